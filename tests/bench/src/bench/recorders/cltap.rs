@@ -1,0 +1,71 @@
+//! The `cltap` command, with default settings.
+
+use super::{Recorder, Recording, scratch_folder};
+use crate::figure::Measured;
+use crate::process::{self, Finished};
+use anyhow::{Result, ensure};
+use cltap_bench::LAST_CALL;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const TRACE: &str = "trace.cltap";
+
+pub struct Cltap(PathBuf);
+
+#[derive(serde::Deserialize)]
+struct DumpedCall {
+    repeat: u64,
+}
+
+impl Cltap {
+    pub fn find(path: &Path) -> Measured<Self> {
+        path.canonicalize()
+            .map(Self)
+            .map_err(|_| format!("no {}", path.display()))
+    }
+
+    /// Runs in the trace's folder and without `CLTAP_*`, away from the caller's own settings.
+    fn command(&self, folder: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.0);
+        command.current_dir(folder).args(arguments);
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"CLTAP_") {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    /// `cltap run`, up to the program's name.
+    pub fn run(&self, via: Recorder, folder: &Path) -> Command {
+        self.command(folder, &["run", "-o", TRACE, "--via", &via.name(), "--"])
+    }
+
+    pub fn record(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
+        let folder = scratch_folder()?;
+        let recording = Recording::make(self.run(via, folder.path()).arg(workload), mode, folder)?;
+        let last_calls = self.count(recording.folder.path(), LAST_CALL)?;
+        ensure!(
+            last_calls == 1,
+            "{via} recorded the one {LAST_CALL} of `{mode}` {last_calls} times"
+        );
+        Ok(recording)
+    }
+
+    /// The calls that match the glob `functions` in the trace in `folder`.
+    pub fn count(&self, folder: &Path, functions: &str) -> Result<u64> {
+        let dump = ["dump", TRACE, "--format", "jsonl", "--function", functions];
+        let lines = process::run(&mut self.command(folder, &dump))?.stdout;
+        let calls = serde_json::Deserializer::from_reader(lines).into_iter::<DumpedCall>();
+        calls.map(|call| Ok(call?.repeat)).sum()
+    }
+
+    /// Dumps the whole trace, which is too slow to do for each run.
+    pub fn ensure_complete(&self, recording: &Recording) -> Result<()> {
+        recording.ensure_holds_every_call("cltap", self.count(recording.folder.path(), "*")?)
+    }
+
+    pub fn check(&self, recording: &Recording) -> Result<Finished> {
+        process::run(&mut self.command(recording.folder.path(), &["check", TRACE]))
+    }
+}

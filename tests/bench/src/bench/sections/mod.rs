@@ -1,0 +1,28 @@
+//! One file for each part of the table, in the order of `ALL`.
+
+use crate::harness::Harness;
+use crate::table::Table;
+
+pub struct Section {
+    pub name: &'static str,
+    pub measure: fn(&Harness, &mut Table),
+}
+
+mod calls;
+mod check;
+mod launches;
+mod memory;
+mod polling;
+mod size;
+mod startup;
+mod transfers;
+
+macro_rules! sections {
+    ($($name:ident),*) => {
+        &[$(Section { name: stringify!($name), measure: $name::measure }),*]
+    };
+}
+
+pub const ALL: &[Section] = sections![
+    calls, launches, transfers, size, memory, startup, polling, check
+];

@@ -1,0 +1,102 @@
+//! Tight loops that show what a recorder adds to one kind of call.
+
+use crate::cl::{Device, KERNEL_BYTES};
+use crate::timing::{Timing, varied};
+use anyhow::{Context, Result, ensure};
+use std::sync::Barrier;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub fn set_arg(device: &Device, calls: u64, threads: usize) -> Result<Timing> {
+    let start = Barrier::new(threads);
+    let run = || {
+        let kernel = device.kernel();
+        start.wait();
+        let kernel = kernel?;
+        Timing::of_steps(calls, |calls| {
+            (0..calls).try_for_each(|i| kernel.set_scale(varied(i)))
+        })
+    };
+    let timings = thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(run)).collect();
+        workers
+            .into_iter()
+            .map(|worker| worker.join().expect("a worker panicked"))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    Ok(Timing {
+        elapsed: timings
+            .iter()
+            .map(|timing| timing.elapsed)
+            .max()
+            .context("no thread ran")?,
+        steps: calls,
+        calls: timings.iter().map(|timing| timing.calls).sum(),
+    })
+}
+
+pub fn launch(device: &Device, launches: u64, finish_every: u64, events: bool) -> Result<Timing> {
+    let (queue, kernel, out) = (
+        device.queue()?,
+        device.kernel()?,
+        device.buffer(KERNEL_BYTES)?,
+    );
+    Timing::of_steps(launches, |launches| {
+        for i in 1..=launches {
+            kernel.set_all(&out, varied(i), i as u32)?;
+            if events {
+                drop(queue.launch_with_event(&kernel, None)?);
+            } else {
+                queue.launch(&kernel)?;
+            }
+            if i % finish_every == 0 {
+                queue.finish()?;
+            }
+        }
+        queue.finish()
+    })
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Direction {
+    Write,
+    Read,
+}
+
+pub fn transfer(device: &Device, direction: Direction, count: u64, bytes: usize) -> Result<Timing> {
+    let (queue, buffer) = (device.queue()?, device.buffer(bytes)?);
+    let mut data: Vec<u8> = (0..bytes as u64).map(|i| varied(i) as u8).collect();
+    queue.write(&buffer, &data)?;
+    Timing::of_steps(count, |count| {
+        for i in 0..count {
+            // No two uploads are alike, so a recorder that stores content once gains nothing.
+            data[varied(i) as usize % bytes] ^= 0xff;
+            match direction {
+                Direction::Write => queue.write(&buffer, &data)?,
+                Direction::Read => queue.read(&buffer, &mut data)?,
+            }
+        }
+        queue.finish()
+    })
+}
+
+pub fn poll(device: &Device, duration: Duration) -> Result<Timing> {
+    const POLLS_PER_CLOCK_READ: usize = 1000;
+    let event = device.user_event()?;
+    let start = Instant::now();
+    let timing = Timing::of_calls(|| {
+        loop {
+            for _ in 0..POLLS_PER_CLOCK_READ {
+                ensure!(
+                    event.status()? == cl_sys::CL_SUBMITTED,
+                    "the user event changed by itself"
+                );
+            }
+            if start.elapsed() >= duration {
+                return Ok(());
+            }
+        }
+    })?;
+    event.complete()?;
+    Ok(timing)
+}
