@@ -1,0 +1,83 @@
+/* What the platform and its devices say about themselves. */
+#include "quirk.h"
+
+static const cl_name_version added[] = {
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_gl_sharing"},
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_dx9_media_sharing"},
+};
+
+static cl_int real_info(cl_platform_id platform, cl_device_id device, cl_uint name, size_t room,
+                        void *out, size_t *size_ret) {
+    return device ? real.clGetDeviceInfo(device, name, room, out, size_ret)
+                  : real.clGetPlatformInfo(platform, name, room, out, size_ret);
+}
+
+/* The real extensions of the device, or else of the platform, followed by the added ones. */
+static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_uint name,
+                              size_t room, void *out, size_t *size_ret) {
+    size_t size;
+    cl_int error = real_info(platform, device, name, 0, NULL, &size);
+    if (error)
+        return error;
+    char *list = allocate(size + sizeof added);
+    real_info(platform, device, name, size, list, NULL);
+
+    size_t count = has_bug(DX9_UNADVERTISED) ? 1 : COUNT(added);
+    if (name == CL_PLATFORM_EXTENSIONS || name == CL_DEVICE_EXTENSIONS) {
+        for (size_t i = 0; i < count; i++)
+            strcat(strcat(list, " "), added[i].name);
+        size = strlen(list) + 1;
+    } else {
+        memcpy(list + size, added, count * sizeof *added);
+        size += count * sizeof *added;
+    }
+    error = answer(list, size, room, out, size_ret);
+    free(list);
+    return error;
+}
+
+static cl_int CL_API_CALL get_platform_info(cl_platform_id platform, cl_platform_info name,
+                                            size_t room, void *out, size_t *size_ret) {
+    if (name == CL_PLATFORM_EXTENSIONS || name == CL_PLATFORM_EXTENSIONS_WITH_VERSION)
+        return list_extensions(platform, NULL, name, room, out, size_ret);
+    return real.clGetPlatformInfo(platform, name, room, out, size_ret);
+}
+
+static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info name, size_t room,
+                                          void *out, size_t *size_ret) {
+    static const char model[] = "Simulated Radeon", vendor[] = "Advanced Micro Devices, Inc.";
+    static const cl_uint vendor_id = 0x1002;
+    static const cl_device_type type = CL_DEVICE_TYPE_GPU;
+
+    if (name == CL_DEVICE_EXTENSIONS || name == CL_DEVICE_EXTENSIONS_WITH_VERSION)
+        return list_extensions(NULL, device, name, room, out, size_ret);
+    if (has_bug(GL_WRONG_DEVICE)) {
+        switch (name) {
+        case CL_DEVICE_NAME:
+            return answer(model, sizeof model, room, out, size_ret);
+        case CL_DEVICE_VENDOR:
+            return answer(vendor, sizeof vendor, room, out, size_ret);
+        case CL_DEVICE_VENDOR_ID:
+            return answer(&vendor_id, sizeof vendor_id, room, out, size_ret);
+        case CL_DEVICE_TYPE:
+            return answer(&type, sizeof type, room, out, size_ret);
+        }
+    }
+    return real.clGetDeviceInfo(device, name, room, out, size_ret);
+}
+
+/* A device that poses as a GPU must also be found as one. */
+cl_device_type real_device_type(cl_device_type type) {
+    return has_bug(GL_WRONG_DEVICE) && (type & CL_DEVICE_TYPE_GPU) ? CL_DEVICE_TYPE_ALL : type;
+}
+
+static cl_int CL_API_CALL get_devices(cl_platform_id platform, cl_device_type type, cl_uint room,
+                                      cl_device_id *devices, cl_uint *count) {
+    return real.clGetDeviceIDs(platform, real_device_type(type), room, devices, count);
+}
+
+void patch_devices(cl_icd_dispatch *live) {
+    live->clGetPlatformInfo = get_platform_info;
+    live->clGetDeviceInfo = get_device_info;
+    live->clGetDeviceIDs = get_devices;
+}

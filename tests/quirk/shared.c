@@ -1,0 +1,97 @@
+/* The life of a shared object, whichever graphics API it comes from. */
+#include "quirk.h"
+
+enum { SLOW_INTEROP_MS = 10 };
+
+static struct table objects;
+
+struct shared *find_shared(cl_mem mem, const struct graphics_api *api) {
+    struct shared *object = table_get(&objects, mem);
+    return object && object->api == api ? object : NULL;
+}
+
+/* Creates the plain object behind a shared one: an image, or a buffer if `format` is null. */
+cl_mem share(cl_context context, const struct shared *object, const cl_image_format *format,
+             cl_int *errcode_ret) {
+    if (object->flags & ~(cl_mem_flags)(CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))
+        return fail(CL_INVALID_VALUE, errcode_ret);
+    cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D,
+                          .image_width = object->region[0],
+                          .image_height = object->region[1]};
+    cl_mem mem =
+        format ? real.clCreateImage(context, object->flags, format, &desc, NULL, errcode_ret)
+               : real.clCreateBuffer(context, object->flags, object->region[0], NULL, errcode_ret);
+    if (mem) {
+        struct shared *record = duplicate(object, sizeof *object);
+        record->mem = mem;
+        record->creator = thread_id();
+        record->references = 1;
+        table_put(&objects, mem, record);
+    }
+    return mem;
+}
+
+static cl_int check_states(const struct graphics_api *api, bool acquire, cl_uint count,
+                           const cl_mem *mems) {
+    if ((count == 0) != (mems == NULL))
+        return CL_INVALID_VALUE;
+    for (cl_uint i = 0; i < count; i++) {
+        struct shared *object = find_shared(mems[i], api);
+        if (!object)
+            return api->not_shared;
+        cl_int error = acquire ? api->already_acquired : api->not_acquired;
+        if (object->acquired == acquire && error)
+            return error;
+    }
+    return CL_SUCCESS;
+}
+
+/* Acquires or releases: a marker for the wait list, then one copy for each object, in a chain. */
+cl_int set_acquired(const struct graphics_api *api, bool acquire, cl_command_queue queue,
+                    cl_uint count, const cl_mem *mems, cl_uint wait_count, const cl_event *waits,
+                    cl_event *event) {
+    cl_int error = check_states(api, acquire, count, mems);
+    if (error)
+        return error;
+    if (has_bug(SLOW_INTEROP))
+        sleep_ms(SLOW_INTEROP_MS);
+    if (acquire && has_bug(ACQUIRE_HANGS))
+        hold_queue(queue, FOREVER);
+    else if (acquire && has_bug(ACQUIRE_FAILS))
+        hold_queue(queue, THEN_FAIL);
+
+    cl_event last;
+    error = real.clEnqueueMarkerWithWaitList(queue, wait_count, waits, &last);
+    if (error)
+        return error;
+    for (cl_uint i = 0; i < count && !error; i++) {
+        struct shared *object = find_shared(mems[i], api);
+        object->acquired = acquire;
+        error = (acquire ? api->copy_in : api->copy_out)(queue, object, &last);
+    }
+    hand_over_event(last, acquire ? api->acquire_command : api->release_command,
+                    error ? NULL : event);
+    return error;
+}
+
+static cl_int CL_API_CALL retain_mem(cl_mem mem) {
+    struct shared *object = table_get(&objects, mem);
+    if (object)
+        object->references++;
+    return real.clRetainMemObject(mem);
+}
+
+static cl_int CL_API_CALL release_mem(cl_mem mem) {
+    struct shared *object = table_get(&objects, mem);
+    if (object && --object->references == 0) {
+        if (has_bug(CROSS_THREAD_CRASH) && object->creator != thread_id())
+            crash();
+        free(table_take(&objects, mem));
+    }
+    return real.clReleaseMemObject(mem);
+}
+
+void patch_shared(cl_icd_dispatch *live) {
+    live->clRetainMemObject = retain_mem;
+    live->clReleaseMemObject = release_mem;
+}
