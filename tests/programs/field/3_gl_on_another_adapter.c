@@ -1,0 +1,29 @@
+// libs: -lEGL -lGL
+// case: wrong-device | quirk=gl-wrong-device | plain=1 | finds=warning:interop-device-mismatch
+// case: no-device | quirk=gl-no-device | plain=1 | finds=warning:interop-device-mismatch
+// case: sound-driver | quirk= | absent=interop-device-mismatch
+
+/* The program asks which device drives its GL context, and goes on whatever the answer is. */
+#include "../gl.h"
+
+int main(void) {
+    open_gl();
+    clGetGLContextInfoKHR_fn get_gl_context_info =
+        (clGetGLContextInfoKHR_fn)clGetExtensionFunctionAddressForPlatform(platform,
+                                                                           "clGetGLContextInfoKHR");
+    REQUIRE(get_gl_context_info, "the driver has no GL sharing");
+    cl_device_id gl_device;
+    size_t size;
+    CHECK(get_gl_context_info(gl_properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof gl_device,
+                              &gl_device, &size));
+    if (size > 0)
+        device = gl_device;
+    open_context(gl_properties);
+
+    struct canvas canvas = new_canvas();
+    draw_gradient(&canvas, NULL, NULL);
+    CHECK(clFinish(queue));
+    require_gradient(&canvas);
+    release_canvas(&canvas);
+    tear_down();
+}

@@ -1,0 +1,88 @@
+/* An OpenGL context with no display, and a gradient that a kernel draws into a shared texture.
+ * Link with -lEGL -lGL. */
+#ifndef GL_H
+#define GL_H
+
+#include "common.h"
+
+#include <CL/cl_gl.h>
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <GL/gl.h>
+
+enum { WIDTH = 200, HEIGHT = 120 };
+
+static cl_context_properties gl_properties[7];
+
+/* Makes a GL context current, finds the platform, and fills in `gl_properties`. */
+static inline void open_gl(void) {
+    setenv("LIBGL_ALWAYS_SOFTWARE", "1", 0); /* The same renderer, llvmpipe, on any machine. */
+    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, NULL, NULL);
+    REQUIRE(eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API),
+            "no surfaceless EGL display: error %#x", eglGetError());
+    EGLContext gl = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, NULL);
+    REQUIRE(gl && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, gl),
+            "no GL context: error %#x", eglGetError());
+
+    find_device();
+    const cl_context_properties properties[] = {
+        CL_CONTEXT_PLATFORM, (cl_context_properties)platform,
+        CL_GL_CONTEXT_KHR,   (cl_context_properties)gl,
+        CL_EGL_DISPLAY_KHR,  (cl_context_properties)display,
+        0,
+    };
+    memcpy(gl_properties, properties, sizeof properties);
+}
+
+/* A black rectangle texture, its OpenCL image, and a kernel that is set to draw into it. */
+struct canvas {
+    GLuint texture;
+    cl_mem image;
+    cl_kernel kernel;
+};
+
+static inline struct canvas new_canvas(void) {
+    static const unsigned char black[HEIGHT][WIDTH][4];
+    struct canvas canvas;
+    glGenTextures(1, &canvas.texture);
+    glBindTexture(GL_TEXTURE_RECTANGLE, canvas.texture);
+    glTexImage2D(GL_TEXTURE_RECTANGLE, 0, GL_RGBA8, WIDTH, HEIGHT, 0, GL_RGBA, GL_UNSIGNED_BYTE,
+                 black);
+    glFinish();
+    canvas.image = CREATE(clCreateFromGLTexture, context, CL_MEM_WRITE_ONLY, GL_TEXTURE_RECTANGLE,
+                          0, canvas.texture);
+    const char *source = "kernel void gradient(write_only image2d_t image) {\n"
+                         "    int2 at = (int2)(get_global_id(0), get_global_id(1));\n"
+                         "    write_imagef(image, at, (float4)(at.x, at.y, 0, 255) / 255);\n"
+                         "}\n";
+    canvas.kernel = build_kernel("gradient", source);
+    set_mem_arg(canvas.kernel, 0, canvas.image);
+    return canvas;
+}
+
+/* Enqueues the acquire, the kernel and the release. Either event may be null. */
+static inline void draw_gradient(const struct canvas *canvas, cl_event *acquired,
+                                 cl_event *released) {
+    const size_t size[2] = {WIDTH, HEIGHT};
+    CHECK(clEnqueueAcquireGLObjects(queue, 1, &canvas->image, 0, NULL, acquired));
+    CHECK(clEnqueueNDRangeKernel(queue, canvas->kernel, 2, NULL, size, NULL, 0, NULL, NULL));
+    CHECK(clEnqueueReleaseGLObjects(queue, 1, &canvas->image, 0, NULL, released));
+}
+
+static inline void require_gradient(const struct canvas *canvas) {
+    static unsigned char pixels[HEIGHT][WIDTH][4];
+    glBindTexture(GL_TEXTURE_RECTANGLE, canvas->texture);
+    glGetTexImage(GL_TEXTURE_RECTANGLE, 0, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < WIDTH; x++)
+            REQUIRE(memcmp(pixels[y][x], (unsigned char[]){x, y, 0, 255}, 4) == 0,
+                    "the texture has no gradient at (%d, %d)", x, y);
+}
+
+static inline void release_canvas(const struct canvas *canvas) {
+    CHECK(clReleaseKernel(canvas->kernel));
+    CHECK(clReleaseMemObject(canvas->image));
+    glDeleteTextures(1, &canvas->texture);
+}
+
+#endif
