@@ -22,6 +22,7 @@ static const char *const names[BUG_COUNT] = {
     [EARLY_WAIT] = "early-wait",
     [KERNEL_FAILS] = "kernel-fails",
     [NOTIFY_MESSAGE] = "notify-message",
+    [ZOMBIE_MEMORY] = "zombie-memory",
 };
 
 static bool enabled[BUG_COUNT];

@@ -57,11 +57,13 @@ static cl_context remember(cl_context context, const cl_context_properties *prop
     return context;
 }
 
-static cl_context CL_API_CALL create_context(const cl_context_properties *properties, cl_uint count,
-                                             const cl_device_id *devices, notify_fn notify,
-                                             void *user_data, cl_int *errcode_ret) {
+static cl_context CL_API_CALL create_context(const cl_context_properties *properties,
+                                             cl_uint count, const cl_device_id *devices,
+                                             notify_fn notify, void *user_data,
+                                             cl_int *errcode_ret) {
     cl_context_properties *kept = without_sharing(properties);
-    cl_context context = real.clCreateContext(kept, count, devices, notify, user_data, errcode_ret);
+    cl_context context =
+        real.clCreateContext(kept, count, devices, notify, user_data, errcode_ret);
     free(kept);
     return remember(context, properties, notify, user_data);
 }

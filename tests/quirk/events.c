@@ -35,8 +35,8 @@ static cl_int CL_API_CALL release_event(cl_event event) {
     return real.clReleaseEvent(event);
 }
 
-static cl_int CL_API_CALL get_event_info(cl_event event, cl_event_info name, size_t room, void *out,
-                                         size_t *size_ret) {
+static cl_int CL_API_CALL get_event_info(cl_event event, cl_event_info name, size_t room,
+                                         void *out, size_t *size_ret) {
     struct disguise *disguise = table_get(&disguises, event);
     if (disguise && name == CL_EVENT_COMMAND_TYPE)
         return answer(&disguise->type, sizeof disguise->type, room, out, size_ret);

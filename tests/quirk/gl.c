@@ -22,8 +22,8 @@ static cl_int CL_API_CALL get_context_info(const cl_context_properties *properti
     return answer(&device, has_bug(GL_NO_DEVICE) ? 0 : sizeof device, room, out, size_ret);
 }
 
-static cl_mem CL_API_CALL create_from_buffer(cl_context context, cl_mem_flags flags, cl_GLuint name,
-                                             cl_int *errcode_ret) {
+static cl_mem CL_API_CALL create_from_buffer(cl_context context, cl_mem_flags flags,
+                                             cl_GLuint name, cl_int *errcode_ret) {
     if (!context_has_property(context, CL_GL_CONTEXT_KHR))
         return fail(CL_INVALID_CONTEXT, errcode_ret);
     struct shared object = {.api = &gl_api, .flags = flags, .gl = {.name = name}};

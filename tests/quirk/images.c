@@ -86,8 +86,9 @@ static cl_mem CL_API_CALL create_3d(cl_context context, cl_mem_flags flags,
                                     const cl_image_format *format, size_t width, size_t height,
                                     size_t depth, size_t pitch, size_t slice_pitch, void *host,
                                     cl_int *errcode_ret) {
-    cl_image_desc desc = {CL_MEM_OBJECT_IMAGE3D, width, height, depth, .image_row_pitch = pitch,
-                          .image_slice_pitch = slice_pitch};
+    cl_image_desc desc = {
+        CL_MEM_OBJECT_IMAGE3D,           width, height, depth, .image_row_pitch = pitch,
+        .image_slice_pitch = slice_pitch};
     return create_image(context, flags, format, &desc, host, errcode_ret);
 }
 

@@ -8,8 +8,8 @@ static cl_int CL_API_CALL launch(cl_command_queue queue, cl_kernel kernel, cl_ui
         hold_queue(queue, THEN_CRASH);
     else if (has_bug(KERNEL_FAILS))
         hold_queue(queue, THEN_FAIL);
-    return real.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, wait_count,
-                                       waits, event);
+    return real.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
+                                       wait_count, waits, event);
 }
 
 void patch_kernels(cl_icd_dispatch *live) {

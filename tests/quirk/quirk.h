@@ -60,6 +60,7 @@ enum bug {
     EARLY_WAIT,
     KERNEL_FAILS,
     NOTIFY_MESSAGE,
+    ZOMBIE_MEMORY,
     BUG_COUNT,
 };
 void read_bugs(void);

@@ -88,7 +88,7 @@ static cl_int CL_API_CALL release_mem(cl_mem mem) {
             crash();
         free(table_take(&objects, mem));
     }
-    return real.clReleaseMemObject(mem);
+    return has_bug(ZOMBIE_MEMORY) ? CL_SUCCESS : real.clReleaseMemObject(mem);
 }
 
 void patch_shared(cl_icd_dispatch *live) {

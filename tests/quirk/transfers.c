@@ -44,12 +44,12 @@ static cl_int enqueue_slice(const struct skewed *t, size_t z, cl_bool blocking, 
         return real.clEnqueueReadImage(t->queue, t->mem, blocking, origin, region, t->padded_pitch,
                                        0, host, wait_count, waits, event);
     case CL_COMMAND_WRITE_IMAGE:
-        return real.clEnqueueWriteImage(t->queue, t->mem, blocking, origin, region, t->padded_pitch,
-                                        0, host, wait_count, waits, event);
+        return real.clEnqueueWriteImage(t->queue, t->mem, blocking, origin, region,
+                                        t->padded_pitch, 0, host, wait_count, waits, event);
     case CL_COMMAND_READ_BUFFER_RECT:
         return real.clEnqueueReadBufferRect(t->queue, t->mem, blocking, origin, zero, region,
-                                            t->buffer_pitch, t->buffer_slice_pitch, t->padded_pitch,
-                                            0, host, wait_count, waits, event);
+                                            t->buffer_pitch, t->buffer_slice_pitch,
+                                            t->padded_pitch, 0, host, wait_count, waits, event);
     default:
         return real.clEnqueueWriteBufferRect(t->queue, t->mem, blocking, origin, zero, region,
                                              t->buffer_pitch, t->buffer_slice_pitch,
@@ -107,12 +107,18 @@ static cl_int CL_API_CALL read_image(cl_command_queue queue, cl_mem image, cl_bo
                                      size_t slice_pitch, void *host, cl_uint wait_count,
                                      const cl_event *waits, cl_event *event) {
     blocking = time_read(blocking);
-    struct skewed t = {CL_COMMAND_READ_IMAGE, queue, image, origin, region, .host = host,
-                       .host_pitch = pitch, .host_slice_pitch = slice_pitch};
+    struct skewed t = {CL_COMMAND_READ_IMAGE,
+                       queue,
+                       image,
+                       origin,
+                       region,
+                       .host = host,
+                       .host_pitch = pitch,
+                       .host_slice_pitch = slice_pitch};
     if (has_bug(PITCH_READ) && skews_image(&t))
         return enqueue_skewed(&t, blocking, wait_count, waits, event);
-    return real.clEnqueueReadImage(queue, image, blocking, origin, region, pitch, slice_pitch, host,
-                                   wait_count, waits, event);
+    return real.clEnqueueReadImage(queue, image, blocking, origin, region, pitch, slice_pitch,
+                                   host, wait_count, waits, event);
 }
 
 static cl_int CL_API_CALL write_image(cl_command_queue queue, cl_mem image, cl_bool blocking,
@@ -120,8 +126,14 @@ static cl_int CL_API_CALL write_image(cl_command_queue queue, cl_mem image, cl_b
                                       size_t slice_pitch, const void *host, cl_uint wait_count,
                                       const cl_event *waits, cl_event *event) {
     blocking = time_write(queue, blocking, wait_count);
-    struct skewed t = {CL_COMMAND_WRITE_IMAGE, queue, image, origin, region, .host = (char *)host,
-                       .host_pitch = pitch, .host_slice_pitch = slice_pitch};
+    struct skewed t = {CL_COMMAND_WRITE_IMAGE,
+                       queue,
+                       image,
+                       origin,
+                       region,
+                       .host = (char *)host,
+                       .host_pitch = pitch,
+                       .host_slice_pitch = slice_pitch};
     if (has_bug(PITCH_WRITE) && skews_image(&t))
         return enqueue_skewed(&t, blocking, wait_count, waits, event);
     return real.clEnqueueWriteImage(queue, image, blocking, origin, region, pitch, slice_pitch,
@@ -134,14 +146,21 @@ static cl_int CL_API_CALL read_rect(cl_command_queue queue, cl_mem buffer, cl_bo
                                     size_t host_pitch, size_t host_slice_pitch, void *host,
                                     cl_uint wait_count, const cl_event *waits, cl_event *event) {
     blocking = time_read(blocking);
-    struct skewed t = {CL_COMMAND_READ_BUFFER_RECT, queue, buffer, origin, region, pitch,
-                       slice_pitch, host, .host_pitch = host_pitch,
+    struct skewed t = {CL_COMMAND_READ_BUFFER_RECT,
+                       queue,
+                       buffer,
+                       origin,
+                       region,
+                       pitch,
+                       slice_pitch,
+                       host,
+                       .host_pitch = host_pitch,
                        .host_slice_pitch = host_slice_pitch};
     if (has_bug(PITCH_RECT_READ) && skews_rect(&t, host_origin))
         return enqueue_skewed(&t, blocking, wait_count, waits, event);
-    return real.clEnqueueReadBufferRect(queue, buffer, blocking, origin, host_origin, region, pitch,
-                                        slice_pitch, host_pitch, host_slice_pitch, host, wait_count,
-                                        waits, event);
+    return real.clEnqueueReadBufferRect(queue, buffer, blocking, origin, host_origin, region,
+                                        pitch, slice_pitch, host_pitch, host_slice_pitch, host,
+                                        wait_count, waits, event);
 }
 
 static cl_int CL_API_CALL write_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
@@ -150,8 +169,15 @@ static cl_int CL_API_CALL write_rect(cl_command_queue queue, cl_mem buffer, cl_b
                                      size_t host_pitch, size_t host_slice_pitch, const void *host,
                                      cl_uint wait_count, const cl_event *waits, cl_event *event) {
     blocking = time_write(queue, blocking, wait_count);
-    struct skewed t = {CL_COMMAND_WRITE_BUFFER_RECT, queue, buffer, origin, region, pitch,
-                       slice_pitch, (char *)host, .host_pitch = host_pitch,
+    struct skewed t = {CL_COMMAND_WRITE_BUFFER_RECT,
+                       queue,
+                       buffer,
+                       origin,
+                       region,
+                       pitch,
+                       slice_pitch,
+                       (char *)host,
+                       .host_pitch = host_pitch,
                        .host_slice_pitch = host_slice_pitch};
     if (has_bug(PITCH_RECT_WRITE) && skews_rect(&t, host_origin))
         return enqueue_skewed(&t, blocking, wait_count, waits, event);
@@ -169,9 +195,10 @@ static cl_int CL_API_CALL read_buffer(cl_command_queue queue, cl_mem buffer, cl_
 
 static cl_int CL_API_CALL write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                        size_t offset, size_t size, const void *host,
-                                       cl_uint wait_count, const cl_event *waits, cl_event *event) {
-    return real.clEnqueueWriteBuffer(queue, buffer, time_write(queue, blocking, wait_count), offset,
-                                     size, host, wait_count, waits, event);
+                                       cl_uint wait_count, const cl_event *waits,
+                                       cl_event *event) {
+    return real.clEnqueueWriteBuffer(queue, buffer, time_write(queue, blocking, wait_count),
+                                     offset, size, host, wait_count, waits, event);
 }
 
 void patch_transfers(cl_icd_dispatch *live) {
