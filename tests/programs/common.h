@@ -31,10 +31,10 @@
         }                                                   \
     } while (0)
 
-#define EXPECT(expected, call)                                         \
-    do {                                                               \
-        cl_int result_ = (call);                                       \
-        REQUIRE(result_ == (expected), "%s gave %d", #call, result_);  \
+#define EXPECT(expected, call)                                        \
+    do {                                                              \
+        cl_int result_ = (call);                                      \
+        REQUIRE(result_ == (expected), "%s gave %d", #call, result_); \
     } while (0)
 
 #define CHECK(call) EXPECT(CL_SUCCESS, call)

@@ -26,9 +26,12 @@ static inline void open_gl(void) {
 
     find_device();
     const cl_context_properties properties[] = {
-        CL_CONTEXT_PLATFORM, (cl_context_properties)platform,
-        CL_GL_CONTEXT_KHR,   (cl_context_properties)gl,
-        CL_EGL_DISPLAY_KHR,  (cl_context_properties)display,
+        CL_CONTEXT_PLATFORM,
+        (cl_context_properties)platform,
+        CL_GL_CONTEXT_KHR,
+        (cl_context_properties)gl,
+        CL_EGL_DISPLAY_KHR,
+        (cl_context_properties)display,
         0,
     };
     memcpy(gl_properties, properties, sizeof properties);

@@ -22,7 +22,8 @@
 static void give_up_if_stuck(cl_event acquired, cl_event released) {
     for (int tries = 0; tries < 10 && status_of(acquired) > CL_COMPLETE; tries++)
         sleep_ms(100);
-    REQUIRE(status_of(acquired) == CL_COMPLETE, "the frame never started, so the texture is black");
+    REQUIRE(status_of(acquired) == CL_COMPLETE,
+            "the frame never started, so the texture is black");
     EXPECT(CL_COMPLETE, poll_event(released));
 }
 

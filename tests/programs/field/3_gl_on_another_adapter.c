@@ -9,13 +9,13 @@
 int main(void) {
     open_gl();
     clGetGLContextInfoKHR_fn get_gl_context_info =
-        (clGetGLContextInfoKHR_fn)clGetExtensionFunctionAddressForPlatform(platform,
-                                                                           "clGetGLContextInfoKHR");
+        (clGetGLContextInfoKHR_fn)clGetExtensionFunctionAddressForPlatform(
+            platform, "clGetGLContextInfoKHR");
     REQUIRE(get_gl_context_info, "the driver has no GL sharing");
     cl_device_id gl_device;
     size_t size;
-    CHECK(get_gl_context_info(gl_properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof gl_device,
-                              &gl_device, &size));
+    CHECK(get_gl_context_info(gl_properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR,
+                              sizeof gl_device, &gl_device, &size));
     if (size > 0)
         device = gl_device;
     open_context(gl_properties);

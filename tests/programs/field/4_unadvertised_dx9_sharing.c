@@ -19,7 +19,8 @@ int main(int argc, char **argv) {
     }
     open_dx9_context(mode_is("d3d9") ? CL_ADAPTER_D3D9_KHR : CL_ADAPTER_D3D9EX_KHR);
     struct surface surface = new_surface(SURFACE_A32B32G32R32F, 320, 180);
-    struct surface_info info = {&surface, .shared_handle = mode_is("d3d9") ? NULL : surface.pixels};
+    struct surface_info info = {&surface,
+                                .shared_handle = mode_is("d3d9") ? NULL : surface.pixels};
     cl_mem image = CREATE(create_from_surface, context, CL_MEM_READ_WRITE, adapter_type, &info, 0);
     draw_frame(image, &surface);
 

@@ -25,9 +25,13 @@ static const struct format {
     const char *store; /* OpenCL C that turns the pixel `p` back into its bytes. */
 } formats[] = {
     {"r8", {CL_R, CL_UNORM_INT8}, 1, "((global uchar *)out)[i] = convert_uchar_rte(p.x * 255)"},
-    {"rgba8", {CL_RGBA, CL_UNORM_INT8}, 4,
+    {"rgba8",
+     {CL_RGBA, CL_UNORM_INT8},
+     4,
      "((global uchar4 *)out)[i] = convert_uchar4_rte(p * 255)"},
-    {"rgba16", {CL_RGBA, CL_UNORM_INT16}, 8,
+    {"rgba16",
+     {CL_RGBA, CL_UNORM_INT16},
+     8,
      "((global ushort4 *)out)[i] = convert_ushort4_rte(p * 65535)"},
     {"rgba32f", {CL_RGBA, CL_FLOAT}, 16, "out[i] = p"},
 };

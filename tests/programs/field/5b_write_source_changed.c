@@ -18,8 +18,8 @@ int main(int argc, char **argv) {
     for (int frame = 0; frame < FRAMES; frame++) {
         images[frame] = new_image(CL_MEM_READ_ONLY, rgba8, WIDTH, HEIGHT, NULL);
         memset(pixels, frame + 1, sizeof pixels);
-        CHECK(clEnqueueWriteImage(queue, images[frame], mode_is("blocking"), zero_origin, region, 0,
-                                  0, pixels, 0, NULL, NULL));
+        CHECK(clEnqueueWriteImage(queue, images[frame], mode_is("blocking"), zero_origin, region,
+                                  0, 0, pixels, 0, NULL, NULL));
     }
     CHECK(clFinish(queue));
 

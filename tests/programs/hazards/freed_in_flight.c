@@ -1,0 +1,30 @@
+// case: freed | args=freed | plain=any | finds=error:freed-in-flight
+// case: legal | args=legal | absent=freed-in-flight
+// case: legal-enqueued | args=legal-enqueued | absent=freed-in-flight
+
+/* SVM memory is freed while a pending copy has yet to read it. */
+#include "../common.h"
+
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "freed legal legal-enqueued");
+    set_up();
+    void *from = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    void *to = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    REQUIRE(from && to, "the device has no SVM");
+    CHECK(clEnqueueSVMMemFill(queue, from, &(cl_int){1}, sizeof(cl_int), BYTES, 0, NULL, NULL));
+    CHECK(clFinish(queue));
+
+    cl_event gate = new_gate();
+    CHECK(clEnqueueSVMMemcpy(queue, CL_FALSE, to, from, BYTES, 1, &gate, NULL));
+    if (mode_is("freed"))
+        clSVMFree(context, from);
+    if (mode_is("legal-enqueued"))
+        CHECK(clEnqueueSVMFree(queue, 1, &from, NULL, NULL, 0, NULL, NULL));
+    open_gate(gate);
+    CHECK(clFinish(queue));
+    if (mode_is("legal"))
+        clSVMFree(context, from);
+
+    clSVMFree(context, to);
+    tear_down();
+}

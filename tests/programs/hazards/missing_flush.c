@@ -1,0 +1,35 @@
+// case: poll | args=poll | finds=warning:missing-flush
+// case: other-queue | args=other-queue | finds=warning:missing-flush
+// case: one-poll | args=one-poll | absent=missing-flush
+// case: legal | args=legal | absent=missing-flush
+
+/* The program relies on a write whose queue it never flushed. PoCL needs no flush, so a user
+ * event keeps the write pending while it is polled. */
+#include "../common.h"
+
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "poll other-queue one-poll legal");
+    set_up();
+    static cl_int values[N];
+    cl_command_queue other = new_queue(0);
+    cl_mem buffer = new_buffer(1);
+    cl_event gate = new_gate(), write;
+    write_behind(gate, buffer, values, &write);
+    if (mode_is("legal"))
+        CHECK(clFlush(queue));
+
+    int polls = mode_is("other-queue") ? 0 : mode_is("one-poll") ? 1 : 2000;
+    for (int i = 0; i < polls; i++)
+        REQUIRE(status_of(write) > CL_COMPLETE, "the write ran before its user event was set");
+    open_gate(gate);
+    if (mode_is("other-queue") || mode_is("legal")) {
+        CHECK(clEnqueueMarkerWithWaitList(other, 1, &write, NULL));
+        CHECK(clFinish(other));
+    }
+
+    require_buffer(buffer, 0);
+    CHECK(clReleaseEvent(write));
+    CHECK(clReleaseMemObject(buffer));
+    CHECK(clReleaseCommandQueue(other));
+    tear_down();
+}

@@ -1,0 +1,39 @@
+// case: finish | quirk=early-wait | args=finish | plain=1 | finds=error:wait-returned-early
+// case: wait | quirk=early-wait | args=wait | plain=1 | finds=error:wait-returned-early
+// case: legal | quirk= | args=finish | absent=wait-returned-early
+
+/* The program waits for a write behind a user event. Another thread sets that event once the
+ * wait has been judged, or after a second if the wait is still on. */
+#include "../common.h"
+
+static atomic_bool judged;
+
+static void *set_when_judged(void *gate) {
+    for (int i = 0; i < 1000 && !judged; i++)
+        sleep_ms(1);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "finish wait");
+    set_up();
+    static cl_int values[N];
+    cl_mem buffer = new_buffer(0);
+    cl_event gate = new_gate(), write;
+    write_behind(gate, buffer, values, &write);
+    CHECK(clFlush(queue));
+
+    pthread_t thread = start_thread(set_when_judged, gate);
+    CHECK(mode_is("finish") ? clFinish(queue) : clWaitForEvents(1, &write));
+    cl_int status = status_of(write);
+    judged = true;
+    pthread_join(thread, NULL);
+    poll_event(write);
+
+    CHECK(clReleaseEvent(gate));
+    CHECK(clReleaseEvent(write));
+    CHECK(clReleaseMemObject(buffer));
+    tear_down();
+    REQUIRE(status == CL_COMPLETE, "the wait returned while the write had status %d", status);
+}
