@@ -1,0 +1,147 @@
+//! Which bytes a transfer touches: the pitch arithmetic of the specification, written once.
+
+use std::ops::Range;
+
+use opencl_sys::CL_MEM_OBJECT_IMAGE1D_ARRAY;
+use serde::{Deserialize, Serialize};
+
+use crate::{Image, Region};
+
+/// A box of bytes: `slices` × `rows` runs of `width` bytes, the first at `offset`.
+/// An image counts as if its pixels were packed tightly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extent {
+    pub offset: u64,
+    pub width: u64,
+    pub rows: u64,
+    pub slices: u64,
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+}
+
+impl Extent {
+    pub fn linear(offset: u64, size: u64) -> Extent {
+        Extent { offset, width: size, rows: 1, slices: 1, row_pitch: size, slice_pitch: size }
+    }
+
+    /// Bytes moved, without the gaps between rows.
+    pub fn bytes(&self) -> u64 {
+        self.width.saturating_mul(self.rows).saturating_mul(self.slices)
+    }
+
+    pub fn row_start(&self, row: u64, slice: u64) -> u64 {
+        (self.offset.saturating_add(row.saturating_mul(self.row_pitch)))
+            .saturating_add(slice.saturating_mul(self.slice_pitch))
+    }
+
+    /// From the first byte to just past the last.
+    pub fn span(&self) -> Range<u64> {
+        if self.bytes() == 0 {
+            return self.offset..self.offset;
+        }
+        self.offset..self.row_start(self.rows - 1, self.slices - 1).saturating_add(self.width)
+    }
+
+    pub fn moved_by(self, distance: u64) -> Extent {
+        Extent { offset: self.offset.saturating_add(distance), ..self }
+    }
+
+    /// Whether the boxes are known to share a byte. Exact for boxes of up to 65,536 rows.
+    pub fn overlaps(&self, other: &Extent) -> bool {
+        const MAX_ROWS: usize = 1 << 16;
+        let (ours, theirs) = (self.span(), other.span());
+        if ours.start.max(theirs.start) >= ours.end.min(theirs.end) {
+            return false;
+        }
+        let rows = |extent: &Extent| extent.rows.saturating_mul(extent.slices);
+        let (few, many) = if rows(self) <= rows(other) { (self, other) } else { (other, self) };
+        (0..few.slices)
+            .flat_map(|slice| (0..few.rows).map(move |row| few.row_start(row, slice)))
+            .take(MAX_ROWS)
+            .any(|start| many.first_byte_from(start) < start.saturating_add(few.width))
+    }
+
+    /// The lowest byte of the box at or after `position`, or `u64::MAX`.
+    fn first_byte_from(&self, position: u64) -> u64 {
+        let inside = position.saturating_sub(self.offset);
+        let slice = inside.checked_div(self.slice_pitch).unwrap_or(0).min(self.slices - 1);
+        let in_slice = inside - slice * self.slice_pitch;
+        let row = in_slice.checked_div(self.row_pitch).unwrap_or(0).min(self.rows - 1);
+        [(row, slice), (row + 1, slice), (0, slice + 1)]
+            .into_iter()
+            .filter(|&(row, slice)| row < self.rows && slice < self.slices)
+            .map(|(row, slice)| self.row_start(row, slice))
+            .find(|start| start.saturating_add(self.width) > position)
+            .map_or(u64::MAX, |start| start.max(position))
+    }
+}
+
+/// A call's arguments by position, live or from a trace.
+pub trait Arguments {
+    fn scalar(&self, param: usize) -> Option<u64>;
+    fn triple(&self, param: usize) -> Option<[u64; 3]>;
+    /// The image that the parameter names; `None` for anything else.
+    fn image(&self, param: usize) -> Option<Image>;
+}
+
+impl Region {
+    /// The bytes touched, counted from the region's base. `None` where the arguments do not tell.
+    pub fn extent(&self, args: &impl Arguments) -> Option<Extent> {
+        let or_zero = |param: Option<usize>| param.map_or(Some(0), |param| args.scalar(param));
+        let at = or_zero(self.at)?;
+        if let Some(size) = self.size {
+            return Some(Extent::linear(at, args.scalar(size)?));
+        }
+        let [width, rows, slices] = args.triple(self.region?)?;
+        let [x, y, z] = self.origin.map_or(Some([0; 3]), |param| args.triple(param))?;
+        let (mut row_pitch, mut slice_pitch) = (or_zero(self.row)?, or_zero(self.slice)?);
+        let mut unit = 1;
+        if let Some(pixels) = self.pixels {
+            let image = args.image(pixels)?;
+            unit = image.pixel_size()?;
+            if image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch != 0 {
+                // The layers of a 1D array lie along y, a slice pitch apart.
+                row_pitch = std::mem::take(&mut slice_pitch);
+            }
+        } else if self.row.is_none() {
+            let image = args.image(self.base)?;
+            unit = image.pixel_size()?;
+            row_pitch = image.size[0].saturating_mul(unit);
+            slice_pitch = image.size[1].saturating_mul(row_pitch);
+        }
+        let width = width.saturating_mul(unit);
+        let row_pitch = if row_pitch == 0 { width } else { row_pitch };
+        let slice_pitch = if slice_pitch == 0 { rows.saturating_mul(row_pitch) } else { slice_pitch };
+        let offset = at.saturating_add(x.saturating_mul(unit));
+        let corner = Extent { offset, width, rows, slices, row_pitch, slice_pitch };
+        Some(Extent { offset: corner.row_start(y, z), ..corner })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn random_box(random: &mut fastrand::Rng) -> Extent {
+        let (width, rows, slices) = (random.u64(0..5), random.u64(1..4), random.u64(1..4));
+        let row_pitch = width + random.u64(0..5);
+        let slice_pitch = rows * row_pitch + random.u64(0..9);
+        Extent { offset: random.u64(0..30), width, rows, slices, row_pitch, slice_pitch }
+    }
+
+    fn every_byte(extent: &Extent) -> HashSet<u64> {
+        let starts = (0..extent.slices).flat_map(|z| (0..extent.rows).map(move |y| extent.row_start(y, z)));
+        starts.flat_map(|start| start..start + extent.width).collect()
+    }
+
+    #[test]
+    fn overlap_agrees_with_comparing_every_byte() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..20_000 {
+            let (a, b) = (random_box(&mut random), random_box(&mut random));
+            assert_eq!(a.overlaps(&b), !every_byte(&a).is_disjoint(&every_byte(&b)), "{a:?} {b:?}");
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! What is known of a function: its signature and what it does.
+
+use crate::types::{Param, Scalar};
+
+/// A parsed description.
+#[derive(Debug, Default)]
+pub struct Api {
+    pub functions: Vec<Function>,
+    pub structs: Vec<Struct>,
+}
+
+impl Api {
+    /// The current signature of the function with this name.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+}
+
+#[derive(Debug)]
+pub struct Struct {
+    pub name: String,
+    pub fields: Vec<Param>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Returns {
+    #[default]
+    Status,
+    Void,
+    /// A returned handle is a new reference.
+    Value(Scalar),
+}
+
+/// What a function does to objects and commands, beyond what its signature shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Other,
+    Retain,
+    Release,
+    Build,
+    SetArg,
+    Launch,
+    Marker,
+    Barrier,
+    Map,
+    Unmap,
+    Allocate,
+    Free,
+    Flush,
+    Finish,
+    Wait,
+    SetStatus,
+    WaitSemaphores,
+    SignalSemaphores,
+    /// Makes a memory object of another API's surface.
+    Wrap,
+    Acquire,
+    /// Hands acquired surfaces back to their API.
+    Unacquire,
+    Lookup,
+    /// Not an API function: the driver calls the program.
+    Callback,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Blocks {
+    #[default]
+    Never,
+    Always,
+    /// When this parameter is true.
+    If(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Reads,
+    Writes,
+    Maps,
+}
+
+/// Memory that a command touches, as positions of parameters. [`Region::extent`] works it out.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub usage: Use,
+    /// A memory object or an address. With nothing else given, the region is all of it.
+    pub base: usize,
+    pub at: Option<usize>,
+    pub size: Option<usize>,
+    pub origin: Option<usize>,
+    pub region: Option<usize>,
+    pub row: Option<usize>,
+    pub slice: Option<usize>,
+    /// The image whose pixels the region counts, where that is not `base`.
+    pub pixels: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct Function {
+    /// Position in [`Api::functions`].
+    pub id: usize,
+    pub name: String,
+    pub params: Vec<Param>,
+    pub returns: Returns,
+    /// An OpenCL version such as `1.2`, or an extension's name.
+    pub origin: String,
+    /// The API whose surfaces this function's extension shares, such as `GL`.
+    pub sharing: Option<String>,
+    pub role: Role,
+    pub blocks: Blocks,
+    pub enqueues: bool,
+    /// Programs call it in busy loops, and identical calls fold into one record.
+    pub poll: bool,
+    /// So cheap in drivers that it gets recording code of its own.
+    pub hot: bool,
+    pub regions: Vec<Region>,
+    /// The parameters that identify the surface that it wraps.
+    pub surface: Vec<usize>,
+    /// This signature holds for revisions of the extension below this `cl_version`.
+    pub before: Option<u32>,
+    /// Position in the ICD dispatch table.
+    pub slot: Option<usize>,
+    /// The symbol version under which loaders export it.
+    pub export: Option<String>,
+
+    // Positions of the parameters that generic code needs on every call.
+    pub queue: Option<usize>,
+    /// The events that the command, or the call, waits for.
+    pub wait_list: Option<usize>,
+    pub event: Option<usize>,
+    pub errcode: Option<usize>,
+}
+
+impl Function {
+    /// Position of the parameter with this name.
+    pub fn param(&self, name: &str) -> Option<usize> {
+        self.params.iter().position(|param| param.name == name)
+    }
+
+    /// The OpenCL version that brought a core function, as (major, minor).
+    pub fn version(&self) -> Option<(u32, u32)> {
+        let (major, minor) = self.origin.split_once('.')?;
+        Some((major.parse().ok()?, minor.parse().ok()?))
+    }
+}

@@ -1,0 +1,52 @@
+//! The format and size of an image.
+
+use opencl_sys::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// A `cl_mem_object_type`.
+    pub image_type: u32,
+    pub channel_order: u32,
+    pub channel_type: u32,
+    /// Pixels along the three axes that origins and regions use; an array's layers take the axis
+    /// after its last. Unused axes are 1.
+    pub size: [u64; 3],
+}
+
+impl Image {
+    /// An image from the fields of `cl_image_format` and `cl_image_desc`.
+    pub fn new(image_type: u32, format: [u32; 2], [width, height, depth, layers]: [u64; 4]) -> Image {
+        let size = match image_type {
+            CL_MEM_OBJECT_IMAGE1D_ARRAY => [width, layers, 1],
+            CL_MEM_OBJECT_IMAGE2D => [width, height, 1],
+            CL_MEM_OBJECT_IMAGE2D_ARRAY => [width, height, layers],
+            CL_MEM_OBJECT_IMAGE3D => [width, height, depth],
+            _ => [width, 1, 1],
+        };
+        Image { image_type, channel_order: format[0], channel_type: format[1], size }
+    }
+
+    /// Bytes in a pixel, or `None` for planar and unknown formats.
+    #[allow(non_upper_case_globals, reason = "the specification's names")]
+    pub fn pixel_size(&self) -> Option<u64> {
+        let channel = match self.channel_type {
+            CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 => return Some(2),
+            CL_UNORM_INT_101010 | CL_UNORM_INT_101010_2 => return Some(4),
+            CL_SNORM_INT8 | CL_UNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8 => 1,
+            CL_SNORM_INT16 | CL_UNORM_INT16 | CL_SIGNED_INT16 | CL_UNSIGNED_INT16 => 2,
+            CL_HALF_FLOAT => 2,
+            CL_SIGNED_INT32 | CL_UNSIGNED_INT32 | CL_FLOAT => 4,
+            _ => return None,
+        };
+        let channels = match self.channel_order {
+            CL_R | CL_A | CL_INTENSITY | CL_LUMINANCE | CL_DEPTH => 1,
+            CL_RG | CL_RA | CL_Rx => 2,
+            CL_RGB | CL_RGx | CL_sRGB => 3,
+            CL_RGBA | CL_BGRA | CL_ARGB | CL_ABGR | CL_RGBx => 4,
+            CL_sRGBA | CL_sBGRA | CL_sRGBx => 4,
+            _ => return None,
+        };
+        Some(channel * channels)
+    }
+}

@@ -1,0 +1,129 @@
+//! Which bytes a command touches.
+
+use cltap_api::cl::CL_MEM_READ_ONLY;
+use cltap_api::{Arguments, Extent, Image, Kind, Use};
+use cltap_trace::Call;
+
+use crate::{Frame, Kernel, Mem, Model, Object, ObjectId, Objects};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// The memory object or allocation that the call names; `None` for plain host memory.
+    pub object: Option<ObjectId>,
+    /// The object that owns the bytes: the buffer under a sub-buffer or an image.
+    pub storage: Option<ObjectId>,
+    /// Within `storage`, or in the address space for host memory.
+    pub extent: Extent,
+    pub usage: Use,
+    /// The kernel argument's index. A kernel may touch any of the bytes, or none.
+    pub argument: Option<u32>,
+}
+
+impl Access {
+    pub fn overlaps(&self, other: &Access) -> bool {
+        self.storage == other.storage && self.extent.overlaps(&other.extent)
+    }
+}
+
+struct Traced<'a> {
+    call: &'a Call,
+    frame: &'a Frame,
+    objects: &'a Objects,
+}
+
+impl Arguments for Traced<'_> {
+    fn scalar(&self, param: usize) -> Option<u64> {
+        self.call.at(param).number()
+    }
+
+    fn triple(&self, param: usize) -> Option<[u64; 3]> {
+        self.call.at(param).numbers()
+    }
+
+    fn image(&self, param: usize) -> Option<Image> {
+        self.objects.get(self.frame.object(param)?)?.mem()?.image.as_deref().copied()
+    }
+}
+
+impl Model {
+    /// The bytes of one of the current call's regions, counted from the region's base.
+    pub fn extent(&self, call: &Call, region: &cltap_api::Region) -> Option<Extent> {
+        region.extent(&Traced { call, frame: self.frame(), objects: &self.objects })
+    }
+
+    /// Adds what the current call's regions and its kernel's arguments touch.
+    pub(crate) fn collect_accesses(&self, call: &Call, kernel: Option<&Kernel>, accesses: &mut Vec<Access>) {
+        for region in &call.function.regions {
+            let (base, extent) = (call.at(region.base).number().unwrap_or(0), self.extent(call, region));
+            let handle = self.frame().handles(region.base).next();
+            match handle.and_then(|handle| self.objects.get(handle.object?)) {
+                Some(object) if object.id.kind == Kind::Svm => {
+                    let extent = extent.map(|extent| extent.moved_by(base.saturating_sub(object.address)));
+                    accesses.extend(self.objects.access(object, extent, region.usage, None));
+                }
+                Some(object) => accesses.extend(self.objects.access(object, extent, region.usage, None)),
+                None if handle.is_some_and(|handle| handle.kind != Kind::Svm) => {}
+                None => accesses.extend(extent.map(|extent| Access {
+                    object: None,
+                    storage: None,
+                    extent: extent.moved_by(base),
+                    usage: region.usage,
+                    argument: None,
+                })),
+            }
+        }
+        for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate()) {
+            if let Some(object) = argument.and_then(|argument| self.objects.get(argument.object?)) {
+                let read_only = object.mem().is_some_and(|mem| mem.flags & CL_MEM_READ_ONLY != 0);
+                let usage = if read_only { Use::Reads } else { Use::Writes };
+                accesses.extend(self.objects.access(object, None, usage, Some(index as u32)));
+            }
+        }
+    }
+}
+
+impl Objects {
+    /// Follows `extent` of an object, or all of it, down to the storage.
+    #[inline]
+    pub fn access(&self, object: &Object, extent: Option<Extent>, usage: Use, argument: Option<u32>) -> Option<Access> {
+        let (mut storage, mut mem) = (object, object.mem()?);
+        let mut extent = extent.unwrap_or_else(|| mem.whole());
+        // An image of an image of a sub-buffer of a buffer is the deepest there is.
+        for _ in 0..3 {
+            let Some((parent, parent_mem)) = storage.parent.and_then(|id| self.get(id)).and_then(|p| Some((p, p.mem()?)))
+            else {
+                break;
+            };
+            extent = mem.in_parent(extent);
+            (storage, mem) = (parent, parent_mem);
+        }
+        Some(Access { object: Some(object.id), storage: Some(storage.id), extent, usage, argument })
+    }
+}
+
+impl Mem {
+    fn tight_row(&self) -> Option<u64> {
+        let image = self.image.as_ref()?;
+        image.size[0].checked_mul(image.pixel_size()?).filter(|&bytes| bytes != 0)
+    }
+
+    #[inline]
+    fn whole(&self) -> Extent {
+        let all = Extent::linear(0, self.size.unwrap_or(u64::MAX));
+        match self.tight_row() {
+            Some(width) => Extent { width, rows: all.width / width, row_pitch: width, ..all },
+            None => all,
+        }
+    }
+
+    fn in_parent(&self, extent: Extent) -> Extent {
+        match self.tight_row().filter(|&tight| self.row_pitch > tight) {
+            Some(tight) => {
+                let rows_before = (extent.offset / tight).saturating_mul(self.row_pitch);
+                let slice_pitch = extent.rows.saturating_mul(self.row_pitch);
+                Extent { offset: extent.offset % tight, row_pitch: self.row_pitch, slice_pitch, ..extent }.moved_by(rows_before)
+            }
+            None => extent.moved_by(self.offset),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Retains, releases, and uses of what is dead.
+
+use cltap_api::{Kind, Role};
+use cltap_trace::Call;
+
+use super::Update;
+use crate::{Change, Finish, Observer};
+
+impl<O: Observer> Update<'_, O> {
+    #[inline]
+    pub(super) fn report_dead_uses(&mut self, call: &Call) {
+        let model = &*self.model;
+        for object in model.frame().all.iter().filter_map(|handle| model.objects.get(handle.object?)) {
+            if object.is_dead() {
+                self.observer.observe(model, Change::DeadUse { call, object, argument: None });
+            }
+        }
+        if call.function.role == Role::Launch {
+            let kernel = model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
+            for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate()) {
+                let Some(bound) = argument.and_then(|argument| argument.object) else { continue };
+                if let Some(object) = model.objects.get(bound).filter(|object| object.is_dead()) {
+                    self.observer.observe(model, Change::DeadUse { call, object, argument: Some(index as u32) });
+                }
+            }
+        }
+    }
+
+    pub(super) fn retain(&mut self) {
+        let frame = self.model.frames.current_mut();
+        let object = frame.object(0).and_then(|id| self.model.objects.get_mut(id));
+        if let Some(object) = object.filter(|object| object.created.is_some() && !object.dead) {
+            (object.references, object.released) = (object.references.saturating_add(1), None);
+            object.holders = object.holders.saturating_add(1);
+            frame.counted.push(object.id);
+        }
+    }
+
+    /// The call holds what it releases, so that a failure can be undone.
+    pub(super) fn release(&mut self, call: &Call) {
+        self.flush(call);
+        for index in 0..self.model.frame().all.len() {
+            let handle = self.model.frame().all[index];
+            if call.function.role == Role::Free && handle.kind != Kind::Svm {
+                continue;
+            }
+            let objects = &mut self.model.objects;
+            let object = objects.at(handle.kind, handle.address).and_then(|id| objects.get_mut(id));
+            let Some(object) = object.filter(|object| object.created.is_some()) else { continue };
+            let (id, references) = (object.id, object.references);
+            if references > 0 {
+                object.references -= 1;
+                object.released = (references == 1).then(|| call.into());
+                objects.hold(id);
+                self.model.frames.current_mut().counted.push(id);
+            }
+            match (references, self.model.objects.get(id)) {
+                (0, Some(object)) => self.observer.observe(self.model, Change::OverReleased { call, object }),
+                (1, Some(object)) => self.observer.observe(self.model, Change::Released { call, object }),
+                _ => {}
+            }
+        }
+    }
+
+    /// Ends the holds of `retain` and `release`, and undoes them if the call failed.
+    #[inline]
+    pub(super) fn settle_counts(&mut self, call: &Call) {
+        while let Some(id) = self.model.frames.current_mut().counted.pop() {
+            let Some(object) = self.model.objects.get_mut(id) else { continue };
+            let (address, command) = (object.address, object.event().and_then(|event| event.command));
+            match call.function.role {
+                Role::Retain if call.failed() => object.references = object.references.saturating_sub(1),
+                _ if call.failed() => (object.references, object.released) = (object.references.saturating_add(1), None),
+                Role::Free => self.model.objects.free_allocation(address),
+                _ => {}
+            }
+            self.model.objects.let_go(id);
+            // Only a user event can die while it is pending, and then nothing waits for it.
+            if let Some(command) = command.filter(|_| self.model.objects.get(id).is_some_and(|o| o.is_dead())) {
+                self.finish(command, Finish::Forgotten);
+            }
+        }
+    }
+
+    /// An event stays valid for its callback, whatever the program releases meanwhile.
+    pub(super) fn await_callback(&mut self) {
+        if let Some(event) = self.model.frame().first(Kind::Event) {
+            self.model.objects.hold(event);
+        }
+    }
+
+    pub(super) fn exit_callback(&mut self) {
+        if let Some(event) = self.model.frame().first(Kind::Event) {
+            self.model.objects.let_go(event);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Applies a reader's steps to the model.
+
+mod creation;
+mod enqueue;
+mod lifetime;
+mod progress;
+
+use cltap_api::{Api, Kind, Role};
+use cltap_trace::{Call, Note, Reader, Step};
+
+use crate::show::printable;
+use crate::{Change, Finish, Model, Observer};
+
+/// The model, and who is told of its changes.
+struct Update<'a, O> {
+    model: &'a mut Model,
+    observer: &'a mut O,
+}
+
+impl Model {
+    /// Takes in the step that `reader` has just made.
+    #[inline]
+    pub fn apply(&mut self, reader: &Reader, step: Step, observer: &mut impl Observer) {
+        let (slot, api) = (reader.thread_slot(), reader.trace().api());
+        let mut update = Update { model: self, observer };
+        match step {
+            Step::Enter => {
+                update.model.objects.pointer_width = reader.trace().pointer_width();
+                update.enter(reader.call(), slot, api);
+            }
+            Step::Exit | Step::Abandon => update.exit(reader.call(), slot, api),
+            Step::Note => update.note(reader.note(), reader.enclosing_call(), reader.thread(), slot),
+            Step::Gap => {}
+        }
+    }
+}
+
+impl<O: Observer> Update<'_, O> {
+    #[inline]
+    fn enter(&mut self, call: &Call, slot: usize, api: &Api) {
+        let model = &mut *self.model;
+        model.seq = call.seq;
+        model.frames.push(slot, call.seq).resolve(call, true, &model.objects, api);
+        if call.by_cltap() {
+            return;
+        }
+        if call.is_callback() {
+            self.adopt_linked_program(call);
+            self.observer.observe(self.model, Change::Enter(call));
+            return self.enter_callback(call);
+        }
+        model.program.calls += 1;
+        model.program.threads = model.program.threads.max(call.thread);
+        self.observer.observe(self.model, Change::Enter(call));
+        match call.function.role {
+            Role::Release => return self.release(call),
+            Role::Retain => self.retain(),
+            _ => {}
+        }
+        self.report_dead_uses(call);
+        self.flush(call);
+        if call.function.enqueues {
+            self.enqueue(call);
+        }
+        match call.function.role {
+            Role::Free => self.release(call),
+            // Commands behind the event may run, and call back, before this call returns.
+            Role::SetStatus => self.set_user_event(call),
+            Role::Other if call.function.name == "clSetEventCallback" => self.await_callback(),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn exit(&mut self, call: &Call, slot: usize, api: &Api) {
+        self.model.frames.select(slot, true);
+        if call.by_cltap() {
+            let model = &mut *self.model;
+            return model.frames.current_mut().resolve(call, false, &model.objects, api);
+        }
+        self.model.program.calls += u64::from(call.repeat - 1);
+        if call.succeeded() && call.function.role == Role::SetArg {
+            self.set_argument(call);
+        } else if call.is_callback() {
+            self.exit_callback();
+        } else if call.succeeded() {
+            self.take_outputs(call, api);
+            self.succeed(call, api);
+        } else if let Some(command) = self.model.frame().command {
+            self.finish(command, if call.failed() { Finish::Refused } else { Finish::Forgotten });
+        }
+        self.settle_counts(call);
+        if call.end.is_some() {
+            self.observer.observe(self.model, Change::Exit(call));
+        }
+    }
+
+    fn succeed(&mut self, call: &Call, api: &Api) {
+        let function = call.function;
+        if function.enqueues {
+            self.enqueued(call);
+        } else if function.poll {
+            self.polled(call);
+        } else if function.role == Role::Lookup {
+            let name = call.arg("func_name").text().unwrap_or_default();
+            self.model.program.has_unknown_function |= call.returned != 0 && api.function(&name).is_none();
+        } else if matches!(function.role, Role::Finish | Role::Wait) {
+            self.waited(call);
+        } else if let Some(buffer) = self.model.frame().first(Kind::CommandBuffer) {
+            self.record_in(buffer, call);
+        } else if function.name == "clSetCommandQueueProperty" {
+            self.set_queue_property(call);
+        }
+    }
+
+    fn note(&mut self, note: &Note, inside: Option<&Call>, thread: u32, slot: usize) {
+        if inside.is_some() {
+            self.model.frames.select(slot, false);
+        }
+        self.model.program.take_in(note);
+        let during = inside.map_or(0, |call| call.seq);
+        match *note {
+            Note::EventStatus { event, status } => {
+                if let Some(event) = self.model.objects.at(Kind::Event, event) {
+                    self.event_status(event, status, during);
+                }
+            }
+            Note::Followed { ticket } if inside.is_some() => self.follow(ticket),
+            Note::FollowedStatus { ticket, status, unblocked } => self.followed_status(ticket, status, unblocked, during),
+            Note::KernelName { kernel, ref name } if inside.is_some() => {
+                self.model.frames.current_mut().kernel_names.insert(kernel, printable(name).into());
+            }
+            Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
+            Note::Image { image, .. } if inside.is_some() => self.model.frames.current_mut().image = Some(image),
+            _ => {}
+        }
+        self.observer.observe(self.model, Change::Note(note, inside));
+    }
+}

@@ -1,0 +1,129 @@
+//! Commands that are not known to have finished.
+
+use cltap_api::Role;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::order::Order;
+use crate::{Access, CallRef, ObjectId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CommandId {
+    /// The call that made it.
+    pub seq: u64,
+    slot: u32,
+}
+
+/// An enqueued command, or a user event that has not been set.
+#[derive(Debug)]
+pub struct Command {
+    pub id: CommandId,
+    pub call: CallRef,
+    /// Nanoseconds into the trace.
+    pub enqueued_at: u64,
+    /// `None` for a user event.
+    pub queue: Option<ObjectId>,
+    pub event: Option<ObjectId>,
+    pub kernel: Option<ObjectId>,
+    /// The last status seen, and the call during which it was (0 outside any).
+    pub status: Option<(i32, u64)>,
+    /// For an interop command: the marker ahead of it has completed.
+    pub unblocked: bool,
+    /// The commands in its wait list that were pending.
+    pub waits: SmallVec<[CommandId; 2]>,
+    pub accesses: Vec<Access>,
+    /// The objects that it keeps alive: all that its call and its kernel's arguments name.
+    pub held: Vec<ObjectId>,
+    /// The previous command of an in-order queue, or the last barrier of another.
+    pub(crate) after: Option<CommandId>,
+    /// It follows everything enqueued before it on its queue.
+    pub(crate) follows_all: bool,
+    /// The latest call that had been entered when its own returned.
+    pub(crate) returned_by: u64,
+    pub(crate) order: Order,
+    pub(crate) ticket: Option<u64>,
+    pub(crate) finishing: bool,
+}
+
+impl Command {
+    pub fn is_user_event(&self) -> bool {
+        self.queue.is_none()
+    }
+
+    pub fn role(&self) -> Role {
+        self.call.function.role
+    }
+}
+
+#[derive(Default)]
+pub struct Commands {
+    /// A free slot keeps its last command, whose `seq` is zeroed, for the sake of its buffers.
+    slots: Vec<Command>,
+    free_slots: Vec<u32>,
+    pub(crate) tickets: FxHashMap<u64, CommandId>,
+}
+
+impl Commands {
+    /// `None` once the command has finished.
+    #[inline]
+    pub fn get(&self, id: CommandId) -> Option<&Command> {
+        self.slots.get(id.slot as usize).filter(|command| command.id.seq == id.seq)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, id: CommandId) -> Option<&mut Command> {
+        self.slots.get_mut(id.slot as usize).filter(|command| command.id.seq == id.seq)
+    }
+
+    /// In no particular order.
+    pub fn pending(&self) -> impl Iterator<Item = &Command> {
+        self.slots.iter().filter(|command| command.id.seq != 0)
+    }
+
+    pub fn count(&self) -> usize {
+        self.slots.len() - self.free_slots.len()
+    }
+
+    pub(crate) fn add(&mut self, call: CallRef, enqueued_at: u64, queue: Option<ObjectId>) -> &mut Command {
+        let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
+        let old = self.slots.get_mut(slot as usize);
+        let buffers = old.map(|old| (std::mem::take(&mut old.accesses), std::mem::take(&mut old.held)));
+        let (accesses, held) = buffers.unwrap_or_default();
+        let command = Command {
+            id: CommandId { seq: call.seq, slot },
+            call,
+            enqueued_at,
+            queue,
+            event: None,
+            kernel: None,
+            status: None,
+            unblocked: false,
+            waits: SmallVec::new(),
+            accesses,
+            held,
+            after: None,
+            follows_all: false,
+            returned_by: u64::MAX,
+            order: Order::alone(call.seq),
+            ticket: None,
+            finishing: false,
+        };
+        match self.slots.get_mut(slot as usize) {
+            Some(old) => *old = command,
+            None => self.slots.push(command),
+        }
+        &mut self.slots[slot as usize]
+    }
+
+    pub(crate) fn remove(&mut self, id: CommandId) {
+        let Some(command) = self.get_mut(id) else { return };
+        command.id.seq = 0;
+        command.accesses.clear();
+        command.held.clear();
+        command.order = Order::alone(0);
+        if let Some(ticket) = command.ticket {
+            self.tickets.remove(&ticket);
+        }
+        self.free_slots.push(id.slot);
+    }
+}

@@ -1,0 +1,41 @@
+//! Objects, lifetimes, commands and their ordering, rebuilt from a trace.
+//!
+//! A [`Model`] takes a reader's steps one by one and tells an [`Observer`] of each [`Change`] as it
+//! happens. It keeps live objects and pending commands, so its size does not follow the trace's
+//! length. A creation takes effect when it returns, a release and an enqueue when they are entered:
+//! any other order would invent hazards between threads.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod apply;
+mod change;
+mod command;
+mod frame;
+mod object;
+mod objects;
+mod order;
+mod program;
+pub mod show;
+mod symbols;
+
+pub use access::Access;
+pub use change::{CallRef, Change, Finish, Observer};
+pub use command::{Command, CommandId, Commands};
+pub use frame::{Frame, Handle};
+pub use object::{Detail, Event, Kernel, KernelArg, Mem, Object, ObjectId, Queue, Surface};
+pub use objects::Objects;
+pub use program::Program;
+pub use symbols::{Place, Symbols};
+
+#[derive(Default)]
+pub struct Model {
+    pub objects: Objects,
+    pub commands: Commands,
+    pub program: Program,
+    frames: frame::Frames,
+    /// The latest call entered.
+    seq: u64,
+    /// Counts the times that completion has been spread to earlier commands.
+    sweep: u64,
+}

@@ -1,0 +1,76 @@
+//! What the trace says of the process, its modules and its drivers. All text here is safe to print.
+
+use std::collections::BTreeMap;
+
+use cltap_trace::Note;
+use cltap_trace::note::{Device, Module, Platform, Process};
+
+use crate::show::printable;
+
+/// Of each sort; real programs have a few dozen.
+const MAX_ENTRIES: usize = 4096;
+
+#[derive(Default)]
+pub struct Program {
+    pub process: Process,
+    /// By handle.
+    pub platforms: BTreeMap<u64, Platform>,
+    pub devices: BTreeMap<u64, Device>,
+    /// By start address. Paths are as recorded, to open files with.
+    modules: BTreeMap<u64, Module>,
+    /// The program's calls, folded ones included, and the highest thread number among them.
+    pub calls: u64,
+    pub threads: u32,
+    /// Once the process has begun to exit: on which thread, and after which call.
+    pub exiting: Option<(u32, u64)>,
+    /// It has the address of a function that cltap does not know, whose effects the trace lacks.
+    pub has_unknown_function: bool,
+}
+
+impl Program {
+    pub fn module_at(&self, address: u64) -> Option<&Module> {
+        self.modules.range(..=address).next_back().map(|entry| entry.1).filter(|module| address < module.end)
+    }
+
+    /// The file name of the module that holds this address.
+    pub fn module_name(&self, address: u64) -> Option<String> {
+        self.module_at(address).map(|module| file_name(&module.path))
+    }
+
+    /// The executable's file name.
+    pub fn name(&self) -> String {
+        file_name(&self.process.executable)
+    }
+
+    pub(crate) fn take_in(&mut self, note: &Note) {
+        fn clean<'a>(texts: impl IntoIterator<Item = &'a mut String>) {
+            texts.into_iter().for_each(|text| *text = printable(text));
+        }
+        match note {
+            Note::Process(process) => {
+                self.process = (**process).clone();
+                let Process { executable, command, host, cltap_version, fixes, .. } = &mut self.process;
+                clean([executable, host, cltap_version].into_iter().chain(command).chain(fixes));
+            }
+            Note::Platform(platform) if self.platforms.len() < MAX_ENTRIES => {
+                let mut platform = (**platform).clone();
+                clean([&mut platform.name, &mut platform.vendor, &mut platform.version, &mut platform.extensions]);
+                self.platforms.insert(platform.handle, platform);
+            }
+            Note::Device(device) if self.devices.len() < MAX_ENTRIES => {
+                let mut device = (**device).clone();
+                let Device { name, vendor, version, driver_version, extensions, .. } = &mut device;
+                clean([name, vendor, version, driver_version, extensions]);
+                self.devices.insert(device.handle, device);
+            }
+            Note::Module(module) if self.modules.len() < MAX_ENTRIES => {
+                self.modules.insert(module.start, (**module).clone());
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn file_name(path: &str) -> String {
+    printable(path.rsplit(['/', '\\']).next().unwrap_or(path))
+}

@@ -1,0 +1,33 @@
+//! Calls as text and as JSON. One walk over the arguments serves both.
+
+mod json;
+mod text;
+mod walk;
+
+pub use json::{json_arguments, json_result, json_safe, json_string};
+pub use text::{Style, call_text, duration, result_text};
+
+/// Text from a trace, with whatever a terminal would act on escaped.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            ' '..='~' => safe.push(character),
+            _ => safe.extend(character.escape_debug()),
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_controls_and_keeps_letters() {
+        assert_eq!(printable("é\x1b[2J\n\u{9b}\u{202e}\""), "é\\u{1b}[2J\\n\\u{9b}\\u{202e}\"");
+        let mut json = String::new();
+        json_string(&mut json, "é\x1b\u{9b}\"");
+        assert_eq!(json, r#""é\u001b\u009b\"""#);
+    }
+}

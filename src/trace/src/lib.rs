@@ -1,0 +1,21 @@
+//! The trace file: a crash-proof writer, and one reader for live, crashed and finished files.
+//! `docs/trace-format.md` specifies the format.
+
+mod call;
+mod clock;
+mod error;
+mod layout;
+pub mod note;
+mod pack;
+mod read;
+mod sys;
+mod write;
+
+pub use call::{Arg, Call};
+pub use clock::Clock;
+pub use error::Error;
+pub use layout::{BY_CLTAP, Ending, FIRST_OWN_THREAD, FORMAT_VERSION, Stop, is_trace};
+pub use note::Note;
+pub use pack::pack;
+pub use read::{Reader, Step, Trace};
+pub use write::{Memory, Outcome, Sink, Stream};

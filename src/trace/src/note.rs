@@ -1,0 +1,89 @@
+//! Observations: what only the live process can see, so that rules never need a driver.
+//!
+//! The encoding is positional. Once a format version is released, add variants at the end and
+//! leave the fields of the others alone.
+
+use cltap_api::Image;
+use serde::{Deserialize, Serialize};
+
+/// A note that is written during a call belongs to that call. Handles are raw addresses.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    Process(Box<Process>),
+    /// Describes the thread that writes it.
+    Thread { system_id: u64, name: String },
+    Module(Box<Module>),
+    Platform(Box<Platform>),
+    Device(Box<Device>),
+    BuildLog { program: u64, device: u64, log: String },
+    /// For a kernel whose creation does not show its name.
+    KernelName { kernel: u64, name: String },
+    /// For an image whose creation does not show its format and size.
+    Image { mem: u64, image: Image },
+    /// The library asked for an event's execution status.
+    EventStatus { event: u64, status: i32 },
+    /// The library follows the interop command of this call under a ticket.
+    Followed { ticket: u64 },
+    /// The status of a followed command, and whether the marker ahead of it has completed.
+    FollowedStatus { ticket: u64, status: i32, unblocked: bool },
+    /// A call has been blocked for a while. Statuses noted just before are current.
+    Overdue,
+    /// The process has begun to exit; the driver's exit handlers run next.
+    Exiting,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub executable: String,
+    pub command: Vec<String>,
+    pub host: String,
+    pub pid: u32,
+    /// The process had already used OpenCL when it forked this one.
+    pub forked_from: Option<u32>,
+    pub cltap_version: String,
+    pub stall_ns: u64,
+    pub fixes: Vec<String>,
+}
+
+/// An executable or a shared library that calls came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub path: String,
+    pub start: u64,
+    pub end: u64,
+    /// What loading added to the addresses in the file.
+    pub bias: u64,
+    /// With `modified_ns`, tells whether the file at `path` is still the same.
+    pub file_size: u64,
+    pub modified_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Platform {
+    pub handle: u64,
+    pub name: String,
+    pub vendor: String,
+    pub version: String,
+    pub extensions: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    pub handle: u64,
+    pub platform: u64,
+    pub name: String,
+    pub vendor: String,
+    pub vendor_id: u32,
+    pub device_type: u64,
+    pub version: String,
+    pub driver_version: String,
+    pub extensions: String,
+}
+
+impl Module {
+    /// A file's `file_size` and `modified_ns`.
+    pub fn stamp(metadata: &std::fs::Metadata) -> (u64, u64) {
+        let age = metadata.modified().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
+        (metadata.len(), age.unwrap_or_default().as_nanos() as u64)
+    }
+}

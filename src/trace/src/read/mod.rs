@@ -1,0 +1,10 @@
+//! Reading. A [`Trace`] is the open file; a [`Reader`] merges its threads' records by time.
+
+mod decoder;
+mod reader;
+mod thread;
+mod trace;
+
+pub use reader::{Reader, Step};
+pub(crate) use trace::ChunkPlace;
+pub use trace::Trace;

@@ -1,0 +1,299 @@
+//! Merges the threads' records into one sequence.
+//!
+//! Chunks lie in the file in order of their start, so only those that are being read are in memory.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use super::thread::{Shared, Thread, Timescale};
+use super::{ChunkPlace, Trace};
+use crate::layout::Field;
+use crate::{Call, Error, Note};
+
+const MAX_THREADS_AT_ONCE: usize = 1 << 16;
+const MAX_HELD_BYTES: usize = 1 << 30;
+const TOO_MUCH_HELD: Error = Error::Limit("the memory for chunks and open calls (1 GiB)");
+
+/// What the reader has just read; its accessors give the details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// [`Reader::call`] begins. Its outputs are missing.
+    Enter,
+    /// [`Reader::call`] returns.
+    Exit,
+    /// [`Reader::call`] will never return, though its thread goes on.
+    Abandon,
+    Note,
+    /// The file is cut, and from here on some threads' records may be missing.
+    Gap,
+}
+
+pub struct Reader {
+    trace: Trace,
+    shared: Shared,
+    threads: Vec<Thread>,
+    slots: FxHashMap<u32, usize>,
+    free_slots: Vec<usize>,
+    /// Threads with a record at hand, but for `current`, by that record's time.
+    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    current: Option<usize>,
+    /// `current` may go on up to this time without looking at the others.
+    turn_ends: u64,
+    /// Nothing after this time is read.
+    horizon: u64,
+    next_offset: u64,
+    next_chunk: Option<ChunkPlace>,
+    latest_chunk_ticks: u64,
+    gap_reported: bool,
+    /// The thread, the call's depth and the time of the last step.
+    at: (usize, usize, u64),
+    overtaken: bool,
+}
+
+impl Reader {
+    /// Reads what the trace holds now.
+    pub fn new(trace: Trace) -> Result<Reader, Error> {
+        let timescale = Timescale { start_ticks: trace.header[Field::StartTicks], ns_per_tick: trace.ns_per_tick() };
+        let mut reader = Reader {
+            shared: Shared { api: trace.api(), timescale, seq: 0, note: Note::Overdue, held: 0 },
+            threads: Vec::new(),
+            slots: FxHashMap::default(),
+            free_slots: Vec::new(),
+            ready: BinaryHeap::new(),
+            current: None,
+            turn_ends: 0,
+            horizon: 0,
+            next_offset: trace.header[Field::FirstChunk],
+            next_chunk: None,
+            latest_chunk_ticks: 0,
+            gap_reported: false,
+            at: (0, 0, 0),
+            overtaken: false,
+            trace,
+        };
+        reader.catch_up(false)?;
+        Ok(reader)
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn trace_mut(&mut self) -> &mut Trace {
+        &mut self.trace
+    }
+
+    /// Takes in what a live trace has gained. With `lag`, stays a moment behind the program, where
+    /// the counts of polls are final.
+    pub fn catch_up(&mut self, lag: bool) -> Result<(), Error> {
+        let settled = self.trace.settled_ticks(lag);
+        if self.trace.is_live() {
+            self.trace.refresh()?;
+        }
+        let stopped = Some(self.trace.header[Field::StopTicks]).filter(|&ticks| ticks != 0);
+        self.horizon = stopped.unwrap_or(u64::MAX).min(if self.trace.is_live() { settled } else { u64::MAX });
+        self.shared.timescale.ns_per_tick = self.trace.ns_per_tick();
+        self.next_chunk = self.trace.chunk_at(self.next_offset)?;
+        self.end_turn()?;
+        for slot in 0..self.threads.len() {
+            if self.threads[slot].growing {
+                let was_ready = self.threads[slot].next.is_some();
+                self.read_chunk(slot)?;
+                if !was_ready {
+                    self.schedule(slot)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves to the next record. `None` is the end, or of a live trace the end for now.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Option<Step>, Error> {
+        loop {
+            if let Some(slot) = self.current {
+                let thread = &mut self.threads[slot];
+                if thread.peek(self.shared.api).is_some() && thread.next.is_some() && thread.ticks <= self.turn_ends {
+                    match thread.decode(&mut self.shared) {
+                        Some(Some(step)) => {
+                            self.at = (slot, thread.depth - usize::from(step == Step::Enter), thread.ticks);
+                            if self.shared.held > MAX_HELD_BYTES {
+                                return Err(TOO_MUCH_HELD);
+                            }
+                            return Ok(Some(step));
+                        }
+                        Some(None) => continue,
+                        None => self.bad_record(slot)?,
+                    }
+                }
+            }
+            if let Some(end) = self.next_turn()? {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// The call of the last step, which was an entry, an exit or an abandonment.
+    #[inline]
+    pub fn call(&self) -> &Call {
+        &self.threads[self.at.0].calls[self.at.1]
+    }
+
+    /// The note of the last step, which was one.
+    pub fn note(&self) -> &Note {
+        &self.shared.note
+    }
+
+    /// The open call that the last step's note was written in, or that its call is nested in.
+    #[inline]
+    pub fn enclosing_call(&self) -> Option<&Call> {
+        self.threads.get(self.at.0)?.calls.get(self.at.1.checked_sub(1)?)
+    }
+
+    /// The last step's thread.
+    pub fn thread(&self) -> u32 {
+        self.threads.get(self.at.0).map_or(0, |thread| thread.number)
+    }
+
+    /// A small number for the last step's thread, which no other thread with open calls has.
+    #[inline]
+    pub fn thread_slot(&self) -> usize {
+        self.at.0
+    }
+
+    /// Nanoseconds from the start of the trace to the last step.
+    pub fn time(&self) -> u64 {
+        self.shared.timescale.ns(self.at.2)
+    }
+
+    /// Calls that have been entered and have not returned; each thread's outermost first.
+    pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
+        self.threads.iter().flat_map(|thread| &thread.calls[..thread.depth])
+    }
+
+    /// Bytes of the file that have been read.
+    pub fn progress(&self) -> u64 {
+        self.next_offset
+    }
+
+    /// Whether a live trace gained a record older than one already read, because its thread was
+    /// held up for long. The order read is valid, but a new reader may number calls differently.
+    pub fn was_overtaken(&self) -> bool {
+        self.overtaken
+    }
+
+    /// Picks the thread that goes on, or gives what `advance` returns instead.
+    #[inline(never)]
+    fn next_turn(&mut self) -> Result<Option<Option<Step>>, Error> {
+        self.end_turn()?;
+        let earliest = |ready: &BinaryHeap<Reverse<(u64, usize)>>| ready.peek().map_or(u64::MAX, |next| next.0.0);
+        while let Some(chunk) = self.next_chunk
+            && chunk.header.start_ticks <= self.horizon
+            && (self.ready.is_empty() || chunk.header.start_ticks < earliest(&self.ready))
+        {
+            self.open_chunk(chunk)?;
+        }
+        let Some(&Reverse((ticks, slot))) = self.ready.peek().filter(|next| next.0.0 <= self.horizon) else {
+            return Ok(Some(None));
+        };
+        if self.trace.is_cut() && !self.gap_reported && self.next_chunk.is_none() && self.a_thread_may_miss_records(ticks) {
+            self.gap_reported = true;
+            return Ok(Some(Some(Step::Gap)));
+        }
+        self.ready.pop();
+        self.overtaken |= ticks < self.at.2;
+        self.current = Some(slot);
+        let next_chunk_ticks = self.next_chunk.map_or(u64::MAX, |chunk| chunk.header.start_ticks);
+        self.turn_ends = earliest(&self.ready).min(next_chunk_ticks).max(ticks).min(self.horizon);
+        Ok(None)
+    }
+
+    /// Lost chunks began after the last one that is left, each once its thread's previous ran out.
+    fn a_thread_may_miss_records(&self, ticks: u64) -> bool {
+        let ran_out = self.threads.iter().any(|thread| thread.next.is_none());
+        ran_out && ticks > self.latest_chunk_ticks
+    }
+
+    fn end_turn(&mut self) -> Result<(), Error> {
+        self.current.take().map_or(Ok(()), |slot| self.schedule(slot))
+    }
+
+    fn open_chunk(&mut self, chunk: ChunkPlace) -> Result<(), Error> {
+        (self.next_offset, self.latest_chunk_ticks) = (chunk.end(), chunk.header.start_ticks);
+        self.next_chunk = self.trace.chunk_at(self.next_offset)?;
+        let number = chunk.header.thread;
+        let slot = *self.slots.entry(number).or_insert_with(|| {
+            self.free_slots.pop().unwrap_or_else(|| {
+                self.threads.push(Thread::new(number));
+                self.threads.len() - 1
+            })
+        });
+        if self.threads.len() > MAX_THREADS_AT_ONCE {
+            return Err(Error::Limit("threads that run at once (65,536)"));
+        }
+        let thread = &mut self.threads[slot];
+        thread.number = number;
+        thread.later_chunks.push_back(chunk);
+        if thread.next.is_none() { self.schedule(slot) } else { Ok(()) }
+    }
+
+    /// Queues a thread that is not queued, if it has a record.
+    fn schedule(&mut self, slot: usize) -> Result<(), Error> {
+        loop {
+            if self.threads[slot].peek(self.shared.api).is_none() {
+                self.bad_record(slot)?;
+            }
+            let thread = &mut self.threads[slot];
+            if thread.next.is_some() {
+                self.ready.push(Reverse((thread.ticks, slot)));
+                return Ok(());
+            } else if thread.growing && thread.later_chunks.is_empty() {
+                return Ok(());
+            } else if thread.growing {
+                // It was closed before the next one was made, and may have grown until then.
+                self.read_chunk(slot)?;
+                self.threads[slot].growing = false;
+                continue;
+            }
+            thread.drop_records(&mut self.shared);
+            let Some(chunk) = thread.later_chunks.pop_front() else {
+                if thread.depth == 0 {
+                    thread.calls.clear();
+                    self.slots.remove(&thread.number);
+                    self.free_slots.push(slot);
+                }
+                return Ok(());
+            };
+            thread.begin(chunk);
+            self.read_chunk(slot)?;
+        }
+    }
+
+    fn read_chunk(&mut self, slot: usize) -> Result<(), Error> {
+        let thread = &mut self.threads[slot];
+        if !thread.chunk.header.closed {
+            thread.chunk = self.trace.chunk_at(thread.chunk.offset)?.unwrap_or(thread.chunk);
+        }
+        thread.growing = self.trace.is_live() && !thread.chunk.header.closed;
+        let known = thread.records.len();
+        self.trace.read_records(&thread.chunk, &mut thread.records)?;
+        self.shared.held += thread.records.len() - known;
+        if self.shared.held > MAX_HELD_BYTES {
+            return Err(TOO_MUCH_HELD);
+        }
+        Ok(())
+    }
+
+    /// A record that does not decode is damage, unless the file's cut goes through it.
+    #[cold]
+    fn bad_record(&mut self, slot: usize) -> Result<(), Error> {
+        let thread = &mut self.threads[slot];
+        if !self.trace.cuts(&thread.chunk) {
+            return Err(Error::damaged(thread.chunk.offset, format!("bad record after call {}", self.shared.seq)));
+        }
+        thread.drop_records(&mut self.shared);
+        Ok(())
+    }
+}

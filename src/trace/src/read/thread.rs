@@ -1,0 +1,156 @@
+//! One thread's place in its records, and its open calls.
+
+use std::collections::VecDeque;
+
+use cltap_api::Api;
+
+use super::decoder::Decoder;
+use super::{ChunkPlace, Step};
+use crate::Note;
+use crate::call::{Call, Value};
+use crate::layout::{RecentWords, op};
+
+/// Turns ticks into nanoseconds since the trace began.
+#[derive(Clone, Copy)]
+pub struct Timescale {
+    pub start_ticks: u64,
+    pub ns_per_tick: f64,
+}
+
+impl Timescale {
+    #[inline(always)]
+    pub fn ns(self, ticks: u64) -> u64 {
+        // Signed conversions are single instructions.
+        (ticks.wrapping_sub(self.start_ticks) as i64 as f64 * self.ns_per_tick).max(0.0) as i64 as u64
+    }
+}
+
+/// What decoding a record needs from, and gives to, the reader.
+pub struct Shared {
+    pub api: &'static Api,
+    pub timescale: Timescale,
+    pub seq: u64,
+    pub note: Note,
+    /// Bytes that chunks and open calls take, over all threads.
+    pub held: usize,
+}
+
+pub struct Thread {
+    pub number: u32,
+    pub chunk: ChunkPlace,
+    /// More may be committed to `chunk`.
+    pub growing: bool,
+    pub later_chunks: VecDeque<ChunkPlace>,
+    pub records: Vec<u8>,
+    position: usize,
+    recent: RecentWords,
+    /// The time of the record in `next`, or else of the last one.
+    pub ticks: u64,
+    /// The record whose start has been decoded.
+    pub next: Option<u64>,
+    /// Open calls come first; the rest are kept for their buffers.
+    pub calls: Vec<Call>,
+    pub depth: usize,
+}
+
+impl Thread {
+    pub fn new(number: u32) -> Thread {
+        Thread {
+            number,
+            chunk: ChunkPlace::default(),
+            growing: false,
+            later_chunks: VecDeque::new(),
+            records: Vec::new(),
+            position: 0,
+            recent: RecentWords::EMPTY,
+            ticks: 0,
+            next: None,
+            calls: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    pub fn begin(&mut self, chunk: ChunkPlace) {
+        (self.chunk, self.ticks) = (chunk, chunk.header.start_ticks);
+        (self.position, self.recent) = (0, RecentWords::EMPTY);
+    }
+
+    /// Gives up the rest of the chunk, and its memory.
+    pub fn drop_records(&mut self, shared: &mut Shared) {
+        shared.held -= std::mem::take(&mut self.records).len();
+        (self.position, self.next) = (0, None);
+    }
+
+    /// Decodes the start of the next record, if the chunk has one.
+    #[inline(always)]
+    pub fn peek(&mut self, api: &'static Api) -> Option<()> {
+        let rest = &self.records[self.position..];
+        if self.next.is_none() && !rest.is_empty() {
+            let mut decoder = Decoder { rest, recent: &mut self.recent, api };
+            let (op, elapsed) = (decoder.number()?, decoder.number()?);
+            (self.next, self.ticks) = (Some(op), self.ticks.checked_add(elapsed)?);
+            self.position = self.records.len() - decoder.rest.len();
+        }
+        Some(())
+    }
+
+    /// Decodes the rest of the record that was peeked at. An abandonment closes one call at a
+    /// time, and is done when it gives `Some(None)`.
+    #[inline(always)]
+    pub fn decode(&mut self, shared: &mut Shared) -> Option<Option<Step>> {
+        let op = self.next.take()?;
+        let rest = &self.records[self.position..];
+        let mut decoder = Decoder { rest, recent: &mut self.recent, api: shared.api };
+        let step = match op {
+            op::ENTER.. => {
+                let function = shared.api.functions.get(usize::try_from(op - op::ENTER).ok()?)?;
+                if self.depth == self.calls.len() {
+                    self.calls.push(Call::new(function));
+                }
+                let call = &mut self.calls[self.depth];
+                (call.seq, call.thread, call.function) = (shared.seq + 1, self.number, function);
+                (call.caller, call.start) = (decoder.word()?, shared.timescale.ns(self.ticks));
+                (call.end, call.status, call.returned, call.repeat) = (None, 0, 0, 1);
+                call.bytes.clear();
+                call.values.clear();
+                call.values.resize(function.params.len(), Value::Missing);
+                // A process that died while its arguments were being read leaves none.
+                if !decoder.rest.is_empty() {
+                    decoder.inputs(call)?;
+                }
+                (shared.seq, shared.held) = (call.seq, shared.held + call.footprint());
+                self.depth += 1;
+                Step::Enter
+            }
+            op::EXIT_OK | op::EXIT | op::EXIT_POLL => {
+                let call = &mut self.calls[self.depth.checked_sub(1)?];
+                let (footprint, mut ticks) = (call.footprint(), self.ticks);
+                if op != op::EXIT_OK {
+                    call.status = (decoder.number()? as i32).wrapping_neg();
+                }
+                decoder.outputs(call)?;
+                if op == op::EXIT_POLL {
+                    call.repeat = u32::from_le_bytes(decoder.array()?).max(1);
+                    ticks = ticks.checked_add(u32::from_le_bytes(decoder.array()?).into())?;
+                }
+                call.end = Some(shared.timescale.ns(ticks).max(call.start));
+                (self.depth, shared.held) = (self.depth - 1, shared.held - footprint);
+                Step::Exit
+            }
+            op::NOTE => {
+                let length = usize::try_from(decoder.number()?).ok()?;
+                shared.note = postcard::from_bytes(decoder.take(length)?).ok()?;
+                Step::Note
+            }
+            op::ABANDON if self.depth == 0 => return Some(None),
+            op::ABANDON => {
+                (self.depth, self.next) = (self.depth - 1, Some(op));
+                shared.held -= self.calls[self.depth].footprint();
+                Step::Abandon
+            }
+            _ => return None,
+        };
+        self.position = self.records.len() - decoder.rest.len();
+        Some(Some(step))
+    }
+}

@@ -1,0 +1,233 @@
+//! An open trace file: its header, its description and its chunks.
+
+use std::fs::{File, TryLockError};
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use cltap_api::Api;
+
+use crate::layout::{
+    CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG, MAGIC, Stop,
+};
+use crate::{Clock, Error, sys};
+
+const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
+
+pub struct Trace {
+    pub(crate) file: File,
+    pub(crate) header: Header,
+    file_size: u64,
+    live: bool,
+    api: &'static Api,
+}
+
+/// A chunk's header and where it stands.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ChunkPlace {
+    pub offset: u64,
+    pub header: ChunkHeader,
+}
+
+impl ChunkPlace {
+    fn body(&self) -> u64 {
+        self.offset + CHUNK_HEADER_BYTES as u64
+    }
+
+    pub fn end(&self) -> u64 {
+        self.body() + u64::from(self.header.stored)
+    }
+}
+
+impl Trace {
+    pub fn open(path: &Path) -> Result<Trace, Error> {
+        let file = sys::open_to_read(path)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(Error::NotATrace(if metadata.is_dir() { "it is a folder" } else { "it is not a regular file" }));
+        }
+        let mut start = Vec::new();
+        (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+        if start.is_empty() {
+            return Err(Error::NotATrace("the file is empty"));
+        } else if !start.iter().zip(MAGIC).all(|(&found, wanted)| found == wanted) {
+            return Err(Error::NotATrace("it does not begin with cltap's signature"));
+        }
+        let header = Header::from_bytes(start.first_chunk().ok_or(Error::CutInHeader)?);
+        if header[Field::Version] > FORMAT_VERSION {
+            return Err(Error::Newer(header[Field::Version]));
+        } else if header[Field::Version] == 0 || ![4, 8].contains(&header[Field::PointerWidth]) {
+            return Err(Error::damaged(0, "bad file header"));
+        }
+        let mut trace = Trace { file, header, file_size: 0, live: true, api: cltap_api::builtin() };
+        trace.refresh()?;
+        trace.api = intern(trace.description()?)?;
+        Ok(trace)
+    }
+
+    /// Looks again at a trace that was live.
+    pub(crate) fn refresh(&mut self) -> Result<(), Error> {
+        // First, so that a trace that is found dead is then read whole.
+        self.live = !self.is_packed()
+            && match self.file.try_lock_shared() {
+                Ok(()) => self.file.unlock().is_err(),
+                Err(TryLockError::WouldBlock) => true,
+                Err(TryLockError::Error(_)) => sys::process_exists(self.header[Field::Pid]),
+            };
+        let mut bytes = [0; HEADER_BYTES];
+        sys::read_at(&self.file, &mut bytes, 0)?;
+        self.header = Header::from_bytes(&bytes);
+        self.file_size = self.file.metadata()?.len();
+        Ok(())
+    }
+
+    pub(crate) fn description(&self) -> Result<Vec<u8>, Error> {
+        let (offset, size) = (HEADER_BYTES as u64, self.header[Field::DescriptionBytes]);
+        if size > MAX_DESCRIPTION_BYTES as u64 {
+            return Err(Error::Limit("the size of the function descriptions (1 MiB)"));
+        } else if offset + size > self.file_size {
+            return Err(Error::CutInHeader);
+        }
+        let mut bytes = vec![0; size as usize];
+        sys::read_at(&self.file, &mut bytes, offset)?;
+        if !self.is_packed() {
+            return Ok(bytes);
+        }
+        zstd::bulk::decompress(&bytes, MAX_DESCRIPTION_BYTES).map_err(|e| Error::damaged(offset, e))
+    }
+
+    /// The functions as the trace's writer described them.
+    pub fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.header[Field::Pid] as u32
+    }
+
+    /// Bytes in a pointer of the traced process.
+    pub fn pointer_width(&self) -> usize {
+        self.header[Field::PointerWidth] as usize
+    }
+
+    pub fn started(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.header[Field::StartUnixNs])
+    }
+
+    /// The host's monotonic clock when the trace began.
+    pub fn started_monotonic_ns(&self) -> u64 {
+        self.header[Field::StartMonotonicNs]
+    }
+
+    pub fn file_size(&self) -> u64 {
+        self.file_size
+    }
+
+    /// Whether the traced process is still running.
+    pub fn is_live(&self) -> bool {
+        self.live
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.header[Field::Packed] != 0
+    }
+
+    /// Whether the file is shorter than it was written.
+    pub fn is_cut(&self) -> bool {
+        self.file_size < self.header[Field::Length]
+    }
+
+    pub fn stop(&self) -> Option<Stop> {
+        Stop::from_word(self.header[Field::Stop])
+    }
+
+    /// `None` where no launcher saw the process end.
+    pub fn ending(&self) -> Option<Ending> {
+        Ending::from_word(self.header[Field::Ending])
+    }
+
+    /// Adds how the process ended to the file at `path`, which this trace was opened from.
+    pub fn record_ending(&mut self, path: &Path, ending: Ending) -> Result<(), Error> {
+        self.header[Field::Ending] = ending.to_word();
+        let file = sys::open_private(path, false)?;
+        if sys::identity(file.metadata()) == sys::identity(self.file.metadata()) {
+            sys::write_at(&file, &ending.to_word().to_le_bytes(), Field::Ending as u64 * 8)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn ns_per_tick(&self) -> f64 {
+        f64::from_bits(self.header[Field::NsPerTick])
+    }
+
+    /// Records up to this time are final, provided that they are read after this call.
+    pub(crate) fn settled_ticks(&self, lag: bool) -> u64 {
+        let clock = if self.header[Field::Clock] == 0 { Clock::Monotonic } else { Clock::Counter };
+        let lag = if lag { LIVE_LAG.as_nanos() as f64 / self.ns_per_tick() } else { 0.0 };
+        clock.now().saturating_sub(lag as u64)
+    }
+
+    /// The chunk at `offset`, or `None` at the end of the file.
+    pub(crate) fn chunk_at(&self, offset: u64) -> Result<Option<ChunkPlace>, Error> {
+        if offset.saturating_add(CHUNK_HEADER_BYTES as u64) > self.header[Field::Length].min(self.file_size) {
+            return Ok(None);
+        }
+        let mut bytes = [0; CHUNK_HEADER_BYTES];
+        sys::read_at(&self.file, &mut bytes, offset)?;
+        let header = ChunkHeader::from_bytes(&bytes).ok_or_else(|| Error::damaged(offset, "bad chunk header"))?;
+        Ok(Some(ChunkPlace { offset, header }))
+    }
+
+    /// Whether the file lacks some of the chunk's records.
+    pub(crate) fn cuts(&self, chunk: &ChunkPlace) -> bool {
+        let used = if self.is_packed() { chunk.header.stored } else { chunk.header.written };
+        !self.live && chunk.body() + u64::from(used) > self.file_size
+    }
+
+    /// Adds to `records` what the chunk has beyond them.
+    pub(crate) fn read_records(&self, chunk: &ChunkPlace, records: &mut Vec<u8>) -> Result<(), Error> {
+        let damaged = |cause: &dyn ToString| Error::damaged(chunk.offset, cause.to_string());
+        let ChunkHeader { stored, committed, written, .. } = chunk.header;
+        let size = if self.live { committed } else { written } as usize;
+        let present = self.file_size.saturating_sub(chunk.body()).min(stored.into()) as usize;
+        if !self.is_packed() {
+            if size > stored as usize {
+                return Err(damaged(&"more records than the chunk has room for"));
+            }
+            let known = records.len();
+            records.resize(size.min(present).max(known), 0);
+            return Ok(sys::read_at(&self.file, &mut records[known..], chunk.body() + known as u64)?);
+        }
+        let mut packed = vec![0; present];
+        sys::read_at(&self.file, &mut packed, chunk.body())?;
+        records.reserve(size);
+        if self.cuts(chunk) {
+            // The blocks before the cut are good; the error is about the rest.
+            _ = zstd::Decoder::with_buffer(&packed[..])?.take(size as u64).read_to_end(records);
+        } else {
+            let unpacked = zstd::bulk::Decompressor::new()?.decompress_to_buffer(&packed, records);
+            if unpacked.map_err(|error| damaged(&error))? != size {
+                return Err(damaged(&"the records are not as long as their header says"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Calls refer to their functions for good, so each distinct description is parsed once and kept.
+fn intern(description: Vec<u8>) -> Result<&'static Api, Error> {
+    static KNOWN: Mutex<Vec<(Vec<u8>, &'static Api)>> = Mutex::new(Vec::new());
+    if description == cltap_api::DESCRIPTION.as_bytes() {
+        return Ok(cltap_api::builtin());
+    }
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, api)) = known.iter().find(|entry| entry.0 == description) {
+        return Ok(api);
+    }
+    let api = Api::parse(&String::from_utf8_lossy(&description))
+        .map_err(|cause| Error::damaged(HEADER_BYTES as u64, format!("function descriptions, {cause}")))?;
+    let api = &*Box::leak(Box::new(api));
+    known.push((description, api));
+    Ok(api)
+}

@@ -1,0 +1,12 @@
+//! Writing. Each thread appends to its own chunk of a shared file mapping, so a record costs no
+//! lock, allocation or system call, and is in the file the moment it is written.
+
+mod arguments;
+mod encoder;
+mod polls;
+mod sink;
+mod stream;
+
+pub use arguments::{Memory, Outcome};
+pub use sink::Sink;
+pub use stream::Stream;

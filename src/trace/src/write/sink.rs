@@ -1,0 +1,204 @@
+//! A process's trace file, which hands out chunks.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use memmap2::MmapMut;
+
+use crate::layout::{
+    CHUNK_HEADER_BYTES, ChunkHeader, FIRST_OWN_THREAD, FORMAT_VERSION, Field, HEADER_BYTES, Header, MAGIC, Stop,
+};
+use crate::{Clock, sys};
+
+pub(super) const PAGE: usize = 4096;
+/// Large enough to make mapping cheap, small enough to stay in the processor's cache.
+const LARGEST_CHUNK: usize = 256 << 10;
+/// Chunks shrink so that all threads together keep about this much mapped.
+const MAPPED_BUDGET: usize = 12 << 20;
+
+/// Told once when recording stops, with the system's error if there was one.
+type OnStop = Box<dyn Fn(Stop, Option<io::Error>) + Send + Sync>;
+
+pub struct Sink {
+    path: PathBuf,
+    max_size: u64,
+    pub(super) clock: Clock,
+    header: MmapMut,
+    file: Mutex<Option<File>>,
+    identity: Option<sys::Identity>,
+    threads: [AtomicU32; 2],
+    pub(super) streams: AtomicUsize,
+    on_stop: OnStop,
+}
+
+impl Sink {
+    /// Creates a private trace at `path`, which must not exist.
+    pub fn create(path: &Path, max_size: u64, on_stop: OnStop) -> io::Result<Sink> {
+        let clock = Clock::fastest();
+        let (start_ticks, start_ns) = clock.reading();
+        let description = cltap_api::DESCRIPTION.as_bytes();
+        let first_chunk = (HEADER_BYTES + description.len()).next_multiple_of(PAGE);
+        if sys::file_size_limit() < first_chunk as u64 {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let mut header = Header::default();
+        for (field, value) in [
+            (Field::Magic, u64::from_le_bytes(MAGIC)),
+            (Field::Version, FORMAT_VERSION),
+            (Field::PointerWidth, size_of::<usize>() as u64),
+            (Field::Pid, std::process::id().into()),
+            (Field::DescriptionBytes, description.len() as u64),
+            (Field::FirstChunk, first_chunk as u64),
+            (Field::Length, first_chunk as u64),
+            (Field::Clock, clock as u64),
+            (Field::StartTicks, start_ticks),
+            (Field::StartMonotonicNs, start_ns),
+            (Field::StartUnixNs, since_epoch.as_nanos() as u64),
+        ] {
+            header[field] = value;
+        }
+        let mut start = [&header.to_bytes(), description].concat();
+        start.resize(first_chunk, 0);
+
+        let path = std::path::absolute(path)?;
+        let file = sys::open_private(&path, true)?;
+        // Readers tell a live trace by this lock, or by the process id where locks do not work.
+        _ = file.lock();
+        let header = sys::write_at(&file, &start, 0)
+            .and_then(|()| sys::map(&file, 0, PAGE))
+            .inspect_err(|_| _ = fs::remove_file(&path))?;
+        let sink = Sink {
+            path,
+            max_size,
+            clock,
+            header,
+            identity: sys::identity(file.metadata()),
+            file: Mutex::new(Some(file)),
+            threads: [AtomicU32::new(1), AtomicU32::new(FIRST_OWN_THREAD)],
+            streams: AtomicUsize::new(0),
+            on_stop,
+        };
+        sink.calibrate();
+        Ok(sink)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The number for a thread's first stream.
+    pub fn number_thread(&self, cltaps_own: bool) -> u32 {
+        self.threads[usize::from(cltaps_own)].fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn field(&self, field: Field) -> &AtomicU64 {
+        // SAFETY: the mapping is page-aligned, covers the header, and is only used atomically.
+        unsafe { &*self.header.as_ptr().cast::<AtomicU64>().add(field as usize) }
+    }
+
+    fn get(&self, field: Field) -> u64 {
+        self.field(field).load(Ordering::Acquire)
+    }
+
+    /// Measures the clock's rate again, over the whole life of the trace.
+    pub fn calibrate(&self) {
+        let (ticks, ns) = self.clock.reading();
+        let ticks = ticks.saturating_sub(self.get(Field::StartTicks)).max(1);
+        let rate = ns.saturating_sub(self.get(Field::StartMonotonicNs)) as f64 / ticks as f64;
+        self.field(Field::NsPerTick).store(rate.to_bits(), Ordering::Release);
+    }
+
+    pub(super) fn ticks_in(&self, time: Duration) -> u64 {
+        (time.as_nanos() as f64 / f64::from_bits(self.get(Field::NsPerTick))) as u64
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.get(Field::StopTicks) != 0
+    }
+
+    /// Ends recording. Readers ignore what other threads still add to the chunks that they hold.
+    pub fn stop(&self, reason: Stop, cause: Option<io::Error>) {
+        let (now, order) = (self.clock.now(), Ordering::SeqCst);
+        if self.field(Field::StopTicks).compare_exchange(0, now, order, order).is_ok() {
+            self.field(Field::Stop).store(reason as u64, order);
+            (self.on_stop)(reason, cause);
+        }
+    }
+
+    /// Lets go of the file in a forked child, which has none of the mappings. The sink must not be
+    /// used or dropped afterwards.
+    pub fn disown(&self) {
+        if let Ok(mut file) = self.file.try_lock() {
+            self.forget_if_replaced(&mut file);
+            *file = None;
+        }
+    }
+
+    /// A program may close descriptors that it did not open, and get their numbers again.
+    fn forget_if_replaced(&self, file: &mut MutexGuard<'_, Option<File>>) {
+        std::mem::forget(file.take_if(|file| sys::identity(file.metadata()) != self.identity));
+    }
+
+    /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
+    /// Gives its start time too, which is not before `not_before`.
+    pub(super) fn chunk(&self, thread: u32, needed: usize, wanted: usize, not_before: u64) -> Option<(MmapMut, u64)> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_stopped() {
+            return None;
+        }
+        let offset = self.get(Field::Length);
+        let room = self.max_size.min(sys::file_size_limit()).saturating_sub(offset);
+        let room = usize::try_from(room).unwrap_or(usize::MAX) / PAGE * PAGE;
+        let share = MAPPED_BUDGET / self.streams.load(Ordering::Relaxed).max(1);
+        let size = wanted.min(LARGEST_CHUNK).min(share).min(room);
+        let size = size.max(CHUNK_HEADER_BYTES + needed).next_multiple_of(PAGE);
+        if size > room {
+            self.stop(Stop::SizeLimit, None);
+            return None;
+        }
+        let start_ticks = self.clock.now().max(not_before);
+        let stored = (size - CHUNK_HEADER_BYTES) as u32;
+        let header = ChunkHeader { thread, stored, start_ticks, ..ChunkHeader::default() };
+        match self.open(&mut file).and_then(|file| append(file, offset, size)) {
+            Ok(mut map) => {
+                map[..CHUNK_HEADER_BYTES].copy_from_slice(&header.to_bytes());
+                self.field(Field::Length).store(offset + size as u64, Ordering::Release);
+                self.calibrate();
+                Some((map, start_ticks))
+            }
+            Err(error) => {
+                self.stop(Stop::WriteFailed, Some(error));
+                None
+            }
+        }
+    }
+
+    fn open<'a>(&self, file: &'a mut MutexGuard<'_, Option<File>>) -> io::Result<&'a File> {
+        self.forget_if_replaced(file);
+        match &mut **file {
+            Some(file) => Ok(file),
+            closed => {
+                let reopened = sys::open_private(&self.path, false)?;
+                if sys::identity(reopened.metadata()) != self.identity {
+                    return Err(io::Error::other("another file has taken its place"));
+                }
+                Ok(closed.insert(reopened))
+            }
+        }
+    }
+}
+
+/// Writing zeros reserves the space, so a full disk is an error here and not SIGBUS later. It also
+/// brings the pages in faster than faults would.
+fn append(file: &File, offset: u64, size: usize) -> io::Result<MmapMut> {
+    static ZEROS: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| vec![0; LARGEST_CHUNK]);
+    for start in (0..size).step_by(LARGEST_CHUNK) {
+        sys::write_at(file, &ZEROS[..LARGEST_CHUNK.min(size - start)], offset + start as u64)?;
+    }
+    sys::map(file, offset, size)
+}
