@@ -18,11 +18,14 @@ use types::Shape;
 fn main() {
     println!("cargo::rerun-if-changed=opencl.api");
     let api = Api::parse(include_str!("opencl.api")).unwrap_or_else(|e| panic!("opencl.api: {e}"));
-    let each = |line: &dyn Fn(&Function) -> String| api.functions.iter().map(line).collect::<String>();
+    let each =
+        |line: &dyn Fn(&Function) -> String| api.functions.iter().map(line).collect::<String>();
     let count = api.functions.len();
     let slots = api.functions.iter().filter(|f| f.slot.is_some()).count();
     let ids = each(&|f| format!("pub const {}: usize = {};\n", identifier(f), f.id));
-    let shapes = each(&|f| format!("&[{}],\n", f.params.iter().map(|p| literal(p.shape)).collect::<String>()));
+    let shapes = each(&|f| {
+        format!("&[{}],\n", f.params.iter().map(|p| literal(p.shape)).collect::<String>())
+    });
     let signatures = each(&signature);
     let code = format!(
         "/// Functions in this build's description.
@@ -75,7 +78,9 @@ fn signature(function: &Function) -> String {
         _ => "usize",
     };
     let params: String = (function.params.iter().enumerate())
-        .map(|(index, param)| format!("{index} {}: {},", param.name, rust_type(param.shape.width(0))))
+        .map(|(index, param)| {
+            format!("{index} {}: {},", param.name, rust_type(param.shape.width(0)))
+        })
         .collect();
     let returns = match function.returns {
         Returns::Status => "u32",

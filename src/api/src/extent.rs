@@ -111,7 +111,8 @@ impl Region {
         }
         let width = width.saturating_mul(unit);
         let row_pitch = if row_pitch == 0 { width } else { row_pitch };
-        let slice_pitch = if slice_pitch == 0 { rows.saturating_mul(row_pitch) } else { slice_pitch };
+        let slice_pitch =
+            if slice_pitch == 0 { rows.saturating_mul(row_pitch) } else { slice_pitch };
         let offset = at.saturating_add(x.saturating_mul(unit));
         let corner = Extent { offset, width, rows, slices, row_pitch, slice_pitch };
         Some(Extent { offset: corner.row_start(y, z), ..corner })
@@ -132,7 +133,8 @@ mod tests {
     }
 
     fn every_byte(extent: &Extent) -> HashSet<u64> {
-        let starts = (0..extent.slices).flat_map(|z| (0..extent.rows).map(move |y| extent.row_start(y, z)));
+        let starts =
+            (0..extent.slices).flat_map(|z| (0..extent.rows).map(move |y| extent.row_start(y, z)));
         starts.flat_map(|start| start..start + extent.width).collect()
     }
 

@@ -129,6 +129,8 @@ pub struct Function {
     pub wait_list: Option<usize>,
     pub event: Option<usize>,
     pub errcode: Option<usize>,
+    /// The output whose number of items the driver gives, and the parameter that receives it.
+    pub counted_output: Option<(usize, usize)>,
 }
 
 impl Function {

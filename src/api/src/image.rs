@@ -16,7 +16,11 @@ pub struct Image {
 
 impl Image {
     /// An image from the fields of `cl_image_format` and `cl_image_desc`.
-    pub fn new(image_type: u32, format: [u32; 2], [width, height, depth, layers]: [u64; 4]) -> Image {
+    pub fn new(
+        image_type: u32,
+        format: [u32; 2],
+        [width, height, depth, layers]: [u64; 4],
+    ) -> Image {
         let size = match image_type {
             CL_MEM_OBJECT_IMAGE1D_ARRAY => [width, layers, 1],
             CL_MEM_OBJECT_IMAGE2D => [width, height, 1],

@@ -118,8 +118,11 @@ impl<'a> Parser<'a> {
         let (ty, actual) = match text.strip_suffix(']') {
             Some(text) => {
                 let (item, count) = split(text, "[")?;
-                let (count, actual) = count.split_once('/').map_or((count, None), |(count, actual)| (count, Some(actual)));
-                let count = count.parse().map(Count::Fixed).or_else(|_| find(count).map(Count::Param))?;
+                let (count, actual) = count
+                    .split_once('/')
+                    .map_or((count, None), |(count, actual)| (count, Some(actual)));
+                let count =
+                    count.parse().map(Count::Fixed).or_else(|_| find(count).map(Count::Param))?;
                 (self.sequence(item, count, find)?, actual.map(find).transpose()?)
             }
             None => (self.single(text)?, None),
@@ -148,7 +151,12 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn sequence(&self, item: &str, count: Count, find: &dyn Fn(&str) -> Parsed<u8>) -> Parsed<Type> {
+    fn sequence(
+        &self,
+        item: &str,
+        count: Count,
+        find: &dyn Fn(&str) -> Parsed<u8>,
+    ) -> Parsed<Type> {
         let by_name = |name| self.api.structs.iter().position(|s| s.name == name).map(|i| i as u8);
         Ok(if item == "bytes" {
             Type::Bytes(Content::Raw, count)
@@ -192,6 +200,8 @@ impl<'a> Parser<'a> {
             wait_list: position(&|shape| events(Flow::In, shape)),
             event: position(&|shape| events(Flow::New(None), shape)),
             errcode: position(&|shape| shape.ty == Type::Errcode),
+            counted_output: (params.iter().enumerate())
+                .find_map(|(index, p)| Some((index, p.shape.actual_count()?.into()))),
             params,
             ..Function::default()
         };
@@ -218,7 +228,8 @@ fn apply_trait(function: &mut Function, word: &str) -> Parsed<()> {
         ("slot", slot) => function.slot = Some(slot.parse().map_err(|_| unknown())?),
         ("export", version) => function.export = Some(version.into()),
         ("before", version) => {
-            let parts: Vec<u32> = version.split('.').flat_map(str::parse::<u8>).map(u32::from).collect();
+            let parts: Vec<u32> =
+                version.split('.').flat_map(str::parse::<u8>).map(u32::from).collect();
             let [major, minor, patch] = parts[..] else { return Err(unknown()) };
             function.before = Some(major << 22 | minor << 12 | patch);
         }
@@ -233,7 +244,8 @@ fn apply_trait(function: &mut Function, word: &str) -> Parsed<()> {
 
 fn region(usage: Use, text: &str, find: &dyn Fn(&str) -> Parsed<usize>) -> Parsed<Region> {
     let (base, parts) = text.split_once(',').unwrap_or((text, ""));
-    let part = |key: &str| parts.split(',').find_map(|part| part.strip_prefix(key)).map(find).transpose();
+    let part =
+        |key: &str| parts.split(',').find_map(|part| part.strip_prefix(key)).map(find).transpose();
     Ok(Region {
         usage,
         base: find(base)?,

@@ -52,16 +52,25 @@ impl Model {
     }
 
     /// Adds what the current call's regions and its kernel's arguments touch.
-    pub(crate) fn collect_accesses(&self, call: &Call, kernel: Option<&Kernel>, accesses: &mut Vec<Access>) {
+    pub(crate) fn collect_accesses(
+        &self,
+        call: &Call,
+        kernel: Option<&Kernel>,
+        accesses: &mut Vec<Access>,
+    ) {
         for region in &call.function.regions {
-            let (base, extent) = (call.at(region.base).number().unwrap_or(0), self.extent(call, region));
+            let (base, extent) =
+                (call.at(region.base).number().unwrap_or(0), self.extent(call, region));
             let handle = self.frame().handles(region.base).next();
             match handle.and_then(|handle| self.objects.get(handle.object?)) {
                 Some(object) if object.id.kind == Kind::Svm => {
-                    let extent = extent.map(|extent| extent.moved_by(base.saturating_sub(object.address)));
+                    let extent =
+                        extent.map(|extent| extent.moved_by(base.saturating_sub(object.address)));
                     accesses.extend(self.objects.access(object, extent, region.usage, None));
                 }
-                Some(object) => accesses.extend(self.objects.access(object, extent, region.usage, None)),
+                Some(object) => {
+                    accesses.extend(self.objects.access(object, extent, region.usage, None))
+                }
                 None if handle.is_some_and(|handle| handle.kind != Kind::Svm) => {}
                 None => accesses.extend(extent.map(|extent| Access {
                     object: None,
@@ -85,12 +94,19 @@ impl Model {
 impl Objects {
     /// Follows `extent` of an object, or all of it, down to the storage.
     #[inline]
-    pub fn access(&self, object: &Object, extent: Option<Extent>, usage: Use, argument: Option<u32>) -> Option<Access> {
+    pub fn access(
+        &self,
+        object: &Object,
+        extent: Option<Extent>,
+        usage: Use,
+        argument: Option<u32>,
+    ) -> Option<Access> {
         let (mut storage, mut mem) = (object, object.mem()?);
         let mut extent = extent.unwrap_or_else(|| mem.whole());
         // An image of an image of a sub-buffer of a buffer is the deepest there is.
         for _ in 0..3 {
-            let Some((parent, parent_mem)) = storage.parent.and_then(|id| self.get(id)).and_then(|p| Some((p, p.mem()?)))
+            let Some((parent, parent_mem)) =
+                storage.parent.and_then(|id| self.get(id)).and_then(|p| Some((p, p.mem()?)))
             else {
                 break;
             };
@@ -121,7 +137,13 @@ impl Mem {
             Some(tight) => {
                 let rows_before = (extent.offset / tight).saturating_mul(self.row_pitch);
                 let slice_pitch = extent.rows.saturating_mul(self.row_pitch);
-                Extent { offset: extent.offset % tight, row_pitch: self.row_pitch, slice_pitch, ..extent }.moved_by(rows_before)
+                Extent {
+                    offset: extent.offset % tight,
+                    row_pitch: self.row_pitch,
+                    slice_pitch,
+                    ..extent
+                }
+                .moved_by(rows_before)
             }
             None => extent.moved_by(self.offset),
         }

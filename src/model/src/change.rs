@@ -41,6 +41,8 @@ pub enum Change<'a> {
     Enter(&'a Call),
     /// A call or a callback has returned, and has had all its effects.
     Exit(&'a Call),
+    /// A call will never return: the program jumped out of it.
+    Abandoned(&'a Call),
     /// A note has been taken in; the call is the one that it was written in.
     Note(&'a Note, Option<&'a Call>),
     /// `replaces` had the same address, and is about to be forgotten.

@@ -84,10 +84,16 @@ impl Commands {
         self.slots.len() - self.free_slots.len()
     }
 
-    pub(crate) fn add(&mut self, call: CallRef, enqueued_at: u64, queue: Option<ObjectId>) -> &mut Command {
+    pub(crate) fn add(
+        &mut self,
+        call: CallRef,
+        enqueued_at: u64,
+        queue: Option<ObjectId>,
+    ) -> &mut Command {
         let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
         let old = self.slots.get_mut(slot as usize);
-        let buffers = old.map(|old| (std::mem::take(&mut old.accesses), std::mem::take(&mut old.held)));
+        let buffers =
+            old.map(|old| (std::mem::take(&mut old.accesses), std::mem::take(&mut old.held)));
         let (accesses, held) = buffers.unwrap_or_default();
         let command = Command {
             id: CommandId { seq: call.seq, slot },

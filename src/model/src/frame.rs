@@ -1,7 +1,7 @@
 //! What the handles of an open call meant when it was entered.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use cltap_api::{Api, Content, Element, Image, Kind, Scalar, Type};
 use cltap_trace::{Arg, Call};
@@ -27,7 +27,7 @@ pub struct Frame {
     /// The objects whose counts the call has changed, to undo if it fails.
     pub(crate) counted: Vec<ObjectId>,
     /// What notes have said of the objects that the call is about to return.
-    pub(crate) kernel_names: BTreeMap<u64, Rc<str>>,
+    pub(crate) kernel_names: BTreeMap<u64, Arc<str>>,
     pub(crate) image: Option<Image>,
 }
 
@@ -68,8 +68,12 @@ impl Frame {
         for (param, description) in call.function.params.iter().enumerate() {
             match description.shape.ty {
                 _ if description.shape.is_input() != inputs => {}
-                Type::Scalar(Scalar::Handle(kind)) => self.add(param, kind, call.at(param), objects),
-                ty @ (Type::Array(..) | Type::Bytes(Content::Argument, _)) if !call.at(param).is_null() => {
+                Type::Scalar(Scalar::Handle(kind)) => {
+                    self.add(param, kind, call.at(param), objects)
+                }
+                ty @ (Type::Array(..) | Type::Bytes(Content::Argument, _))
+                    if !call.at(param).is_null() =>
+                {
                     self.search(param, ty, call.at(param), objects, api);
                 }
                 _ => {}
@@ -103,7 +107,12 @@ impl Frame {
             Type::Bytes(Content::Argument, _) => {
                 if let Some(object) = objects.named_by_argument(arg) {
                     let address = arg.bytes_as_number().unwrap_or(0);
-                    self.all.push(Handle { param, kind: object.kind, address, object: Some(object) });
+                    self.all.push(Handle {
+                        param,
+                        kind: object.kind,
+                        address,
+                        object: Some(object),
+                    });
                 }
             }
             _ => {}
@@ -116,9 +125,14 @@ impl Objects {
     /// it. A live object goes before a dead one of another kind at the same address.
     #[inline]
     pub(crate) fn named_by_argument(&self, value: Arg<'_>) -> Option<ObjectId> {
-        let address = value.bytes_as_number().filter(|_| value.bytes().map(<[u8]>::len) == Some(self.pointer_width))?;
+        let address = value
+            .bytes_as_number()
+            .filter(|_| value.bytes().map(<[u8]>::len) == Some(self.pointer_width))?;
         let mut dead = None;
-        for id in [Kind::Mem, Kind::Sampler, Kind::Queue].into_iter().filter_map(|kind| self.at(kind, address)) {
+        for id in [Kind::Mem, Kind::Sampler, Kind::Queue]
+            .into_iter()
+            .filter_map(|kind| self.at(kind, address))
+        {
             if !self.get(id)?.is_dead() {
                 return Some(id);
             }

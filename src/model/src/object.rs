@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::num::NonZeroU64;
-use std::rc::Rc;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use cltap_api::{Image, Kind};
 
@@ -41,7 +41,11 @@ impl FromStr for ObjectId {
 
     fn from_str(text: &str) -> Result<ObjectId, String> {
         let parsed = text.split_once('#').and_then(|(kind, number)| {
-            Some(ObjectId { kind: Kind::from_name(kind)?, number: number.parse().ok()?, slot: u32::MAX })
+            Some(ObjectId {
+                kind: Kind::from_name(kind)?,
+                number: number.parse().ok()?,
+                slot: u32::MAX,
+            })
         });
         let kinds = Kind::ALL.map(|kind| kind.1).join(", ");
         parsed.ok_or_else(|| format!("expected a name such as mem#12; the kinds are {kinds}"))
@@ -82,16 +86,24 @@ pub enum Detail {
     #[default]
     None,
     /// Empty for a context that was made from a device type.
-    Context { devices: Vec<ObjectId> },
+    Context {
+        devices: Vec<ObjectId>,
+    },
     Queue(Box<Queue>),
     /// A memory object, or an SVM or USM allocation.
     Mem(Mem),
     Kernel(Box<Kernel>),
     Event(Event),
     /// The latest signal, and the wait that has none yet.
-    Semaphore { signal: Option<CommandId>, waiter: Option<CommandId> },
+    Semaphore {
+        signal: Option<CommandId>,
+        waiter: Option<CommandId>,
+    },
     /// What the recorded commands keep alive, and what they touch.
-    CommandBuffer { held: Vec<ObjectId>, accesses: Vec<Access> },
+    CommandBuffer {
+        held: Vec<ObjectId>,
+        accesses: Vec<Access>,
+    },
 }
 
 macro_rules! accessors {
@@ -154,7 +166,7 @@ pub struct Surface {
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
     /// Safe to print.
-    pub name: Option<Rc<str>>,
+    pub name: Option<Arc<str>>,
     /// By index; `None` where it has not been set.
     pub args: Vec<Option<KernelArg>>,
 }

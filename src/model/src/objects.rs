@@ -84,8 +84,19 @@ impl Objects {
         let number = NonZeroU64::MIN.saturating_add(self.numbered[kind as usize]);
         self.numbered[kind as usize] += 1;
         let id = ObjectId { kind, number, slot };
-        let object =
-            Object { id, address, created, released: None, references: 1, holders: 0, context, parent, detail, dead: false, bindings: 0 };
+        let object = Object {
+            id,
+            address,
+            created,
+            released: None,
+            references: 1,
+            holders: 0,
+            context,
+            parent,
+            detail,
+            dead: false,
+            bindings: 0,
+        };
         if let (Kind::Svm, Some(mem)) = (kind, object.mem()) {
             self.allocations.insert(address, (address.saturating_add(mem.size.unwrap_or(1)), id));
         }
@@ -134,7 +145,8 @@ impl Objects {
 
     fn forget_older_dead(&mut self) {
         let dead = self.iter().filter(|object| object.dead);
-        let mut dead: Vec<_> = dead.map(|o| (o.released.map(|call| call.seq), o.address, o.id)).collect();
+        let mut dead: Vec<_> =
+            dead.map(|o| (o.released.map(|call| call.seq), o.address, o.id)).collect();
         let half = dead.len() / 2;
         for &(_, address, id) in &*dead.select_nth_unstable_by_key(half, |entry| entry.0).0 {
             if self.at(id.kind, address) == Some(id) {

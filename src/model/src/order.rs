@@ -6,7 +6,7 @@
 //! with the last command of each other chain that precedes it. Commands share clocks until a wait
 //! list adds something, so the common enqueue costs nothing.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::{Command, CommandId, Commands, Model, ObjectId};
 
@@ -26,7 +26,7 @@ pub(crate) struct Order {
     /// Another command continues the chain.
     extended: bool,
     /// Sorted by chain.
-    clock: Option<Rc<[(Chain, CommandId)]>>,
+    clock: Option<Arc<[(Chain, CommandId)]>>,
     /// The trace cannot tell all that it follows.
     unknown: bool,
 }
@@ -46,7 +46,9 @@ impl Order {
 
     fn covers(&self, chain: Chain, seq: u64) -> bool {
         let entries = self.entries();
-        entries.binary_search_by_key(&chain, |entry| entry.0).is_ok_and(|index| entries[index].1.seq >= seq)
+        entries
+            .binary_search_by_key(&chain, |entry| entry.0)
+            .is_ok_and(|index| entries[index].1.seq >= seq)
     }
 }
 
@@ -57,7 +59,9 @@ impl Command {
     pub fn precedes(&self, later: &Command) -> bool {
         let on_chain = |chain| later.order.chain == chain || later.order.covers(chain, self.id.seq);
         self.id.seq < later.id.seq
-            && (later.order.unknown || on_chain(self.order.chain) || self.queue.map(chain_of_queue).is_some_and(on_chain))
+            && (later.order.unknown
+                || on_chain(self.order.chain)
+                || self.queue.map(chain_of_queue).is_some_and(on_chain))
     }
 }
 
@@ -80,13 +84,17 @@ impl Commands {
         let waits = || command.waits.iter().chain(earlier_on_queue).filter_map(|&id| self.get(id));
         // Following all of a queue is the same as being on that queue's chain.
         let queue_chain = command.queue.filter(|_| command.follows_all).map(chain_of_queue);
-        let extendable = |other: &&Command| other.order.chain & 1 == 1 && !other.order.extended && !other.is_user_event();
+        let extendable = |other: &&Command| {
+            other.order.chain & 1 == 1 && !other.order.extended && !other.is_user_event()
+        };
         let extends = waits().find(extendable).filter(|_| queue_chain.is_none());
-        let chain = queue_chain.or(extends.map(|other| other.order.chain)).unwrap_or(command.order.chain);
+        let chain =
+            queue_chain.or(extends.map(|other| other.order.chain)).unwrap_or(command.order.chain);
         let mut order = Order { chain, ..command.order.clone() };
         order.unknown |= waits().chain(after).any(|before| before.order.unknown);
 
-        if waits().all(|wait| wait.order.chain == chain && after.is_some_and(|after| wait.id <= after.id))
+        if waits()
+            .all(|wait| wait.order.chain == chain && after.is_some_and(|after| wait.id <= after.id))
             && after.is_none_or(|after| after.order.chain == chain)
         {
             order.clock = after.and_then(|after| after.order.clock.clone());
@@ -117,17 +125,25 @@ impl Commands {
 impl Model {
     /// A queue's pending commands, oldest first.
     pub fn pending_on(&self, queue: ObjectId) -> impl DoubleEndedIterator<Item = &Command> {
-        let listed = self.objects.get(queue).and_then(|object| object.queue()).map(|queue| &queue.listed);
+        let listed =
+            self.objects.get(queue).and_then(|object| object.queue()).map(|queue| &queue.listed);
         listed.into_iter().flatten().filter_map(|&id| self.commands.get(id))
     }
 
     /// The pending commands that this one directly waits for.
     pub fn predecessors<'a>(&'a self, command: &'a Command) -> impl Iterator<Item = &'a Command> {
         let after = command.after.and_then(|id| self.commands.get(id));
-        let in_order = |queue| self.objects.get(queue).and_then(|o| o.queue()).is_some_and(|q| !q.out_of_order);
-        let whole_queue = command.queue.filter(|&queue| command.follows_all && !(after.is_some() && in_order(queue)));
-        (command.waits.iter().filter_map(|&id| self.commands.get(id)))
-            .chain(after)
-            .chain(whole_queue.into_iter().flat_map(|queue| self.pending_on(queue)).take_while(|c| c.id < command.id))
+        let in_order = |queue| {
+            self.objects.get(queue).and_then(|o| o.queue()).is_some_and(|q| !q.out_of_order)
+        };
+        let whole_queue = command
+            .queue
+            .filter(|&queue| command.follows_all && !(after.is_some() && in_order(queue)));
+        (command.waits.iter().filter_map(|&id| self.commands.get(id))).chain(after).chain(
+            whole_queue
+                .into_iter()
+                .flat_map(|queue| self.pending_on(queue))
+                .take_while(|c| c.id < command.id),
+        )
     }
 }

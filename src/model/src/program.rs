@@ -29,7 +29,11 @@ pub struct Program {
 
 impl Program {
     pub fn module_at(&self, address: u64) -> Option<&Module> {
-        self.modules.range(..=address).next_back().map(|entry| entry.1).filter(|module| address < module.end)
+        self.modules
+            .range(..=address)
+            .next_back()
+            .map(|entry| entry.1)
+            .filter(|module| address < module.end)
     }
 
     /// The file name of the module that holds this address.
@@ -49,12 +53,18 @@ impl Program {
         match note {
             Note::Process(process) => {
                 self.process = (**process).clone();
-                let Process { executable, command, host, cltap_version, fixes, .. } = &mut self.process;
+                let Process { executable, command, host, cltap_version, fixes, .. } =
+                    &mut self.process;
                 clean([executable, host, cltap_version].into_iter().chain(command).chain(fixes));
             }
             Note::Platform(platform) if self.platforms.len() < MAX_ENTRIES => {
                 let mut platform = (**platform).clone();
-                clean([&mut platform.name, &mut platform.vendor, &mut platform.version, &mut platform.extensions]);
+                clean([
+                    &mut platform.name,
+                    &mut platform.vendor,
+                    &mut platform.version,
+                    &mut platform.extensions,
+                ]);
                 self.platforms.insert(platform.handle, platform);
             }
             Note::Device(device) if self.devices.len() < MAX_ENTRIES => {

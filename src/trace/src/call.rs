@@ -11,9 +11,15 @@ pub(crate) enum Value {
     Null,
     Unread(u64),
     Number(u64),
-    Bytes { start: u32, len: u32 },
+    Bytes {
+        start: u32,
+        len: u32,
+    },
     /// An array's items, a struct's fields or a property list's entries.
-    List { start: u32, len: u32 },
+    List {
+        start: u32,
+        len: u32,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +48,19 @@ pub struct Call {
 impl Call {
     pub(crate) fn new(function: &'static Function) -> Call {
         let (values, bytes) = (Vec::new(), Vec::new());
-        Call { seq: 0, thread: 0, function, caller: 0, start: 0, end: None, status: 0, returned: 0, repeat: 1, values, bytes }
+        Call {
+            seq: 0,
+            thread: 0,
+            function,
+            caller: 0,
+            start: 0,
+            end: None,
+            status: 0,
+            returned: 0,
+            repeat: 1,
+            values,
+            bytes,
+        }
     }
 
     /// The argument at this position.

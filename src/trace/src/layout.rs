@@ -143,7 +143,8 @@ impl ChunkHeader {
             std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
         let start_ticks = u64::from(high) << 32 | u64::from(low);
         let fits = stored.max(committed).max(written) as usize <= MAX_CHUNK_BYTES;
-        let header = ChunkHeader { thread, stored, committed, written, closed: closed != 0, start_ticks };
+        let header =
+            ChunkHeader { thread, stored, committed, written, closed: closed != 0, start_ticks };
         (mark == Self::MARK && fits).then_some(header)
     }
 }

@@ -11,21 +11,43 @@ use serde::{Deserialize, Serialize};
 pub enum Note {
     Process(Box<Process>),
     /// Describes the thread that writes it.
-    Thread { system_id: u64, name: String },
+    Thread {
+        system_id: u64,
+        name: String,
+    },
     Module(Box<Module>),
     Platform(Box<Platform>),
     Device(Box<Device>),
-    BuildLog { program: u64, device: u64, log: String },
+    BuildLog {
+        program: u64,
+        device: u64,
+        log: String,
+    },
     /// For a kernel whose creation does not show its name.
-    KernelName { kernel: u64, name: String },
+    KernelName {
+        kernel: u64,
+        name: String,
+    },
     /// For an image whose creation does not show its format and size.
-    Image { mem: u64, image: Image },
+    Image {
+        mem: u64,
+        image: Image,
+    },
     /// The library asked for an event's execution status.
-    EventStatus { event: u64, status: i32 },
+    EventStatus {
+        event: u64,
+        status: i32,
+    },
     /// The library follows the interop command of this call under a ticket.
-    Followed { ticket: u64 },
+    Followed {
+        ticket: u64,
+    },
     /// The status of a followed command, and whether the marker ahead of it has completed.
-    FollowedStatus { ticket: u64, status: i32, unblocked: bool },
+    FollowedStatus {
+        ticket: u64,
+        status: i32,
+        unblocked: bool,
+    },
     /// A call has been blocked for a while. Statuses noted just before are current.
     Overdue,
     /// The process has begun to exit; the driver's exit handlers run next.
@@ -43,6 +65,9 @@ pub struct Process {
     pub cltap_version: String,
     pub stall_ns: u64,
     pub fixes: Vec<String>,
+    pub capture: bool,
+    pub verify: bool,
+    pub profile: bool,
 }
 
 /// An executable or a shared library that calls came from.
@@ -83,7 +108,8 @@ pub struct Device {
 impl Module {
     /// A file's `file_size` and `modified_ns`.
     pub fn stamp(metadata: &std::fs::Metadata) -> (u64, u64) {
-        let age = metadata.modified().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
+        let age =
+            metadata.modified().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
         (metadata.len(), age.unwrap_or_default().as_nanos() as u64)
     }
 }

@@ -42,7 +42,9 @@ pub fn pack(path: &Path) -> Result<u64, Error> {
         trace.read_records(&chunk, &mut records)?;
         let packed = compressor.compress(&records)?;
         let (stored, committed) = (packed.len() as u32, chunk.header.written);
-        output.write_all(&ChunkHeader { stored, committed, closed: true, ..chunk.header }.to_bytes())?;
+        output.write_all(
+            &ChunkHeader { stored, committed, closed: true, ..chunk.header }.to_bytes(),
+        )?;
         output.write_all(&packed)?;
         offset = chunk.end();
     }

@@ -34,7 +34,8 @@ pub fn file_size_limit() -> u64 {
 /// Opens a trace for the traced process, on a descriptor well clear of those that programs assume
 /// they will get next, such as a closed standard output's.
 pub fn open_private(path: &Path, create: bool) -> io::Result<File> {
-    let file = OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path)?;
+    let file =
+        OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path)?;
     // SAFETY: `fcntl` returns a new descriptor that nothing else owns, or -1.
     unsafe {
         let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200);

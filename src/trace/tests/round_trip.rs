@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cltap_api::{Count, Element, Type, builtin, id};
-use cltap_trace::{Call, Error, Memory, Note, Outcome, Reader, Sink, Step, Stop, Stream, Trace, pack};
+use cltap_trace::{
+    Call, Error, Memory, Note, Outcome, Reader, Sink, Step, Stop, Stream, Trace, pack,
+};
 
 /// Readable from `BASE` on.
 struct Arena(Vec<u8>);
@@ -24,7 +26,8 @@ struct Recording {
 impl Recording {
     fn new(max_size: u64) -> Recording {
         let folder = tempfile::tempdir().unwrap();
-        let sink = Sink::create(&folder.path().join("live"), max_size, Box::new(|_, _| {})).unwrap();
+        let sink =
+            Sink::create(&folder.path().join("live"), max_size, Box::new(|_, _| {})).unwrap();
         Recording { folder, sink: Box::leak(Box::new(sink)) }
     }
 
@@ -53,7 +56,11 @@ fn read(path: &Path) -> Result<Vec<Call>, Error> {
 }
 
 /// Random calls of every function on three streams, with good, null and wild pointers.
-fn record_random(recording: &Recording, count: usize, mut between: impl FnMut()) -> (Arena, Vec<(usize, Vec<u64>)>) {
+fn record_random(
+    recording: &Recording,
+    count: usize,
+    mut between: impl FnMut(),
+) -> (Arena, Vec<(usize, Vec<u64>)>) {
     let mut random = fastrand::Rng::with_seed(3);
     let arena = Arena((0..8192).map(|_| random.u8(..) & random.u8(..) & random.u8(..)).collect());
     let mut streams: Vec<_> = (1..4).map(|thread| Stream::new(recording.sink, thread)).collect();
@@ -71,7 +78,12 @@ fn record_random(recording: &Recording, count: usize, mut between: impl FnMut())
         if random.u8(..10) == 0 {
             stream.note(&Note::EventStatus { event: 1, status: -5 });
         }
-        stream.exit(function.id, &args, Outcome { status: -(caller as i32 % 2), ..Outcome::default() }, &arena);
+        stream.exit(
+            function.id,
+            &args,
+            Outcome { status: -(caller as i32 % 2), ..Outcome::default() },
+            &arena,
+        );
         expected.push((function.id, args));
         between();
     }
@@ -81,21 +93,29 @@ fn record_random(recording: &Recording, count: usize, mut between: impl FnMut())
 fn assert_matches(calls: &[Call], arena: &Arena, expected: &[(usize, Vec<u64>)]) {
     assert_eq!(calls.len(), expected.len());
     for (position, (call, (id, args))) in calls.iter().zip(expected).enumerate() {
-        assert_eq!((call.function.id, call.caller, call.status), (*id, position as u64, -(position as i32 % 2)));
+        assert_eq!(
+            (call.function.id, call.caller, call.status),
+            (*id, position as u64, -(position as i32 % 2))
+        );
         let count_of = |count| match count {
             Count::Fixed(count) => usize::from(count),
             Count::Param(param) => args[usize::from(param)] as usize,
         };
-        for (index, param) in call.function.params.iter().enumerate().filter(|(_, p)| p.shape.is_input()) {
+        for (index, param) in
+            call.function.params.iter().enumerate().filter(|(_, p)| p.shape.is_input())
+        {
             let (arg, value) = (call.at(index), args[index]);
             match param.shape.ty {
                 Type::Scalar(_) | Type::Callback(_) => assert_eq!(arg.number(), Some(value)),
                 _ if value == 0 => assert!(arg.is_null()),
                 _ if value < BASE => assert_eq!(arg.unread(), Some(value)),
-                Type::Bytes(_, count) => assert_eq!(arg.bytes(), arena.read(value, count_of(count))),
+                Type::Bytes(_, count) => {
+                    assert_eq!(arg.bytes(), arena.read(value, count_of(count)))
+                }
                 Type::Text => assert_eq!(arg.bytes(), arena.text(value)),
                 Type::Array(Element::Scalar(scalar), count) => {
-                    let wanted = (0..count_of(count)).map(|item| arena.item(value, item, scalar.width(8)));
+                    let wanted =
+                        (0..count_of(count)).map(|item| arena.item(value, item, scalar.width(8)));
                     assert!(arg.items().map(|item| item.number()).eq(wanted));
                 }
                 _ => assert!(arg.is_list() || arg.unread().is_some()),
@@ -114,7 +134,8 @@ fn live_crashed_and_packed_files_read_alike() {
         drain(&mut follower, &mut followed).unwrap();
         assert!(follower.trace().is_live());
     };
-    let (arena, expected) = record_random(&recording, 20_000, || _ = (random.u8(..) == 0).then(&mut follow));
+    let (arena, expected) =
+        record_random(&recording, 20_000, || _ = (random.u8(..) == 0).then(&mut follow));
     follow();
     assert_matches(&followed, &arena, &expected);
     assert!(matches!(pack(recording.sink.path()), Err(Error::Live)));
@@ -169,7 +190,11 @@ fn polls_fold_without_losing_a_call_and_the_one_in_progress_survives() {
     stream.enter(id::clGetEventInfo, 1, &args(1), &arena);
     let calls = read(&recording.killed()).unwrap();
     let polls_that_saw = |status| -> u32 {
-        calls.iter().filter(|call| call.at(3).bytes_as_number() == Some(status)).map(|call| call.repeat).sum()
+        calls
+            .iter()
+            .filter(|call| call.at(3).bytes_as_number() == Some(status))
+            .map(|call| call.repeat)
+            .sum()
     };
     assert_eq!((polls_that_saw(3), polls_that_saw(1)), (20_000, 10_000));
     assert!(calls.len() < 1000 && calls.last().unwrap().end.is_none());

@@ -1,7 +1,8 @@
 //! New objects, and what calls set on them.
 
 use cltap_api::cl::{
-    CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES, CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE3D,
+    CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE3D, CL_QUEUE_ON_DEVICE_DEFAULT,
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
 };
 use cltap_api::{Api, Flow, Image, Kind, Returns, Role, Scalar};
 use cltap_trace::Call;
@@ -9,7 +10,9 @@ use cltap_trace::Call;
 use super::Update;
 use crate::frame::RETURNED;
 use crate::show::printable;
-use crate::{Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface};
+use crate::{
+    Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
+};
 
 /// Above any device's limit on a kernel's arguments.
 const MAX_ARGUMENTS: u64 = 4096;
@@ -30,7 +33,11 @@ impl<O: Observer> Update<'_, O> {
             let object = match flow {
                 None | Some(Flow::New(_)) => self.create(call, kind, address),
                 _ if object.is_some() || kind == Kind::Svm => continue,
-                _ => self.model.objects.at(kind, address).unwrap_or_else(|| self.adopt(kind, address)),
+                _ => self
+                    .model
+                    .objects
+                    .at(kind, address)
+                    .unwrap_or_else(|| self.adopt(kind, address)),
             };
             self.model.frames.current_mut().all[index].object = Some(object);
         }
@@ -39,7 +46,9 @@ impl<O: Observer> Update<'_, O> {
     fn adopt(&mut self, kind: Kind, address: u64) -> ObjectId {
         let detail = match kind {
             // Of an unknown queue, assume no order.
-            Kind::Queue => Detail::Queue(Box::new(Queue { out_of_order: true, ..Queue::default() })),
+            Kind::Queue => {
+                Detail::Queue(Box::new(Queue { out_of_order: true, ..Queue::default() }))
+            }
             Kind::Kernel => Detail::Kernel(Box::default()),
             Kind::Event => Detail::Event(Event::default()),
             _ => Detail::None,
@@ -51,8 +60,12 @@ impl<O: Observer> Update<'_, O> {
 
     /// `clLinkProgram` may call back with its program before it returns it.
     pub(super) fn adopt_linked_program(&mut self, call: &Call) {
-        let Some(&Handle { kind, address, object, .. }) = self.model.frame().all.first() else { return };
-        let alive = object.and_then(|id| self.model.objects.get(id)).is_some_and(|object| !object.is_dead());
+        let Some(&Handle { kind, address, object, .. }) = self.model.frame().all.first() else {
+            return;
+        };
+        let alive = object
+            .and_then(|id| self.model.objects.get(id))
+            .is_some_and(|object| !object.is_dead());
         if call.function.name == "program_built" && !alive {
             self.model.frames.current_mut().all[0].object = Some(self.adopt(kind, address));
         }
@@ -60,18 +73,25 @@ impl<O: Observer> Update<'_, O> {
 
     fn create(&mut self, call: &Call, kind: Kind, address: u64) -> ObjectId {
         let model = &mut *self.model;
-        if let Some(object) = model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id)) {
+        if let Some(object) =
+            model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
+        {
             // Asking again for the default device queue retains it; a program may be adopted.
-            let default_queue = kind == Kind::Queue && queue_properties(call) & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
-            if (default_queue && object.references > 0) || (kind == Kind::Program && object.created.is_none()) {
+            let default_queue =
+                kind == Kind::Queue && queue_properties(call) & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
+            if (default_queue && object.references > 0)
+                || (kind == Kind::Program && object.created.is_none())
+            {
                 object.references += u32::from(default_queue);
                 return object.id;
             }
         }
         let frame = model.frame();
         let inputs = || frame.all.iter().filter_map(|handle| model.objects.get(handle.object?));
-        let source = frame.first(kind).filter(|_| kind != Kind::Event).and_then(|id| model.objects.get(id));
-        let context = frame.first(Kind::Context).or_else(|| inputs().find_map(|input| input.context));
+        let source =
+            frame.first(kind).filter(|_| kind != Kind::Event).and_then(|id| model.objects.get(id));
+        let context =
+            frame.first(Kind::Context).or_else(|| inputs().find_map(|input| input.context));
         let parent = match kind {
             Kind::Queue => frame.first(Kind::Device),
             Kind::Event => frame.first(Kind::Queue),
@@ -79,15 +99,21 @@ impl<O: Observer> Update<'_, O> {
             Kind::Mem => source.map(|source| source.id),
             _ => None,
         };
-        let of_kind = |kind| inputs().map(|input| input.id).filter(move |id| id.kind == kind).collect();
+        let of_kind =
+            |kind| inputs().map(|input| input.id).filter(move |id| id.kind == kind).collect();
         let detail = match kind {
             Kind::Event => Detail::Event(Event { command: frame.command, status: None }),
-            Kind::Mem | Kind::Svm => Detail::Mem(mem(call, frame.image, source.and_then(|source| source.mem()))),
+            Kind::Mem | Kind::Svm => {
+                Detail::Mem(mem(call, frame.image, source.and_then(|source| source.mem())))
+            }
             Kind::Context => Detail::Context { devices: of_kind(Kind::Device) },
-            Kind::CommandBuffer => Detail::CommandBuffer { held: of_kind(Kind::Queue), accesses: Vec::new() },
+            Kind::CommandBuffer => {
+                Detail::CommandBuffer { held: of_kind(Kind::Queue), accesses: Vec::new() }
+            }
             Kind::Semaphore => Detail::Semaphore { signal: None, waiter: None },
             Kind::Queue => {
-                let out_of_order = queue_properties(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+                let out_of_order =
+                    queue_properties(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
                 Detail::Queue(Box::new(Queue { out_of_order, ..Queue::default() }))
             }
             Kind::Kernel => {
@@ -100,9 +126,14 @@ impl<O: Observer> Update<'_, O> {
         };
         if let Detail::Kernel(kernel) = &detail {
             model.frames.current_mut().kernel_names.remove(&address);
-            kernel.args.iter().flatten().for_each(|argument| model.objects.rebind(None, argument.object));
+            kernel
+                .args
+                .iter()
+                .flatten()
+                .for_each(|argument| model.objects.rebind(None, argument.object));
         }
-        let (id, replaces) = model.objects.add(kind, address, Some(call.into()), [context, parent], detail);
+        let (id, replaces) =
+            model.objects.add(kind, address, Some(call.into()), [context, parent], detail);
         if kind == Kind::Event && call.function.name == "clCreateUserEvent" {
             self.add_user_event(call, id);
         }
@@ -119,21 +150,32 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn set_argument(&mut self, call: &Call) {
         let (frame, objects) = (self.model.frames.current_mut(), &mut self.model.objects);
         let index = call.at(1).number().filter(|&index| index < MAX_ARGUMENTS);
-        let kernel = frame.all.first().and_then(|handle| objects.get_mut(handle.object?)?.kernel_mut());
-        let (Some(kernel), Some(index)) = (kernel, index.map(|index| index as usize)) else { return };
+        let kernel =
+            frame.all.first().and_then(|handle| objects.get_mut(handle.object?)?.kernel_mut());
+        let (Some(kernel), Some(index)) = (kernel, index.map(|index| index as usize)) else {
+            return;
+        };
         if index >= kernel.args.len() {
             kernel.args.resize(index + 1, None);
         }
         let object = frame.all.get(1).and_then(|handle| handle.object);
-        let before = kernel.args[index].replace(KernelArg { set_by: call.into(), object }).and_then(|old| old.object);
+        let before = kernel.args[index]
+            .replace(KernelArg { set_by: call.into(), object })
+            .and_then(|old| old.object);
         if before != object {
             objects.rebind(before, object);
         }
     }
 
     pub(super) fn set_queue_property(&mut self, call: &Call) {
-        let queue = self.model.frame().first(Kind::Queue).and_then(|id| self.model.objects.get_mut(id)?.queue_mut());
-        if let Some(queue) = queue.filter(|_| queue_properties(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0) {
+        let queue = self
+            .model
+            .frame()
+            .first(Kind::Queue)
+            .and_then(|id| self.model.objects.get_mut(id)?.queue_mut());
+        if let Some(queue) =
+            queue.filter(|_| queue_properties(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
+        {
             queue.out_of_order = call.arg("enable").number() != Some(0);
         }
     }
@@ -146,16 +188,25 @@ fn queue_properties(call: &Call) -> u64 {
 
 fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
     let number = |name| call.arg(name).number();
-    let [offset, size] = call.arg("buffer_create_info").item(0).numbers().map_or([None, number("size")], |r| r.map(Some));
+    let [offset, size] = call
+        .arg("buffer_create_info")
+        .item(0)
+        .numbers()
+        .map_or([None, number("size")], |r| r.map(Some));
     let image = image_created_by(call).or(noted);
     let flags = number("flags").filter(|&flags| flags != 0).or(parent.map(|parent| parent.flags));
-    let pixels = |image: Image| image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul);
+    let pixels =
+        |image: Image| image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul);
     Mem {
         flags: flags.unwrap_or(0),
         size: size.or_else(|| image.and_then(pixels)),
         host_ptr: number("host_ptr").unwrap_or(0),
         offset: offset.unwrap_or(0),
-        row_pitch: image.and_then(|_| number("image_row_pitch").or(call.arg("image_desc").item(0).item(5).number())).unwrap_or(0),
+        row_pitch: image
+            .and_then(|_| {
+                number("image_row_pitch").or(call.arg("image_desc").item(0).item(5).number())
+            })
+            .unwrap_or(0),
         image: image.map(Box::new),
         surface: Surface::wrapped_by(call).map(Box::new),
     }
@@ -163,10 +214,13 @@ fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
 
 fn image_created_by(call: &Call) -> Option<Image> {
     let format = call.arg("image_format").item(0).numbers()?.map(|token| token as u32);
-    if let Some([image_type, width, height, depth, layers]) = call.arg("image_desc").item(0).numbers() {
+    if let Some([image_type, width, height, depth, layers]) =
+        call.arg("image_desc").item(0).numbers()
+    {
         return Some(Image::new(image_type as u32, format, [width, height, depth, layers]));
     }
-    let [width, height, depth] = ["image_width", "image_height", "image_depth"].map(|name| call.arg(name).number());
+    let [width, height, depth] =
+        ["image_width", "image_height", "image_depth"].map(|name| call.arg(name).number());
     let image_type = if depth.is_some() { CL_MEM_OBJECT_IMAGE3D } else { CL_MEM_OBJECT_IMAGE2D };
     Some(Image::new(image_type, format, [width?, height?, depth.unwrap_or(1), 1]))
 }
@@ -175,13 +229,17 @@ impl Surface {
     /// The surface that a call wraps, or tries to.
     pub fn wrapped_by(call: &Call) -> Option<Surface> {
         let function = Some(call.function).filter(|function| function.role == Role::Wrap)?;
-        let mut surface = Surface { api: function.sharing.as_deref()?, sort: "", resource: 0, part: 0 };
+        let mut surface =
+            Surface { api: function.sharing.as_deref()?, sort: "", resource: 0, part: 0 };
         for &param in &function.surface {
             // The resource is a scalar, the number pointed to, or the first field of a struct.
             let arg = call.at(param);
-            let value = [arg, arg.item(0), arg.item(0).item(0)].into_iter().find_map(|arg| arg.number())?;
+            let value =
+                [arg, arg.item(0), arg.item(0).item(0)].into_iter().find_map(|arg| arg.number())?;
             match function.params[param].name.as_str() {
-                "plane" | "subresource" | "miplevel" | "target" => surface.part = surface.part << 32 | value,
+                "plane" | "subresource" | "miplevel" | "target" => {
+                    surface.part = surface.part << 32 | value
+                }
                 sort => (surface.sort, surface.resource) = (sort, value),
             }
         }

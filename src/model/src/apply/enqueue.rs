@@ -12,7 +12,8 @@ const MAX_PENDING: usize = 200_000;
 impl Model {
     /// The pending commands of the events in the current call's wait list.
     fn wait_list(&self, call: &Call) -> impl Iterator<Item = CommandId> {
-        let events = call.function.wait_list.into_iter().flat_map(|param| self.frame().objects(param));
+        let events =
+            call.function.wait_list.into_iter().flat_map(|param| self.frame().objects(param));
         events.filter_map(|event| self.command_of(event)).map(|command| command.id)
     }
 
@@ -20,16 +21,25 @@ impl Model {
     fn collect_uses(&self, call: &Call, held: &mut Vec<ObjectId>, accesses: &mut Vec<Access>) {
         held.extend(self.frame().all.iter().filter_map(|handle| handle.object));
         let kernel = self.frame().first(Kind::Kernel).and_then(|id| self.objects.get(id)?.kernel());
-        held.extend(kernel.iter().flat_map(|kernel| &kernel.args).filter_map(|argument| argument.as_ref()?.object));
+        held.extend(
+            kernel
+                .iter()
+                .flat_map(|kernel| &kernel.args)
+                .filter_map(|argument| argument.as_ref()?.object),
+        );
         self.collect_accesses(call, kernel, accesses);
     }
 
     fn queue_of(&self, call: &Call) -> Option<ObjectId> {
-        let recorded_on = || match &self.objects.get(self.frame().first(Kind::CommandBuffer)?)?.detail {
-            Detail::CommandBuffer { held, .. } => held.first().copied(),
-            _ => None,
-        };
-        let queue = self.frame().first(Kind::Queue).or_else(|| call.function.queue.is_none().then(recorded_on)?);
+        let recorded_on =
+            || match &self.objects.get(self.frame().first(Kind::CommandBuffer)?)?.detail {
+                Detail::CommandBuffer { held, .. } => held.first().copied(),
+                _ => None,
+            };
+        let queue = self
+            .frame()
+            .first(Kind::Queue)
+            .or_else(|| call.function.queue.is_none().then(recorded_on)?);
         queue.filter(|&id| self.objects.get(id).is_some_and(|object| object.queue().is_some()))
     }
 }
@@ -43,20 +53,29 @@ impl<O: Observer> Update<'_, O> {
         }
         let (model, role) = (&mut *self.model, call.function.role);
         let command = model.commands.add(call.into(), call.start, Some(queue_id));
-        let (id, mut held, mut accesses) = (command.id, std::mem::take(&mut command.held), std::mem::take(&mut command.accesses));
+        let (id, mut held, mut accesses) =
+            (command.id, std::mem::take(&mut command.held), std::mem::take(&mut command.accesses));
         model.collect_uses(call, &mut held, &mut accesses);
-        if let Some(Detail::CommandBuffer { accesses: recorded, .. }) =
-            model.frame().first(Kind::CommandBuffer).and_then(|id| model.objects.get(id)).map(|object| &object.detail)
+        if let Some(Detail::CommandBuffer { accesses: recorded, .. }) = model
+            .frame()
+            .first(Kind::CommandBuffer)
+            .and_then(|id| model.objects.get(id))
+            .map(|object| &object.detail)
         {
             accesses.extend_from_slice(recorded);
         }
         held.iter().for_each(|&object| model.objects.hold(object));
         let waits = model.wait_list(call).collect();
         let kernel = model.frame().first(Kind::Kernel);
-        let waits_for_nothing = call.function.wait_list.is_none_or(|param| call.at(param).items().len() == 0);
+        let waits_for_nothing =
+            call.function.wait_list.is_none_or(|param| call.at(param).items().len() == 0);
 
-        let Some(queue) = model.objects.get_mut(queue_id).and_then(|object| object.queue_mut()) else { return };
-        let follows_all = !queue.out_of_order || (waits_for_nothing && matches!(role, Role::Marker | Role::Barrier));
+        let Some(queue) = model.objects.get_mut(queue_id).and_then(|object| object.queue_mut())
+        else {
+            return;
+        };
+        let follows_all = !queue.out_of_order
+            || (waits_for_nothing && matches!(role, Role::Marker | Role::Barrier));
         let after = if queue.out_of_order { queue.barrier } else { queue.listed.back().copied() };
         let mut earlier = Vec::new();
         if queue.out_of_order && follows_all {
@@ -75,7 +94,8 @@ impl<O: Observer> Update<'_, O> {
         queue.pending += 1;
 
         if let Some(command) = model.commands.get_mut(id) {
-            (command.held, command.accesses, command.waits, command.kernel) = (held, accesses, waits, kernel);
+            (command.held, command.accesses, command.waits, command.kernel) =
+                (held, accesses, waits, kernel);
             (command.after, command.follows_all) = (after, follows_all);
         }
         model.frames.current_mut().command = Some(id);
@@ -88,8 +108,13 @@ impl<O: Observer> Update<'_, O> {
     /// Makes each wait on a semaphore wait for its signal, whichever is enqueued first.
     fn pair_semaphores(&mut self, id: CommandId, role: Role) {
         let Model { objects, commands, frames, .. } = &mut *self.model;
-        for semaphore in frames.current_mut().all.iter().filter(|handle| handle.kind == Kind::Semaphore) {
-            let detail = semaphore.object.and_then(|id| objects.get_mut(id)).map(|object| &mut object.detail);
+        for semaphore in
+            frames.current_mut().all.iter().filter(|handle| handle.kind == Kind::Semaphore)
+        {
+            let detail = semaphore
+                .object
+                .and_then(|id| objects.get_mut(id))
+                .map(|object| &mut object.detail);
             let Some(Detail::Semaphore { signal, waiter }) = detail else { continue };
             *if role == Role::WaitSemaphores { &mut *waiter } else { &mut *signal } = Some(id);
             let Some(waiting) = waiter.and_then(|id| commands.get_mut(id)) else { continue };
@@ -107,7 +132,9 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn enqueued(&mut self, call: &Call) {
         let model = &mut *self.model;
         let event = call.function.event.and_then(|param| model.frame().object(param));
-        let Some(command) = model.frame().command.and_then(|id| model.commands.get_mut(id)) else { return };
+        let Some(command) = model.frame().command.and_then(|id| model.commands.get_mut(id)) else {
+            return;
+        };
         (command.event, command.returned_by) = (event, model.seq);
         command.held.extend(event);
         event.into_iter().for_each(|event| model.objects.hold(event));
@@ -123,7 +150,9 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn add_user_event(&mut self, call: &Call, event: ObjectId) {
         let command = self.model.commands.add(call.into(), call.start, None);
         command.event = Some(event);
-        if let Some(detail) = self.model.objects.get_mut(event).and_then(|object| object.event_mut()) {
+        if let Some(detail) =
+            self.model.objects.get_mut(event).and_then(|object| object.event_mut())
+        {
             detail.command = Some(command.id);
         }
     }
@@ -137,7 +166,9 @@ impl<O: Observer> Update<'_, O> {
         let (mut uses, mut touched) = (Vec::new(), Vec::new());
         self.model.collect_uses(call, &mut uses, &mut touched);
         let objects = &mut self.model.objects;
-        let Some(Detail::CommandBuffer { held, accesses }) = objects.get_mut(buffer).map(|object| &mut object.detail) else {
+        let Some(Detail::CommandBuffer { held, accesses }) =
+            objects.get_mut(buffer).map(|object| &mut object.detail)
+        else {
             return;
         };
         // Updates repeat without end, and few objects with them.

@@ -10,17 +10,24 @@ impl<O: Observer> Update<'_, O> {
     #[inline]
     pub(super) fn report_dead_uses(&mut self, call: &Call) {
         let model = &*self.model;
-        for object in model.frame().all.iter().filter_map(|handle| model.objects.get(handle.object?)) {
+        for object in
+            model.frame().all.iter().filter_map(|handle| model.objects.get(handle.object?))
+        {
             if object.is_dead() {
                 self.observer.observe(model, Change::DeadUse { call, object, argument: None });
             }
         }
         if call.function.role == Role::Launch {
-            let kernel = model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
-            for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate()) {
+            let kernel =
+                model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
+            for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate())
+            {
                 let Some(bound) = argument.and_then(|argument| argument.object) else { continue };
                 if let Some(object) = model.objects.get(bound).filter(|object| object.is_dead()) {
-                    self.observer.observe(model, Change::DeadUse { call, object, argument: Some(index as u32) });
+                    self.observer.observe(
+                        model,
+                        Change::DeadUse { call, object, argument: Some(index as u32) },
+                    );
                 }
             }
         }
@@ -55,8 +62,12 @@ impl<O: Observer> Update<'_, O> {
                 self.model.frames.current_mut().counted.push(id);
             }
             match (references, self.model.objects.get(id)) {
-                (0, Some(object)) => self.observer.observe(self.model, Change::OverReleased { call, object }),
-                (1, Some(object)) => self.observer.observe(self.model, Change::Released { call, object }),
+                (0, Some(object)) => {
+                    self.observer.observe(self.model, Change::OverReleased { call, object })
+                }
+                (1, Some(object)) => {
+                    self.observer.observe(self.model, Change::Released { call, object })
+                }
                 _ => {}
             }
         }
@@ -67,16 +78,24 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn settle_counts(&mut self, call: &Call) {
         while let Some(id) = self.model.frames.current_mut().counted.pop() {
             let Some(object) = self.model.objects.get_mut(id) else { continue };
-            let (address, command) = (object.address, object.event().and_then(|event| event.command));
+            let (address, command) =
+                (object.address, object.event().and_then(|event| event.command));
             match call.function.role {
-                Role::Retain if call.failed() => object.references = object.references.saturating_sub(1),
-                _ if call.failed() => (object.references, object.released) = (object.references.saturating_add(1), None),
+                Role::Retain if call.failed() => {
+                    object.references = object.references.saturating_sub(1)
+                }
+                _ if call.failed() => {
+                    (object.references, object.released) =
+                        (object.references.saturating_add(1), None)
+                }
                 Role::Free => self.model.objects.free_allocation(address),
                 _ => {}
             }
             self.model.objects.let_go(id);
             // Only a user event can die while it is pending, and then nothing waits for it.
-            if let Some(command) = command.filter(|_| self.model.objects.get(id).is_some_and(|o| o.is_dead())) {
+            if let Some(command) =
+                command.filter(|_| self.model.objects.get(id).is_some_and(|o| o.is_dead()))
+            {
                 self.finish(command, Finish::Forgotten);
             }
         }

@@ -29,7 +29,9 @@ impl Model {
                 update.enter(reader.call(), slot, api);
             }
             Step::Exit | Step::Abandon => update.exit(reader.call(), slot, api),
-            Step::Note => update.note(reader.note(), reader.enclosing_call(), reader.thread(), slot),
+            Step::Note => {
+                update.note(reader.note(), reader.enclosing_call(), reader.thread(), slot)
+            }
             Step::Gap => {}
         }
     }
@@ -90,9 +92,8 @@ impl<O: Observer> Update<'_, O> {
             self.finish(command, if call.failed() { Finish::Refused } else { Finish::Forgotten });
         }
         self.settle_counts(call);
-        if call.end.is_some() {
-            self.observer.observe(self.model, Change::Exit(call));
-        }
+        let change = if call.end.is_some() { Change::Exit(call) } else { Change::Abandoned(call) };
+        self.observer.observe(self.model, change);
     }
 
     fn succeed(&mut self, call: &Call, api: &Api) {
@@ -103,7 +104,8 @@ impl<O: Observer> Update<'_, O> {
             self.polled(call);
         } else if function.role == Role::Lookup {
             let name = call.arg("func_name").text().unwrap_or_default();
-            self.model.program.has_unknown_function |= call.returned != 0 && api.function(&name).is_none();
+            self.model.program.has_unknown_function |=
+                call.returned != 0 && api.function(&name).is_none();
         } else if matches!(function.role, Role::Finish | Role::Wait) {
             self.waited(call);
         } else if let Some(buffer) = self.model.frame().first(Kind::CommandBuffer) {
@@ -126,12 +128,16 @@ impl<O: Observer> Update<'_, O> {
                 }
             }
             Note::Followed { ticket } if inside.is_some() => self.follow(ticket),
-            Note::FollowedStatus { ticket, status, unblocked } => self.followed_status(ticket, status, unblocked, during),
+            Note::FollowedStatus { ticket, status, unblocked } => {
+                self.followed_status(ticket, status, unblocked, during)
+            }
             Note::KernelName { kernel, ref name } if inside.is_some() => {
                 self.model.frames.current_mut().kernel_names.insert(kernel, printable(name).into());
             }
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
-            Note::Image { image, .. } if inside.is_some() => self.model.frames.current_mut().image = Some(image),
+            Note::Image { image, .. } if inside.is_some() => {
+                self.model.frames.current_mut().image = Some(image)
+            }
             _ => {}
         }
         self.observer.observe(self.model, Change::Note(note, inside));

@@ -21,8 +21,12 @@ impl Model {
     pub fn awaited_by(&self, call: &Call) -> Vec<&Command> {
         let Some(frame) = self.frame_of(call).filter(|_| call.blocks()) else { return Vec::new() };
         match (call.function.role, frame.first(Kind::Queue)) {
-            (Role::Finish, Some(queue)) => self.pending_on(queue).take_while(|c| c.id.seq < call.seq).collect(),
-            (Role::Wait, _) => frame.all.iter().filter_map(|handle| self.command_of(handle.object?)).collect(),
+            (Role::Finish, Some(queue)) => {
+                self.pending_on(queue).take_while(|c| c.id.seq < call.seq).collect()
+            }
+            (Role::Wait, _) => {
+                frame.all.iter().filter_map(|handle| self.command_of(handle.object?)).collect()
+            }
             _ => frame.command.and_then(|id| self.commands.get(id)).into_iter().collect(),
         }
     }
@@ -30,19 +34,27 @@ impl Model {
     /// The event and the status that the current call, a successful query, asked for and got.
     #[inline]
     pub fn polled_status(&self, call: &Call) -> Option<(ObjectId, i32)> {
-        let asks = call.function.poll && call.at(1).number() == Some(CL_EVENT_COMMAND_EXECUTION_STATUS.into());
-        Some((self.frame().first(Kind::Event).filter(|_| asks)?, call.at(3).bytes_as_number()? as i32))
+        let asks = call.function.poll
+            && call.at(1).number() == Some(CL_EVENT_COMMAND_EXECUTION_STATUS.into());
+        Some((
+            self.frame().first(Kind::Event).filter(|_| asks)?,
+            call.at(3).bytes_as_number()? as i32,
+        ))
     }
 
     /// Adds the commands of a queue whose calls had returned when the call `seq` was entered.
     fn take_enqueued_before(&mut self, queue: ObjectId, seq: u64, batch: &mut Batch) {
-        let Some(queue) = self.objects.get_mut(queue).and_then(|object| object.queue_mut()) else { return };
+        let Some(queue) = self.objects.get_mut(queue).and_then(|object| object.queue_mut()) else {
+            return;
+        };
         // Every command of an in-order queue asks, and the latest has left nothing for the others.
         if queue.swept.0 == self.sweep && queue.swept.1 >= seq {
             return;
         }
         let done = if queue.swept.0 == self.sweep { queue.swept.2 } else { 0 };
-        let returned = |id: &&CommandId| id.seq < seq && self.commands.get(**id).is_none_or(|c| c.returned_by < seq);
+        let returned = |id: &&CommandId| {
+            id.seq < seq && self.commands.get(**id).is_none_or(|c| c.returned_by < seq)
+        };
         let before = batch.len();
         batch.extend(queue.listed.range(done..).take_while(returned).copied());
         queue.swept = (self.sweep, seq, done + batch.len() - before);
@@ -58,7 +70,11 @@ impl<O: Observer> Update<'_, O> {
         }
         let objects = &mut self.model.objects;
         for id in self.model.frames.current_mut().all.iter().filter_map(|handle| handle.object) {
-            let queue = if call.function.role == Role::Wait { objects.get(id).and_then(|event| event.parent) } else { Some(id) };
+            let queue = if call.function.role == Role::Wait {
+                objects.get(id).and_then(|event| event.parent)
+            } else {
+                Some(id)
+            };
             if let Some(queue) = queue.and_then(|id| objects.get_mut(id)?.queue_mut()) {
                 queue.flushed_through = call.seq;
             }
@@ -81,22 +97,29 @@ impl<O: Observer> Update<'_, O> {
     }
 
     pub(super) fn enter_callback(&mut self, call: &Call) {
-        if let (Some(event), Some(status)) = (self.model.frame().first(Kind::Event), call.at(1).number()) {
+        if let (Some(event), Some(status)) =
+            (self.model.frame().first(Kind::Event), call.at(1).number())
+        {
             self.event_status(event, status as i32, call.seq);
         }
     }
 
     pub(super) fn set_user_event(&mut self, call: &Call) {
-        let status = call.at(1).number().map(|status| status as i32).filter(|&status| status <= CL_COMPLETE);
+        let status =
+            call.at(1).number().map(|status| status as i32).filter(|&status| status <= CL_COMPLETE);
         let event = self.model.frame().first(Kind::Event);
-        let event = event.filter(|&event| self.model.command_of(event).is_some_and(Command::is_user_event));
+        let event =
+            event.filter(|&event| self.model.command_of(event).is_some_and(Command::is_user_event));
         if let (Some(event), Some(status)) = (event, status) {
             self.event_status(event, status, call.seq);
         }
     }
 
     pub(super) fn event_status(&mut self, event: ObjectId, status: i32, during: u64) {
-        let Some(event) = self.model.objects.get_mut(event).and_then(|object| object.event_mut()) else { return };
+        let Some(event) = self.model.objects.get_mut(event).and_then(|object| object.event_mut())
+        else {
+            return;
+        };
         event.status = Some(status);
         if let Some(command) = event.command {
             self.command_status(command, status, during);
@@ -105,7 +128,9 @@ impl<O: Observer> Update<'_, O> {
 
     pub(super) fn follow(&mut self, ticket: u64) {
         let commands = &mut self.model.commands;
-        if let Some(command) = self.model.frames.current_mut().command.and_then(|id| commands.get_mut(id)) {
+        if let Some(command) =
+            self.model.frames.current_mut().command.and_then(|id| commands.get_mut(id))
+        {
             let id = command.id;
             if command.ticket.replace(ticket).is_none() {
                 commands.tickets.insert(ticket, id);
@@ -113,9 +138,17 @@ impl<O: Observer> Update<'_, O> {
         }
     }
 
-    pub(super) fn followed_status(&mut self, ticket: u64, status: i32, unblocked: bool, during: u64) {
+    pub(super) fn followed_status(
+        &mut self,
+        ticket: u64,
+        status: i32,
+        unblocked: bool,
+        during: u64,
+    ) {
         let commands = &mut self.model.commands;
-        if let Some(command) = commands.tickets.get(&ticket).copied().and_then(|id| commands.get_mut(id)) {
+        if let Some(command) =
+            commands.tickets.get(&ticket).copied().and_then(|id| commands.get_mut(id))
+        {
             command.unblocked = unblocked;
             let id = command.id;
             self.command_status(id, status, during);
@@ -125,7 +158,9 @@ impl<O: Observer> Update<'_, O> {
     fn command_status(&mut self, id: CommandId, status: i32, during: u64) {
         let Some(command) = self.model.commands.get_mut(id) else { return };
         let before = command.status.replace((status, during));
-        if let Some(command) = self.model.commands.get(id).filter(|_| before.map(|seen| seen.0) != Some(status)) {
+        if let Some(command) =
+            self.model.commands.get(id).filter(|_| before.map(|seen| seen.0) != Some(status))
+        {
             self.observer.observe(self.model, Change::Progressed(command));
         }
         if status == CL_COMPLETE {
@@ -144,10 +179,17 @@ impl<O: Observer> Update<'_, O> {
     fn complete_all(&mut self, mut unvisited: Batch, wait: u64) {
         let mut over = Batch::new();
         while let Some(id) = unvisited.pop() {
-            let Some(command) = self.model.commands.get_mut(id).filter(|command| !command.finishing) else { continue };
+            let Some(command) =
+                self.model.commands.get_mut(id).filter(|command| !command.finishing)
+            else {
+                continue;
+            };
             // A wait can return early, or because something else failed: trust what is known.
-            let seen_running = wait != 0 && command.status.is_some_and(|(status, during)| status > 0 && during == wait);
-            if seen_running || (command.is_user_event() && command.status.is_none_or(|seen| seen.0 > 0)) {
+            let seen_running = wait != 0
+                && command.status.is_some_and(|(status, during)| status > 0 && during == wait);
+            if seen_running
+                || (command.is_user_event() && command.status.is_none_or(|seen| seen.0 > 0))
+            {
                 continue;
             }
             command.finishing = true;

@@ -76,7 +76,9 @@ pub fn json_arguments(out: &mut String, model: &Model, trace: &Trace, call: &Cal
         walk.syntax.0.push_str(if index == 0 { "" } else { ", " });
         walk.syntax.key(&param.name);
         match param.shape.ty {
-            Type::Errcode if call.end.is_some() => walk.scalar(Scalar::Enum(Group::ERROR), call.status as u64),
+            Type::Errcode if call.end.is_some() => {
+                walk.scalar(Scalar::Enum(Group::ERROR), call.status as u64)
+            }
             ty => walk.value(ty, call.at(index), &|index| call.at(index)),
         }
     }

@@ -48,7 +48,12 @@ impl Syntax for Text<'_> {
 
     fn text(&mut self, text: &str) {
         let shown = text.char_indices().nth(self.limit(160)).map_or(text, |(end, _)| &text[..end]);
-        self.0.extend(["\"", &printable(shown).replace('"', "\\\""), "\"", if shown == text { "" } else { "..." }]);
+        self.0.extend([
+            "\"",
+            &printable(shown).replace('"', "\\\""),
+            "\"",
+            if shown == text { "" } else { "..." },
+        ]);
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
@@ -61,7 +66,8 @@ impl Syntax for Text<'_> {
     fn untyped(&mut self, value: u64, width: usize) {
         let unused = 64 - 8 * width;
         let signed = (value << unused) as i64 >> unused;
-        let float = if width == 4 { f32::from_bits(value as u32).into() } else { f64::from_bits(value) };
+        let float =
+            if width == 4 { f32::from_bits(value as u32).into() } else { f64::from_bits(value) };
         if width < 4 || (0..1 << 24).contains(&signed) {
             push_number(self.0, value);
         } else if (-(1 << 22)..0).contains(&signed) {
@@ -95,7 +101,9 @@ fn is_noise(call: &Call, index: usize) -> bool {
     };
     match params[index].shape.is_input() {
         false => arg.is_null() || arg.is_missing(),
-        true if call.function.wait_list == Some(index) => arg.is_null() && index > 0 && is_noise(call, index - 1),
+        true if call.function.wait_list == Some(index) => {
+            arg.is_null() && index > 0 && is_noise(call, index - 1)
+        }
         true => params[index].name.starts_with("num_") && params.iter().enumerate().any(is_length),
     }
 }
@@ -104,7 +112,8 @@ fn is_noise(call: &Call, index: usize) -> bool {
 pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, style: Style) {
     out.extend([if call.is_callback() { "callback " } else { "" }, &call.function.name, "("]);
     let mut walk = Walk::new(Text(out, style), model, trace, call);
-    let shown = call.function.params.iter().enumerate().filter(|&(index, _)| !is_noise(call, index));
+    let shown =
+        call.function.params.iter().enumerate().filter(|&(index, _)| !is_noise(call, index));
     for (position, (index, param)) in shown.enumerate() {
         walk.syntax.0.push_str(if position == 0 { "" } else { ", " });
         let plain = matches!(param.shape.ty, Type::Scalar(Scalar::Handle(kind)) if index == 0 || (kind != Kind::Mem && kind != Kind::Svm));
@@ -124,7 +133,10 @@ pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, st
             walk.syntax.0.push_str(" = ");
             walk.scalar(scalar, call.returned);
             let name = || call.arg("func_name").text().unwrap_or_default();
-            if call.function.role == Role::Lookup && call.returned != 0 && trace.api().function(&name()).is_none() {
+            if call.function.role == Role::Lookup
+                && call.returned != 0
+                && trace.api().function(&name()).is_none()
+            {
                 walk.syntax.0.push_str(" (unknown to cltap: calls to it are not recorded)");
             }
         }
@@ -135,7 +147,11 @@ pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, st
 
 /// How a call went wrong: its error code, or that it gave null.
 pub fn result_text(call: &Call) -> String {
-    if call.status == 0 && call.failed() { "NULL".into() } else { names::describe_error(call.status) }
+    if call.status == 0 && call.failed() {
+        "NULL".into()
+    } else {
+        names::describe_error(call.status)
+    }
 }
 
 /// Nanoseconds in three digits or so: `840 ns`, `12.5 ms`.

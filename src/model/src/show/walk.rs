@@ -55,7 +55,12 @@ impl<'a, S: Syntax> Walk<'a, S> {
     }
 
     /// `items` between the brackets, with commas.
-    fn sequence<T>(&mut self, [open, close]: [char; 2], items: impl Iterator<Item = T>, each: impl Fn(&mut Self, T)) {
+    fn sequence<T>(
+        &mut self,
+        [open, close]: [char; 2],
+        items: impl Iterator<Item = T>,
+        each: impl Fn(&mut Self, T),
+    ) {
         self.syntax.out().push(open);
         for (index, item) in items.enumerate() {
             self.syntax.out().push_str(if index == 0 { "" } else { ", " });
@@ -79,9 +84,15 @@ impl<'a, S: Syntax> Walk<'a, S> {
             (Type::Text, _, Some(text)) => self.syntax.text(&String::from_utf8_lossy(text)),
             (Type::Bytes(Content::Raw, _), _, Some(bytes)) => self.syntax.bytes(bytes),
             (Type::Bytes(Content::Argument, _), _, Some(bytes)) => self.argument(arg, bytes),
-            (Type::Bytes(Content::Info(token), _), _, Some(bytes)) => self.info(sibling(token.into()).number(), bytes),
-            (Type::Properties(_), ..) if arg.is_list() => self.properties(&|index| arg.item(index).number()),
-            (Type::Array(element, cltap_api::Count::Fixed(1)), ..) if arg.is_list() => self.element(element, arg.item(0)),
+            (Type::Bytes(Content::Info(token), _), _, Some(bytes)) => {
+                self.info(sibling(token.into()).number(), bytes)
+            }
+            (Type::Properties(_), ..) if arg.is_list() => {
+                self.properties(&|index| arg.item(index).number())
+            }
+            (Type::Array(element, cltap_api::Count::Fixed(1)), ..) if arg.is_list() => {
+                self.element(element, arg.item(0))
+            }
             (Type::Array(element, _), ..) if arg.is_list() => {
                 self.sequence(['[', ']'], arg.items(), |this, item| this.element(element, item));
             }
@@ -93,9 +104,12 @@ impl<'a, S: Syntax> Walk<'a, S> {
         let ty = match element {
             Element::Scalar(scalar) => Type::Scalar(scalar),
             Element::Text(_) => Type::Text,
-            Element::StructPointer(index) => Type::Array(Element::Struct(index), cltap_api::Count::Fixed(1)),
+            Element::StructPointer(index) => {
+                Type::Array(Element::Struct(index), cltap_api::Count::Fixed(1))
+            }
             Element::Struct(index) => {
-                let fields = self.trace.api().structs[usize::from(index)].fields.iter().zip(item.items());
+                let fields =
+                    self.trace.api().structs[usize::from(index)].fields.iter().zip(item.items());
                 return self.sequence(['{', '}'], fields, |this, (field, value): (&Param, _)| {
                     this.syntax.key(&field.name);
                     this.value(field.shape.ty, value, &|index| item.item(index));
@@ -109,16 +123,22 @@ impl<'a, S: Syntax> Walk<'a, S> {
         let signed = value as i32;
         let named = match scalar {
             Scalar::Token => names::token(value),
-            Scalar::Enum(group) => group.find(signed.into()).or(Group::ERROR.find(signed.into()).filter(|_| signed < 0)),
+            Scalar::Enum(group) => group
+                .find(signed.into())
+                .or(Group::ERROR.find(signed.into()).filter(|_| signed < 0)),
             _ => None,
         };
         match scalar {
-            _ if named.is_some() => self.syntax.symbol(|out| out.extend(named.map(|constant| constant.name))),
+            _ if named.is_some() => {
+                self.syntax.symbol(|out| out.extend(named.map(|constant| constant.name)))
+            }
             Scalar::Uint | Scalar::Ulong | Scalar::Size => push_number(self.syntax.out(), value),
             Scalar::Int | Scalar::Enum(_) => push_number(self.syntax.out(), signed),
             Scalar::Bool => self.syntax.boolean(value != 0),
             Scalar::Version => {
-                self.syntax.symbol(|out| _ = write!(out, "{}.{}.{}", value >> 22, value >> 12 & 0x3ff, value & 0xfff));
+                self.syntax.symbol(|out| {
+                    _ = write!(out, "{}.{}.{}", value >> 22, value >> 12 & 0x3ff, value & 0xfff)
+                });
             }
             Scalar::Flags(group) => self.syntax.symbol(|out| flags(out, group, value)),
             Scalar::Pointer | Scalar::Handle(_) if value == 0 => self.syntax.null(),
@@ -130,15 +150,20 @@ impl<'a, S: Syntax> Walk<'a, S> {
     /// What the handle meant to the call, which another thread may have changed since.
     fn object_at(&self, kind: Option<Kind>, address: u64) -> Option<ObjectId> {
         let handles = self.frame.map_or(&[][..], |frame| &frame.all).iter().rev().take(64);
-        let mut same = handles.filter(|handle| handle.address == address && kind.is_none_or(|kind| kind == handle.kind));
-        same.next().and_then(|handle| handle.object).or_else(|| self.model.objects.find(kind?, address))
+        let mut same = handles.filter(|handle| {
+            handle.address == address && kind.is_none_or(|kind| kind == handle.kind)
+        });
+        same.next()
+            .and_then(|handle| handle.object)
+            .or_else(|| self.model.objects.find(kind?, address))
     }
 
     fn handle(&mut self, kind: Kind, address: u64) {
         let Some(id) = self.object_at(Some(kind), address) else {
             return self.syntax.symbol(|out| push_hex(out, address));
         };
-        match self.model.objects.get(id).map_or(0, |object| address.saturating_sub(object.address)) {
+        match self.model.objects.get(id).map_or(0, |object| address.saturating_sub(object.address))
+        {
             0 => self.syntax.object(id, self.model.objects.name(id)),
             offset => self.syntax.symbol(|out| _ = write!(out, "{id}+{offset:#x}")),
         }
@@ -147,7 +172,9 @@ impl<'a, S: Syntax> Walk<'a, S> {
     fn argument(&mut self, arg: Arg<'_>, bytes: &[u8]) {
         match arg.bytes_as_number().and_then(|address| self.object_at(None, address)) {
             Some(id) => self.syntax.object(id, None),
-            None if matches!(bytes.len(), 1 | 2 | 4 | 8) => self.syntax.untyped(load(bytes), bytes.len()),
+            None if matches!(bytes.len(), 1 | 2 | 4 | 8) => {
+                self.syntax.untyped(load(bytes), bytes.len())
+            }
             None => self.syntax.bytes(bytes),
         }
     }
@@ -155,20 +182,31 @@ impl<'a, S: Syntax> Walk<'a, S> {
     fn info(&mut self, token: Option<u64>, bytes: &[u8]) {
         const NAME_VERSION_BYTES: usize = 68;
         let pointer = self.trace.pointer_width();
-        let c_string = |bytes: &[u8]| String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes)).into_owned();
+        let c_string = |bytes: &[u8]| {
+            String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes))
+                .into_owned()
+        };
         match token.and_then(names::token).and_then(|token| token.info) {
-            Some(Info::One(scalar)) if scalar.width(pointer) == bytes.len() => self.scalar(scalar, load(bytes)),
+            Some(Info::One(scalar)) if scalar.width(pointer) == bytes.len() => {
+                self.scalar(scalar, load(bytes))
+            }
             Some(Info::Many(scalar)) if bytes.len().is_multiple_of(scalar.width(pointer)) => {
-                self.sequence(['[', ']'], bytes.chunks(scalar.width(pointer)), |this, item| this.scalar(scalar, load(item)));
+                self.sequence(['[', ']'], bytes.chunks(scalar.width(pointer)), |this, item| {
+                    this.scalar(scalar, load(item))
+                });
             }
             Some(Info::Text) => self.syntax.text(&c_string(bytes)),
-            Some(Info::Properties) => self.properties(&|index| bytes.chunks_exact(pointer).nth(index).map(load)),
-            Some(Info::NameVersions) => self.sequence(['[', ']'], bytes.chunks_exact(NAME_VERSION_BYTES), |this, item| {
-                this.sequence(['[', ']'], [true, false].into_iter(), |this, name| match name {
-                    true => this.syntax.text(&c_string(&item[4..])),
-                    false => this.scalar(Scalar::Version, load(&item[..4])),
-                });
-            }),
+            Some(Info::Properties) => {
+                self.properties(&|index| bytes.chunks_exact(pointer).nth(index).map(load))
+            }
+            Some(Info::NameVersions) => {
+                self.sequence(['[', ']'], bytes.chunks_exact(NAME_VERSION_BYTES), |this, item| {
+                    this.sequence(['[', ']'], [true, false].into_iter(), |this, name| match name {
+                        true => this.syntax.text(&c_string(&item[4..])),
+                        false => this.scalar(Scalar::Version, load(&item[..4])),
+                    });
+                })
+            }
             _ => self.syntax.bytes(bytes),
         }
     }
@@ -176,7 +214,9 @@ impl<'a, S: Syntax> Walk<'a, S> {
     fn properties(&mut self, entry: &dyn Fn(usize) -> Option<u64>) {
         self.sequence(['{', '}'], properties::walk(entry), |this, property| {
             let token = names::token(property.key);
-            this.syntax.key(&token.map_or_else(|| format!("{:#x}", property.key), |token| token.name.into()));
+            this.syntax.key(
+                &token.map_or_else(|| format!("{:#x}", property.key), |token| token.name.into()),
+            );
             let scalar = match token.and_then(|token| token.info) {
                 Some(Info::One(scalar) | Info::Many(scalar)) => scalar,
                 _ => Scalar::Pointer,
@@ -195,7 +235,11 @@ fn flags(out: &mut String, group: Group, value: u64) {
         return out.push_str(exact.name);
     }
     let mut rest = value;
-    for flag in group.constants().iter().filter(|flag| flag.value.count_ones() == 1 && value & flag.value as u64 != 0) {
+    for flag in group
+        .constants()
+        .iter()
+        .filter(|flag| flag.value.count_ones() == 1 && value & flag.value as u64 != 0)
+    {
         rest &= !(flag.value as u64);
         out.extend([flag.name, if rest == 0 { "" } else { "|" }]);
     }

@@ -102,7 +102,10 @@ impl<'a> Decoder<'a> {
     fn pointee(&mut self, element: Option<Element>, call: &mut Call) -> Option<Value> {
         let count = match self.number()? {
             tag::NULL => return Some(Value::Null),
-            tag::UNREAD => return Some(self.word()?).map(|at| if at == 0 { Value::Missing } else { Value::Unread(at) }),
+            tag::UNREAD => {
+                return Some(self.word()?)
+                    .map(|at| if at == 0 { Value::Missing } else { Value::Unread(at) });
+            }
             count => usize::try_from(count - tag::ITEMS).ok()?,
         };
         if let Some(element) = element {
@@ -122,7 +125,9 @@ impl<'a> Decoder<'a> {
             Element::Scalar(scalar) => this.scalar(scalar).map(Value::Number),
             Element::Text(_) => this.pointee(None, call),
             Element::StructPointer(index) => this.pointee(Some(Element::Struct(index)), call),
-            Element::Struct(index) => this.fields(&this.api.structs[usize::from(index)].fields, call),
+            Element::Struct(index) => {
+                this.fields(&this.api.structs[usize::from(index)].fields, call)
+            }
         })
     }
 

@@ -55,7 +55,10 @@ pub struct Reader {
 impl Reader {
     /// Reads what the trace holds now.
     pub fn new(trace: Trace) -> Result<Reader, Error> {
-        let timescale = Timescale { start_ticks: trace.header[Field::StartTicks], ns_per_tick: trace.ns_per_tick() };
+        let timescale = Timescale {
+            start_ticks: trace.header[Field::StartTicks],
+            ns_per_tick: trace.ns_per_tick(),
+        };
         let mut reader = Reader {
             shared: Shared { api: trace.api(), timescale, seq: 0, note: Note::Overdue, held: 0 },
             threads: Vec::new(),
@@ -93,7 +96,8 @@ impl Reader {
             self.trace.refresh()?;
         }
         let stopped = Some(self.trace.header[Field::StopTicks]).filter(|&ticks| ticks != 0);
-        self.horizon = stopped.unwrap_or(u64::MAX).min(if self.trace.is_live() { settled } else { u64::MAX });
+        self.horizon =
+            stopped.unwrap_or(u64::MAX).min(if self.trace.is_live() { settled } else { u64::MAX });
         self.shared.timescale.ns_per_tick = self.trace.ns_per_tick();
         self.next_chunk = self.trace.chunk_at(self.next_offset)?;
         self.end_turn()?;
@@ -115,10 +119,17 @@ impl Reader {
         loop {
             if let Some(slot) = self.current {
                 let thread = &mut self.threads[slot];
-                if thread.peek(self.shared.api).is_some() && thread.next.is_some() && thread.ticks <= self.turn_ends {
+                if thread.peek(self.shared.api).is_some()
+                    && thread.next.is_some()
+                    && thread.ticks <= self.turn_ends
+                {
                     match thread.decode(&mut self.shared) {
                         Some(Some(step)) => {
-                            self.at = (slot, thread.depth - usize::from(step == Step::Enter), thread.ticks);
+                            self.at = (
+                                slot,
+                                thread.depth - usize::from(step == Step::Enter),
+                                thread.ticks,
+                            );
                             if self.shared.held > MAX_HELD_BYTES {
                                 return Err(TOO_MUCH_HELD);
                             }
@@ -188,17 +199,25 @@ impl Reader {
     #[inline(never)]
     fn next_turn(&mut self) -> Result<Option<Option<Step>>, Error> {
         self.end_turn()?;
-        let earliest = |ready: &BinaryHeap<Reverse<(u64, usize)>>| ready.peek().map_or(u64::MAX, |next| next.0.0);
+        let earliest = |ready: &BinaryHeap<Reverse<(u64, usize)>>| {
+            ready.peek().map_or(u64::MAX, |next| next.0.0)
+        };
         while let Some(chunk) = self.next_chunk
             && chunk.header.start_ticks <= self.horizon
             && (self.ready.is_empty() || chunk.header.start_ticks < earliest(&self.ready))
         {
             self.open_chunk(chunk)?;
         }
-        let Some(&Reverse((ticks, slot))) = self.ready.peek().filter(|next| next.0.0 <= self.horizon) else {
+        let Some(&Reverse((ticks, slot))) =
+            self.ready.peek().filter(|next| next.0.0 <= self.horizon)
+        else {
             return Ok(Some(None));
         };
-        if self.trace.is_cut() && !self.gap_reported && self.next_chunk.is_none() && self.a_thread_may_miss_records(ticks) {
+        if self.trace.is_cut()
+            && !self.gap_reported
+            && self.next_chunk.is_none()
+            && self.a_thread_may_miss_records(ticks)
+        {
             self.gap_reported = true;
             return Ok(Some(Some(Step::Gap)));
         }
@@ -291,7 +310,10 @@ impl Reader {
     fn bad_record(&mut self, slot: usize) -> Result<(), Error> {
         let thread = &mut self.threads[slot];
         if !self.trace.cuts(&thread.chunk) {
-            return Err(Error::damaged(thread.chunk.offset, format!("bad record after call {}", self.shared.seq)));
+            return Err(Error::damaged(
+                thread.chunk.offset,
+                format!("bad record after call {}", self.shared.seq),
+            ));
         }
         thread.drop_records(&mut self.shared);
         Ok(())

@@ -21,7 +21,8 @@ impl Timescale {
     #[inline(always)]
     pub fn ns(self, ticks: u64) -> u64 {
         // Signed conversions are single instructions.
-        (ticks.wrapping_sub(self.start_ticks) as i64 as f64 * self.ns_per_tick).max(0.0) as i64 as u64
+        (ticks.wrapping_sub(self.start_ticks) as i64 as f64 * self.ns_per_tick).max(0.0) as i64
+            as u64
     }
 }
 

@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 use cltap_api::Api;
 
 use crate::layout::{
-    CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG, MAGIC, Stop,
+    CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG,
+    MAGIC, Stop,
 };
 use crate::{Clock, Error, sys};
 
@@ -45,7 +46,11 @@ impl Trace {
         let file = sys::open_to_read(path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(Error::NotATrace(if metadata.is_dir() { "it is a folder" } else { "it is not a regular file" }));
+            return Err(Error::NotATrace(if metadata.is_dir() {
+                "it is a folder"
+            } else {
+                "it is not a regular file"
+            }));
         }
         let mut start = Vec::new();
         (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
@@ -170,12 +175,15 @@ impl Trace {
 
     /// The chunk at `offset`, or `None` at the end of the file.
     pub(crate) fn chunk_at(&self, offset: u64) -> Result<Option<ChunkPlace>, Error> {
-        if offset.saturating_add(CHUNK_HEADER_BYTES as u64) > self.header[Field::Length].min(self.file_size) {
+        if offset.saturating_add(CHUNK_HEADER_BYTES as u64)
+            > self.header[Field::Length].min(self.file_size)
+        {
             return Ok(None);
         }
         let mut bytes = [0; CHUNK_HEADER_BYTES];
         sys::read_at(&self.file, &mut bytes, offset)?;
-        let header = ChunkHeader::from_bytes(&bytes).ok_or_else(|| Error::damaged(offset, "bad chunk header"))?;
+        let header = ChunkHeader::from_bytes(&bytes)
+            .ok_or_else(|| Error::damaged(offset, "bad chunk header"))?;
         Ok(Some(ChunkPlace { offset, header }))
     }
 
@@ -186,7 +194,11 @@ impl Trace {
     }
 
     /// Adds to `records` what the chunk has beyond them.
-    pub(crate) fn read_records(&self, chunk: &ChunkPlace, records: &mut Vec<u8>) -> Result<(), Error> {
+    pub(crate) fn read_records(
+        &self,
+        chunk: &ChunkPlace,
+        records: &mut Vec<u8>,
+    ) -> Result<(), Error> {
         let damaged = |cause: &dyn ToString| Error::damaged(chunk.offset, cause.to_string());
         let ChunkHeader { stored, committed, written, .. } = chunk.header;
         let size = if self.live { committed } else { written } as usize;
@@ -197,7 +209,11 @@ impl Trace {
             }
             let known = records.len();
             records.resize(size.min(present).max(known), 0);
-            return Ok(sys::read_at(&self.file, &mut records[known..], chunk.body() + known as u64)?);
+            return Ok(sys::read_at(
+                &self.file,
+                &mut records[known..],
+                chunk.body() + known as u64,
+            )?);
         }
         let mut packed = vec![0; present];
         sys::read_at(&self.file, &mut packed, chunk.body())?;
@@ -225,8 +241,9 @@ fn intern(description: Vec<u8>) -> Result<&'static Api, Error> {
     if let Some((_, api)) = known.iter().find(|entry| entry.0 == description) {
         return Ok(api);
     }
-    let api = Api::parse(&String::from_utf8_lossy(&description))
-        .map_err(|cause| Error::damaged(HEADER_BYTES as u64, format!("function descriptions, {cause}")))?;
+    let api = Api::parse(&String::from_utf8_lossy(&description)).map_err(|cause| {
+        Error::damaged(HEADER_BYTES as u64, format!("function descriptions, {cause}"))
+    })?;
     let api = &*Box::leak(Box::new(api));
     known.push((description, api));
     Ok(api)

@@ -1,6 +1,8 @@
 //! Encodes arguments as their description says.
 
-use cltap_api::{Count, Element, Function, Group, Returns, Scalar, Shape, Type, builtin, properties};
+use cltap_api::{
+    Count, Element, Function, Group, Returns, Scalar, Shape, Type, builtin, properties,
+};
 
 use super::encoder::Encoder;
 use crate::layout::{MAX_CHUNK_BYTES, tag};
@@ -91,14 +93,21 @@ impl Encoder<'_> {
     }
 
     #[inline(never)]
-    pub fn outputs(&mut self, function: &Function, args: &[u64], outcome: Outcome, memory: &impl Memory) {
+    pub fn outputs(
+        &mut self,
+        function: &Function,
+        args: &[u64],
+        outcome: Outcome,
+        memory: &impl Memory,
+    ) {
         if let Returns::Value(scalar) = function.returns {
             self.scalar(scalar, outcome.returned);
         }
         for (param, &address) in function.params.iter().zip(args) {
             let shape = param.shape;
             // Per-item error codes matter most when the call fails.
-            let codes = matches!(shape.ty, Type::Array(Element::Scalar(Scalar::Enum(Group::ERROR)), _));
+            let codes =
+                matches!(shape.ty, Type::Array(Element::Scalar(Scalar::Enum(Group::ERROR)), _));
             if shape.is_input() || shape.ty == Type::Errcode {
                 continue;
             } else if address == 0 {
@@ -107,7 +116,13 @@ impl Encoder<'_> {
                 self.unread(0);
             } else {
                 let actual = shape.actual_count().and(outcome.actual_count);
-                self.pointee(shape.ty, address, actual.map_or(usize::MAX, |n| n as usize), args, memory);
+                self.pointee(
+                    shape.ty,
+                    address,
+                    actual.map_or(usize::MAX, |n| n as usize),
+                    args,
+                    memory,
+                );
             }
         }
     }
@@ -148,13 +163,16 @@ impl Encoder<'_> {
     #[inline(never)]
     fn pointee(&mut self, ty: Type, address: u64, most: usize, args: &[u64], memory: &impl Memory) {
         match ty {
-            Type::Bytes(_, count) => self.bytes_at(address, count_of(count, args).min(most), memory),
+            Type::Bytes(_, count) => {
+                self.bytes_at(address, count_of(count, args).min(most), memory)
+            }
             Type::Array(element, count) => {
                 self.array(element, address, count_of(count, args).min(most), args, memory);
             }
             Type::Properties(entry) => {
                 let width = entry.width(POINTER);
-                let entry_at = |index| memory.item(address, index, width).filter(|_| index < MAX_PROPERTIES);
+                let entry_at =
+                    |index| memory.item(address, index, width).filter(|_| index < MAX_PROPERTIES);
                 let length = properties::walk(entry_at).last().map_or(0, |last| last.end());
                 match entry_at(length) {
                     Some(0) => self.array(Element::Scalar(entry), address, length, args, memory),
@@ -165,7 +183,14 @@ impl Encoder<'_> {
         }
     }
 
-    fn array(&mut self, element: Element, address: u64, count: usize, args: &[u64], memory: &impl Memory) {
+    fn array(
+        &mut self,
+        element: Element,
+        address: u64,
+        count: usize,
+        args: &[u64],
+        memory: &impl Memory,
+    ) {
         let width = match element {
             Element::Scalar(scalar) => scalar.width(POINTER),
             Element::Struct(index) => Layout::of(index).size,
@@ -181,9 +206,12 @@ impl Encoder<'_> {
                 Element::Scalar(scalar) => self.scalar(scalar, load(item)),
                 Element::Struct(index) => self.fields(index, item, memory),
                 _ if load(item) == 0 => self.number(tag::NULL),
-                Element::StructPointer(index) => self.array(Element::Struct(index), load(item), 1, args, memory),
+                Element::StructPointer(index) => {
+                    self.array(Element::Struct(index), load(item), 1, args, memory)
+                }
                 Element::Text(lengths) => {
-                    let lengths = lengths.map(|param| args[usize::from(param)]).filter(|&at| at != 0);
+                    let lengths =
+                        lengths.map(|param| args[usize::from(param)]).filter(|&at| at != 0);
                     match lengths.and_then(|at| memory.item(at, position, POINTER)) {
                         None | Some(0) => self.bytes(load(item), memory.text(load(item))),
                         Some(length) => self.bytes_at(load(item), length as usize, memory),
@@ -196,7 +224,8 @@ impl Encoder<'_> {
     fn fields(&mut self, index: u8, bytes: &[u8], memory: &impl Memory) {
         let fields = &builtin().structs[usize::from(index)].fields;
         let mut values = [0; 16];
-        for ((value, offset), field) in values.iter_mut().zip(Layout::of(index).offsets).zip(fields) {
+        for ((value, offset), field) in values.iter_mut().zip(Layout::of(index).offsets).zip(fields)
+        {
             *value = load(&bytes[offset..][..field.shape.width(POINTER)]);
         }
         for (field, &value) in fields.iter().zip(&values) {
@@ -214,7 +243,8 @@ struct Layout {
 impl Layout {
     fn of(index: u8) -> Layout {
         let (mut offsets, mut end, mut alignment) = ([0; 16], 0_usize, 1);
-        for (offset, field) in offsets.iter_mut().zip(&builtin().structs[usize::from(index)].fields) {
+        for (offset, field) in offsets.iter_mut().zip(&builtin().structs[usize::from(index)].fields)
+        {
             let width = field.shape.width(POINTER);
             *offset = end.next_multiple_of(width);
             (end, alignment) = (*offset + width, alignment.max(width));

@@ -40,16 +40,24 @@ impl Run {
     /// The run's latest poll with the same entry.
     pub fn twin(&self, records: &[u8], function: usize, entry: Range<usize>) -> Option<&Poll> {
         let entry = &records[entry];
-        self.polls.get(&(function, xxh3_64(entry))).filter(|twin| records[twin.entry.clone()] == *entry)
+        self.polls
+            .get(&(function, xxh3_64(entry)))
+            .filter(|twin| records[twin.entry.clone()] == *entry)
     }
 
     /// Counts `poll` in its twin's record, if the outcome was the same too.
     pub fn fold(&self, records: &mut [u8], poll: &Poll) -> bool {
-        let Some(twin) = self.twin(records, poll.function, poll.entry.clone()) else { return false };
-        if poll.exit_ticks > self.deadline_ticks || records[twin.exit.clone()] != records[poll.exit.clone()] {
+        let Some(twin) = self.twin(records, poll.function, poll.entry.clone()) else {
+            return false;
+        };
+        if poll.exit_ticks > self.deadline_ticks
+            || records[twin.exit.clone()] != records[poll.exit.clone()]
+        {
             return false;
         }
-        let [count, span] = records[twin.exit.end..][..TALLY_BYTES].as_chunks_mut().0 else { return false };
+        let [count, span] = records[twin.exit.end..][..TALLY_BYTES].as_chunks_mut().0 else {
+            return false;
+        };
         *count = (u32::from_le_bytes(*count) + 1).to_le_bytes();
         *span = (poll.exit_ticks.saturating_sub(twin.exit_ticks) as u32).to_le_bytes();
         true

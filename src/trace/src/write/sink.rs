@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 use memmap2::MmapMut;
 
 use crate::layout::{
-    CHUNK_HEADER_BYTES, ChunkHeader, FIRST_OWN_THREAD, FORMAT_VERSION, Field, HEADER_BYTES, Header, MAGIC, Stop,
+    CHUNK_HEADER_BYTES, ChunkHeader, FIRST_OWN_THREAD, FORMAT_VERSION, Field, HEADER_BYTES, Header,
+    MAGIC, Stop,
 };
 use crate::{Clock, sys};
 
@@ -146,7 +147,13 @@ impl Sink {
 
     /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
     /// Gives its start time too, which is not before `not_before`.
-    pub(super) fn chunk(&self, thread: u32, needed: usize, wanted: usize, not_before: u64) -> Option<(MmapMut, u64)> {
+    pub(super) fn chunk(
+        &self,
+        thread: u32,
+        needed: usize,
+        wanted: usize,
+        not_before: u64,
+    ) -> Option<(MmapMut, u64)> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         if self.is_stopped() {
             return None;
@@ -196,7 +203,8 @@ impl Sink {
 /// Writing zeros reserves the space, so a full disk is an error here and not SIGBUS later. It also
 /// brings the pages in faster than faults would.
 fn append(file: &File, offset: u64, size: usize) -> io::Result<MmapMut> {
-    static ZEROS: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| vec![0; LARGEST_CHUNK]);
+    static ZEROS: std::sync::LazyLock<Vec<u8>> =
+        std::sync::LazyLock::new(|| vec![0; LARGEST_CHUNK]);
     for start in (0..size).step_by(LARGEST_CHUNK) {
         sys::write_at(file, &ZEROS[..LARGEST_CHUNK.min(size - start)], offset + start as u64)?;
     }

@@ -10,7 +10,9 @@ use super::arguments::{Memory, Outcome};
 use super::encoder::Encoder;
 use super::polls::{Poll, Run};
 use super::sink::{PAGE, Sink};
-use crate::layout::{CHUNK_HEADER_BYTES, ChunkHeader, MAX_CHUNK_BYTES, POLL_RUN, RecentWords, Stop, op};
+use crate::layout::{
+    CHUNK_HEADER_BYTES, ChunkHeader, MAX_CHUNK_BYTES, POLL_RUN, RecentWords, Stop, op,
+};
 use crate::{Clock, Note};
 
 struct Chunk(MmapMut);
@@ -22,7 +24,10 @@ impl Chunk {
         let (start, size) = (self.0.as_mut_ptr(), self.0.len());
         // SAFETY: the mapping is page-aligned and at least a page long; the two do not overlap.
         unsafe {
-            let records = std::slice::from_raw_parts_mut(start.add(CHUNK_HEADER_BYTES), size - CHUNK_HEADER_BYTES);
+            let records = std::slice::from_raw_parts_mut(
+                start.add(CHUNK_HEADER_BYTES),
+                size - CHUNK_HEADER_BYTES,
+            );
             (AtomicU32::from_ptr(start.add(offset).cast()), records)
         }
     }
@@ -67,7 +72,17 @@ impl Stream {
     pub fn new(sink: &'static Sink, thread: u32) -> Stream {
         sink.streams.fetch_add(1, Ordering::Relaxed);
         let (clock, recent, run) = (sink.clock, RecentWords::EMPTY, Run::default());
-        Stream { chunk: None, position: 0, last_ticks: 0, clock, recent, sink, thread, run, open_poll: None }
+        Stream {
+            chunk: None,
+            position: 0,
+            last_ticks: 0,
+            clock,
+            recent,
+            sink,
+            thread,
+            run,
+            open_poll: None,
+        }
     }
 
     /// Records that the function `id` is about to be called.
@@ -81,10 +96,22 @@ impl Stream {
 
     /// [`Stream::enter`] for a function that is no poll; a constant `shapes` specialises the code.
     #[inline(always)]
-    pub fn enter_shaped(&mut self, id: usize, shapes: &[Shape], caller: u64, args: &[u64], memory: &impl Memory) {
-        self.append(op::ENTER + id as u64, true, #[inline(always)] |encoder, written| {
-            entry(encoder, written, shapes, caller, args, memory);
-        });
+    pub fn enter_shaped(
+        &mut self,
+        id: usize,
+        shapes: &[Shape],
+        caller: u64,
+        args: &[u64],
+        memory: &impl Memory,
+    ) {
+        self.append(
+            op::ENTER + id as u64,
+            true,
+            #[inline(always)]
+            |encoder, written| {
+                entry(encoder, written, shapes, caller, args, memory);
+            },
+        );
         self.commit();
     }
 
@@ -94,7 +121,9 @@ impl Stream {
         if function.poll {
             return self.exit_poll(function, args, outcome, memory);
         }
-        self.append_exit(outcome.status, |encoder| encoder.outputs(function, args, outcome, memory));
+        self.append_exit(outcome.status, |encoder| {
+            encoder.outputs(function, args, outcome, memory)
+        });
     }
 
     /// [`Stream::exit`] for a function that is no poll and gives only a status.
@@ -105,18 +134,25 @@ impl Stream {
 
     #[inline(always)]
     fn append_exit(&mut self, status: i32, outputs: impl Fn(&mut Encoder<'_>)) {
-        self.append(if status == 0 { op::EXIT_OK } else { op::EXIT }, true, #[inline(always)] |encoder, _| {
-            if status != 0 {
-                encoder.number(status.wrapping_neg() as u32 as u64);
-            }
-            outputs(encoder);
-        });
+        self.append(
+            if status == 0 { op::EXIT_OK } else { op::EXIT },
+            true,
+            #[inline(always)]
+            |encoder, _| {
+                if status != 0 {
+                    encoder.number(status.wrapping_neg() as u32 as u64);
+                }
+                outputs(encoder);
+            },
+        );
         self.commit();
     }
 
     /// A note too large for a record is left out.
     pub fn note(&mut self, note: &Note) {
-        if let Some(bytes) = postcard::to_allocvec(note).ok().filter(|b| b.len() < MAX_CHUNK_BYTES / 2) {
+        if let Some(bytes) =
+            postcard::to_allocvec(note).ok().filter(|b| b.len() < MAX_CHUNK_BYTES / 2)
+        {
             self.append(op::NOTE, true, |encoder, _| {
                 encoder.number(bytes.len() as u64);
                 encoder.raw(&bytes);
@@ -149,7 +185,13 @@ impl Stream {
         self.open_poll = Some(OpenPoll { entry, undo });
     }
 
-    fn exit_poll(&mut self, function: &Function, args: &[u64], outcome: Outcome, memory: &impl Memory) {
+    fn exit_poll(
+        &mut self,
+        function: &Function,
+        args: &[u64],
+        outcome: Outcome,
+        memory: &impl Memory,
+    ) {
         self.open_poll.take_if(|open| open.entry.end != self.position);
         let record = self.append(op::EXIT_POLL, false, |encoder, _| {
             encoder.number(outcome.status.wrapping_neg() as u32 as u64);
@@ -159,7 +201,12 @@ impl Stream {
         });
         if let (Some(open), Some(chunk)) = (self.open_poll.take(), &mut self.chunk) {
             let exit = record.start..record.end - super::polls::TALLY_BYTES;
-            let poll = Poll { function: function.id, entry: open.entry, exit, exit_ticks: self.last_ticks };
+            let poll = Poll {
+                function: function.id,
+                entry: open.entry,
+                exit,
+                exit_ticks: self.last_ticks,
+            };
             if self.run.fold(chunk.records(), &poll) {
                 (self.position, self.last_ticks) = open.undo;
             } else {
@@ -171,7 +218,12 @@ impl Stream {
 
     /// Writes a record, in a new chunk if need be, and gives the place of what `body` wrote.
     #[inline(always)]
-    fn append(&mut self, op: u64, remember: bool, body: impl Fn(&mut Encoder<'_>, &AtomicU32)) -> Range<usize> {
+    fn append(
+        &mut self,
+        op: u64,
+        remember: bool,
+        body: impl Fn(&mut Encoder<'_>, &AtomicU32),
+    ) -> Range<usize> {
         let now = self.clock.now();
         loop {
             let mut needed = 0;
@@ -215,7 +267,9 @@ impl Stream {
         if CHUNK_HEADER_BYTES + needed > MAX_CHUNK_BYTES {
             self.sink.stop(Stop::Fault, None);
         }
-        let Some((map, start_ticks)) = self.sink.chunk(self.thread, needed, wanted, self.last_ticks) else {
+        let Some((map, start_ticks)) =
+            self.sink.chunk(self.thread, needed, wanted, self.last_ticks)
+        else {
             return false;
         };
         (self.chunk, self.last_ticks) = (Some(Chunk(map)), start_ticks);
@@ -224,7 +278,14 @@ impl Stream {
 }
 
 #[inline(always)]
-fn entry(encoder: &mut Encoder<'_>, written: &AtomicU32, shapes: &[Shape], caller: u64, args: &[u64], memory: &impl Memory) {
+fn entry(
+    encoder: &mut Encoder<'_>,
+    written: &AtomicU32,
+    shapes: &[Shape],
+    caller: u64,
+    args: &[u64],
+    memory: &impl Memory,
+) {
     encoder.word(caller);
     if encoder.position <= encoder.buffer.len() {
         // Memory can vanish between being checked and being read. The call is then still there.

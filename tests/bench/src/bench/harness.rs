@@ -26,10 +26,7 @@ impl<'a> Harness<'a> {
         let first = recorders::untraced(&workload, "launch --launches 1")
             .context("the workload does not run untraced")?
             .outcome;
-        let cltap = options
-            .cltap
-            .clone()
-            .unwrap_or(this.with_file_name("cltap"));
+        let cltap = options.cltap.clone().unwrap_or(this.with_file_name("cltap"));
         Ok(Self {
             options,
             device: first.device,
@@ -54,11 +51,7 @@ impl<'a> Harness<'a> {
     }
 
     pub fn attach_modes(&self) -> impl Iterator<Item = Recorder> {
-        self.options
-            .recorders
-            .iter()
-            .copied()
-            .filter(|recorder| recorder.is_cltap())
+        self.options.recorders.iter().copied().filter(|recorder| recorder.is_cltap())
     }
 
     /// The attach mode of sections that measure only one.
@@ -81,9 +74,7 @@ impl<'a> Harness<'a> {
 
     fn ensure_chosen(&self, recorder: Recorder) -> Measured<()> {
         let chosen = recorder == Recorder::Untraced || self.options.recorders.contains(&recorder);
-        chosen
-            .then_some(())
-            .ok_or(format!("{recorder} was not chosen"))
+        chosen.then_some(()).ok_or(format!("{recorder} was not chosen"))
     }
 
     /// Runs `workload` once with the words of `mode`, and checks that the recorder kept up.
@@ -113,9 +104,7 @@ pub struct Comparison(Vec<(Recorder, Figure)>);
 impl Comparison {
     pub fn time(&self, recorder: Recorder) -> &Figure {
         let entry = self.0.iter().find(|(timed, _)| *timed == recorder);
-        &entry
-            .expect("a section asks only about recorders that it compared")
-            .1
+        &entry.expect("a section asks only about recorders that it compared").1
     }
 
     pub fn added(&self, recorder: Recorder) -> Figure {
@@ -124,19 +113,9 @@ impl Comparison {
 
     /// The untraced time, then what each recorder adds to it.
     pub fn tabulate(&self, table: &mut Table) {
-        table.row(
-            "untraced",
-            self.time(Recorder::Untraced),
-            Unit::Nanoseconds,
-            None,
-        );
+        table.row("untraced", self.time(Recorder::Untraced), Unit::Nanoseconds, None);
         for &(recorder, _) in &self.0[1..] {
-            table.row(
-                format!("{recorder} adds"),
-                &self.added(recorder),
-                Unit::Nanoseconds,
-                None,
-            );
+            table.row(format!("{recorder} adds"), &self.added(recorder), Unit::Nanoseconds, None);
         }
     }
 }

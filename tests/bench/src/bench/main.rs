@@ -29,10 +29,7 @@ fn main() -> Result<ExitCode> {
         }
     }
     let cores = std::thread::available_parallelism()?;
-    println!(
-        "{}, {cores} cores, best of {}",
-        harness.device, options.rounds
-    );
+    println!("{}, {cores} cores, best of {}", harness.device, options.rounds);
     print!("{table}");
     let failures = harness.failures();
     for failure in &failures {

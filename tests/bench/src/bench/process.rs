@@ -40,24 +40,14 @@ pub fn is_installed(program: &str) -> bool {
 pub fn run(command: &mut Command) -> Result<Finished> {
     ensure_not_interrupted()?;
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command
-        .stdin(Stdio::null())
-        .stdout(stdout.try_clone()?)
-        .stderr(stderr.try_clone()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let start = Instant::now();
-    let pid = command
-        .spawn()
-        .with_context(|| format!("cannot start {command:?}"))?
-        .id();
+    let pid = command.spawn().with_context(|| format!("cannot start {command:?}"))?.id();
     let (status, usage) = wait(pid)?;
     let wall_ns = start.elapsed().as_nanos() as f64;
     stdout.rewind()?;
     stderr.rewind()?;
-    ensure!(
-        status.success(),
-        "{command:?}: {status}\n{}",
-        io::read_to_string(stderr)?.trim_end()
-    );
+    ensure!(status.success(), "{command:?}: {status}\n{}", io::read_to_string(stderr)?.trim_end());
     Ok(Finished {
         wall_ns,
         peak_resident_bytes: usage.ru_maxrss as f64 * 1024.0,

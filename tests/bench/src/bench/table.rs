@@ -36,12 +36,7 @@ pub enum Target {
 
 enum Line {
     Heading(String),
-    Row {
-        label: String,
-        figure: Figure,
-        unit: Unit,
-        target: Option<Target>,
-    },
+    Row { label: String, figure: Figure, unit: Unit, target: Option<Target> },
 }
 
 #[derive(Default)]
@@ -83,15 +78,8 @@ impl fmt::Display for Table {
         for line in &self.0 {
             match line {
                 Line::Heading(text) => writeln!(out, "\n{text}")?,
-                Line::Row {
-                    label,
-                    figure,
-                    unit,
-                    target,
-                } => {
-                    let value = figure
-                        .as_ref()
-                        .map_or("-".into(), |&value| unit.show(value));
+                Line::Row { label, figure, unit, target } => {
+                    let value = figure.as_ref().map_or("-".into(), |&value| unit.show(value));
                     let goal = match *target {
                         Some(Target::AtMost(limit)) => format!("<= {}", unit.show(limit)),
                         Some(Target::AtLeast(limit)) => format!(">= {}", unit.show(limit)),
@@ -118,9 +106,6 @@ mod tests {
         assert_eq!(verdict(&Ok(2.1), Some(AtLeast(2.0))), "met");
         assert_eq!(verdict(&Ok(1.9), Some(AtLeast(2.0))), "MISSED");
         assert_eq!(verdict(&Ok(f64::NAN), Some(AtMost(2.0))), "MISSED");
-        assert_eq!(
-            verdict(&Err("absent".into()), Some(AtMost(2.0))),
-            "not measured: absent"
-        );
+        assert_eq!(verdict(&Err("absent".into()), Some(AtMost(2.0))), "not measured: absent");
     }
 }

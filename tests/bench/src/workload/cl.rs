@@ -84,30 +84,15 @@ impl Device {
         let id = first_device()?;
         let context = Context(create!(clCreateContext(null(), 1, &id, None, null_mut()))?);
         let source = SOURCE.as_ptr();
-        let program = Program(create!(clCreateProgramWithSource(
-            context.0,
-            1,
-            &source,
-            null()
-        ))?);
+        let program = Program(create!(clCreateProgramWithSource(context.0, 1, &source, null()))?);
         call!(clBuildProgram(program.0, 1, &id, null(), None, null_mut()))?;
-        Ok(Self {
-            id,
-            program,
-            context,
-        })
+        Ok(Self { id, program, context })
     }
 
     pub fn name(&self) -> Result<String> {
         let mut name = [0u8; 1024];
         let (size, value) = (name.len(), name.as_mut_ptr().cast());
-        call!(clGetDeviceInfo(
-            self.id,
-            CL_DEVICE_NAME,
-            size,
-            value,
-            null_mut()
-        ))?;
+        call!(clGetDeviceInfo(self.id, CL_DEVICE_NAME, size, value, null_mut()))?;
         Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into())
     }
 
@@ -120,13 +105,7 @@ impl Device {
     }
 
     pub fn buffer(&self, bytes: usize) -> Result<Buffer> {
-        create!(clCreateBuffer(
-            self.context.0,
-            CL_MEM_READ_WRITE,
-            bytes,
-            null_mut()
-        ))
-        .map(Buffer)
+        create!(clCreateBuffer(self.context.0, CL_MEM_READ_WRITE, bytes, null_mut())).map(Buffer)
     }
 
     pub fn user_event(&self) -> Result<Event> {
@@ -141,15 +120,7 @@ fn first_device() -> Result<cl_device_id> {
     call!(clGetPlatformIDs(count, platforms.as_mut_ptr(), null_mut()))?;
     for platform in platforms {
         let mut id = null_mut();
-        if call!(clGetDeviceIDs(
-            platform,
-            CL_DEVICE_TYPE_ALL,
-            1,
-            &mut id,
-            null_mut()
-        ))
-        .is_ok()
-        {
+        if call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &mut id, null_mut())).is_ok() {
             return Ok(id);
         }
     }
@@ -159,12 +130,7 @@ fn first_device() -> Result<cl_device_id> {
 impl Kernel {
     #[inline]
     fn set<T>(&self, index: u32, value: &T) -> Result<()> {
-        call!(clSetKernelArg(
-            self.0,
-            index,
-            size_of::<T>(),
-            from_ref(value).cast()
-        ))
+        call!(clSetKernelArg(self.0, index, size_of::<T>(), from_ref(value).cast()))
     }
 
     #[inline]
@@ -208,32 +174,12 @@ impl Queue {
 
     pub fn write(&self, buffer: &Buffer, data: &[u8]) -> Result<()> {
         let (size, host) = (data.len(), data.as_ptr().cast());
-        call!(clEnqueueWriteBuffer(
-            self.0,
-            buffer.0,
-            CL_TRUE,
-            0,
-            size,
-            host,
-            0,
-            null(),
-            null_mut()
-        ))
+        call!(clEnqueueWriteBuffer(self.0, buffer.0, CL_TRUE, 0, size, host, 0, null(), null_mut()))
     }
 
     pub fn read(&self, buffer: &Buffer, data: &mut [u8]) -> Result<()> {
         let (size, host) = (data.len(), data.as_mut_ptr().cast());
-        call!(clEnqueueReadBuffer(
-            self.0,
-            buffer.0,
-            CL_TRUE,
-            0,
-            size,
-            host,
-            0,
-            null(),
-            null_mut()
-        ))
+        call!(clEnqueueReadBuffer(self.0, buffer.0, CL_TRUE, 0, size, host, 0, null(), null_mut()))
     }
 
     pub fn flush(&self) -> Result<()> {
@@ -249,13 +195,7 @@ impl Event {
     pub fn status(&self) -> Result<cl_int> {
         let mut status: cl_int = 0;
         let (name, value) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut status).cast());
-        call!(clGetEventInfo(
-            self.0,
-            name,
-            size_of::<cl_int>(),
-            value,
-            null_mut()
-        ))?;
+        call!(clGetEventInfo(self.0, name, size_of::<cl_int>(), value, null_mut()))?;
         Ok(status)
     }
 

@@ -7,11 +7,7 @@ use anyhow::Result;
 /// Repeats `frame`, with its number, until it has made at least `calls` calls.
 fn frames(calls: u64, mut frame: impl FnMut(u64) -> Result<()>) -> Result<Timing> {
     let end = cl::calls_made() + calls;
-    Timing::of_calls(|| {
-        (0..)
-            .take_while(|_| cl::calls_made() < end)
-            .try_for_each(&mut frame)
-    })
+    Timing::of_calls(|| (0..).take_while(|_| cl::calls_made() < end).try_for_each(&mut frame))
 }
 
 /// Each frame replaces a buffer, uploads, runs a chain of kernels, waits and reads back.
@@ -19,12 +15,8 @@ pub fn mix(device: &Device, calls: u64) -> Result<Timing> {
     const POOL: usize = 32;
     const BYTES: usize = 4096;
     let queue = device.queue()?;
-    let kernels = (0..4)
-        .map(|_| device.kernel())
-        .collect::<Result<Vec<_>>>()?;
-    let mut pool = (0..POOL)
-        .map(|_| device.buffer(BYTES))
-        .collect::<Result<Vec<_>>>()?;
+    let kernels = (0..4).map(|_| device.kernel()).collect::<Result<Vec<_>>>()?;
+    let mut pool = (0..POOL).map(|_| device.buffer(BYTES)).collect::<Result<Vec<_>>>()?;
     let mut data = vec![0; BYTES];
     frames(calls, |frame| {
         let slot = varied(frame) as usize % POOL;

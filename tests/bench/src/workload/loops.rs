@@ -13,9 +13,7 @@ pub fn set_arg(device: &Device, calls: u64, threads: usize) -> Result<Timing> {
         let kernel = device.kernel();
         start.wait();
         let kernel = kernel?;
-        Timing::of_steps(calls, |calls| {
-            (0..calls).try_for_each(|i| kernel.set_scale(varied(i)))
-        })
+        Timing::of_steps(calls, |calls| (0..calls).try_for_each(|i| kernel.set_scale(varied(i))))
     };
     let timings = thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(run)).collect();
@@ -25,22 +23,14 @@ pub fn set_arg(device: &Device, calls: u64, threads: usize) -> Result<Timing> {
             .collect::<Result<Vec<_>>>()
     })?;
     Ok(Timing {
-        elapsed: timings
-            .iter()
-            .map(|timing| timing.elapsed)
-            .max()
-            .context("no thread ran")?,
+        elapsed: timings.iter().map(|timing| timing.elapsed).max().context("no thread ran")?,
         steps: calls,
         calls: timings.iter().map(|timing| timing.calls).sum(),
     })
 }
 
 pub fn launch(device: &Device, launches: u64, finish_every: u64, events: bool) -> Result<Timing> {
-    let (queue, kernel, out) = (
-        device.queue()?,
-        device.kernel()?,
-        device.buffer(KERNEL_BYTES)?,
-    );
+    let (queue, kernel, out) = (device.queue()?, device.kernel()?, device.buffer(KERNEL_BYTES)?);
     Timing::of_steps(launches, |launches| {
         for i in 1..=launches {
             kernel.set_all(&out, varied(i), i as u32)?;

@@ -69,16 +69,12 @@ fn main() -> Result<()> {
     let device = cl::Device::first()?;
     let timing = match mode {
         Mode::SetArg { calls, threads } => loops::set_arg(&device, calls.get(), threads.get()),
-        Mode::Launch {
-            launches,
-            finish_every,
-            events,
-        } => loops::launch(&device, launches.get(), finish_every.get(), events),
-        Mode::Transfer {
-            direction,
-            transfers,
-            bytes,
-        } => loops::transfer(&device, direction, transfers.get(), bytes.get()),
+        Mode::Launch { launches, finish_every, events } => {
+            loops::launch(&device, launches.get(), finish_every.get(), events)
+        }
+        Mode::Transfer { direction, transfers, bytes } => {
+            loops::transfer(&device, direction, transfers.get(), bytes.get())
+        }
         Mode::Poll { seconds } => loops::poll(&device, Duration::from_secs(seconds)),
         Mode::Mix { calls } => large::mix(&device, calls.get()),
         Mode::Objects { objects } => large::objects(&device, objects.get()),

@@ -18,20 +18,13 @@ impl Timing {
         work()?;
         let elapsed = start.elapsed();
         let calls = cl::calls_made() - before;
-        Ok(Self {
-            elapsed,
-            steps: calls,
-            calls,
-        })
+        Ok(Self { elapsed, steps: calls, calls })
     }
 
     /// Times `work(steps)` after a short untimed run, in which a driver compiles and allocates.
     pub fn of_steps(steps: u64, mut work: impl FnMut(u64) -> Result<()>) -> Result<Self> {
         work(steps.div_ceil(100))?;
-        Ok(Self {
-            steps,
-            ..Self::of_calls(|| work(steps))?
-        })
+        Ok(Self { steps, ..Self::of_calls(|| work(steps))? })
     }
 }
 

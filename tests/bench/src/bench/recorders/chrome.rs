@@ -16,9 +16,8 @@ pub struct Chrome {
 impl Chrome {
     pub fn find(library: Option<&Path>, loader: Option<String>) -> Measured<Self> {
         let library = library.ok_or("no --intercept-layer")?;
-        let library = library
-            .canonicalize()
-            .map_err(|error| format!("{}: {error}", library.display()))?;
+        let library =
+            library.canonicalize().map_err(|error| format!("{}: {error}", library.display()))?;
         Ok(Self { library, loader })
     }
 
@@ -31,11 +30,7 @@ impl Chrome {
             .env("CLI_ChromeCallLogging", "1")
             .env("CLI_DumpDir", folder.path())
             // Its own search may find another loader than the other recorders run on.
-            .envs(
-                self.loader
-                    .iter()
-                    .map(|loader| ("CLI_OpenCLFileName", loader)),
-            );
+            .envs(self.loader.iter().map(|loader| ("CLI_OpenCLFileName", loader)));
         let recording = Recording::make(&mut command, mode, folder)?;
 
         let log = File::open(log).context("the Intercept Layer wrote no log")?;

@@ -19,9 +19,7 @@ struct DumpedCall {
 
 impl Cltap {
     pub fn find(path: &Path) -> Measured<Self> {
-        path.canonicalize()
-            .map(Self)
-            .map_err(|_| format!("no {}", path.display()))
+        path.canonicalize().map(Self).map_err(|_| format!("no {}", path.display()))
     }
 
     /// Runs in the trace's folder and without `CLTAP_*`, away from the caller's own settings.

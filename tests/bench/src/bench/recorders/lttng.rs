@@ -12,10 +12,7 @@ use tempfile::TempDir;
 
 const SOURCES: [(&str, &str); 2] = [
     ("shim.c", include_str!("../../../lttng/shim.c")),
-    (
-        "tracepoints.h",
-        include_str!("../../../lttng/tracepoints.h"),
-    ),
+    ("tracepoints.h", include_str!("../../../lttng/tracepoints.h")),
 ];
 const NOBODY: u32 = 65534;
 
@@ -49,11 +46,7 @@ impl Home {
         let folder = self.folder.path();
         command.current_dir(folder).env("LTTNG_HOME", folder);
         if let Some(id) = self.other_user {
-            command
-                .uid(id)
-                .gid(id)
-                .env("HOME", folder)
-                .env("XDG_CACHE_HOME", folder);
+            command.uid(id).gid(id).env("HOME", folder).env("XDG_CACHE_HOME", folder);
         }
         command
     }
@@ -61,9 +54,7 @@ impl Home {
     fn client(&self, words: &str) -> Command {
         let mut command = self.command("lttng");
         // A member of the real tracing group would be sent to the machine's daemon.
-        command
-            .args(["--no-sessiond", "--group=cltap-bench-none"])
-            .args(words.split(' '));
+        command.args(["--no-sessiond", "--group=cltap-bench-none"]).args(words.split(' '));
         command
     }
 }
@@ -86,18 +77,13 @@ impl Lttng {
     pub fn start(workload: &Path) -> Result<Self> {
         // SAFETY: `geteuid` has no preconditions.
         let is_root = unsafe { libc::geteuid() } == 0;
-        let home = Home {
-            folder: scratch_folder()?,
-            other_user: is_root.then_some(NOBODY),
-        };
+        let home = Home { folder: scratch_folder()?, other_user: is_root.then_some(NOBODY) };
         let folder = home.folder.path();
         for (name, text) in SOURCES {
             fs::write(folder.join(name), text)?;
         }
         let build = "-O2 -shared -fPIC -I. shim.c -o shim.so -llttng-ust -ldl";
-        run(Command::new("cc")
-            .current_dir(folder)
-            .args(build.split(' ')))?;
+        run(Command::new("cc").current_dir(folder).args(build.split(' ')))?;
         // `nobody` may be unable to reach the original.
         fs::copy(workload, folder.join("workload"))?;
         for name in ["shim.so", "workload", "."] {
@@ -105,18 +91,13 @@ impl Lttng {
         }
 
         let mut command = home.command("lttng-sessiond");
-        command
-            .args(["--no-kernel", "--quiet"])
-            .stdin(Stdio::null())
-            .stdout(Stdio::null());
+        command.args(["--no-kernel", "--quiet"]).stdin(Stdio::null()).stdout(Stdio::null());
         // SAFETY: `prctl` is safe between fork and exec. It stops the daemon even if we are killed.
         unsafe {
-            command.pre_exec(
-                || match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) {
-                    0 => Ok(()),
-                    _ => Err(io::Error::last_os_error()),
-                },
-            );
+            command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM) {
+                0 => Ok(()),
+                _ => Err(io::Error::last_os_error()),
+            });
         }
         let daemon = command.spawn().context("cannot start lttng-sessiond")?;
         let lttng = Self { daemon, home };
@@ -128,10 +109,7 @@ impl Lttng {
         let deadline = Instant::now() + Duration::from_secs(20);
         while let Err(error) = run(&mut self.home.client("list")) {
             process::ensure_not_interrupted()?;
-            ensure!(
-                Instant::now() < deadline,
-                "lttng-sessiond does not answer: {error}"
-            );
+            ensure!(Instant::now() < deadline, "lttng-sessiond does not answer: {error}");
             std::thread::sleep(Duration::from_millis(50));
         }
         Ok(())
@@ -173,9 +151,7 @@ impl Drop for Lttng {
 }
 
 fn babeltrace(recording: &Recording, sink: &[&str]) -> Result<process::Finished> {
-    run(Command::new("babeltrace2")
-        .arg(recording.folder.path())
-        .args(sink))
+    run(Command::new("babeltrace2").arg(recording.folder.path()).args(sink))
 }
 
 /// How long babeltrace2 takes to decode the trace and do nothing with it.
@@ -187,13 +163,8 @@ fn count_events(recording: &Recording) -> Result<u64> {
     let counter = ["--component=sink.utils.counter", "--params=step=+0"];
     let report = io::read_to_string(babeltrace(recording, &counter)?.stdout)?;
     let count = |kind: &str| -> Result<u64> {
-        let number = report
-            .lines()
-            .find_map(|line| Some(line.split_once(kind)?.0));
-        Ok(number
-            .with_context(|| format!("babeltrace2 counted no{kind}s"))?
-            .trim()
-            .parse()?)
+        let number = report.lines().find_map(|line| Some(line.split_once(kind)?.0));
+        Ok(number.with_context(|| format!("babeltrace2 counted no{kind}s"))?.trim().parse()?)
     };
     let losses = count(" Discarded event message")? + count(" Discarded packet message")?;
     ensure!(losses == 0, "LTTng discarded events");

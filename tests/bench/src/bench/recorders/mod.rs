@@ -37,10 +37,7 @@ impl Recorder {
 
     /// As on the command line; for an attach mode, also the value of `--via`.
     fn name(self) -> String {
-        self.to_possible_value()
-            .expect("no recorder is hidden")
-            .get_name()
-            .into()
+        self.to_possible_value().expect("no recorder is hidden").get_name().into()
     }
 }
 
@@ -72,10 +69,7 @@ impl Recording {
 
     fn ensure_holds_every_call(&self, recorder: &str, recorded: u64) -> Result<()> {
         let made = self.outcome.calls;
-        ensure!(
-            recorded >= made,
-            "{recorder} recorded {recorded} of {made} calls"
-        );
+        ensure!(recorded >= made, "{recorder} recorded {recorded} of {made} calls");
         Ok(())
     }
 

@@ -7,15 +7,9 @@ use crate::table::{Table, Target::AtMost, Unit};
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let calls = harness.options.calls;
-    let recorders: Vec<_> = [Lttng, Chrome]
-        .into_iter()
-        .chain(harness.attach_modes())
-        .collect();
+    let recorders: Vec<_> = [Lttng, Chrome].into_iter().chain(harness.attach_modes()).collect();
     let [one, two] = [1, 2].map(|threads| {
-        harness.compare(
-            &format!("set-arg --calls {calls} --threads {threads}"),
-            &recorders,
-        )
+        harness.compare(&format!("set-arg --calls {calls} --threads {threads}"), &recorders)
     });
 
     table.heading(format!("calls: one clSetKernelArg of {calls}"));
@@ -23,12 +17,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for (peer, limit) in [(Lttng, 1.0 / 4.0), (Chrome, 1.0 / 12.0)] {
         for via in harness.attach_modes() {
             let share = ratio(&one.added(via), &one.added(peer));
-            table.row(
-                format!("{via} / {peer}, added"),
-                &share,
-                Unit::Ratio,
-                AtMost(limit),
-            );
+            table.row(format!("{via} / {peer}, added"), &share, Unit::Ratio, AtMost(limit));
         }
     }
 
@@ -37,11 +26,6 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for recorder in recorders {
         let growth = ratio(&two.added(recorder), &one.added(recorder));
         let target = recorder.is_cltap().then_some(AtMost(1.5));
-        table.row(
-            format!("{recorder}, two threads / one, added"),
-            &growth,
-            Unit::Ratio,
-            target,
-        );
+        table.row(format!("{recorder}, two threads / one, added"), &growth, Unit::Ratio, target);
     }
 }

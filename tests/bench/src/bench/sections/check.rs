@@ -21,19 +21,14 @@ struct Subject {
 impl Subject {
     fn new(harness: &Harness, recorder: Recorder, mode: &str) -> Self {
         let recording = harness.record(recorder, mode);
-        Self {
-            recorder,
-            recording,
-            peak_bytes: 0.0.into(),
-        }
+        Self { recorder, recording, peak_bytes: 0.0.into() }
     }
 
     fn seconds_a_call(&self, harness: &Harness) -> Figure {
         let recording = self.recording.as_ref()?;
         let wall_ns = if self.recorder.is_cltap() {
             let finished = harness.attempt(harness.cltap()?.check(recording))?;
-            self.peak_bytes
-                .set(self.peak_bytes.get().max(finished.peak_resident_bytes));
+            self.peak_bytes.set(self.peak_bytes.get().max(finished.peak_resident_bytes));
             finished.wall_ns
         } else {
             harness.attempt(decode_ns(recording))?
@@ -44,11 +39,8 @@ impl Subject {
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let options = harness.options;
-    let (calls, objects, queues) = (
-        options.check_calls.get(),
-        options.objects.get(),
-        options.queues,
-    );
+    let (calls, objects, queues) =
+        (options.check_calls.get(), options.objects.get(), options.queues);
 
     table.heading(format!("check: a mix of {calls} calls"));
     scale(harness, table, "mix --calls", calls, true);
@@ -56,16 +48,8 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     table.heading(format!("check: {objects} live objects"));
     scale(harness, table, "objects --objects", objects, false);
 
-    table.heading(format!(
-        "check: {calls} calls on {queues} queues that wait on each other"
-    ));
-    scale(
-        harness,
-        table,
-        &format!("queues --queues {queues} --calls"),
-        calls,
-        false,
-    );
+    table.heading(format!("check: {calls} calls on {queues} queues that wait on each other"));
+    scale(harness, table, &format!("queues --queues {queues} --calls"), calls, false);
 }
 
 /// Checks the traces of `mode` at `size` and at a fraction of it. The targets for speed and memory
@@ -73,21 +57,14 @@ pub fn measure(harness: &Harness, table: &mut Table) {
 fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, typical: bool) {
     let [large, small] = [size, size.div_ceil(SHRINK)].map(|size| format!("{mode} {size}"));
     let via = harness.attach_mode();
-    let mut subjects = vec![
-        Subject::new(harness, via, &large),
-        Subject::new(harness, via, &small),
-    ];
+    let mut subjects = vec![Subject::new(harness, via, &large), Subject::new(harness, via, &small)];
     if typical {
         subjects.push(Subject::new(harness, Recorder::Lttng, &small));
     }
     let rounds = harness.options.rounds.get();
     let times = best_of(rounds, &subjects, |subject| subject.seconds_a_call(harness));
     let rate = |index: usize| ratio(&Ok(1.0), &times[index]);
-    let peak = |index: usize| {
-        times[index]
-            .clone()
-            .map(|_| subjects[index].peak_bytes.get())
-    };
+    let peak = |index: usize| times[index].clone().map(|_| subjects[index].peak_bytes.get());
 
     table.row(
         "cltap check, calls",
@@ -96,12 +73,7 @@ fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, typical: b
         typical.then_some(AtLeast(10e6)),
     );
     if typical {
-        table.row(
-            "babeltrace2 decoding only, calls",
-            &rate(2),
-            Unit::CallsPerSecond,
-            None,
-        );
+        table.row("babeltrace2 decoding only, calls", &rate(2), Unit::CallsPerSecond, None);
         table.row(
             "cltap check / babeltrace2",
             &ratio(&rate(0), &rate(2)),
@@ -116,16 +88,6 @@ fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, typical: b
         Unit::Ratio,
         AtMost(2.0),
     );
-    table.row(
-        "peak memory",
-        &peak(0),
-        Unit::Bytes,
-        typical.then_some(AtMost(256.0 * MIB)),
-    );
-    table.row(
-        format!("peak memory at 1/{SHRINK} of the size"),
-        &peak(1),
-        Unit::Bytes,
-        None,
-    );
+    table.row("peak memory", &peak(0), Unit::Bytes, typical.then_some(AtMost(256.0 * MIB)));
+    table.row(format!("peak memory at 1/{SHRINK} of the size"), &peak(1), Unit::Bytes, None);
 }

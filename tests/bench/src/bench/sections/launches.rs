@@ -10,16 +10,9 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for (flag, variant) in [("", "no event"), (" --events", "an event that is released")] {
         let mode = format!("launch --launches {launches}{flag}");
         let times = harness.compare(&mode, &[Lttng, Chrome, via]);
-        table.heading(format!(
-            "launches: three clSetKernelArg and a tiny launch with {variant}"
-        ));
+        table.heading(format!("launches: three clSetKernelArg and a tiny launch with {variant}"));
         times.tabulate(table);
         let share = ratio(&times.added(via), &times.added(Chrome));
-        table.row(
-            format!("{via} / {Chrome}, added"),
-            &share,
-            Unit::Ratio,
-            AtMost(1.0 / 4.0),
-        );
+        table.row(format!("{via} / {Chrome}, added"), &share, Unit::Ratio, AtMost(1.0 / 4.0));
     }
 }

@@ -10,17 +10,12 @@ const CHEAP_CALLS_PER_MIXED_CALL: u64 = 20;
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let (calls, via) = (harness.options.long_calls.get(), harness.attach_mode());
-    for (mode, calls) in [
-        ("set-arg", calls),
-        ("mix", calls.div_ceil(CHEAP_CALLS_PER_MIXED_CALL)),
-    ] {
+    for (mode, calls) in [("set-arg", calls), ("mix", calls.div_ceil(CHEAP_CALLS_PER_MIXED_CALL))] {
         let [untraced, traced] = [Untraced, via].map(|recorder| {
             let recording = harness.record(recorder, &format!("{mode} --calls {calls}"))?;
             Ok(recording.outcome.peak_resident_bytes as f64)
         });
-        table.heading(format!(
-            "memory: the program's peak over {calls} calls of `{mode}`"
-        ));
+        table.heading(format!("memory: the program's peak over {calls} calls of `{mode}`"));
         table.row("untraced", &untraced, Unit::Bytes, None);
         table.row(
             format!("{via} adds"),

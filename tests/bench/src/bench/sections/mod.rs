@@ -23,6 +23,5 @@ macro_rules! sections {
     };
 }
 
-pub const ALL: &[Section] = sections![
-    calls, launches, transfers, size, memory, startup, polling, check
-];
+pub const ALL: &[Section] =
+    sections![calls, launches, transfers, size, memory, startup, polling, check];

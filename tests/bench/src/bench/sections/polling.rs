@@ -7,21 +7,10 @@ use crate::table::{Table, Target::AtMost, Unit};
 pub fn measure(harness: &Harness, table: &mut Table) {
     let (seconds, via) = (harness.options.poll_seconds.get(), harness.attach_mode());
     let [short, long] = [0, seconds].map(|seconds| {
-        harness.attempt(
-            harness
-                .record(via, &format!("poll --seconds {seconds}"))?
-                .bytes(),
-        )
+        harness.attempt(harness.record(via, &format!("poll --seconds {seconds}"))?.bytes())
     });
     let per_minute = minus(&long, &short).map(|bytes| bytes * 60.0 / seconds as f64);
-    table.heading(format!(
-        "polling: the trace after {seconds} s of clGetEventInfo"
-    ));
+    table.heading(format!("polling: the trace after {seconds} s of clGetEventInfo"));
     table.row(via.to_string(), &long, Unit::Bytes, None);
-    table.row(
-        "growth, scaled to a minute",
-        &per_minute,
-        Unit::Bytes,
-        AtMost(1e6),
-    );
+    table.row("growth, scaled to a minute", &per_minute, Unit::Bytes, AtMost(1e6));
 }

@@ -8,9 +8,7 @@ use crate::table::{Table, Target::AtMost, Unit};
 pub fn measure(harness: &Harness, table: &mut Table) {
     let calls = harness.options.calls;
     for mode in ["set-arg", "mix"] {
-        table.heading(format!(
-            "size: bytes a call in the finished trace of `{mode}`"
-        ));
+        table.heading(format!("size: bytes a call in the finished trace of `{mode}`"));
         for recorder in [Recorder::Lttng, Recorder::Chrome, harness.attach_mode()] {
             let bytes = bytes_a_call(harness, recorder, &format!("{mode} --calls {calls}"));
             let target = recorder.is_cltap().then_some(AtMost(24.0));

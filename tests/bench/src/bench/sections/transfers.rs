@@ -11,16 +11,9 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for direction in ["write", "read"] {
         let mode = format!("transfer {direction} --transfers {count} --bytes {bytes}");
         let times = harness.compare(&mode, &[via]);
-        table.heading(format!(
-            "transfers: a blocking {direction} of {bytes} bytes"
-        ));
+        table.heading(format!("transfers: a blocking {direction} of {bytes} bytes"));
         times.tabulate(table);
         let slowdown = ratio(times.time(via), times.time(Untraced));
-        table.row(
-            format!("{via} / untraced"),
-            &slowdown,
-            Unit::Ratio,
-            AtMost(1.03),
-        );
+        table.row(format!("{via} / untraced"), &slowdown, Unit::Ratio, AtMost(1.03));
     }
 }

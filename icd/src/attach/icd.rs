@@ -1,0 +1,192 @@
+//! The library as an ICD.
+//!
+//! It has no platform of its own. It opens the real drivers, patches their dispatch tables, and
+//! reports the platforms of those that the loader cannot see itself. A driver that stays registered
+//! is only patched, or it would be listed twice.
+
+use std::cell::Cell;
+use std::env;
+use std::ffi::{CStr, c_char};
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, OnceLock};
+
+use cltap_api::cl::{CL_INVALID_PLATFORM, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS};
+use cltap_config::launcher;
+use cltap_config::vendors::{self, Registration};
+use dashmap::DashSet;
+
+use super::vendor::Vendor;
+use crate::log;
+use crate::sys::{self, Module};
+
+static VENDORS: OnceLock<Vec<Vendor>> = OnceLock::new();
+static START_UP_FUNCTIONS: LazyLock<DashSet<usize>> = LazyLock::new(DashSet::new);
+
+pub fn vendors() -> &'static [Vendor] {
+    VENDORS.get().map_or(&[], Vec::as_slice)
+}
+
+thread_local!(static LOOKING_UP: Cell<bool> = const { Cell::new(false) });
+
+/// Runs the real loader's answer to a lookup, which it may pass on to this ICD.
+pub fn inside_lookup<T>(look_up: impl FnOnce() -> T) -> T {
+    let outer = LOOKING_UP.replace(true);
+    let answer = look_up();
+    LOOKING_UP.set(outer);
+    answer
+}
+
+/// The loader that called the exported function that we are in, if one did, and its functions on
+/// the stack.
+fn calling_loader() -> Option<(Module, Vec<usize>)> {
+    const MAX_FRAMES: usize = 64;
+    let (own, mut frames) = (Module::own()?.range, Vec::new());
+    let visit = |frame: &backtrace::Frame| {
+        frames.push((frame.ip() as usize, frame.symbol_address() as usize));
+        frames.len() < MAX_FRAMES
+    };
+    // SAFETY: the system's unwinder is thread-safe.
+    unsafe { backtrace::trace_unsynchronized(visit) };
+    let is_own = |frame: &(usize, usize)| own.contains(&frame.0);
+    let mut above =
+        frames.into_iter().skip_while(|frame| !is_own(frame)).skip_while(is_own).peekable();
+    let loader = Module::at(above.peek()?.0).filter(Module::is_named_like_a_loader)?;
+    let functions =
+        above.take_while(|frame| loader.range.contains(&frame.0)).map(|frame| frame.1).collect();
+    Some((loader, functions))
+}
+
+/// Whether this is a function in which a loader starts up, and asks drivers questions of its own.
+pub fn starts_loader(function: usize) -> bool {
+    START_UP_FUNCTIONS.contains(&function)
+}
+
+/// `clGetExtensionFunctionAddress` is both a loader's way into an ICD and a program's way into a
+/// loader. Gives the answer where the question is a loader's.
+///
+/// # Safety
+/// `name` must be null or a C string.
+pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
+    // SAFETY: passed on.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
+    match name.to_bytes() {
+        b"clIcdGetPlatformIDsKHR" => {
+            let (loader, functions) = calling_loader().unzip();
+            // The exported one is the program's first call, which goes on after the start-up.
+            for function in functions.into_iter().flatten().filter(|&f| !sys::is_exported(f)) {
+                START_UP_FUNCTIONS.insert(function);
+            }
+            VENDORS.get_or_init(|| open_vendors(loader.as_ref()));
+            Some(platform_ids as *const () as usize)
+        }
+        _ if VENDORS.get().is_none() => None,
+        b"clGetPlatformInfo" => Some(platform_info as *const () as usize),
+        // With these, a loader would dispatch through a table of its own and not the patched one.
+        [b'c', b'l', b'I', b'c', b'd', ..] => Some(0),
+        // A loader that passes a lookup on by a tail call leaves no frame. The lookup then goes
+        // to the real loader once more, and comes back inside that one.
+        _ if !LOOKING_UP.get() && calling_loader().is_none() => None,
+        _ => Some(
+            vendors()
+                .iter()
+                .filter(|vendor| vendor.reported)
+                .find_map(|vendor| vendor.look_up(name))
+                .unwrap_or(0),
+        ),
+    }
+}
+
+/// Where the loader looks when `OCL_ICD_VENDORS` is not set. Loaders in conda and Nix packages have
+/// their own folder compiled in.
+fn default_folder(loader: Option<&Module>) -> PathBuf {
+    // SAFETY: the loader is calling us.
+    let constants =
+        |suffix| loader.map(|loader| unsafe { loader.strings_ending(suffix) }).unwrap_or_default();
+    let chosen = env::var_os("OPENCL_VENDOR_PATH")
+        .filter(|path| !path.is_empty() && !constants("OPENCL_VENDOR_PATH").is_empty());
+    let compiled = || {
+        ["/OpenCL/vendors", "/OpenCL/vendors/"]
+            .into_iter()
+            .flat_map(constants)
+            .find(|path| path.is_absolute())
+    };
+    chosen.map(PathBuf::from).or_else(compiled).unwrap_or(vendors::SYSTEM_FOLDER.into())
+}
+
+/// The drivers that the loader would have found had it not been pointed at cltap.
+fn hidden_vendors(default: &Path) -> Vec<Registration> {
+    let setting = env::var_os(launcher::VENDORS).filter(|setting| !setting.is_empty());
+    let mut hidden = vendors::registered(setting.as_deref(), default);
+    if setting.is_none() && !default.starts_with("/etc") {
+        // conda's loader follows a link in its folder to the system's.
+        let folders = default.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        hidden.extend(
+            folders
+                .filter(|path| path.is_dir())
+                .flat_map(|folder| vendors::registered(None, &folder)),
+        );
+    }
+    hidden
+}
+
+fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
+    if sys::is_privileged() {
+        return Vec::new();
+    }
+    let default = default_folder(loader);
+    let setting = env::var_os("OCL_ICD_VENDORS");
+    let mut all: Vec<Vendor> = Vec::new();
+    let mut open = |registrations: Vec<Registration>, load, reported| {
+        let before = all.len();
+        for registration in registrations {
+            let library = sys::open_library(&registration.library, load)
+                .filter(|library| !super::is_cltap(library));
+            let vendor = library.and_then(|library| Vendor::open(library, reported, &all));
+            all.extend(vendor);
+        }
+        all.len() - before
+    };
+    // Only some loaders read this list, and those have loaded it by now.
+    open(vendors::added(), false, false);
+    let registered = vendors::registered(setting.as_deref(), &default);
+    let alone = registered.len() == 1 && setting.is_some();
+    if super::stays_out() && !alone {
+        return Vec::new();
+    }
+    if open(registered, true, false) == 0 && alone {
+        open(hidden_vendors(&default), true, true);
+    }
+    all
+}
+
+unsafe extern "system" fn platform_ids(room: u32, platforms: *mut usize, count: *mut u32) -> i32 {
+    let reported =
+        vendors().iter().filter(|vendor| vendor.reported).flat_map(|vendor| &vendor.platforms);
+    // SAFETY: the loader passes valid outputs.
+    unsafe {
+        for (index, platform) in
+            reported.clone().take(if platforms.is_null() { 0 } else { room as usize }).enumerate()
+        {
+            *platforms.add(index) = platform.handle;
+        }
+        count.as_mut().into_iter().for_each(|count| *count = reported.clone().count() as u32);
+    }
+    if reported.count() == 0 { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
+}
+
+unsafe extern "system" fn platform_info(
+    handle: usize,
+    name: u32,
+    room: usize,
+    value: usize,
+    size: usize,
+) -> i32 {
+    let platform = vendors()
+        .iter()
+        .flat_map(|vendor| &vendor.platforms)
+        .find(|platform| platform.handle == handle);
+    // SAFETY: the loader's arguments, for the platform's own function.
+    let ask =
+        |platform: &super::vendor::Platform| unsafe { platform.info(name, room, value, size) };
+    log::guard(|| platform.map(ask)).flatten().unwrap_or(CL_INVALID_PLATFORM)
+}

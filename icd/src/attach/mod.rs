@@ -1,0 +1,45 @@
+//! The ways in: as a loader's layer, as an ICD, and by exported symbols (preload and drop-in).
+//! Several may be in use at once; `caller` sees to it that each call is recorded once.
+
+mod exports;
+mod icd;
+mod layer;
+mod vendor;
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use cltap_config::launcher;
+pub use exports::prepare_export;
+pub use icd::{inside_lookup, starts_loader};
+
+use crate::sys::{self, Module};
+
+/// Lets one copy of the library recognise another.
+#[unsafe(no_mangle)]
+static CLTAP_LIBRARY_MARK: u8 = 1;
+
+fn is_cltap(library: &libloading::os::unix::Library) -> bool {
+    sys::symbol(library, "CLTAP_LIBRARY_MARK").is_some()
+}
+
+/// Whether this copy only forwards: in a privileged program, or where a launcher has named another.
+pub fn stays_out() -> bool {
+    static STAYS_OUT: LazyLock<bool> = LazyLock::new(|| {
+        let chosen =
+            std::env::var_os(launcher::LIBRARY).and_then(|path| std::fs::canonicalize(path).ok());
+        let own = Module::own().and_then(|own| own.path.canonicalize().ok());
+        sys::is_privileged() || chosen.zip(own).is_some_and(|(chosen, own)| chosen != own)
+    });
+    *STAYS_OUT
+}
+
+/// A function that dispatches to any driver, if a loader's are within reach.
+pub fn loader_function(id: usize) -> Option<usize> {
+    layer::next_function(id).or_else(|| exports::loader_function(id))
+}
+
+/// Where the drivers whose tables we patched are loaded.
+pub fn driver_ranges() -> Vec<Range<usize>> {
+    icd::vendors().iter().map(|vendor| vendor.range.clone()).collect()
+}

@@ -1,0 +1,139 @@
+//! A real driver, whose dispatch tables are patched in place.
+//!
+//! The program keeps the driver's own handles. Wrapping them would mean translating queries,
+//! property lists, callbacks, untyped kernel arguments and functions that we do not know.
+
+use std::ffi::CStr;
+use std::ops::Range;
+
+use cltap_api::cl::{CL_PLATFORM_EXTENSIONS, CL_PLATFORM_VERSION};
+use cltap_api::{SLOTS, builtin, id, invoke};
+use libloading::os::unix::Library;
+
+use crate::sys::{self, Module};
+use crate::{driver, entry};
+
+/// Marks a table that new loaders ignore for one of their own: "OPENCL31", or "CL31" in 32 bits.
+const ICD2_TAG: usize = 0x4F50_454E_434C_3331_u64 as usize;
+const WORD: usize = size_of::<usize>();
+
+pub struct Vendor {
+    pub platforms: Vec<Platform>,
+    pub range: Range<usize>,
+    /// The loader learns of its platforms from us.
+    pub reported: bool,
+    lookup: usize,
+}
+
+pub struct Platform {
+    pub handle: usize,
+    /// The driver's own `clGetPlatformInfo`.
+    info: usize,
+}
+
+impl Vendor {
+    /// `None` if the library is no ICD, has no platform, or is among `known`.
+    pub fn open(library: &Library, reported: bool, known: &[Vendor]) -> Option<Vendor> {
+        let lookup = sys::symbol(library, "clGetExtensionFunctionAddress")?;
+        if known.iter().any(|vendor| vendor.lookup == lookup) {
+            return None;
+        }
+        let mut vendor =
+            Vendor { platforms: Vec::new(), range: Module::at(lookup)?.range, reported, lookup };
+        let name = c"clIcdGetPlatformIDsKHR";
+        let list = vendor.look_up(name).or_else(|| sys::symbol(library, name.to_str().ok()?))?;
+        let (mut handles, mut count) = ([0_usize; 64], 0_u32);
+        // SAFETY: the function has the signature of `clGetPlatformIDs`; this is how loaders call it.
+        let ask = |args: [u64; 3]| unsafe { invoke(id::clGetPlatformIDs, list, &args) } == 0;
+        if !ask([0, 0, (&raw mut count) as u64])
+            || count == 0
+            || !ask([count.min(64).into(), handles.as_mut_ptr() as u64, 0])
+        {
+            return None;
+        }
+        // SAFETY: a platform begins with the address of its table.
+        vendor.platforms.extend(
+            handles
+                .into_iter()
+                .filter(|&handle| handle != 0)
+                .filter_map(|handle| unsafe { patch(handle) }),
+        );
+        Some(vendor)
+    }
+
+    pub fn look_up(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: the driver's own function, with a C string.
+        let address = unsafe {
+            invoke(id::clGetExtensionFunctionAddress, self.lookup, &[name.as_ptr() as u64])
+        };
+        Some(address as usize).filter(|&address| address != 0)
+    }
+}
+
+impl Platform {
+    /// # Safety
+    /// The arguments must be valid for `clGetPlatformInfo`.
+    pub unsafe fn info(&self, name: u32, room: usize, value: usize, size: usize) -> i32 {
+        let args = [self.handle, name as usize, room, value, size].map(|arg| arg as u64);
+        // SAFETY: passed on.
+        unsafe { invoke(id::clGetPlatformInfo, self.info, &args) as i32 }
+    }
+
+    fn text(&self, name: u32) -> String {
+        let mut text = vec![0_u8; 1 << 14];
+        // SAFETY: the buffer is ours, and keeps a terminator.
+        unsafe { self.info(name, text.len() - 1, text.as_mut_ptr() as usize, 0) };
+        CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// Nothing gives a table's length. It reaches at least to the last function of the platform's
+    /// version, and of the extensions that it lists.
+    fn table_length(&self) -> usize {
+        let version = driver::parse_version(&self.text(CL_PLATFORM_VERSION)).unwrap_or((1, 0));
+        let extensions = self.text(CL_PLATFORM_EXTENSIONS);
+        let present = builtin().functions.iter().filter(|function| match function.version() {
+            Some(since) => since <= version,
+            None => extensions.split(' ').any(|extension| extension == function.origin),
+        });
+        present.filter_map(|function| function.slot).max().map_or(0, |last| SLOTS.min(last + 1))
+    }
+}
+
+/// # Safety
+/// `handle` must be a platform of an ICD.
+unsafe fn patch(handle: usize) -> Option<Platform> {
+    let slot_of = |id: usize| builtin().functions[id].slot.unwrap_or(0);
+    // SAFETY: every table has these first slots.
+    let (table, info) = unsafe {
+        let table = Some(*(handle as *const *mut usize)).filter(|table| !table.is_null())?;
+        (table, *table.add(slot_of(id::clGetPlatformInfo)))
+    };
+    if info == 0 {
+        tracing::warn!(
+            "cltap: a driver has no dispatch table to patch; use --via layer to reach it"
+        );
+        return None;
+    }
+    let platform = Platform { handle, info };
+    let (length, modules) = (platform.table_length(), sys::modules());
+    let rewrite = || {
+        for function in &builtin().functions {
+            let Some(slot) = function.slot.filter(|&slot| slot < length) else { continue };
+            // SAFETY: the slot is within the table, which is writable now.
+            let slot = unsafe { &mut *table.add(slot) };
+            if *slot == ICD2_TAG {
+                // Loaders look for the tag at each call; without it they use this table.
+                *slot = 0;
+            } else if modules.iter().any(|module| module.range.contains(slot)) {
+                *slot = entry::wrap(function.id, *slot);
+            }
+        }
+    };
+    if let Err(error) = sys::with_writable(table as usize..table as usize + length * WORD, rewrite)
+    {
+        tracing::warn!(
+            "cltap: cannot patch a driver's dispatch table ({error}); use --via layer to reach it"
+        );
+    }
+    Some(platform)
+}

@@ -1,0 +1,172 @@
+//! Finds who made a call: the program, or cltap and the loader themselves.
+//!
+//! A call can reach us more than once, say as a preload and again as a layer, and loaders put frames
+//! of their own in between. The first time that a return address is seen, the stack is unwound to
+//! learn what it is and how large its frame is. From then on the walk is a few loads.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cltap_trace::Note;
+use dashmap::{DashMap, DashSet};
+use rustc_hash::FxBuildHasher;
+
+use crate::sys::{self, Module};
+use crate::thread::Thread;
+
+const WORD: usize = size_of::<usize>();
+/// No loader or driver goes this deep between the program and us.
+const MAX_FRAMES: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Site {
+    Program,
+    /// The program's callback made the call last of all, so its own frame is gone.
+    Callback,
+    /// cltap passing a call on, or a loader starting up.
+    Internal,
+    /// A loader or a driver; the next return address lies this many bytes further up.
+    Forwarder(u32),
+}
+
+/// What the process has learned.
+#[derive(Default)]
+pub struct Sites {
+    known: DashMap<usize, Site, FxBuildHasher>,
+    noted_modules: DashSet<(usize, std::path::PathBuf)>,
+}
+
+/// A thread's copy of the sites that it met lately.
+pub struct RecentSites([Cell<(usize, Site)>; 256]);
+
+impl Default for RecentSites {
+    fn default() -> Self {
+        RecentSites([const { Cell::new((0, Site::Internal)) }; 256])
+    }
+}
+
+impl Thread {
+    /// The address in the program that the call returns to, 0 if that is unknown, or `None` for a
+    /// call that is not the program's. `anchor` is a local of the entry point, and `first_frame`
+    /// the distance from it to the entry point's return address, once learned.
+    #[inline(always)]
+    pub fn caller(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
+        let (mut slot, mut distance) = (anchor, first_frame.load(Ordering::Relaxed));
+        while distance != 0 {
+            slot += distance as usize;
+            // SAFETY: the slot is in a caller's frame, where unwinding found a return address.
+            let address = unsafe { (slot as *const usize).read_volatile() };
+            let recent = &self.recent_sites.0[(address ^ address >> 8) % 256];
+            let (seen, site) = recent.get();
+            match if seen == address { Some(site) } else { self.look_up(address, recent) } {
+                Some(Site::Program) => return Some(address),
+                Some(Site::Callback) => return Some(0),
+                Some(Site::Internal) => return None,
+                Some(Site::Forwarder(size)) => distance = size,
+                None => break,
+            }
+        }
+        self.learn(anchor, first_frame)
+    }
+
+    #[cold]
+    fn look_up(&self, address: usize, recent: &Cell<(usize, Site)>) -> Option<Site> {
+        let site = *self.process.sites.known.get(&address)?;
+        recent.set((address, site));
+        Some(site)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn learn(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
+        crate::log::guard(|| self.classify(anchor, first_frame)).unwrap_or(Some(0))
+    }
+
+    fn classify(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
+        let (modules, drivers) = (sys::modules(), crate::attach::driver_ranges());
+        let module_at = |address| modules.iter().find(|module| module.range.contains(&address));
+        let own = module_at(Self::classify as *const () as usize)
+            .map_or(0..0, |module| module.range.clone());
+        let forwards = |address| {
+            let is_loader = module_at(address).is_some_and(Module::is_named_like_a_loader);
+            !own.contains(&address)
+                && (is_loader || drivers.iter().any(|range: &Range<_>| range.contains(&address)))
+        };
+        let frames = frames_above(anchor, forwards);
+        let sites = &self.process.sites.known;
+        if let Some(slot) = frames.first().and_then(|frame| frame.slot) {
+            first_frame.store((slot - anchor) as u32, Ordering::Relaxed);
+        }
+        for (position, frame) in frames.iter().enumerate() {
+            if frame.function == crate::observe::run_program_callback as *const () as usize {
+                sites.insert(frame.address, Site::Callback);
+                return Some(0);
+            } else if own.contains(&frame.address) || crate::attach::starts_loader(frame.function) {
+                sites.insert(frame.address, Site::Internal);
+                return None;
+            } else if !forwards(frame.address) {
+                module_at(frame.address).into_iter().for_each(|module| self.note_module(module));
+                sites.insert(frame.address, Site::Program);
+                return Some(frame.address);
+            } else if let (Some(slot), Some(next)) =
+                (frame.slot, frames.get(position + 1).and_then(|next| next.slot))
+            {
+                sites.insert(frame.address, Site::Forwarder((next - slot) as u32));
+            }
+        }
+        Some(0)
+    }
+
+    /// Describes a module in the trace, once.
+    pub fn note_module(&self, module: &Module) {
+        if !self.process.sites.noted_modules.insert((module.range.start, module.path.clone())) {
+            return;
+        }
+        let path = match module.path.as_os_str().is_empty() {
+            true => std::env::current_exe(),
+            false => std::path::absolute(&module.path),
+        };
+        let path = path.unwrap_or_default();
+        let stamp = path.metadata().map(|metadata| cltap_trace::note::Module::stamp(&metadata));
+        let (file_size, modified_ns) = stamp.unwrap_or_default();
+        let [start, end, bias] =
+            [module.range.start, module.range.end, module.bias].map(|address| address as u64);
+        let path = path.to_string_lossy().into();
+        self.note(&Note::Module(Box::new(cltap_trace::note::Module {
+            path,
+            start,
+            end,
+            bias,
+            file_size,
+            modified_ns,
+        })));
+    }
+}
+
+struct Frame {
+    /// The return address into it, and where on the stack that is kept.
+    address: usize,
+    slot: Option<usize>,
+    function: usize,
+}
+
+/// The frames that called the one with `anchor`, up to the first that `go_on` refuses.
+fn frames_above(anchor: usize, go_on: impl Fn(usize) -> bool) -> Vec<Frame> {
+    let (mut frames, mut floor) = (Vec::new(), anchor);
+    let visit = |frame: &backtrace::Frame| {
+        let (address, top) = (frame.ip() as usize, frame.sp() as usize);
+        if top <= floor || address == 0 {
+            return frames.is_empty();
+        }
+        // SAFETY: between two frames' stack pointers lies this thread's own stack.
+        let holds = |&slot: &usize| unsafe { (slot as *const usize).read_volatile() } == address;
+        let slot = (floor + WORD..=top - WORD).rev().step_by(WORD).take(64).find(holds);
+        frames.push(Frame { address, slot, function: frame.symbol_address() as usize });
+        floor = top - WORD;
+        frames.len() < MAX_FRAMES && go_on(address)
+    };
+    // SAFETY: the system's unwinder is thread-safe; the crate's lock could be stuck after a fork.
+    unsafe { backtrace::trace_unsynchronized(visit) };
+    frames
+}

@@ -1,0 +1,112 @@
+//! The functions that stand in for the driver's, generated from the description.
+//!
+//! Each function has several copies, one for each *lane*, and each lane forwards to one real
+//! function: a loader's, a layer's or a driver's. So a stand-in needs no lookup to know where to go.
+
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use cltap_api::{FUNCTIONS, Word, builtin};
+
+use crate::intercept;
+
+/// The exported symbols have lane 0; [`wrap`] hands out the others.
+const LANES: usize = 9;
+
+pub struct Lane {
+    pub target: AtomicUsize,
+    /// See [`crate::thread::Thread::caller`].
+    pub first_frame: AtomicU32,
+}
+
+static ALL: [[Lane; LANES]; FUNCTIONS] = [const {
+    [const { Lane { target: AtomicUsize::new(0), first_frame: AtomicU32::new(0) } }; LANES]
+}; FUNCTIONS];
+
+macro_rules! body {
+    ($id:literal $hot:literal $lane:tt $($param:ident)*) => {{
+        // One more, so that the array is on the stack even with no arguments.
+        let args = &mut [$(Word::into_word($param),)* 0];
+        // SAFETY: the arguments are the program's own, for the function that this stands in for.
+        Word::from_word(unsafe { <Choose<$hot>>::intercept::<$id>(&ALL[$id][$lane], args) })
+    }};
+}
+
+struct Choose<const HOT: bool>;
+
+impl Choose<true> {
+    #[inline(always)]
+    unsafe fn intercept<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
+        // SAFETY: passed on.
+        unsafe { intercept::hot::<ID>(lane, args) }
+    }
+}
+
+impl Choose<false> {
+    #[inline(always)]
+    unsafe fn intercept<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
+        // SAFETY: passed on.
+        unsafe { intercept::any(ID, lane, args) }
+    }
+}
+
+macro_rules! export {
+    ($id:literal $name:ident $hot:literal ($($param:ident: $ty:ty,)*) $returns:ty) => {};
+    ($id:literal $name:ident $hot:literal ($($param:ident: $ty:ty,)*) $returns:ty, $version:literal) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "system-unwind" fn $name($($param: $ty),*) -> $returns {
+            if ALL[$id][0].target.load(Ordering::Acquire) == 0 || $id == cltap_api::id::clGetExtensionFunctionAddress {
+                let args = &[$(Word::into_word($param)),*];
+                // SAFETY: the arguments are the caller's own.
+                if let Some(answer) = unsafe { crate::attach::prepare_export($id, &ALL[$id][0], args) } {
+                    return Word::from_word(answer);
+                }
+            }
+            body!($id $hot 0 $($param)*)
+        }
+        #[cfg(all(symbol_versions, not(test)))]
+        std::arch::global_asm!(concat!(".symver ", stringify!($name), ", ", stringify!($name), "@@@", $version));
+    };
+}
+
+struct Address(*const ());
+// SAFETY: it points to code.
+unsafe impl Sync for Address {}
+
+macro_rules! stand_ins {
+    ($([$id:literal $name:ident $hot:literal ($($index:tt $param:ident: $ty:ty,)*) -> $returns:ty $(, $version:literal)?])*) => {
+        $(export!($id $name $hot ($($param: $ty,)*) $returns $(, $version)?);)*
+
+        /// Each function's stand-ins for the lanes from 1 on.
+        static STAND_INS: [[Address; LANES - 1]; FUNCTIONS] = [$({
+            unsafe extern "system-unwind" fn $name<const LANE: usize>($($param: $ty),*) -> $returns {
+                body!($id $hot LANE $($param)*)
+            }
+            addresses!($name 1 2 3 4 5 6 7 8)
+        }),*];
+    };
+}
+
+macro_rules! addresses {
+    ($name:ident $($lane:literal)*) => { [$(Address($name::<$lane> as *const ())),*] };
+}
+
+cltap_api::with_signatures!(stand_ins);
+
+/// A stand-in that forwards to `target`, which must be the function `id`.
+pub fn wrap(id: usize, target: usize) -> usize {
+    if target == 0 || STAND_INS[id].iter().any(|stand_in| stand_in.0 as usize == target) {
+        return target;
+    }
+    for (lane, stand_in) in ALL[id][1..].iter().zip(&STAND_INS[id]) {
+        let taken = lane.target.compare_exchange(0, target, Ordering::AcqRel, Ordering::Acquire);
+        if taken.is_ok() || taken == Err(target) {
+            return stand_in.0 as usize;
+        }
+    }
+    static SAID: std::sync::Once = std::sync::Once::new();
+    let name = &builtin().functions[id].name;
+    SAID.call_once(|| {
+        tracing::warn!("cltap: more than {} drivers have {name}; the rest go unrecorded", LANES - 1)
+    });
+    target
+}

@@ -1,0 +1,26 @@
+//! Workarounds, one file or folder each, named as `--fix` names them. Each begins with its
+//! explanation for users, which `cltap explain` prints and the docs repeat.
+
+use cltap_config::Settings;
+
+use crate::hook::Link;
+
+type Make = fn(&Settings) -> Link;
+
+/// Outermost first: a workaround's own calls pass through those after it.
+const ALL: &[(&str, Make)] = &[];
+
+/// The hooks of the workarounds that are switched on.
+pub fn links(settings: &Settings) -> Vec<Link> {
+    ALL.iter().filter(|fix| settings.fixes.contains(&fix.0)).map(|fix| fix.1(settings)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_documented_workaround_is_implemented() {
+        let mut names: Vec<_> = super::ALL.iter().map(|fix| fix.0).collect();
+        names.sort_unstable();
+        assert_eq!(names, cltap_config::FIXES.iter().map(|fix| fix.name).collect::<Vec<_>>());
+    }
+}

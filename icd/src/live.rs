@@ -1,0 +1,90 @@
+//! Prints findings from inside the process, for a library that was attached by hand.
+
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::time::Duration;
+
+use cltap_config::{OnStall, Settings, launcher};
+use cltap_hazards::Checker;
+use cltap_trace::Trace;
+
+use crate::sys;
+
+const PAUSE: Duration = Duration::from_millis(100);
+/// How long an exit waits for a check that is behind.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Reporter {
+    /// Asks for the last report, and carries the way to say that it is out.
+    finish: Sender<SyncSender<()>>,
+}
+
+impl Reporter {
+    pub fn start(path: &Path, settings: &Settings) -> Option<Reporter> {
+        tracing::info!("cltap: recording to {}", path.display());
+        let (finish, requests) = mpsc::channel();
+        let (trace, settings) = (Trace::open(path).ok()?, settings.clone());
+        let path = path.display().to_string();
+        sys::spawn("cltap-check", move || _ = follow(trace, &path, &settings, &requests))
+            .then_some(Reporter { finish })
+    }
+
+    pub fn finish(&self) {
+        let (done, wait) = mpsc::sync_channel(1);
+        if self.finish.send(done).is_ok()
+            && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout)
+        {
+            tracing::warn!(
+                "cltap: the check is behind the program; `cltap check` gives the findings"
+            );
+        }
+    }
+}
+
+fn follow(
+    trace: Trace,
+    path: &str,
+    settings: &Settings,
+    requests: &Receiver<SyncSender<()>>,
+) -> Option<()> {
+    sys::lower_priority();
+    let mut checker = Checker::new(trace, &settings.suppress).ok()?;
+    let done = loop {
+        let behind = checker.follow();
+        let kill = settings.on_stall == OnStall::Kill && checker.is_stalled();
+        print(&checker.announce());
+        if kill {
+            tracing::warn!("cltap: ending the stalled program; the trace is {path}");
+            sys::exit_at_once(launcher::STALLED_STATUS);
+        } else if let Ok(done) = requests.recv_timeout(if behind { Duration::ZERO } else { PAUSE })
+        {
+            break done;
+        }
+    };
+    let report = checker.finish(|_| {});
+    let tally = report.tally();
+    print(&report.findings_text());
+    tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
+    _ = done.send(());
+    // The program may have closed the trace's descriptor and got its number again.
+    std::mem::forget(checker);
+    None
+}
+
+fn print(findings: &str) {
+    if !findings.is_empty() {
+        tracing::warn!("{}", findings.trim_end());
+    }
+}
+
+/// Runs after the program's exit handlers, so that the report covers their calls.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_THE_VERY_END: extern "C" fn() = {
+    extern "C" fn report() {
+        let reporter = crate::process::existing()
+            .and_then(|process| process.recording.as_ref()?.reporter.as_ref());
+        crate::log::guard(|| reporter.map(Reporter::finish));
+    }
+    report
+};

@@ -1,0 +1,42 @@
+//! Observers: they put into the trace what only the live process can see.
+
+mod acquires;
+mod callbacks;
+mod describe;
+mod events;
+mod exit;
+mod lookups;
+mod waits;
+
+pub use callbacks::run_program_callback;
+pub use exit::exiting;
+
+use crate::hook::Link;
+
+#[derive(Default)]
+pub struct Observers {
+    acquires: acquires::Acquires,
+    describer: describe::Describer,
+    events: events::Events,
+    exit: exit::Exit,
+    waits: waits::Waits,
+}
+
+impl Observers {
+    /// Outermost first. Workarounds come below these.
+    pub fn links(&'static self, recording: bool) -> Vec<Link> {
+        // Workarounds, too, need the functions that a program looks up.
+        let mut links = vec![Link::Hook(&lookups::Lookups)];
+        if recording {
+            links.extend([
+                Link::Watch(&self.exit),
+                Link::Watch(&self.describer),
+                Link::Watch(&self.waits),
+                Link::Watch(&self.events),
+                Link::Hook(&self.acquires),
+                Link::Hook(&callbacks::Callbacks),
+            ]);
+        }
+        links
+    }
+}

@@ -1,0 +1,83 @@
+//! Creates the process's trace, and tells the launcher or the user where it is.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io, process};
+
+use cltap_config::{Settings, launcher};
+use cltap_trace::{Sink, Stop};
+
+use crate::live::Reporter;
+
+pub struct Recording {
+    pub sink: &'static Sink,
+    /// Only where no launcher reports the findings.
+    pub reporter: Option<Reporter>,
+}
+
+impl Recording {
+    pub fn start(settings: &Settings) -> Option<Recording> {
+        let sink = create(settings)
+            .inspect_err(|cause| tracing::error!("cltap: {cause}; the program runs on unrecorded"));
+        let sink = sink.ok().map(|sink| &*Box::leak(Box::new(sink)));
+        let launched = announce(sink.map_or(Path::new(""), Sink::path)).is_some();
+        let sink = sink?;
+        let reporter = (!launched).then(|| Reporter::start(sink.path(), settings)).flatten();
+        Some(Recording { sink, reporter })
+    }
+}
+
+/// The first process takes the name; every other one writes beside it.
+fn create(settings: &Settings) -> Result<Sink, String> {
+    let pid = process::id();
+    let first = match &settings.output {
+        Some(template) => cltap_config::expand(template, pid)
+            .map_err(|cause| format!("cannot name the trace: {cause}"))?,
+        None => cltap_config::default_trace_path(&env::current_exe().unwrap_or_default()),
+    };
+    if first.is_dir() {
+        return Err(format!("cannot create the trace {}: it is a folder", first.display()));
+    }
+    let mut path = first.clone();
+    for attempt in 1.. {
+        let stopped = stop_message(path.clone(), settings.max_size);
+        match Sink::create(&path, settings.max_size, Box::new(stopped)) {
+            Ok(sink) => return Ok(sink),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => {
+                return Err(format!("cannot create the trace {}: {error}", path.display()));
+            }
+        }
+        // A process that has called `exec` has had a trace under its id before.
+        path = cltap_config::beside(
+            &first,
+            &if attempt == 1 { pid.to_string() } else { format!("{pid}-{attempt}") },
+        );
+    }
+    Err("no name for the trace is free".into())
+}
+
+fn stop_message(path: PathBuf, max_size: u64) -> impl Fn(Stop, Option<io::Error>) {
+    move |reason, cause| {
+        let path = path.display();
+        match (reason, cause) {
+            (Stop::SizeLimit, _) => tracing::warn!(
+                "cltap: recording stopped: {path} has reached its size limit (--max-size {}); the program runs on",
+                bytesize::ByteSize(max_size)
+            ),
+            (_, Some(cause)) => tracing::warn!(
+                "cltap: recording stopped: cannot write {path}: {cause}; the program runs on"
+            ),
+            // The panic hook has said so.
+            (_, None) => {}
+        }
+    }
+}
+
+fn announce(trace: &Path) -> Option<()> {
+    let folder = PathBuf::from(env::var_os(launcher::FOLDER)?);
+    // The time orders the traces, and keeps a process apart from the one that it execs.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let draft = folder.join(format!("{now}-{}", process::id()));
+    fs::write(&draft, trace.as_os_str().as_encoded_bytes()).ok()?;
+    fs::rename(&draft, draft.with_extension(launcher::ANNOUNCEMENT)).ok()
+}

@@ -1,0 +1,14 @@
+//! What differs by operating system.
+
+mod modules;
+mod pages;
+mod process;
+
+pub use modules::{
+    Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
+};
+pub use pages::{is_readable, with_writable};
+pub use process::{
+    at_exit, at_fork_in_child, at_thread_exit, exit_at_once, is_privileged, lower_priority, spawn,
+    thread_identity,
+};

@@ -1,0 +1,42 @@
+//! Page protection.
+
+use std::ffi::c_void;
+use std::io;
+
+/// Whether the aligned eight bytes at `address` can be read. The kernel copies the signal set in
+/// before it rejects the operation, which makes this the cheapest probe, and one that sandboxes allow.
+pub fn is_readable(address: usize) -> bool {
+    // SAFETY: an invalid operation changes nothing.
+    let result =
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1_i64, address, 0_usize, 8_usize) };
+    result == -1 && io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
+/// Runs `write` with these bytes writable, and then protects them as they were.
+pub fn with_writable(bytes: std::ops::Range<usize>, write: impl FnOnce()) -> io::Result<()> {
+    // SAFETY: no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let (first, end) = (bytes.start / page * page, bytes.end.next_multiple_of(page));
+    let maps = std::fs::read("/proc/self/maps")?;
+    let read_only = |line: &str| {
+        let (range, flags) = line.split_once(' ')?;
+        let [start, stop] =
+            <[_; 2]>::from(range.split_once('-')?).map(|hex| usize::from_str_radix(hex, 16).ok());
+        let (start, stop) = (start?.max(first), stop?.min(end));
+        let protection =
+            libc::PROT_READ | if flags.starts_with("r-x") { libc::PROT_EXEC } else { 0 };
+        (start < stop && flags.starts_with("r-"))
+            .then(|| (start as *mut c_void, stop - start, protection))
+    };
+    let locked: Vec<_> = String::from_utf8_lossy(&maps).lines().filter_map(read_only).collect();
+    let protect = |extra| {
+        // SAFETY: the pages are mapped, and keep every right that they had.
+        let done = locked
+            .iter()
+            .all(|&(start, size, was)| unsafe { libc::mprotect(start, size, was | extra) } == 0);
+        if done { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    protect(libc::PROT_WRITE)?;
+    write();
+    protect(0)
+}

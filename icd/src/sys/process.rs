@@ -1,0 +1,77 @@
+//! Threads, forks and exits.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+/// A set-user-id program must not take paths from its caller's environment.
+pub fn is_privileged() -> bool {
+    // SAFETY: no preconditions.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// The layer rules forbid this because a layer may be unloaded first. This library never is.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler stays mapped.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn at_fork_in_child(handler: extern "C" fn()) {
+    // SAFETY: the handler stays mapped.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// Has `handler`, which must be the same every time, run when this thread ends. Unlike a
+/// `thread_local!` destructor it runs after those of the program, and again if asked again.
+pub fn at_thread_exit(handler: unsafe extern "C" fn(*mut c_void)) {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let create = || {
+        let mut key = 0;
+        // SAFETY: the pointer is to a local, and the handler stays mapped.
+        (unsafe { libc::pthread_key_create(&mut key, Some(handler)) } == 0).then_some(key)
+    };
+    if let Some(key) = *KEY.get_or_init(create) {
+        // SAFETY: the key exists; any value but null arms its handler.
+        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    }
+}
+
+/// The system's id and name for this thread.
+pub fn thread_identity() -> (u64, String) {
+    let mut name = [0_u8; 17];
+    // SAFETY: the kernel writes at most 16 bytes.
+    let id = unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+        libc::syscall(libc::SYS_gettid)
+    };
+    (id as u64, CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into())
+}
+
+/// Starts a thread of our own, which takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let work = || {
+        crate::thread::claim_for_cltap();
+        crate::log::guard(work);
+    };
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let started = std::thread::Builder::new().name(name.into()).spawn(work).is_ok();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        started
+    }
+}
+
+/// Makes this thread yield to the program's.
+pub fn lower_priority() {
+    // SAFETY: no preconditions; on Linux the priority is the calling thread's.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+}
+
+/// Exit handlers would only hang in a stalled driver too.
+pub fn exit_at_once(status: u8) -> ! {
+    // SAFETY: no preconditions.
+    unsafe { libc::_exit(status.into()) }
+}

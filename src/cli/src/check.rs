@@ -1,0 +1,96 @@
+//! `cltap check`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cltap_config::Settings;
+use cltap_hazards::{Checker, Finding, Report};
+use cltap_model::show::json_safe;
+use cltap_trace::{Error, Trace};
+use serde::Serialize;
+
+use crate::options::FailOn;
+use crate::{COULD_NOT, parallel, say};
+
+/// Name the hazards in traces; exits with 1 if there is an error among them
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// The least severity that makes the exit status 1
+    #[arg(long, value_enum, default_value = "error")]
+    fail_on: FailOn,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn check(path: &Path, settings: &Settings) -> Result<Report, Error> {
+    Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(|_| {}))
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let settings = Settings::load(&[])?;
+    let (mut reports, mut failures) = (Vec::new(), Vec::new());
+    for (path, outcome) in
+        parallel::map(args.files, |path| (path.display().to_string(), check(&path, &settings)))
+    {
+        let error = match outcome {
+            Ok(mut report) => (report.error.take(), reports.push((path.clone(), report))).0,
+            Err(error) => Some(error),
+        };
+        failures.extend(error.map(|error| format!("{path}: {error}")));
+    }
+    let text = match args.format {
+        _ if reports.is_empty() => String::new(),
+        Format::Text => {
+            reports.iter().map(|(path, report)| text(path, report)).collect::<Vec<_>>().join("\n")
+        }
+        Format::Json => json(&reports)?,
+    };
+    // A closed pipe must not turn a failed check into a success.
+    io::stdout()
+        .write_all(text.as_bytes())
+        .or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })?;
+    failures.iter().for_each(say);
+    let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
+    Ok(if failures.is_empty() { u8::from(failed) } else { COULD_NOT }.into())
+}
+
+fn text(path: &str, report: &Report) -> String {
+    format!(
+        "{}{}\n{path}: {}\n",
+        report.findings_text(),
+        report.summary().join("\n"),
+        report.tally()
+    )
+}
+
+fn json(reports: &[(String, Report)]) -> Result<String> {
+    #[derive(Serialize)]
+    struct InTrace<'a, T> {
+        #[serde(flatten)]
+        item: &'a T,
+        trace: &'a str,
+    }
+    #[derive(Serialize)]
+    struct Output<'a> {
+        findings: Vec<InTrace<'a, Finding>>,
+        traces: Vec<InTrace<'a, Report>>,
+    }
+    let findings = reports
+        .iter()
+        .flat_map(|(trace, report)| report.findings.iter().map(|item| InTrace { item, trace }))
+        .collect();
+    let traces = reports.iter().map(|(trace, item)| InTrace { item, trace }).collect();
+    let mut safe = String::new();
+    json_safe(&mut safe, &serde_json::to_string_pretty(&Output { findings, traces })?);
+    Ok(safe + "\n")
+}

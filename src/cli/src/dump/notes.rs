@@ -1,0 +1,75 @@
+//! The library's observations, in words.
+
+use cltap_api::Kind;
+use cltap_api::names::{describe_status, token};
+use cltap_model::Model;
+use cltap_model::show::printable;
+use cltap_trace::Note;
+
+/// Lines that are safe to print; none for a note that only rules need.
+pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
+    let name = |kind, address| {
+        model.objects.find(kind, address).map_or(format!("{address:#x}"), |id| id.to_string())
+    };
+    let text = match note {
+        Note::Process(process) => {
+            let command =
+                shlex::try_join(process.command.iter().map(String::as_str)).unwrap_or_default();
+            let parent =
+                process.forked_from.map(|pid| format!(", forked from {pid}")).unwrap_or_default();
+            format!(
+                "{} (pid {}{parent}) on {}: {command}",
+                process.executable, process.pid, process.host
+            )
+        }
+        Note::Thread { system_id, name } => format!("t{thread} is thread {system_id}, {name}"),
+        Note::Platform(platform) => {
+            format!(
+                "{} is {} by {}, {}",
+                name(Kind::Platform, platform.handle),
+                platform.name,
+                platform.vendor,
+                platform.version
+            )
+        }
+        Note::Device(device) => {
+            let object = name(Kind::Device, device.handle);
+            format!(
+                "{object} is {} by {}, {}, driver {}",
+                device.name, device.vendor, device.version, device.driver_version
+            )
+        }
+        Note::BuildLog { program, device, log } => {
+            let title = format!(
+                "build log of {} for {}:",
+                name(Kind::Program, *program),
+                name(Kind::Device, *device)
+            );
+            return std::iter::once(title)
+                .chain(log.lines().map(|line| format!("  {}", printable(line))))
+                .collect();
+        }
+        Note::Image { mem, image } => {
+            let tokens = [image.image_type, image.channel_order, image.channel_type];
+            let [sort, order, channel] =
+                tokens.map(|value| token(value.into()).map_or("?", |token| token.name));
+            format!(
+                "{} is a {sort} of {:?} pixels, {order} {channel}",
+                name(Kind::Mem, *mem),
+                image.size
+            )
+        }
+        Note::EventStatus { event, status } => {
+            format!("{} is {}", name(Kind::Event, *event), describe_status(*status))
+        }
+        Note::Followed { ticket } => format!("followed as acquire {ticket}"),
+        Note::FollowedStatus { ticket, status, unblocked } => {
+            let ahead =
+                if *unblocked && *status != 0 { ", with all before it complete" } else { "" };
+            format!("acquire {ticket} is {}{ahead}", describe_status(*status))
+        }
+        Note::Exiting => "the process begins to exit".into(),
+        Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
+    };
+    vec![printable(&text)]
+}

@@ -1,0 +1,63 @@
+//! The `cltap` command. Each subcommand has a module with its `Args` and its `main`.
+
+mod attach;
+mod check;
+mod dump;
+mod env;
+mod install;
+mod library;
+mod options;
+mod pack;
+mod parallel;
+mod run;
+mod sys;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status of a command that could not do its job.
+const COULD_NOT: u8 = 2;
+
+/// Records an OpenCL program's calls and names the bug behind a crash, a hang or a garbled image.
+#[derive(Parser)]
+#[command(name = "cltap", version)]
+enum Command {
+    Run(run::Args),
+    Dump(dump::Args),
+    Check(check::Args),
+    Pack(pack::Args),
+    Env(env::Args),
+    /// Register the library as an ICD, so that every OpenCL program is recorded
+    Install(install::Args),
+    /// Undo `install`
+    Uninstall(install::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(args) => run::main(args),
+        Command::Dump(args) => dump::main(args),
+        Command::Check(args) => check::main(args),
+        Command::Pack(args) => pack::main(args),
+        Command::Env(args) => env::main(args),
+        Command::Install(args) => install::install(args),
+        Command::Uninstall(args) => install::uninstall(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        say(format_args!("{error:#}"));
+        COULD_NOT.into()
+    })
+}
+
+/// Writes a line of cltap's own to standard error, which may be closed.
+fn say(line: impl std::fmt::Display) {
+    _ = io::stderr().write_all(format!("cltap: {line}\n").as_bytes());
+}

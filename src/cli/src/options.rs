@@ -1,0 +1,86 @@
+//! Options that several subcommands share.
+
+use std::ffi::OsString;
+
+use cltap_config::Settings;
+use cltap_hazards::{Report, Severity};
+
+/// The options that concern the library. Each is also a `CLTAP_*` variable and a key in
+/// `cltap.toml`, and `cltap_config` parses all three alike.
+#[derive(clap::Args, Clone, Default)]
+pub struct LibraryOptions {
+    /// Where the trace goes; %p (process id), %h (host) and %q{VAR} expand [default: PROGRAM.cltap]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<OsString>,
+    /// Keep the data that replay needs
+    #[arg(long)]
+    pub capture: bool,
+    /// Probe actively: read uploads back, guard buffers' ends, take exact fingerprints
+    #[arg(long)]
+    pub verify: bool,
+    /// Time every command on its device
+    #[arg(long)]
+    pub profile: bool,
+    /// Record each call's whole stack
+    #[arg(long)]
+    pub stacks: bool,
+    /// Apply workarounds; `cltap explain` lists them
+    #[arg(long, value_name = "NAME,...")]
+    pub fix: Vec<String>,
+    /// Write no trace; only apply workarounds
+    #[arg(long)]
+    pub no_record: bool,
+    /// Report a wait that makes no progress for this long [default: 10]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub stall: Option<OsString>,
+    /// What to do with a stalled program; `kill` exits with 124 [default: report]
+    #[arg(long, value_name = "report|kill")]
+    pub on_stall: Option<OsString>,
+    /// The most that a trace may grow to, such as 500M [default: 4GiB]
+    #[arg(long, value_name = "SIZE")]
+    pub max_size: Option<OsString>,
+}
+
+impl LibraryOptions {
+    /// Those that were given, by their keys.
+    pub fn given(&self) -> Vec<(&'static str, OsString)> {
+        let switch = |on: bool, value: &str| on.then(|| value.into());
+        let all = [
+            ("output", self.output.clone()),
+            ("capture", switch(self.capture, "1")),
+            ("verify", switch(self.verify, "1")),
+            ("profile", switch(self.profile, "1")),
+            ("stacks", switch(self.stacks, "1")),
+            ("fix", switch(!self.fix.is_empty(), &self.fix.join(","))),
+            ("record", switch(self.no_record, "0")),
+            ("stall", self.stall.clone()),
+            ("on-stall", self.on_stall.clone()),
+            ("max-size", self.max_size.clone()),
+        ];
+        all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
+    /// The settings that result, and the variables that give the library the same wherever its
+    /// program runs.
+    pub fn resolve(&self) -> anyhow::Result<(Settings, Vec<(String, OsString)>)> {
+        let given = self.given();
+        let settings = Settings::load(&given)?;
+        let mut variables: Vec<_> =
+            given.into_iter().map(|(key, value)| (cltap_config::variable(key), value)).collect();
+        variables.extend(settings.file.clone().map(|file| ("CLTAP_CONFIG".into(), file.into())));
+        Ok((settings, variables))
+    }
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+pub enum FailOn {
+    Error,
+    Warning,
+}
+
+impl FailOn {
+    pub fn is_met_by(self, report: &Report) -> bool {
+        report.worst()
+            >= Some(if let FailOn::Error = self { Severity::Error } else { Severity::Warning })
+    }
+}

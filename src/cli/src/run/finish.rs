@@ -1,0 +1,72 @@
+//! Once processes have ended: adds how to their traces, completes the check, and compresses them.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use cltap_config::Settings;
+use cltap_hazards::Report;
+use cltap_trace::{Ending, Error};
+
+use super::follower::{Followed, Follower};
+use crate::parallel;
+
+/// A signal that ended a wrapper has usually reached its program too, which needs a moment.
+const STRAGGLERS: Duration = Duration::from_secs(2);
+
+pub struct Finished {
+    pub path: PathBuf,
+    pub report: Result<Report, Error>,
+    /// The compressed size; `None` while the process lives.
+    pub packed: Option<Result<u64, Error>>,
+}
+
+/// `pid` and `ending` are those of the program that the run started.
+pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
+    let Follower { mut followed, mut finished, settings, .. } = follower;
+    let deadline = Instant::now()
+        + if let Ending::Exited(..128) = ending { Duration::ZERO } else { STRAGGLERS };
+    for process in &mut followed {
+        while process.checker.reader().catch_up(true).is_ok()
+            && process.trace().is_live()
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+    let mut undecided: Vec<_> =
+        followed.iter_mut().filter(|process| process.ending.is_none()).collect();
+    undecided.retain_mut(|process| !process.trace().is_live());
+    if let Some(position) = undecided.iter_mut().position(|process| process.trace().pid() == pid) {
+        undecided[position].ending = Some(ending);
+    } else if let Ending::Signaled(signal) | Ending::Exited(signal @ 129..=192) = ending {
+        // A shell passes on its program's death by a signal as 128 + that signal.
+        let alone =
+            undecided.len() == 1 && finished.is_empty() && matches!(ending, Ending::Exited(_));
+        undecided.retain_mut(|process| {
+            while process.checker.work() {}
+            !process.checker.saw_exit() || (alone && signal == 128 + libc::SIGSEGV)
+        });
+        if let [process] = &mut undecided[..] {
+            process.ending = Some(Ending::Signaled(signal % 128));
+        }
+    }
+    finished.extend(parallel::map(followed, |process| one(process, settings)));
+    finished
+}
+
+pub fn one(mut process: Followed, settings: &Settings) -> Finished {
+    let (path, live) = (process.path.clone(), process.trace().is_live());
+    let noted = process
+        .ending
+        .filter(|_| !live)
+        .map_or(Ok(()), |ending| process.trace().record_ending(&path, ending));
+    let (report, packed) = std::thread::scope(|scope| {
+        let packing =
+            (!live).then(|| scope.spawn(|| noted.and_then(|()| cltap_trace::pack(&path))));
+        (process.checker.finish(|_| {}), packing.and_then(|packing| packing.join().ok()))
+    });
+    // The numbers of calls in the report must be those that `dump` gives.
+    let report =
+        if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
+    Finished { path, report, packed }
+}

@@ -1,0 +1,124 @@
+//! Finds the traces of a run's processes and checks them as they grow.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cltap_config::{Settings, launcher};
+use cltap_hazards::Checker;
+use cltap_trace::{Ending, Trace};
+
+use super::finish::{self, Finished};
+use crate::sys;
+
+/// Ended processes wait for the run's end, which may tell how they ended. Past this many, the
+/// oldest does not, so that a run of thousands of processes needs no more memory or descriptors.
+const MAX_WAITING: usize = 8;
+
+pub struct Followed {
+    pub path: PathBuf,
+    pub checker: Checker,
+    pub ending: Option<Ending>,
+}
+
+impl Followed {
+    pub fn trace(&mut self) -> &mut Trace {
+        self.checker.reader().trace_mut()
+    }
+}
+
+pub struct Follower<'a> {
+    folder: &'a Path,
+    pub settings: &'a Settings,
+    /// Oldest first.
+    pub followed: Vec<Followed>,
+    pub finished: Vec<Finished>,
+    processes: usize,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(folder: &'a Path, settings: &'a Settings) -> Follower<'a> {
+        Follower { folder, settings, followed: Vec::new(), finished: Vec::new(), processes: 0 }
+    }
+
+    /// How many have called OpenCL, with a trace or without.
+    pub fn processes(&self) -> usize {
+        self.processes
+    }
+
+    pub fn discover(&mut self) {
+        let entries =
+            fs::read_dir(self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut announcements: Vec<_> = entries
+            .filter(|path| path.extension() == Some(launcher::ANNOUNCEMENT.as_ref()))
+            .collect();
+        announcements.sort();
+        for announcement in announcements {
+            // SAFETY: the library wrote a path's bytes.
+            let path = PathBuf::from(unsafe {
+                OsString::from_encoded_bytes_unchecked(fs::read(&announcement).unwrap_or_default())
+            });
+            _ = fs::remove_file(announcement);
+            self.processes += 1;
+            match Trace::open(&path).and_then(|trace| Checker::new(trace, &self.settings.suppress))
+            {
+                Ok(checker) => self.add(Followed { path, checker, ending: None }),
+                Err(_) if path.as_os_str().is_empty() => {}
+                Err(error) => {
+                    self.finished.push(Finished { path, report: Err(error), packed: None })
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, mut new: Followed) {
+        let mut ended = Vec::new();
+        for (position, old) in self.followed.iter_mut().enumerate() {
+            if old.trace().pid() == new.trace().pid() {
+                old.ending.get_or_insert(Ending::Replaced);
+            }
+            ended.extend((!old.trace().is_live()).then_some(position));
+        }
+        if ended.len() >= MAX_WAITING {
+            self.finished.push(finish::one(self.followed.remove(ended[0]), self.settings));
+        }
+        self.followed.push(new);
+    }
+
+    /// Does a little of the work on each trace, and prints the errors, warnings and stalls of
+    /// processes that are still running. Gives whether there is more.
+    pub fn follow(&mut self) -> bool {
+        self.discover();
+        let mut behind = false;
+        for followed in &mut self.followed {
+            let was_live = followed.trace().is_live();
+            behind |= followed.checker.follow();
+            if followed.trace().is_live() {
+                let news = followed.checker.announce();
+                _ = io::stderr().write_all(news.as_bytes());
+            } else if was_live && sys::is_running(followed.trace().pid()) {
+                followed.ending.get_or_insert(Ending::Replaced);
+            }
+        }
+        behind
+    }
+
+    /// Calls `warn`, then ends the process, for each one that is stalled.
+    pub fn kill_stalled(&mut self, warn: impl Fn()) {
+        for followed in &mut self.followed {
+            if followed.checker.is_stalled()
+                && followed.trace().is_live()
+                && followed.ending.is_none()
+            {
+                followed.ending = Some(Ending::KilledForStall);
+                warn();
+                // In another namespace, its id would be someone else's.
+                let pid = followed.trace().pid();
+                if sys::has_variable(pid, self.folder.as_os_str()) {
+                    sys::kill(pid);
+                }
+            }
+        }
+    }
+}

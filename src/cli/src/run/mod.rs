@@ -1,0 +1,136 @@
+//! `cltap run`: starts the program, follows its traces from outside, and reports.
+
+mod finish;
+mod follower;
+mod nothing;
+mod output;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{Command, ExitCode};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use cltap_config::{OnStall, Settings, launcher};
+use cltap_trace::Ending;
+
+use self::finish::Finished;
+use self::follower::Follower;
+use crate::attach::{self, Via};
+use crate::options::{FailOn, LibraryOptions};
+use crate::sys::{self, Supervisor};
+use crate::{library, say};
+
+/// How often the traces are looked at.
+const TICK: Duration = Duration::from_millis(50);
+
+/// Run a program, record its OpenCL calls, and report what went wrong
+#[derive(clap::Args)]
+pub struct Args {
+    /// How the library gets in
+    #[arg(long, value_enum, default_value_t)]
+    pub via: Via,
+    #[command(flatten)]
+    pub options: LibraryOptions,
+    /// Turn the program's exit status 0 into 1 on a finding of this severity or worse
+    #[arg(long, value_enum)]
+    pub fail_on: Option<FailOn>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let (settings, variables) = args.options.resolve()?;
+    let folder = library::scratch_folder().context("cannot make a temporary folder")?;
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]).envs(attach::variables(args.via)?);
+    // Without a file here, the program must not pick up one where it runs.
+    command.env("CLTAP_CONFIG", "").envs(variables).env(launcher::FOLDER, folder.path());
+    let output = output::Output::prepare(&settings, args.command[0].as_ref())?;
+    command.env(cltap_config::variable("output"), output.template());
+
+    let supervisor = match Supervisor::spawn(&mut command) {
+        Ok(supervisor) => supervisor,
+        Err(error) => {
+            say(format_args!("cannot run {}: {error}", args.command[0].display()));
+            return Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }.into());
+        }
+    };
+    let mut follower = Follower::new(folder.path(), &settings);
+    let (pid, ending) = (supervisor.pid(), supervise(supervisor, &mut follower, &settings)?);
+    follower.discover();
+    let (tried, traces) = (follower.processes(), finish::all(follower, pid, ending));
+    if tried == 0 && settings.record {
+        say(format_args!("nothing was recorded: {}", nothing::why(&args, ending)));
+    }
+    traces.iter().for_each(report);
+
+    let fails = |trace: &Finished| {
+        trace.report.as_ref().is_ok_and(|report| args.fail_on.is_some_and(|f| f.is_met_by(report)))
+    };
+    Ok(match ending {
+        Ending::Exited(0) => traces.iter().any(fails).into(),
+        Ending::Exited(status) => status as u8,
+        Ending::Signaled(signal) => 128 + signal as u8,
+        Ending::KilledForStall | Ending::Replaced => launcher::STALLED_STATUS,
+    }
+    .into())
+}
+
+/// Waits for the program while a thread of the lowest priority checks its traces.
+fn supervise(
+    mut supervisor: Supervisor,
+    follower: &mut Follower<'_>,
+    settings: &Settings,
+) -> Result<Ending> {
+    // Most short programs are over before there is anything to follow.
+    if let Some(ending) = supervisor.wait(TICK)? {
+        return Ok(ending);
+    }
+    let ((stop, stopped), (stall, stalls)) = (mpsc::channel::<()>(), mpsc::channel());
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            sys::lower_priority();
+            let mut pause = Duration::ZERO;
+            while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
+                pause = if follower.follow() { Duration::ZERO } else { TICK };
+                if settings.on_stall == OnStall::Kill {
+                    follower.kill_stalled(|| _ = stall.send(()));
+                }
+            }
+        });
+        // Dropping it, on any way out, ends the thread.
+        let (_stop, mut stalled) = (stop, false);
+        loop {
+            let ending = supervisor.wait(TICK)?;
+            stalled |= stalls.try_recv().is_ok();
+            match ending {
+                Some(ending) => return Ok(if stalled { Ending::KilledForStall } else { ending }),
+                None if stalled => supervisor.kill(),
+                None => {}
+            }
+        }
+    })
+}
+
+fn report(trace: &Finished) {
+    let path = output::shorten(&trace.path).display();
+    let report = match &trace.report {
+        Ok(report) => report,
+        Err(error) => return say(format_args!("{path}: {error}")),
+    };
+    _ = io::stderr().write_all(report.findings_text().as_bytes());
+    // The library has said why recording stopped.
+    report.summary().iter().filter(|line| Some(*line) != report.incomplete.as_ref()).for_each(say);
+    report.error.iter().for_each(|error| say(format_args!("{path}: {error}")));
+    let size = match &trace.packed {
+        Some(Ok(size)) => ByteSize(*size).to_string(),
+        Some(Err(error)) => format!("left uncompressed: {error}"),
+        None => "still being written".into(),
+    };
+    let part = if report.incomplete.is_some() { " in the recorded part" } else { "" };
+    say(format_args!("{}{part}; the trace is {path} ({size})", report.tally()));
+}

@@ -1,0 +1,73 @@
+//! Folders, permissions and libraries.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+pub use std::os::unix::fs::symlink;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub fn user() -> u32 {
+    // SAFETY: no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+/// Makes sure of a folder that only this user can change, and that libraries can be loaded from.
+pub fn private_folder_for_code(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let (link, metadata) = (path.symlink_metadata()?, path.metadata()?);
+    if link.uid() != user() || metadata.uid() != user() || metadata.mode() & 0o022 != 0 {
+        return Err(io::Error::other("other users can change it"));
+    }
+    let (name, mut system) =
+        (CString::new(path.as_os_str().as_bytes())?, MaybeUninit::<libc::statvfs>::zeroed());
+    // SAFETY: the name is a C string, and zeros are a valid result.
+    let flags = unsafe {
+        (libc::statvfs(name.as_ptr(), system.as_mut_ptr()), system.assume_init().f_flag).1
+    };
+    if flags & libc::ST_NOEXEC != 0 {
+        Err(io::Error::other("it is mounted noexec"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Makes a folder, and those above it, readable by all whatever the umask.
+pub fn public_folder(path: &Path) -> io::Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::create_dir_all(path)?;
+    missing
+        .into_iter()
+        .try_for_each(|folder| fs::set_permissions(folder, Permissions::from_mode(0o755)))
+}
+
+/// Never leaves half a file, nor changes one that a running program has mapped.
+pub fn replace_public_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(content)?;
+    draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Where the dynamic linker finds an OpenCL loader of this name.
+pub fn locate_library(name: &str) -> Option<PathBuf> {
+    // SAFETY: loaders do nothing until they are called, and `dladdr` gives a C string on success.
+    unsafe {
+        let library = libloading::Library::new(name).ok()?;
+        let function = *library.get::<*const libc::c_void>("clGetPlatformIDs").ok()?;
+        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+        let found = libc::dladdr(function, info.as_mut_ptr()) != 0;
+        let path = found
+            .then(|| OsStr::from_bytes(CStr::from_ptr(info.assume_init().dli_fname).to_bytes()))?;
+        std::path::absolute(path).ok()
+    }
+}
+
+pub fn private_temporary_folder(base: &Path) -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new()
+        .prefix("cltap-run-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(base)
+}

@@ -1,0 +1,135 @@
+//! Children and signals.
+
+use std::ffi::OsStr;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use cltap_trace::Ending;
+
+const PASSED_ON: [i32; 6] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+/// A signal to the whole process group has reached the program already, and many programs take a
+/// second as an order to stop without cleaning up. This gives them time to end first.
+const PASS_ON_AFTER: Duration = Duration::from_millis(250);
+
+/// Runs a child, outlives the signals meant for it, and passes them on.
+pub struct Supervisor {
+    child: Child,
+    signals: libc::sigset_t,
+    mask_before: libc::sigset_t,
+    due: Vec<(Instant, i32)>,
+}
+
+impl Supervisor {
+    /// Call it before starting threads, which must inherit its signal mask.
+    pub fn spawn(command: &mut Command) -> io::Result<Supervisor> {
+        let (mut signals, mut mask_before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        // SAFETY: each set is filled before it is read, and the child only sets its own signal state.
+        unsafe {
+            libc::sigemptyset(signals.as_mut_ptr());
+            PASSED_ON
+                .into_iter()
+                .chain([libc::SIGCHLD])
+                .for_each(|signal| _ = libc::sigaddset(signals.as_mut_ptr(), signal));
+            libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), mask_before.as_mut_ptr());
+            // Were it ignored, the child's status would be thrown away.
+            let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            let (signals, mask_before) = (signals.assume_init(), mask_before.assume_init());
+            command.pre_exec(move || {
+                libc::signal(libc::SIGCHLD, on_child);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &mask_before, std::ptr::null_mut());
+                Ok(())
+            });
+            // Reporting and packing must survive a limit on file size.
+            let child = command.spawn();
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            child.map(|child| Supervisor { child, signals, mask_before, due: Vec::new() })
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Gives how the child ended, or `None` if it runs on after `patience` at most.
+    pub fn wait(&mut self, patience: Duration) -> io::Result<Option<Ending>> {
+        let timeout = libc::timespec {
+            tv_sec: patience.as_secs() as _,
+            tv_nsec: patience.subsec_nanos() as _,
+        };
+        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: the pointers are to locals and to our set, and zeros are a valid `info`.
+        let (signal, info) = unsafe {
+            (libc::sigtimedwait(&self.signals, info.as_mut_ptr(), &timeout), info.assume_init())
+        };
+        // What the terminal sends goes to the whole group, but for a hang-up.
+        if PASSED_ON.contains(&signal)
+            && (info.si_code != libc::SI_KERNEL || signal == libc::SIGHUP)
+        {
+            self.due.push((Instant::now() + PASS_ON_AFTER, signal));
+        }
+        if let Some(status) = self.child.try_wait()? {
+            return Ok(Some(
+                status
+                    .code()
+                    .map_or(Ending::Signaled(status.signal().unwrap_or(0)), Ending::Exited),
+            ));
+        }
+        for (_, signal) in self.due.extract_if(.., |due| due.0 <= Instant::now()) {
+            // SAFETY: the child has not been waited for, so the id is still its own.
+            unsafe { libc::kill(self.child.id() as i32, signal) };
+        }
+        Ok(None)
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+    }
+}
+
+impl Drop for Supervisor {
+    /// From here on a new Ctrl-C ends cltap itself; one that was meant for the child does not.
+    fn drop(&mut self) {
+        let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointers are to a local and to our sets.
+        unsafe {
+            while libc::sigtimedwait(&self.signals, std::ptr::null_mut(), &now) > 0 {}
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask_before, std::ptr::null_mut());
+        }
+    }
+}
+
+fn about(pid: u32, what: &str) -> PathBuf {
+    format!("/proc/{pid}/{what}").into()
+}
+
+/// False as soon as the process has begun to die.
+pub fn is_running(pid: u32) -> bool {
+    about(pid, "exe").read_link().is_ok()
+}
+
+/// Whether a process was started with this value in its environment.
+pub fn has_variable(pid: u32, value: &OsStr) -> bool {
+    std::fs::read(about(pid, "environ"))
+        .is_ok_and(|all| memchr::memmem::find(&all, value.as_encoded_bytes()).is_some())
+}
+
+pub fn kill(pid: u32) {
+    // SAFETY: no preconditions.
+    unsafe { libc::kill(pid as i32, libc::SIGKILL) };
+}
+
+pub fn is_set_id(program: &Path) -> bool {
+    program.metadata().is_ok_and(|metadata| metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
+}
+
+/// Lets this thread run only when a core has nothing else to do.
+pub fn lower_priority() {
+    // SAFETY: the pointer is to a temporary, and zeros are valid parameters.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+}

@@ -1,0 +1,14 @@
+//! What `cltap run` and the library in its processes tell each other.
+
+/// A private folder in which each process leaves a file that holds its trace's path.
+pub const FOLDER: &str = "CLTAP_LAUNCHER";
+/// The extension of such a file once it is complete. It is empty if no trace could be made.
+pub const ANNOUNCEMENT: &str = "trace";
+/// The library that is to record. Any other copy, such as an installed one, stays out.
+pub const LIBRARY: &str = "CLTAP_LIBRARY";
+/// The real loader, for a drop-in that hides it.
+pub const LOADER: &str = "CLTAP_LOADER";
+/// What `OCL_ICD_VENDORS` was before it was pointed at cltap.
+pub const VENDORS: &str = "CLTAP_VENDORS";
+/// The exit status after `--on-stall kill`.
+pub const STALLED_STATUS: u8 = 124;

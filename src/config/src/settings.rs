@@ -1,0 +1,158 @@
+//! The settings and their sources.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use cltap_hazards::Suppression;
+
+use crate::{FIXES, file, known};
+
+/// What a flag, a variable and the file can all set. Flags have these names, and so do the keys in
+/// the file, where `_` may stand for `-`.
+pub const KEYS: &[&str] = &[
+    "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
+    "on-stall",
+];
+
+/// Below this, not even a trace's header fits.
+const MIN_SIZE: u64 = 64 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{source_name}: {cause}")]
+pub struct Error {
+    /// The file, variable or flag.
+    pub(crate) source_name: String,
+    pub(crate) cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnStall {
+    Report,
+    Kill,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The trace's path, before `%` expansion.
+    pub output: Option<PathBuf>,
+    /// Off, only workarounds run.
+    pub record: bool,
+    pub capture: bool,
+    pub verify: bool,
+    pub profile: bool,
+    pub stacks: bool,
+    pub fixes: Vec<&'static str>,
+    pub max_size: u64,
+    pub stall: Duration,
+    pub on_stall: OnStall,
+    pub suppress: Vec<Suppression>,
+    /// The `cltap.toml` that was read.
+    pub file: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            output: None,
+            record: true,
+            capture: false,
+            verify: false,
+            profile: false,
+            stacks: false,
+            fixes: Vec::new(),
+            max_size: 4 << 30,
+            stall: Duration::from_secs(10),
+            on_stall: OnStall::Report,
+            suppress: Vec::new(),
+            file: None,
+        }
+    }
+}
+
+/// The variable for one of [`KEYS`].
+pub fn variable(key: &str) -> String {
+    format!("CLTAP_{}", key.to_uppercase().replace('-', "_"))
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(format!("{text:?} is neither true nor false")),
+    }
+}
+
+impl Settings {
+    /// Reads the file that `CLTAP_CONFIG` names (none if it is empty), or else `./cltap.toml` if
+    /// there is one; then the variables; then `flags`, which pair [`KEYS`] with values.
+    pub fn load(flags: &[(&str, OsString)]) -> Result<Settings, Error> {
+        let mut settings = Settings::default();
+        let nearby = || {
+            Some(OsString::from("cltap.toml")).filter(|path| std::path::Path::new(path).exists())
+        };
+        if let Some(path) =
+            env::var_os("CLTAP_CONFIG").or_else(nearby).filter(|path| !path.is_empty())
+        {
+            file::read(path.as_ref(), &mut settings)?;
+        }
+        for key in KEYS {
+            let flag = flags
+                .iter()
+                .find(|flag| flag.0 == *key)
+                .map(|flag| (format!("--{key}"), flag.1.clone()));
+            let set = || {
+                env::var_os(variable(key))
+                    .filter(|value| !value.is_empty())
+                    .map(|value| (variable(key), value))
+            };
+            if let Some((source_name, value)) = flag.or_else(set) {
+                settings.set(key, &value).map_err(|cause| Error { source_name, cause })?;
+            }
+        }
+        Ok(settings)
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: &OsStr) -> Result<(), String> {
+        let text = value.to_string_lossy();
+        let text = text.trim();
+        match key {
+            "output" => self.output = Some(value.into()),
+            "record" => self.record = switch(text)?,
+            "capture" => self.capture = switch(text)?,
+            "verify" => self.verify = switch(text)?,
+            "profile" => self.profile = switch(text)?,
+            "stacks" => self.stacks = switch(text)?,
+            "fix" => {
+                let names = text.split([',', ' ']).filter(|name| !name.is_empty());
+                let fixes = names.map(|name| known("fix", name, FIXES.iter().map(|fix| fix.name)));
+                self.fixes = fixes.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+            }
+            "max-size" => {
+                let size =
+                    text.parse().ok().map(|size: ByteSize| size.0).filter(|&size| size >= MIN_SIZE);
+                self.max_size = size.ok_or_else(|| {
+                    format!("{text:?} is not a size of 64KiB or more, such as 500M or 2GiB")
+                })?;
+            }
+            "stall" => {
+                let time =
+                    text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+                let time =
+                    time.filter(|time| (1..u128::from(u32::MAX)).contains(&time.as_millis()));
+                self.stall = time.ok_or_else(|| {
+                    format!("{text:?} is not a positive number of seconds, such as 10 or 0.5")
+                })?;
+            }
+            "on-stall" => {
+                let choice =
+                    known("action", text, ["report", "kill"]).map_err(|error| error.to_string())?;
+                self.on_stall = if choice == "kill" { OnStall::Kill } else { OnStall::Report };
+            }
+            _ => return Err(format!("{key:?} cannot be set")),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,267 @@
+//! Runs every rule over a trace, live or not.
+
+use cltap_api::Api;
+use cltap_model::{Change, Finish, Model, Observer, Symbols};
+use cltap_trace::{Call, Error, Note, Reader, Step, Trace};
+
+use crate::context::{Context, View};
+use crate::findings::Findings;
+use crate::report::command_line;
+use crate::rule::{Rule, Topic};
+use crate::stall::Stalls;
+use crate::{Finding, HAZARDS, Report, Suppression};
+
+/// Positions in [`HAZARDS`].
+type Subscribers = Vec<usize>;
+
+struct Subscriptions {
+    enter: Vec<Subscribers>,
+    exit: Vec<Subscribers>,
+    failed_exit: Vec<Subscribers>,
+    note: Subscribers,
+    created: Subscribers,
+    released: Subscribers,
+    misuse: Subscribers,
+    enqueued: Subscribers,
+    progressed: Subscribers,
+    finished: Subscribers,
+}
+
+impl Subscriptions {
+    fn new(rules: &[Box<dyn Rule>], api: &Api) -> Subscriptions {
+        let to = |topics: &[Topic<'_>]| {
+            (0..rules.len()).filter(|&rule| topics.iter().any(|&t| rules[rule].wants(t))).collect()
+        };
+        Subscriptions {
+            enter: api.functions.iter().map(|function| to(&[Topic::Enter(function)])).collect(),
+            exit: api.functions.iter().map(|function| to(&[Topic::Exit(function)])).collect(),
+            failed_exit: api
+                .functions
+                .iter()
+                .map(|function| to(&[Topic::Exit(function), Topic::Failure]))
+                .collect(),
+            note: to(&[Topic::Note]),
+            created: to(&[Topic::Created]),
+            released: to(&[Topic::Released]),
+            misuse: to(&[Topic::Misuse]),
+            enqueued: to(&[Topic::Enqueued]),
+            progressed: to(&[Topic::Progressed]),
+            finished: to(&[Topic::Finished]),
+        }
+    }
+
+    #[inline(always)]
+    fn of(&self, change: Change<'_>) -> &[usize] {
+        match change {
+            Change::Enter(call) => &self.enter[call.function.id],
+            Change::Exit(call) if call.failed() => &self.failed_exit[call.function.id],
+            Change::Exit(call) => &self.exit[call.function.id],
+            Change::Abandoned(_) => &[],
+            Change::Note(..) => &self.note,
+            Change::Created { .. } => &self.created,
+            Change::Released { .. } => &self.released,
+            Change::OverReleased { .. } | Change::DeadUse { .. } => &self.misuse,
+            Change::Enqueued { .. } => &self.enqueued,
+            Change::Progressed(_) => &self.progressed,
+            Change::Finished(..) => &self.finished,
+        }
+    }
+}
+
+struct Rules {
+    all: Vec<Box<dyn Rule>>,
+    subscriptions: Subscriptions,
+    stalls: Stalls,
+    findings: Findings,
+    awaited: Vec<(u64, usize)>,
+}
+
+impl Rules {
+    fn each(&mut self, view: View<'_>, act: impl Fn(&mut dyn Rule, &mut Context<'_>)) {
+        for (hazard, rule) in self.all.iter_mut().enumerate() {
+            act(
+                rule.as_mut(),
+                &mut Context {
+                    view,
+                    findings: &mut self.findings,
+                    awaited: &mut self.awaited,
+                    hazard,
+                },
+            );
+        }
+    }
+
+    fn give_outcome(&mut self, view: View<'_>, call: &Call) {
+        while let Some(position) = self.awaited.iter().position(|awaited| awaited.0 == call.seq) {
+            let hazard = self.awaited.remove(position).1;
+            self.all[hazard].outcome(
+                &mut Context {
+                    view,
+                    findings: &mut self.findings,
+                    awaited: &mut self.awaited,
+                    hazard,
+                },
+                call,
+            );
+        }
+    }
+}
+
+struct Dispatch<'a>(&'a mut Rules, &'a Reader);
+
+impl Observer for Dispatch<'_> {
+    #[inline(always)]
+    fn observe(&mut self, model: &Model, change: Change<'_>) {
+        let (rules, view) = (&mut *self.0, View { model, reader: self.1 });
+        for &hazard in rules.subscriptions.of(change) {
+            rules.all[hazard].observe(
+                &mut Context {
+                    view,
+                    findings: &mut rules.findings,
+                    awaited: &mut rules.awaited,
+                    hazard,
+                },
+                change,
+            );
+        }
+        if let Change::Exit(call) | Change::Abandoned(call) = change
+            && !rules.awaited.is_empty()
+        {
+            rules.give_outcome(view, call);
+        }
+        let resumed = match change {
+            Change::Note(Note::Overdue, _) => {
+                return rules
+                    .stalls
+                    .overdue(view)
+                    .iter()
+                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+            }
+            Change::Exit(call) if call.function.poll => {
+                return rules
+                    .stalls
+                    .polled(view, call)
+                    .iter()
+                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+            }
+            Change::Exit(call) | Change::Abandoned(call) => rules.stalls.returned(call),
+            Change::Finished(command, how) => {
+                rules.stalls.finished(command).filter(|_| how == Finish::Over)
+            }
+            _ => None,
+        };
+        if let Some(stall) = resumed {
+            rules.each(view, |rule, cx| rule.resumed(cx, stall));
+        }
+    }
+}
+
+pub struct Checker {
+    reader: Reader,
+    model: Model,
+    rules: Rules,
+    symbols: Symbols,
+    /// Records may be missing from here on, and rules would see hazards that are not there.
+    past_gap: bool,
+    error: Option<Error>,
+}
+
+impl Checker {
+    pub fn new(trace: Trace, suppressions: &[Suppression]) -> Result<Checker, Error> {
+        let all: Vec<_> = HAZARDS.iter().map(|hazard| (hazard.rule)()).collect();
+        let subscriptions = Subscriptions::new(&all, trace.api());
+        let rules = Rules {
+            all,
+            subscriptions,
+            stalls: Stalls::default(),
+            findings: Findings::new(suppressions),
+            awaited: Vec::new(),
+        };
+        let (model, symbols) = (Model::default(), Symbols::default());
+        Ok(Checker {
+            reader: Reader::new(trace)?,
+            model,
+            rules,
+            symbols,
+            past_gap: false,
+            error: None,
+        })
+    }
+
+    pub fn reader(&mut self) -> &mut Reader {
+        &mut self.reader
+    }
+
+    /// Checks some of what can be read, a few milliseconds' worth. Gives whether there is more.
+    pub fn work(&mut self) -> bool {
+        const BATCH: usize = 1 << 17;
+        if self.error.is_some() {
+            return false;
+        }
+        for _ in 0..BATCH {
+            match self.reader.advance() {
+                Ok(Some(Step::Gap)) => self.past_gap = true,
+                Ok(Some(step)) if self.past_gap => self.model.apply(&self.reader, step, &mut ()),
+                Ok(Some(step)) => self.model.apply(
+                    &self.reader,
+                    step,
+                    &mut Dispatch(&mut self.rules, &self.reader),
+                ),
+                Ok(None) => return false,
+                Err(error) => {
+                    self.error = Some(error);
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// [`Checker::work`] on a trace that may be growing, a moment behind its program.
+    pub fn follow(&mut self) -> bool {
+        self.error = self.error.take().or_else(|| self.reader.catch_up(true).err());
+        self.work()
+    }
+
+    /// Whether the process had begun to exit as of the last record read.
+    pub fn saw_exit(&self) -> bool {
+        self.model.program.exiting.is_some()
+    }
+
+    /// Whether a wait or poll is stalled as of the last record read.
+    pub fn is_stalled(&self) -> bool {
+        self.rules.stalls.any()
+    }
+
+    /// The text of the findings so far that are urgent, each given once.
+    pub fn announce(&mut self) -> String {
+        let mut findings = self.rules.findings.announce();
+        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        findings.iter().map(|finding| finding.text(&command_line(&self.model.program))).collect()
+    }
+
+    /// Checks all that is left, calling `progress` with the bytes read so far. Call it once.
+    pub fn finish(&mut self, mut progress: impl FnMut(u64)) -> Report {
+        self.error = self.error.take().or_else(|| self.reader.catch_up(false).err());
+        while self.work() {
+            progress(self.reader.progress());
+        }
+        let view = View { model: &self.model, reader: &self.reader };
+        if self.error.is_none() {
+            view.reader.open_calls().for_each(|call| self.rules.give_outcome(view, call));
+            self.rules.each(view, |rule, cx| rule.end(cx));
+        }
+        let (mut findings, suppressed) = std::mem::take(&mut self.rules.findings).into_sorted();
+        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        Report::new(view, findings, suppressed, self.error.take())
+    }
+}
+
+fn locate(finding: &mut Finding, symbols: &mut Symbols, model: &Model) {
+    for evidence in &mut finding.evidence {
+        if let Some(place) = symbols.place(&model.program, evidence.caller) {
+            evidence.place = Some(place.to_string());
+            (evidence.file, evidence.line) = place.source.clone().unzip();
+        }
+    }
+}

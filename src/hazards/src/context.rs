@@ -1,0 +1,226 @@
+//! What a rule can see and do.
+
+use cltap_model::show::{Style, call_text};
+use cltap_model::{CallRef, Command, Model, ObjectId};
+use cltap_trace::{Call, Ending, Reader};
+
+use crate::findings::{Findings, Key, Ticket};
+use crate::{Finding, Severity};
+
+/// How the traced process ended, as far as the trace tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is still running, or the trace stops before the process did.
+    Unknown,
+    /// It ran its exit handlers, or its launcher saw it exit or become another program.
+    Exited,
+    /// This signal, of the sort that a fault raises, killed it.
+    Crashed(i32),
+    /// Someone ended it.
+    Killed,
+    /// It vanished with no launcher to see how: a crash, a kill, `_exit` or `exec`.
+    Abrupt,
+}
+
+/// Where an occurrence is. Those at one call site with one kernel fold into one finding.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    caller: u64,
+    kernel: Option<ObjectId>,
+}
+
+impl Site {
+    /// The whole process.
+    pub const NOWHERE: Site = Site { caller: 0, kernel: None };
+
+    pub fn with_kernel(self, kernel: Option<ObjectId>) -> Site {
+        Site { kernel, ..self }
+    }
+}
+
+impl From<CallRef> for Site {
+    fn from(call: CallRef) -> Site {
+        Site { caller: call.caller, kernel: None }
+    }
+}
+
+impl From<&Call> for Site {
+    fn from(call: &Call) -> Site {
+        Site { caller: call.caller, kernel: None }
+    }
+}
+
+impl From<&Command> for Site {
+    fn from(command: &Command) -> Site {
+        Site { caller: command.call.caller, kernel: command.kernel }
+    }
+}
+
+/// The read-only half of a [`Context`].
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub model: &'a Model,
+    pub reader: &'a Reader,
+}
+
+pub struct Context<'a> {
+    pub view: View<'a>,
+    pub(crate) findings: &'a mut Findings,
+    /// Calls, each with a rule that awaits its outcome.
+    pub(crate) awaited: &'a mut Vec<(u64, usize)>,
+    pub(crate) hazard: usize,
+}
+
+impl<'a> std::ops::Deref for Context<'a> {
+    type Target = View<'a>;
+    fn deref(&self) -> &View<'a> {
+        &self.view
+    }
+}
+
+impl<'a> Context<'a> {
+    /// Counts an occurrence. `describe` runs only for the first at its site, so repeats are cheap.
+    #[inline]
+    pub fn report(
+        &mut self,
+        severity: Severity,
+        site: impl Into<Site>,
+        describe: impl FnOnce(&mut Finding, View<'a>),
+    ) -> Ticket {
+        self.report_times(1, severity, site, describe)
+    }
+
+    #[inline]
+    pub fn report_times(
+        &mut self,
+        times: u64,
+        severity: Severity,
+        site: impl Into<Site>,
+        describe: impl FnOnce(&mut Finding, View<'a>),
+    ) -> Ticket {
+        let (Site { caller, kernel }, view) = (site.into(), self.view);
+        let kernel = kernel.and_then(|id| view.model.objects.get(id)?.kernel()?.name.clone());
+        let key = Key { hazard: self.hazard, severity, caller, kernel };
+        self.findings.add(
+            key,
+            times,
+            || view.model.program.module_name(caller),
+            |finding| describe(finding, view),
+        )
+    }
+
+    /// Asks for [`crate::rule::Rule::outcome`] on the current call, which has just been entered.
+    pub fn await_outcome(&mut self, call: &Call) {
+        if !self.awaited.contains(&(call.seq, self.hazard)) {
+            self.awaited.push((call.seq, self.hazard));
+        }
+    }
+
+    /// Turns a reported occurrence into a note that says `message`.
+    pub fn demote(&mut self, ticket: Ticket, message: impl FnOnce(&str) -> String) {
+        if let Some(old) = self.findings.withdraw(ticket) {
+            self.report(Severity::Note, Site::NOWHERE, |finding, _| {
+                *finding = Finding {
+                    severity: Severity::Note,
+                    message: message(&old.message),
+                    fixes: Vec::new(),
+                    announced: false,
+                    ..old
+                };
+            });
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    /// The current call, or an open one, with its arguments and result.
+    pub fn show(self, call: &Call) -> String {
+        let mut text = String::new();
+        call_text(&mut text, self.model, self.reader.trace(), call, Style::Brief);
+        text
+    }
+
+    /// `mem#3`, or `kernel#1<blur>`.
+    pub fn name(self, object: ObjectId) -> String {
+        self.model
+            .objects
+            .name(object)
+            .map_or_else(|| object.to_string(), |name| format!("{object}<{name}>"))
+    }
+
+    /// `clEnqueueNDRangeKernel of kernel#1<blur> on queue#1`, or `user event event#2`.
+    pub fn command(self, command: &Command) -> String {
+        let Some(queue) = command.queue else {
+            return format!(
+                "user {}",
+                command.event.map_or("event".into(), |event| event.to_string())
+            );
+        };
+        let subject =
+            command.kernel.or_else(|| command.accesses.iter().find_map(|access| access.object));
+        let subject =
+            subject.map(|object| format!(" of {}", self.name(object))).unwrap_or_default();
+        format!("{}{subject} on {queue}", command.call.function.name)
+    }
+
+    /// Adds the first few of `commands` to a finding, each as "COMMAND `state`", and counts the rest.
+    pub fn list<'c>(
+        self,
+        finding: &mut Finding,
+        commands: impl IntoIterator<Item = &'c Command>,
+        state: &str,
+    ) {
+        const SHOWN: usize = 5;
+        let mut commands: Vec<_> = commands.into_iter().collect();
+        commands.sort_unstable_by_key(|command| command.id);
+        for command in commands.iter().take(SHOWN) {
+            finding.call(command.call, format!("{} {state}", self.command(command)));
+        }
+        if commands.len() > SHOWN {
+            finding.remark(format!(
+                "and {} more like those",
+                crate::count((commands.len() - SHOWN) as u64)
+            ));
+        }
+    }
+
+    /// Meaningful once the trace has been read to its end.
+    pub fn fate(self) -> Fate {
+        /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, as Linux numbers them.
+        const FAULTS: [i32; 7] = [4, 5, 6, 7, 8, 11, 31];
+        let trace = self.reader.trace();
+        let died_exiting = |(thread, seq)| {
+            self.reader.open_calls().any(|call| call.thread == thread && call.seq > seq)
+        };
+        match (trace.ending(), self.model.program.exiting) {
+            _ if trace.is_cut() || trace.stop().is_some() => Fate::Unknown,
+            (Some(Ending::Signaled(signal)), _) if FAULTS.contains(&signal) => {
+                Fate::Crashed(signal)
+            }
+            (Some(Ending::Signaled(_) | Ending::KilledForStall), _) => Fate::Killed,
+            (Some(Ending::Exited(_) | Ending::Replaced), _) => Fate::Exited,
+            (None, Some(exiting)) if !died_exiting(exiting) => Fate::Exited,
+            (None, _) if trace.is_live() => Fate::Unknown,
+            (None, _) => Fate::Abrupt,
+        }
+    }
+
+    /// Whether this is one of [`View::fatal_calls`].
+    pub fn crashed_in(self, call: &Call) -> bool {
+        call.end.is_none() && self.fatal_calls().iter().any(|fatal| fatal.seq == call.seq)
+    }
+
+    /// The calls that the process may have died in: each thread's innermost unfinished one, unless
+    /// it waits or is the program's own callback.
+    pub fn fatal_calls(self) -> Vec<&'a Call> {
+        if !matches!(self.fate(), Fate::Crashed(_) | Fate::Abrupt) {
+            return Vec::new();
+        }
+        let mut calls: Vec<_> = self.reader.open_calls().filter(|call| !call.by_cltap()).collect();
+        calls.reverse();
+        calls.dedup_by_key(|call| call.thread);
+        calls.retain(|call| !call.blocks() && !call.is_callback());
+        calls.sort_unstable_by_key(|call| call.seq);
+        calls
+    }
+}

@@ -1,0 +1,147 @@
+//! A finding, and how it reads.
+
+use std::fmt::{self, Write};
+
+use cltap_model::CallRef;
+use serde::Serialize;
+
+use crate::words::count;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Legal, and worth knowing.
+    #[default]
+    Note,
+    /// Known to break on some drivers, or very likely a bug.
+    Warning,
+    /// It broke the rules, or it went wrong in this run.
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["note", "warning", "error"][*self as usize])
+    }
+}
+
+/// One call's part in a finding.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub call: u64,
+    pub thread: u32,
+    pub function: &'static str,
+    pub text: String,
+    /// Where the call was made, as far as the program's symbols tell.
+    pub place: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    #[serde(skip)]
+    pub(crate) caller: u64,
+}
+
+/// All text in it is safe to print.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Finding {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    /// How often it happened; the details are the first time's.
+    pub count: u64,
+    /// The calls of `evidence`, in order.
+    pub calls: Vec<u64>,
+    pub fixes: Vec<&'static str>,
+    /// Whose fault it is by the specification, or that the trace cannot tell.
+    pub cause: String,
+    /// What to change in the program.
+    pub advice: Option<String>,
+    pub evidence: Vec<Evidence>,
+    /// Lines that belong to no call.
+    pub remarks: Vec<String>,
+    /// [`crate::Checker::announce`] has given it.
+    #[serde(skip)]
+    pub announced: bool,
+}
+
+impl Finding {
+    /// Adds a call and what it did. The first is where the hazard showed.
+    pub(crate) fn call(
+        &mut self,
+        call: impl Into<CallRef>,
+        text: impl Into<String>,
+    ) -> &mut Finding {
+        let CallRef { seq, thread, function, caller } = call.into();
+        let (function, text) = (function.name.as_str(), text.into());
+        self.evidence.push(Evidence {
+            call: seq,
+            thread,
+            function,
+            text,
+            place: None,
+            file: None,
+            line: None,
+            caller,
+        });
+        if let Err(position) = self.calls.binary_search(&seq) {
+            self.calls.insert(position, seq);
+        }
+        self
+    }
+
+    pub(crate) fn says(&mut self, message: impl Into<String>) -> &mut Finding {
+        self.message = message.into();
+        self
+    }
+
+    pub(crate) fn remark(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.remarks.push(text.into());
+        self
+    }
+
+    pub(crate) fn cause(&mut self, cause: impl Into<String>) -> &mut Finding {
+        self.cause = cause.into();
+        self
+    }
+
+    pub(crate) fn advise(&mut self, advice: impl Into<String>) -> &mut Finding {
+        self.advice = Some(advice.into());
+        self
+    }
+
+    /// Replaces the hazard's usual workarounds.
+    pub(crate) fn fixes(&mut self, fixes: &[&'static str]) -> &mut Finding {
+        self.fixes = fixes.into();
+        self
+    }
+
+    /// Whether to print it while the program runs: a user who faces a hang wants even a note.
+    pub fn is_urgent(&self) -> bool {
+        self.severity > Severity::Note || self.id == "stalled-command"
+    }
+
+    pub fn headline(&self) -> String {
+        let times =
+            if self.count > 1 { format!(" ({} times)", count(self.count)) } else { String::new() };
+        format!("{}[{}]: {}{times}", self.severity, self.id, self.message)
+    }
+
+    /// The whole finding. `command` is the program's command line, quoted for a shell.
+    pub fn text(&self, command: &str) -> String {
+        let mut out = self.headline() + "\n";
+        let width = self.calls.last().map_or(0, |last| last.to_string().len());
+        for Evidence { call, thread, text, place, .. } in &self.evidence {
+            let lead = format!("  #{call:<width$}  thread {thread}  ");
+            _ = writeln!(out, "{lead}{text}");
+            place.iter().for_each(|place| _ = writeln!(out, "{:1$}at {place}", "", lead.len()));
+        }
+        self.remarks.iter().for_each(|remark| _ = writeln!(out, "  {remark}"));
+        if !self.cause.is_empty() {
+            _ = writeln!(out, "  cause: {}", self.cause);
+        }
+        let fixes = self.fixes.iter().map(|fix| format!("cltap run --fix {fix} -- {command}"));
+        for (index, way) in self.advice.iter().cloned().chain(fixes).enumerate() {
+            _ = writeln!(out, "  {}   {way}", if index == 0 { "try:" } else { "or: " });
+        }
+        out
+    }
+}

@@ -1,0 +1,167 @@
+//! Collects findings: folds repeats, applies suppressions, and puts causes first.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use crate::{Finding, HAZARDS, Severity};
+
+/// Past this many distinct places, the rest of a hazard's occurrences fold into one finding.
+const MAX_PLACES: usize = 1000;
+
+/// Hides the findings that match every field that is given.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Suppression {
+    pub id: Option<String>,
+    pub kernel: Option<String>,
+    /// The file name of the executable or library that made the call, or its start.
+    pub module: Option<String>,
+}
+
+/// Occurrences with the same key are one finding.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// Position in [`HAZARDS`].
+    pub hazard: usize,
+    pub severity: Severity,
+    pub caller: u64,
+    pub kernel: Option<Arc<str>>,
+}
+
+/// Names one reported occurrence, to withdraw it later.
+#[derive(Clone, Copy)]
+pub struct Ticket(usize);
+
+struct Entry {
+    hazard: usize,
+    /// `None` if suppressed.
+    finding: Option<Finding>,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    suppressions: Vec<Suppression>,
+    by_key: FxHashMap<Key, usize>,
+    entries: Vec<Entry>,
+    places: FxHashMap<(usize, Severity), usize>,
+}
+
+impl Findings {
+    pub fn new(suppressions: &[Suppression]) -> Findings {
+        Findings { suppressions: suppressions.into(), ..Findings::default() }
+    }
+
+    /// Counts `times` occurrences. `module` and `describe` are only needed for a key's first.
+    #[inline]
+    pub fn add(
+        &mut self,
+        key: Key,
+        times: u64,
+        module: impl FnOnce() -> Option<String>,
+        describe: impl FnOnce(&mut Finding),
+    ) -> Ticket {
+        let index = self
+            .by_key
+            .get(&key)
+            .copied()
+            .unwrap_or_else(|| self.first_of(key, module(), describe));
+        self.entries[index].count += times;
+        Ticket(index)
+    }
+
+    #[cold]
+    fn first_of(
+        &mut self,
+        mut key: Key,
+        module: Option<String>,
+        describe: impl FnOnce(&mut Finding),
+    ) -> usize {
+        let (hazard, severity) = (HAZARDS[key.hazard], key.severity);
+        let suppressed = self.suppressions.iter().any(|rule| {
+            rule.id.as_ref().is_none_or(|id| id == hazard.id)
+                && rule.kernel.as_deref().is_none_or(|name| key.kernel.as_deref() == Some(name))
+                && rule
+                    .module
+                    .as_ref()
+                    .is_none_or(|name| module.as_ref().is_some_and(|m| m.starts_with(name)))
+        });
+        let places = self.places.entry((key.hazard, severity)).or_default();
+        *places += 1;
+        if *places > MAX_PLACES {
+            (key.caller, key.kernel) = (suppressed.into(), None);
+        }
+        let position = key.hazard;
+        *self.by_key.entry(key).or_insert_with(|| {
+            let blank = Finding {
+                id: hazard.id,
+                severity,
+                fixes: hazard.fixes.into(),
+                ..Finding::default()
+            };
+            let mut finding = (!suppressed).then_some(blank);
+            finding.as_mut().map(describe);
+            self.entries.push(Entry { hazard: position, finding, count: 0 });
+            self.entries.len() - 1
+        })
+    }
+
+    /// Takes an occurrence back, and gives its finding.
+    pub fn withdraw(&mut self, ticket: Ticket) -> Option<Finding> {
+        let entry = &mut self.entries[ticket.0];
+        entry.count = entry.count.saturating_sub(1);
+        if entry.count == 0 {
+            // The next occurrence at this place gets its own details.
+            self.by_key.retain(|_, index| *index != ticket.0);
+        }
+        entry.finding.clone()
+    }
+
+    /// The urgent findings that this has not given before.
+    pub fn announce(&mut self) -> Vec<Finding> {
+        let fresh = self.entries.iter_mut().filter(|entry| entry.count > 0);
+        let announce = |entry: &mut Entry| {
+            let finding = entry
+                .finding
+                .as_mut()
+                .filter(|finding| !finding.announced && finding.is_urgent())?;
+            finding.announced = true;
+            Some(Finding { count: entry.count, ..finding.clone() })
+        };
+        fresh.filter_map(announce).collect()
+    }
+
+    /// Every finding, causes before symptoms and notes last, one for each hazard; and how many
+    /// occurrences were suppressed.
+    pub fn into_sorted(self) -> (Vec<Finding>, u64) {
+        let (mut sorted, mut suppressed) = (Vec::<(usize, Finding)>::new(), 0);
+        for Entry { hazard, finding, count, .. } in
+            self.entries.into_iter().filter(|entry| entry.count > 0)
+        {
+            let Some(finding) = finding else {
+                suppressed += count;
+                continue;
+            };
+            let is_note = |finding: &Finding| finding.severity == Severity::Note;
+            match sorted
+                .iter_mut()
+                .find(|(other, first)| is_note(&finding) && is_note(first) && *other == hazard)
+            {
+                Some((_, first)) => first.count += count,
+                None => sorted.push((hazard, Finding { count, ..finding })),
+            }
+        }
+        sorted.sort_by_key(|(hazard, finding)| {
+            let first_call = finding.evidence.first().map(|evidence| evidence.call);
+            (
+                finding.severity == Severity::Note,
+                HAZARDS[*hazard].is_symptom,
+                Reverse(finding.severity),
+                first_call,
+            )
+        });
+        (sorted.into_iter().map(|entry| entry.1).collect(), suppressed)
+    }
+}

@@ -1,0 +1,24 @@
+//! Hazards: pure functions of a trace, one file each under `rules/`.
+//!
+//! A [`Checker`] reads a trace into the model and hands each change to the rules that want it. It
+//! can follow a trace that is still growing. Rules never call a driver.
+
+#![forbid(unsafe_code)]
+
+mod checker;
+mod context;
+mod finding;
+mod findings;
+mod report;
+mod rule;
+mod rules;
+mod stall;
+mod words;
+
+pub use checker::Checker;
+pub use finding::{Evidence, Finding, Severity};
+pub use findings::Suppression;
+pub use report::{Report, describe_ending, describe_state};
+pub use rule::Hazard;
+pub use rules::HAZARDS;
+pub use words::{count, plural};

@@ -1,0 +1,191 @@
+//! The outcome of checking one trace.
+
+use std::fmt::Write;
+
+use cltap_api::Kind;
+use cltap_model::Program;
+use cltap_model::show::duration;
+use cltap_trace::{Ending, Error, Stop, Trace};
+use serde::Serialize;
+
+use crate::context::{Fate, View};
+use crate::words::{plural, signal_name};
+use crate::{Finding, Severity};
+
+/// A text report shows this many findings of one hazard in full.
+const SHOWN_PER_HAZARD: usize = 5;
+
+/// All text in it is safe to print.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub program: String,
+    /// Quoted for a shell.
+    pub command: String,
+    pub pid: u32,
+    pub calls: u64,
+    pub threads: u32,
+    pub duration_ns: u64,
+    /// Those that the program made queues on, or else all that it saw, with their drivers.
+    pub devices: Vec<String>,
+    pub ending: Option<String>,
+    /// Why the trace is not the whole story.
+    pub incomplete: Option<String>,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+    pub suppressed: u64,
+    /// What ended the check early.
+    #[serde(skip)]
+    pub error: Option<Error>,
+    /// A live check read calls in an order that a later one may not: see `Reader::was_overtaken`.
+    #[serde(skip)]
+    pub numbering_may_differ: bool,
+}
+
+pub(crate) fn command_line(program: &Program) -> String {
+    let quoted =
+        shlex::try_join(program.process.command.iter().map(String::as_str)).unwrap_or_default();
+    if quoted.is_empty() || quoted.len() > 200 { "PROGRAM ...".into() } else { quoted }
+}
+
+/// How the process ended, as a predicate: `exited with status 3`.
+pub fn describe_ending(ending: Ending) -> String {
+    match ending {
+        Ending::Exited(status) => format!("exited with status {status}"),
+        Ending::Signaled(signal) => format!("was killed by {}", signal_name(signal)),
+        Ending::KilledForStall => "stalled and was killed".into(),
+        Ending::Replaced => "went on as another program".into(),
+    }
+}
+
+/// Why a trace does not reach its process's end, if it does not.
+pub fn describe_state(trace: &Trace) -> Option<&'static str> {
+    match trace.stop() {
+        _ if trace.is_cut() => Some("the file is cut off; it was read up to the cut"),
+        Some(Stop::SizeLimit) => {
+            Some("recording stopped at the size limit; later calls are missing")
+        }
+        Some(Stop::WriteFailed) => {
+            Some("recording stopped when the file could not grow; later calls are missing")
+        }
+        Some(Stop::Fault) => {
+            Some("recording stopped after a fault in cltap; later calls are missing")
+        }
+        None => None,
+    }
+}
+
+impl Report {
+    pub(crate) fn new(
+        view: View<'_>,
+        findings: Vec<Finding>,
+        suppressed: u64,
+        error: Option<Error>,
+    ) -> Report {
+        let (program, trace) = (&view.model.program, view.reader.trace());
+        let queues = view.model.objects.iter().filter(|object| object.id.kind == Kind::Queue);
+        let used: rustc_hash::FxHashSet<_> = queues
+            .filter_map(|queue| Some(view.model.objects.get(queue.parent?)?.address))
+            .collect();
+        let devices = program
+            .devices
+            .values()
+            .filter(|device| used.is_empty() || used.contains(&device.handle));
+        let describe = |device: &cltap_trace::note::Device| {
+            let platform = program
+                .platforms
+                .get(&device.platform)
+                .map_or(&device.vendor, |platform| &platform.name);
+            format!("{} ({platform}, driver {})", device.name, device.driver_version)
+        };
+        let mut devices: Vec<_> = devices.map(describe).collect();
+        devices.dedup();
+        let unseen = match view.fate() {
+            Fate::Abrupt if error.is_none() => Some("ended abruptly".into()),
+            Fate::Unknown if trace.is_live() => Some("is still running".into()),
+            _ => None,
+        };
+        Report {
+            program: program.name(),
+            command: command_line(program),
+            pid: trace.pid(),
+            calls: program.calls,
+            threads: program.threads,
+            duration_ns: view.reader.time(),
+            devices,
+            ending: trace.ending().map(describe_ending).or(unseen),
+            incomplete: describe_state(trace).map(Into::into),
+            findings,
+            suppressed,
+            error,
+            numbering_may_differ: view.reader.was_overtaken(),
+        }
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+
+    /// Errors and warnings in full, then a line for each note.
+    pub fn findings_text(&self) -> String {
+        let mut out = String::new();
+        for (position, finding) in self.findings.iter().enumerate() {
+            let alike =
+                |other: &&Finding| other.id == finding.id && other.severity == finding.severity;
+            let more = || self.findings[position..].iter().filter(alike).count() as u64;
+            match self.findings[..position].iter().filter(alike).count() {
+                _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
+                _ if finding.severity == Severity::Note => {
+                    _ = writeln!(out, "{}", finding.headline())
+                }
+                ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(&self.command)),
+                SHOWN_PER_HAZARD => {
+                    let (severity, id, more) =
+                        (finding.severity, finding.id, plural(more(), "more place"));
+                    _ = writeln!(
+                        out,
+                        "{severity}[{id}]: at {more}; `cltap check --format json` lists them\n"
+                    );
+                }
+                _ => {}
+            }
+        }
+        out
+    }
+
+    /// `2 errors, 1 note`, or `no findings`.
+    pub fn tally(&self) -> String {
+        let of = |severity| {
+            (
+                self.findings.iter().filter(|finding| finding.severity == severity).count() as u64,
+                severity,
+            )
+        };
+        let counts = [Severity::Error, Severity::Warning, Severity::Note].map(of);
+        let mut parts: Vec<_> = counts
+            .iter()
+            .filter(|c| c.0 > 0)
+            .map(|(n, severity)| plural(*n, &severity.to_string()))
+            .collect();
+        if parts.is_empty() {
+            parts.push("no findings".into());
+        }
+        parts.extend(
+            (self.suppressed > 0).then(|| format!("{} suppressed", crate::count(self.suppressed))),
+        );
+        parts.join(", ")
+    }
+
+    /// The lines that say what was traced and how it ended.
+    pub fn summary(&self) -> Vec<String> {
+        let Report { program, pid, .. } = self;
+        let (calls, threads) = (plural(self.calls, "call"), plural(self.threads.into(), "thread"));
+        let ending =
+            self.ending.as_ref().map(|ending| format!(" and {ending}")).unwrap_or_default();
+        let first = format!(
+            "{program} (pid {pid}) made {calls} on {threads} in {}{ending}",
+            duration(self.duration_ns)
+        );
+        let devices = self.devices.iter().map(|device| format!("device: {device}"));
+        std::iter::once(first).chain(devices).chain(self.incomplete.clone()).collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! What a hazard's file provides.
+
+use cltap_api::Function;
+use cltap_model::Change;
+use cltap_trace::Call;
+
+use crate::context::Context;
+use crate::stall::Stall;
+
+pub struct Hazard {
+    /// Stable: scripts and suppressions use it.
+    pub id: &'static str,
+    /// One line.
+    pub summary: &'static str,
+    /// Markdown: when it fires and how severely, what is legal, and what to do.
+    pub explanation: &'static str,
+    /// The workarounds to suggest, best first, unless a finding names its own.
+    pub fixes: &'static [&'static str],
+    /// It tends to follow from other hazards, so reports list it after them.
+    pub is_symptom: bool,
+    pub(crate) rule: fn() -> Box<dyn Rule>,
+}
+
+/// A sort of [`Change`]. Rules subscribe, so that a call costs only the rules that care for it.
+#[derive(Clone, Copy)]
+pub enum Topic<'a> {
+    Enter(&'a Function),
+    #[allow(dead_code)]
+    Exit(&'a Function),
+    /// The exit of any call that failed.
+    Failure,
+    Note,
+    Created,
+    Released,
+    /// [`Change::DeadUse`] and [`Change::OverReleased`].
+    Misuse,
+    Enqueued,
+    Progressed,
+    Finished,
+}
+
+#[allow(unused_variables, reason = "the defaults name their parameters")]
+pub trait Rule: Send {
+    /// Asked once for each topic, before the first change.
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        false
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {}
+
+    /// A wait or a poll has made no progress for the stall time.
+    fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {}
+
+    /// The stall with this id has ended after all.
+    fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {}
+
+    /// A call passed to [`Context::await_outcome`] has returned, or the trace has ended
+    /// without that. See [`crate::context::View::crashed_in`].
+    fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {}
+
+    /// The trace has been read to its end. See [`Context::fate`] for what kind of end.
+    fn end(&mut self, cx: &mut Context<'_>) {}
+}

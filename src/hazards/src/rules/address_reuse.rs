@@ -1,0 +1,121 @@
+use cltap_model::Surface;
+
+use super::prelude::*;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "address-reuse",
+    summary: "A new object or surface sits where a released one was",
+    explanation:
+        "\
+Drivers and graphics APIs reuse addresses at once, so this is a note: a table keyed by handle must
+drop its entry at the release, and a stale handle now names the new object. cltap tells the two
+lives apart by number, as in `mem#3` and `mem#4`.
+
+It is an error when wrapping a surface fails or crashes and the same surface address and plane were
+wrapped and fully released before. Some drivers keep the old address on a list and refuse it the
+second time. A program can avoid that by keeping its surfaces, and their memory objects, in a pool.",
+    fixes: &[],
+    is_symptom: false,
+    rule: || Box::<AddressReuse>::default(),
+};
+
+/// Released surfaces that are remembered; all are forgotten when there are more.
+const MAX_SURFACES: usize = 100_000;
+
+#[derive(Default)]
+struct AddressReuse {
+    released: FxHashMap<Surface, Life>,
+}
+
+#[derive(Clone, Copy)]
+struct Life {
+    object: ObjectId,
+    wrapped: CallRef,
+    released: CallRef,
+    was_held: bool,
+}
+
+impl Rule for AddressReuse {
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Created | Topic::Released)
+            || matches!(topic, Topic::Enter(f) if f.role == Role::Wrap)
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+        match change {
+            Change::Enter(call) => cx.await_outcome(call),
+            Change::Created { call, object, replaces: Some(old) } => {
+                let Some(released) = old.released else { return };
+                cx.report(Note, call, |finding, view| {
+                    finding
+                        .says(format!(
+                            "{} has the address of {}, which was released",
+                            object.id, old.id
+                        ))
+                        .call(
+                            call,
+                            format!(
+                                "{} made {} at {:#x}",
+                                call.function.name,
+                                view.name(object.id),
+                                object.address
+                            ),
+                        )
+                        .call(released, format!("{} was released", old.id))
+                        .cause("nobody; drivers may reuse addresses");
+                });
+            }
+            Change::Released { call, object } => {
+                let (Some(surface), Some(wrapped)) =
+                    (object.mem().and_then(|mem| mem.surface.as_deref()), object.created)
+                else {
+                    return;
+                };
+                if self.released.len() == MAX_SURFACES {
+                    self.released.clear();
+                }
+                // The release itself is one holder.
+                let life = Life {
+                    object: object.id,
+                    wrapped,
+                    released: call.into(),
+                    was_held: object.holders > 1,
+                };
+                self.released.insert(*surface, life);
+            }
+            _ => {}
+        }
+    }
+
+    fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
+        let Some((surface, &life)) =
+            Surface::wrapped_by(call).and_then(|s| Some((s, self.released.get(&s)?)))
+        else {
+            return;
+        };
+        let (severity, message) = match call.failed() {
+            true => (Error, "the driver refused a new surface that sits where a released one was"),
+            _ if cx.crashed_in(call) => {
+                (Error, "the driver crashed on a new surface that sits where a released one was")
+            }
+            _ => (Note, "a new surface sits where a released one was"),
+        };
+        if call.succeeded() {
+            self.released.remove(&surface);
+        }
+        cx.report(severity, call, |finding, view| {
+            let Life { object, wrapped, released, was_held } = life;
+            let rest = if was_held { "though commands or objects still held it" } else { "with no command pending" };
+            finding
+                .says(message)
+                .call(call, view.show(call))
+                .call(wrapped, format!("the same {} surface, {:#x}, was wrapped as {object}", surface.api, surface.resource))
+                .call(released, format!("{object} was fully released, {rest}; the program's releases balanced"))
+                .cause(match was_held {
+                    true => "the trace cannot tell; the driver may not have been done with the old surface",
+                    false => "likely the driver; the program's calls follow the specification",
+                })
+                .fixes(&["interop-copy"]);
+        });
+    }
+}

@@ -1,0 +1,166 @@
+use cltap_api::cl::CL_RUNNING;
+use cltap_api::names::describe_status;
+use cltap_model::show::duration;
+
+use super::acquire_never_completes::is_stuck;
+use super::prelude::*;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "stalled-command",
+    summary: "A wait or a poll makes no progress",
+    explanation: "\
+Reported while it hangs, once a wait or a run of polls has seen no progress for `--stall` seconds
+(10 by default). The finding follows the chain of commands down to its root.
+
+It is an error when the root cannot finish by itself: a user event that nobody has set, an event
+that had already failed, or commands that wait for each other.
+
+    cl_event gate = clCreateUserEvent(context, NULL);
+    clEnqueueNDRangeKernel(queue, kernel, ..., 1, &gate, NULL);
+    clFinish(queue);                               // never returns
+    clSetUserEventStatus(gate, CL_COMPLETE);
+
+It is a note when the work is running or its status is unknown, since kernels may take long; behind
+an acquire that `acquire-never-completes` reports; and once the wait does finish.",
+    fixes: &["stall-timeout"],
+    is_symptom: true,
+    rule: || Box::<StalledCommand>::default(),
+};
+
+/// Of a longer chain, a finding shows both ends.
+const SHOWN_AT_EACH_END: usize = 3;
+
+#[derive(Default)]
+struct StalledCommand {
+    reported: FxHashMap<u64, Ticket>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Root {
+    Unknown,
+    Running,
+    BehindFailure,
+    Cycle,
+    UserEvent,
+    Acquire,
+}
+
+fn classify(view: View<'_>, command: &Command) -> Root {
+    let objects = &view.model.objects;
+    let mut statuses = command
+        .held
+        .iter()
+        .filter(|&&id| Some(id) != command.event)
+        .filter_map(|&id| objects.get(id)?.event()?.status);
+    // Only a semaphore's signal can be both waited for and enqueued later.
+    let mut later = command.waits.iter().filter_map(|&id| view.model.commands.get(id));
+    match command.status {
+        _ if is_stuck(command) => Root::Acquire,
+        _ if command.is_user_event() => Root::UserEvent,
+        _ if later.any(|signal| command.precedes(signal) && signal.queue == command.queue) => {
+            Root::Cycle
+        }
+        _ if statuses.any(|status| status < 0) => Root::BehindFailure,
+        Some((CL_RUNNING, _)) => Root::Running,
+        _ => Root::Unknown,
+    }
+}
+
+fn describe(
+    finding: &mut Finding,
+    view: View<'_>,
+    stall: &Stall<'_>,
+    root: Root,
+    chain: &[&Command],
+) {
+    let verb = if stall.call.function.poll { "polled" } else { "waited" };
+    let lead = format!("thread {} has {verb} for {}", stall.call.thread, duration(stall.lasted_ns));
+    finding.call(stall.call, view.show(stall.call));
+    let Some((last, before)) = chain.split_last() else {
+        finding
+            .says(format!("{lead}, with no command known to be pending"))
+            .cause("the trace cannot tell");
+        return;
+    };
+    for (index, command) in before.iter().enumerate() {
+        if index < SHOWN_AT_EACH_END || index + SHOWN_AT_EACH_END > before.len() {
+            finding.call(
+                command.call,
+                format!("{} waits for #{}", view.command(command), chain[index + 1].id.seq),
+            );
+        }
+    }
+    let name = view.command(last);
+    let (why, state, cause) = match root {
+        Root::UserEvent if last.call.thread == stall.call.thread => (
+            format!("behind {name}, which nobody has set"),
+            "was created here, by the thread that now waits, and never set".into(),
+            "the program; nothing behind a user event runs until clSetUserEventStatus is called",
+        ),
+        Root::UserEvent => (
+            format!("behind {name}, which nobody has set"),
+            "was created here and never set".into(),
+            "the program; nothing behind a user event runs until clSetUserEventStatus is called",
+        ),
+        Root::Acquire => (
+            "behind an acquire that does not complete".into(),
+            "is stuck".into(),
+            "likely the driver",
+        ),
+        Root::Cycle => (
+            "on commands that wait for each other".into(),
+            "waits for a signal that is enqueued behind it".into(),
+            "the program; these commands form a cycle",
+        ),
+        Root::BehindFailure => (
+            "on a command whose wait list has a failed event".into(),
+            "waits for an event that failed".into(),
+            "the specification leaves it to the driver whether such a command ever ends",
+        ),
+        Root::Running => {
+            ("on work that is running".into(), "is running".into(), "a long or endless kernel")
+        }
+        Root::Unknown => {
+            let status =
+                last.status.map_or("of unknown status".into(), |seen| describe_status(seen.0));
+            ("on work that may be running".into(), format!("is {status}"), "the trace cannot tell")
+        }
+    };
+    finding.says(format!("{lead} {why}")).call(last.call, format!("{name} {state}")).cause(cause);
+    if root == Root::UserEvent {
+        finding.advise("set the event before the wait, or from another thread, on every path");
+    }
+}
+
+impl Rule for StalledCommand {
+    fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {
+        let roots = stall.blockers.iter().enumerate().map(|(position, (command, _))| {
+            (classify(cx.view, command), std::cmp::Reverse(command.id), position)
+        });
+        let (root, chain) =
+            roots.max().map_or((Root::Unknown, Vec::new()), |(root, _, position)| {
+                (root, stall.chain(position))
+            });
+        let severity = if matches!(root, Root::BehindFailure | Root::Cycle | Root::UserEvent) {
+            Error
+        } else {
+            Note
+        };
+        let site =
+            Site::from(stall.call).with_kernel(chain.iter().find_map(|command| command.kernel));
+        let ticket =
+            cx.report(severity, site, |finding, view| describe(finding, view, stall, root, &chain));
+        self.reported.insert(stall.id, ticket);
+    }
+
+    fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {
+        if let Some(ticket) = self.reported.remove(&stall) {
+            cx.demote(ticket, |message| {
+                format!(
+                    "{}; it did finish later",
+                    message.replacen(" has ", " ", 1).replace("has set", "had set")
+                )
+            });
+        }
+    }
+}

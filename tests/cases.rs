@@ -1,0 +1,64 @@
+//! Runs every case of every program under `tests/programs`, without cltap and with it.
+
+use std::time::Duration;
+
+use cltap_test_support::{Case, Plain, Ran, cases, program};
+use libtest_mimic::{Arguments, Trial};
+
+/// A program that should hang has shown enough of it after this long.
+const HANG: Duration = Duration::from_millis(700);
+
+fn assert_outcome(ran: &Ran, expected: Plain) {
+    let as_expected = match expected {
+        Plain::Exits(status) => ran.status == Some(status),
+        Plain::Crashes => ran.status > Some(128),
+        // `--on-stall kill` gives 124.
+        Plain::Hangs => matches!(ran.status, None | Some(124)),
+        Plain::Undefined => true,
+    };
+    assert!(as_expected, "expected {expected:?}: {ran}");
+}
+
+fn run(case: &Case) {
+    let (sandbox, executable) = (case.sandbox(), program(&case.program));
+    let plain = case.outcome("plain").unwrap_or(Plain::Exits(0));
+    let untraced = || sandbox.command(&executable).args(case.words("args")).start();
+    match plain {
+        Plain::Undefined => {}
+        Plain::Hangs => assert_outcome(&untraced().finish_within(HANG), plain),
+        _ => assert_outcome(&untraced().finish(), plain),
+    }
+
+    let traced = sandbox.trace(
+        &case.words("options").join(" "),
+        &[vec![executable.as_str()], case.words("args")].concat(),
+    );
+    assert_outcome(&traced, case.outcome("traced").unwrap_or(plain));
+    let (found, expected) = (sandbox.findings(), case.list("finds"));
+    for finding in &expected {
+        let (severity, id) = finding.split_once(':').unwrap();
+        assert!(found.iter().any(|found| found == finding), "no {finding} in {found:?}: {traced}");
+        assert!(
+            traced.has(&format!("{severity}[{id}]")),
+            "`run` does not report {finding}: {traced}"
+        );
+    }
+    for finding in &found {
+        let (severity, id) = finding.split_once(':').unwrap();
+        let tolerated = (severity == "note" && !case.list("absent").contains(&id))
+            || expected.contains(&finding.as_str());
+        assert!(tolerated, "unexpected {finding}: {traced}");
+    }
+    case.all("says").for_each(|text| assert!(traced.has(text), "no {text:?}: {traced}"));
+    assert!(!traced.has("fault in cltap"), "{traced}");
+}
+
+fn main() {
+    let trial = |case: Case| {
+        Trial::test(format!("{}::{}", case.program, case.name), move || {
+            run(&case);
+            Ok(())
+        })
+    };
+    libtest_mimic::run(&Arguments::from_args(), cases().into_iter().map(trial).collect()).exit();
+}

@@ -1,0 +1,1 @@
+//! End-to-end tests of the command and the library, on real drivers and the quirk driver.

@@ -1,0 +1,12 @@
+//! What the end-to-end tests share: built programs, drivers, and a folder to run in.
+
+mod build;
+mod cases;
+mod job;
+mod sandbox;
+
+pub use build::{POCL, built, program, quirk_driver, repository};
+pub use cases::{Case, Plain, cases};
+pub use job::{Job, Ran, Running};
+pub use sandbox::{MODES, Sandbox};
+pub use serde_json::{Value, json};
