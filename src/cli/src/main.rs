@@ -4,6 +4,7 @@ mod attach;
 mod check;
 mod dump;
 mod env;
+mod export;
 mod install;
 mod library;
 mod options;
@@ -27,6 +28,7 @@ enum Command {
     Run(run::Args),
     Dump(dump::Args),
     Check(check::Args),
+    Export(export::Args),
     Pack(pack::Args),
     Env(env::Args),
     /// Register the library as an ICD, so that every OpenCL program is recorded
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Dump(args) => dump::main(args),
         Command::Check(args) => check::main(args),
+        Command::Export(args) => export::main(args),
         Command::Pack(args) => pack::main(args),
         Command::Env(args) => env::main(args),
         Command::Install(args) => install::install(args),

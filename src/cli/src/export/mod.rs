@@ -1,0 +1,32 @@
+//! `cltap export`. Each format has a module.
+
+mod perfetto;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+/// Turn traces into another format
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[arg(long, value_enum)]
+    format: Format,
+    /// What to write
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    /// A timeline for ui.perfetto.dev
+    Perfetto,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    match args.format {
+        Format::Perfetto => perfetto::export(args.files, &args.output),
+    }
+}
