@@ -6,6 +6,7 @@
 
 #![allow(non_snake_case, reason = "OpenCL's names")]
 
+mod arguments;
 mod attach;
 mod below;
 mod caller;

@@ -9,8 +9,9 @@ use cltap_config::Settings;
 use cltap_trace::{Note, note};
 use once_cell::sync::OnceCell;
 
+use crate::arguments::Images;
 use crate::caller::Sites;
-use crate::hook::{self, Ranked};
+use crate::hook::{self, Link, Ranked};
 use crate::observe::{self, Observers};
 use crate::recording::Recording;
 use crate::{attach, fixes, log, sys, thread};
@@ -21,6 +22,7 @@ pub struct Process {
     /// Each function's hooks, outermost first.
     pub hooks: [Vec<Ranked>; FUNCTIONS],
     pub observers: &'static Observers,
+    pub images: &'static Images,
     pub sites: Sites,
 }
 
@@ -78,12 +80,15 @@ impl Process {
             .ok()?;
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
-        let links = [observers.links(recording.is_some()), fixes::links(&settings)].concat();
+        let images = &*Box::leak(Box::<Images>::default());
+        let mut links = [observers.links(recording.is_some()), fixes::links(&settings)].concat();
+        links.push(Link::Watch(images));
         Some(Process {
             settings,
             recording,
             hooks: hook::chains(&links),
             observers,
+            images,
             sites: Sites::default(),
         })
     }

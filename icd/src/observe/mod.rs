@@ -9,6 +9,7 @@ mod lookups;
 mod waits;
 
 pub use callbacks::run_program_callback;
+pub use describe::image_of;
 pub use exit::exiting;
 
 use crate::hook::Link;

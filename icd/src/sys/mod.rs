@@ -1,9 +1,12 @@
 //! What differs by operating system.
 
+mod gather;
 mod modules;
 mod pages;
 mod process;
 
+#[allow(unused_imports)]
+pub use gather::gather;
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
 };

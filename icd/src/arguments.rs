@@ -1,0 +1,54 @@
+//! A live call's arguments, as [`cltap_api::Region::extent`] asks for them.
+
+use cltap_api::{Arguments, Function, Image, Kind, Returns, Role, Scalar};
+use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::driver::Alive;
+use crate::hook::{Call, Watch};
+use crate::observe::image_of;
+
+/// Each image's format and size, asked for once, when it is made. So a transfer costs no question
+/// to the driver, and a dead handle is harmless. An entry stays until its address is reused.
+///
+/// This is the innermost hook, which also sees the images that other hooks make.
+#[derive(Default)]
+pub struct Images(DashMap<u64, Image, FxBuildHasher>);
+
+impl Images {
+    /// `None` for anything but an image.
+    pub fn get(&self, mem: u64) -> Option<Image> {
+        self.0.get(&mem).map(|image| *image)
+    }
+}
+
+impl Watch for Images {
+    fn wants(&self, function: &Function) -> bool {
+        function.returns == Returns::Value(Scalar::Handle(Kind::Mem))
+    }
+
+    fn after(&self, call: &mut Call<'_>) {
+        let may_be_image = call.function.role == Role::Wrap || call.get("image_format") != 0;
+        // SAFETY: the driver has just made it.
+        let made = (may_be_image && call.succeeded()).then(|| unsafe { Alive::new(call.returned) });
+        match made.and_then(image_of) {
+            Some(image) => _ = self.0.insert(call.returned, image),
+            None => _ = self.0.remove(&call.returned),
+        }
+    }
+}
+
+impl Arguments for Call<'_> {
+    fn scalar(&self, param: usize) -> Option<u64> {
+        Some(self.args[param])
+    }
+
+    fn triple(&self, param: usize) -> Option<[u64; 3]> {
+        let mut items = self.items(param);
+        Some([items.next()?, items.next()?, items.next()?])
+    }
+
+    fn image(&self, param: usize) -> Option<Image> {
+        self.thread.process.images.get(self.args[param])
+    }
+}
