@@ -3,10 +3,12 @@
 mod build;
 mod cases;
 mod job;
+mod real;
 mod sandbox;
 
 pub use build::{POCL, built, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
 pub use job::{Job, Ran, Running};
+pub use real::{piglit_folder, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
 pub use serde_json::{Value, json};
