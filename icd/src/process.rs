@@ -81,7 +81,8 @@ impl Process {
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());
-        let mut links = [observers.links(recording.is_some()), fixes::links(&settings)].concat();
+        let mut links = observers.links(recording.is_some());
+        links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));
         Some(Process {
             settings,

@@ -1,8 +1,11 @@
 //! Workarounds, one file or folder each, named as `--fix` names them. Each begins with its
 //! explanation for users, which `cltap explain` prints and the docs repeat.
 
+mod support;
+
 use cltap_config::Settings;
 
+use self::support::Need;
 use crate::hook::Link;
 
 type Make = fn(&Settings) -> Link;
@@ -10,9 +13,20 @@ type Make = fn(&Settings) -> Link;
 /// Outermost first: a workaround's own calls pass through those after it.
 const ALL: &[(&str, Make)] = &[];
 
+/// The parts of `support` that a workaround relies on.
+fn needs(fix: &str) -> &'static [Need] {
+    use Need::*;
+    match fix {
+        "pitch-safe-copy" | "interop-copy" => &[Holding, Gates, HostWrites, Callbacks],
+        _ => &[],
+    }
+}
+
 /// The hooks of the workarounds that are switched on.
-pub fn links(settings: &Settings) -> Vec<Link> {
-    ALL.iter().filter(|fix| settings.fixes.contains(&fix.0)).map(|fix| fix.1(settings)).collect()
+pub fn links(settings: &Settings, recording: bool) -> Vec<Link> {
+    let on = ALL.iter().filter(|fix| settings.fixes.contains(&fix.0));
+    let needs: Vec<_> = on.clone().flat_map(|fix| needs(fix.0)).copied().collect();
+    support::around(on.map(|fix| fix.1(settings)).collect(), &needs, recording)
 }
 
 #[cfg(test)]

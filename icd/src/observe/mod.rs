@@ -8,7 +8,7 @@ mod exit;
 mod lookups;
 mod waits;
 
-pub use callbacks::run_program_callback;
+pub use callbacks::{Callbacks, run_program_callback};
 pub use describe::image_of;
 pub use exit::exiting;
 

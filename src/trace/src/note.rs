@@ -52,6 +52,12 @@ pub enum Note {
     Overdue,
     /// The process has begun to exit; the driver's exit handlers run next.
     Exiting,
+    /// What a workaround did with this call, or why it left the call alone.
+    Workaround {
+        fix: String,
+        applied: bool,
+        text: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

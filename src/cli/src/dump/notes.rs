@@ -68,6 +68,8 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
                 if *unblocked && *status != 0 { ", with all before it complete" } else { "" };
             format!("acquire {ticket} is {}{ahead}", describe_status(*status))
         }
+        Note::Workaround { fix, applied: true, text } => format!("{fix}: {text}"),
+        Note::Workaround { fix, text, .. } => format!("{fix} cannot apply: {text}"),
         Note::Exiting => "the process begins to exit".into(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
     };

@@ -1,0 +1,186 @@
+//! Knows which commands wait for a user event that is not set yet. A workaround that waited for
+//! one of those could keep the program from ever setting it.
+//!
+//! The answers err towards "gated": every queue counts as in-order. A workaround's own user events
+//! count if it makes and sets them through [`crate::below::Below`].
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+use cltap_api::{Function, Role, id};
+use rustc_hash::FxHashMap;
+
+use super::lock;
+use crate::hook::{Call, Hook};
+
+/// The first and last serial of the user events that something waits for. It may count some in
+/// between that it does not wait for, and so stays this small.
+type Span = (u64, u64);
+
+#[derive(Default)]
+struct State {
+    /// The unset user events, with a serial from when a command first waits for one.
+    unset: FxHashMap<u64, Option<u64>>,
+    /// The serials of those.
+    closed: BTreeSet<u64>,
+    serials: u64,
+    /// No reference is held: an entry goes when another event gets its address.
+    events: FxHashMap<u64, Span>,
+    queues: FxHashMap<u64, Span>,
+}
+
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+/// Most programs have no user event, and take no lock.
+static ANY_UNSET: AtomicBool = AtomicBool::new(false);
+
+impl State {
+    /// Narrowed to the user events that are still unset.
+    fn still(&self, span: Option<&Span>) -> Option<Span> {
+        let mut closed = self.closed.range(span?.0..=span?.1);
+        let first = *closed.next()?;
+        Some((first, closed.next_back().map_or(first, |&last| last)))
+    }
+
+    fn holds_up(&self, event: u64) -> bool {
+        self.unset.contains_key(&event) || self.still(self.events.get(&event)).is_some()
+    }
+
+    /// Takes in a command; gives what it waits for.
+    fn enqueue(&mut self, queue: u64, wait_list: impl Iterator<Item = u64>) -> Option<Span> {
+        let mut all = self.still(self.queues.get(&queue));
+        for event in wait_list {
+            let span = match self.unset.get_mut(&event) {
+                Some(serial) => {
+                    self.serials += 1;
+                    let serial = *serial.get_or_insert(self.serials);
+                    self.closed.insert(serial);
+                    Some((serial, serial))
+                }
+                None => self.still(self.events.get(&event)),
+            };
+            all = all.into_iter().chain(span).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        }
+        self.queues.extend(all.map(|span| (queue, span)));
+        all
+    }
+
+    fn open(&mut self, event: u64) {
+        if let Some(Some(serial)) = self.unset.remove(&event) {
+            self.closed.remove(&serial);
+        }
+        if self.closed.is_empty() && !self.queues.is_empty() {
+            (self.events, self.queues) = Default::default();
+        }
+        ANY_UNSET.store(!self.unset.is_empty(), Ordering::Release);
+    }
+}
+
+fn ask(question: impl FnOnce(&State) -> bool) -> bool {
+    ANY_UNSET.load(Ordering::Acquire) && question(&lock(&STATE))
+}
+
+/// Whether the event is an unset user event, or its command waits for one.
+pub fn event_is_gated(event: u64) -> bool {
+    ask(|state| state.holds_up(event))
+}
+
+/// Whether a command in the queue waits for an unset user event.
+pub fn queue_is_gated(queue: u64) -> bool {
+    ask(|state| state.still(state.queues.get(&queue)).is_some())
+}
+
+/// Whether the command of this call, through its queue or its wait list, waits for an unset user
+/// event. Another thread may gate the queue at any time, so the answer is sure only once the call
+/// has been forwarded.
+pub fn is_gated(call: &Call<'_>) -> bool {
+    queue_is_gated(queue_of(call)) || ask(|state| wait_list(call).any(|e| state.holds_up(e)))
+}
+
+/// 0 for a call that names no queue.
+pub fn queue_of(call: &Call<'_>) -> u64 {
+    match call.function.queue {
+        Some(param) => call.args[param],
+        None => call.function.param("queues").and_then(|list| call.items(list).next()).unwrap_or(0),
+    }
+}
+
+pub fn wait_list(call: &Call<'_>) -> impl Iterator<Item = u64> + use<> {
+    call.function.wait_list.map(|param| call.items(param)).into_iter().flatten()
+}
+
+pub struct Gates;
+
+impl Hook for Gates {
+    fn wants(&self, function: &Function) -> bool {
+        function.enqueues
+            || function.role == Role::SetStatus
+            || function.id == id::clCreateUserEvent
+    }
+
+    fn around(&self, call: &mut Call<'_>) {
+        if call.function.id == id::clCreateUserEvent {
+            call.forward();
+            if call.succeeded() {
+                let mut state = lock(&STATE);
+                state.open(call.returned);
+                state.unset.insert(call.returned, None);
+                ANY_UNSET.store(true, Ordering::Release);
+            }
+        } else if !ANY_UNSET.load(Ordering::Acquire) {
+            call.forward();
+        } else if call.function.role == Role::SetStatus {
+            // Before, since the event may be gone by the time that the call returns.
+            if call.args[1] as i32 <= 0 {
+                lock(&STATE).open(call.args[0]);
+            }
+            call.forward();
+        } else {
+            // Before, so that no thread finds the queue free once the command is in it.
+            let span = lock(&STATE).enqueue(queue_of(call), wait_list(call));
+            call.forward();
+            let output = call.function.event.filter(|_| call.succeeded());
+            if let Some(event) = output.and_then(|param| call.items(param).next()) {
+                let mut state = lock(&STATE);
+                state.open(event);
+                match state.still(span.as_ref()) {
+                    Some(span) => state.events.insert(event, span),
+                    None => state.events.remove(&event),
+                };
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Against sets of user events that are carried along exactly.
+    #[test]
+    fn misses_no_gate_and_forgets_each_that_opens() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..200 {
+            let mut state =
+                State { unset: (0..4).map(|e| (e, None)).collect(), ..State::default() };
+            let mut events: Vec<u8> = (0..4).map(|gate| 1 << gate).collect();
+            let (mut queues, mut unset) = ([0_u8; 3], 0b1111);
+            for _ in 0..12 {
+                let (queue, awaited) = (random.usize(..3), random.usize(..events.len()));
+                let span = state.enqueue(queue as u64, [awaited as u64].into_iter());
+                state.events.extend(span.map(|span| (events.len() as u64, span)));
+                queues[queue] |= events[awaited];
+                events.push(queues[queue]);
+                if let gate @ 0..4 = random.u64(..10) {
+                    state.open(gate);
+                    unset &= !(1 << gate);
+                }
+                for (event, gates) in events.iter().enumerate() {
+                    let said = state.holds_up(event as u64);
+                    assert!(said || gates & unset == 0);
+                    assert!(!said || unset != 0);
+                }
+            }
+        }
+    }
+}

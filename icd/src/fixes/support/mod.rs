@@ -1,0 +1,58 @@
+//! What several workarounds need.
+
+#![allow(dead_code, unused_imports)]
+
+mod callbacks;
+mod endings;
+mod gates;
+mod held;
+mod host_writes;
+mod ranges;
+mod say;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use callbacks::in_callback;
+pub use endings::{after_end, polled_status, reap_all, when_ended};
+pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
+pub use held::{Held, forward_for_event};
+pub use host_writes::{host_region, may_be_written};
+pub use say::{cannot_apply, did};
+
+use crate::hook::Link;
+
+/// A part of this module that works only while its hooks are in place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// [`Held`], [`when_ended`] and [`after_end`].
+    Holding,
+    /// [`is_gated`] and its kin.
+    Gates,
+    /// [`may_be_written`]; it takes `Holding` too.
+    HostWrites,
+    /// [`in_callback`].
+    Callbacks,
+}
+
+/// The workarounds' hooks, between those of the parts that they need.
+pub fn around(fixes: Vec<Link>, needs: &[Need], recording: bool) -> Vec<Link> {
+    let mut links = Vec::new();
+    let needed = |need, link| needs.contains(&need).then_some(link);
+    if !recording {
+        links.extend(needed(Need::Callbacks, Link::Hook(&crate::observe::Callbacks)));
+    }
+    links.extend(needed(Need::Callbacks, Link::Watch(&callbacks::Depth)));
+    links.extend(needed(Need::Holding, Link::Watch(&held::Hider)));
+    links.extend(needed(Need::Holding, Link::Watch(&endings::Reaper)));
+    // Above the workarounds, where a staged read still names the program's memory.
+    links.extend(needed(Need::HostWrites, Link::Hook(&host_writes::HostWrites)));
+    links.extend(fixes);
+    // Below them, where their own user events show too.
+    links.extend(needed(Need::Gates, Link::Hook(&gates::Gates)));
+    links
+}
+
+/// Never call the driver, or drop a [`Held`], with the guard in hand.
+pub fn lock<T>(table: &Mutex<T>) -> MutexGuard<'_, T> {
+    table.lock().unwrap_or_else(PoisonError::into_inner)
+}

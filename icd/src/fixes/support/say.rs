@@ -1,0 +1,27 @@
+//! What a workaround tells the user and the trace.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use cltap_trace::Note;
+
+use super::lock;
+use crate::hook::Call;
+
+/// Notes in the trace what a workaround did with this call, where its own calls do not show it.
+pub fn did(call: &Call<'_>, fix: &str, what: impl ToString) {
+    if call.thread.process.recording.is_some() {
+        call.note(&Note::Workaround { fix: fix.into(), applied: true, text: what.to_string() });
+    }
+}
+
+/// Notes that a workaround leaves this call alone, and says so once for each reason. So `reason`
+/// must hold nothing that differs from call to call.
+pub fn cannot_apply(call: &Call<'_>, fix: &'static str, reason: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let line = format!("cltap: {fix} cannot apply to {}: {reason}", call.function.name);
+    if lock(&SAID).insert(line.clone()) {
+        tracing::warn!("{line}");
+    }
+    call.note(&Note::Workaround { fix: fix.into(), applied: false, text: reason.into() });
+}
