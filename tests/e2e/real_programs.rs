@@ -12,7 +12,8 @@ fn piglit_gives_the_same_verdicts_in_every_mode() {
     );
     for mode in MODES {
         assert_eq!(piglit_verdicts(&sandbox, Some(&format!("--via {mode}"))), untraced, "{mode}");
-        assert_eq!(sandbox.traces().len(), untraced.len(), "{mode}");
+        // One test only lists platforms, which a loader does without its ICDs.
+        assert_eq!(sandbox.traces().len(), untraced.len() - usize::from(mode == "icd"), "{mode}");
     }
 }
 

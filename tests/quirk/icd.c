@@ -61,6 +61,11 @@ static cl_int CL_API_CALL get_platforms(cl_uint room, cl_platform_id *platforms,
     return CL_SUCCESS;
 }
 
+/* A vendor's own function, which no registry lists. */
+static int CL_API_CALL add(int left, int right) {
+    return left + right;
+}
+
 static void *CL_API_CALL get_address(const char *name) {
     if (!name)
         return NULL;
@@ -68,6 +73,8 @@ static void *CL_API_CALL get_address(const char *name) {
         return get_platforms;
     if (strcmp(name, "clGetPlatformInfo") == 0)
         return own_get_platform_info;
+    if (strcmp(name, "clAddQUIRK") == 0)
+        return add;
     /* A cl_khr_icd 2.0 loader would build a table of its own, without the bugs. */
     if (strncmp(name, "clIcd", strlen("clIcd")) == 0)
         return NULL;

@@ -1,0 +1,3 @@
+/* See every_platform.c. */
+#define LINKED
+#include "every_platform.c"
