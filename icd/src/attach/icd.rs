@@ -130,32 +130,29 @@ fn hidden_vendors(default: &Path) -> Vec<Registration> {
 }
 
 fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
-    if sys::is_privileged() {
-        return Vec::new();
-    }
-    let default = default_folder(loader);
-    let setting = env::var_os("OCL_ICD_VENDORS");
+    let trusted = !sys::is_privileged();
+    let default = if trusted { default_folder(loader) } else { vendors::SYSTEM_FOLDER.into() };
+    let setting = env::var_os("OCL_ICD_VENDORS").filter(|_| trusted);
+    let (behind, beside): (Vec<_>, Vec<_>) = vendors::registered(setting.as_deref(), &default)
+        .into_iter()
+        .partition(|driver| driver.behind_cltap);
+    let alone = setting.is_some() && behind.is_empty() && beside.len() == 1;
     let mut all: Vec<Vendor> = Vec::new();
     let mut open = |registrations: Vec<Registration>, load, reported| {
         let before = all.len();
         for registration in registrations {
             let library = sys::open_library(&registration.library, load)
                 .filter(|library| !super::is_cltap(library));
-            let vendor = library.and_then(|library| Vendor::open(library, reported, &all));
-            all.extend(vendor);
+            all.extend(library.and_then(|library| Vendor::open(library, reported, &all)));
         }
         all.len() - before
     };
     // Only some loaders read this list, and those have loaded it by now.
     open(vendors::added(), false, false);
-    let registered = vendors::registered(setting.as_deref(), &default);
-    let alone = registered.len() == 1 && setting.is_some();
-    if super::stays_out() && !alone {
-        return Vec::new();
-    }
-    if open(registered, true, false) == 0 && alone {
+    if open(beside, true, false) == 0 && alone {
         open(hidden_vendors(&default), true, true);
     }
+    open(behind, true, true);
     all
 }
 

@@ -116,6 +116,7 @@ unsafe fn patch(handle: usize) -> Option<Platform> {
     }
     let platform = Platform { handle, info };
     let (length, modules) = (platform.table_length(), sys::modules());
+    let records = !super::stays_out();
     let rewrite = || {
         for function in &builtin().functions {
             let Some(slot) = function.slot.filter(|&slot| slot < length) else { continue };
@@ -124,7 +125,7 @@ unsafe fn patch(handle: usize) -> Option<Platform> {
             if *slot == ICD2_TAG {
                 // Loaders look for the tag at each call; without it they use this table.
                 *slot = 0;
-            } else if modules.iter().any(|module| module.range.contains(slot)) {
+            } else if records && modules.iter().any(|module| module.range.contains(slot)) {
                 *slot = entry::wrap(function.id, *slot);
             }
         }

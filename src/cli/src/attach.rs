@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cltap_config::launcher;
+use cltap_config::vendors::ICD_FILE_NAME;
 
-use crate::library::{ICD_FILE_NAME, LOADER_NAME, Unpacked};
+use crate::library::{LOADER_NAME, Unpacked};
 use crate::sys;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]

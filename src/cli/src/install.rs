@@ -1,19 +1,18 @@
 //! `cltap install` and `cltap uninstall`.
 //!
-//! The real drivers stay registered and untouched: the library patches them when a loader opens it.
-//! So a driver can be upgraded meanwhile, and losing the library never loses OpenCL.
+//! The real drivers' files are renamed in place, and the library reports their platforms. An ICD
+//! beside them that reported none would be simpler, but ocl-icd then frees its record of another
+//! driver, and a program that looks up a vendor's function crashes.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
+use cltap_config::vendors::{self, HIDDEN_LIST, ICD_FILE_NAME, INSTALL_FOLDER};
 
-use crate::library::{self, ICD_FILE_NAME};
-use crate::{say, sys};
+use crate::{library, say, sys};
 
-/// Holds the library and the record of what `install` made. Loaders read only `.icd` files.
-const OWN_FOLDER: &str = ".cltap";
 /// How many of the folders down to the vendors folder were not there before.
 const RECORD: &str = "folders-made";
 
@@ -27,7 +26,8 @@ pub struct Args {
 impl Args {
     fn vendors(&self) -> Result<PathBuf> {
         let prefix = std::path::absolute(&self.prefix)?;
-        let holds_drivers = !cltap_config::vendors::registered(None, &prefix).is_empty();
+        let holds_drivers =
+            !vendors::registered(None, &prefix).is_empty() || prefix.join(INSTALL_FOLDER).exists();
         Ok(if holds_drivers { prefix } else { prefix.join("etc/OpenCL/vendors") })
     }
 }
@@ -43,7 +43,7 @@ fn explain(error: io::Error, vendors: &Path) -> anyhow::Error {
 
 pub fn install(args: Args) -> Result<ExitCode> {
     let vendors = args.vendors()?;
-    let (own, registration) = (vendors.join(OWN_FOLDER), vendors.join(ICD_FILE_NAME));
+    let (own, registration) = (vendors.join(INSTALL_FOLDER), vendors.join(ICD_FILE_NAME));
     if registration.symlink_metadata().is_ok() && !own.join(RECORD).exists() {
         bail!(
             "{} exists and is not from `cltap install`; move it away first",
@@ -58,7 +58,22 @@ pub fn install(args: Args) -> Result<ExitCode> {
         }
         let library = own.join(library::FILE_NAME);
         sys::replace_public_file(&library, library::BYTES)?;
-        sys::replace_public_file(&registration, &library::icd_file(&library))
+        // At every step the drivers are within reach, one way or the other, and can be restored.
+        let visible =
+            vendors::registered(None, &vendors).into_iter().filter(|driver| !driver.behind_cltap);
+        let visible: Vec<_> =
+            visible.filter_map(|driver| driver.file).filter(|file| *file != registration).collect();
+        let mut hidden = vendors::hidden_in(&vendors).unwrap_or_default();
+        hidden.retain(|file| !visible.contains(file));
+        let names = hidden
+            .iter()
+            .chain(&visible)
+            .map(|file| file.file_name().and_then(|name| name.to_str()));
+        let list: Option<String> = names.map(|name| Some(format!("{}\n", name?))).collect();
+        let list = list.ok_or_else(|| io::Error::other("an .icd file's name is not UTF-8"))?;
+        sys::replace_public_file(&own.join(HIDDEN_LIST), list.as_bytes())?;
+        sys::replace_public_file(&registration, &library::icd_file(&library))?;
+        visible.iter().try_for_each(|file| fs::rename(file, vendors::hidden_name(file)))
     };
     write().map_err(|error| explain(error, &vendors))?;
     say(format_args!(
@@ -70,7 +85,7 @@ pub fn install(args: Args) -> Result<ExitCode> {
 
 pub fn uninstall(args: Args) -> Result<ExitCode> {
     let vendors = args.vendors()?;
-    let own = vendors.join(OWN_FOLDER);
+    let own = vendors.join(INSTALL_FOLDER);
     if !own.join(RECORD).exists() {
         say(format_args!("not installed in {}; nothing to do", vendors.display()));
         return Ok(ExitCode::SUCCESS);
@@ -81,7 +96,13 @@ pub fn uninstall(args: Args) -> Result<ExitCode> {
     let gone = |removal: io::Result<()>| {
         removal.or_else(|e| if e.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(e) })
     };
-    gone(fs::remove_file(vendors.join(ICD_FILE_NAME)))
+    // Where an upgrade has brought a file back, that one is the newer.
+    let restore = |file: &PathBuf| match file.symlink_metadata() {
+        Ok(_) => gone(fs::remove_file(vendors::hidden_name(file))),
+        Err(_) => gone(fs::rename(vendors::hidden_name(file), file)),
+    };
+    (vendors::hidden_in(&vendors).unwrap_or_default().iter().try_for_each(restore))
+        .and_then(|()| gone(fs::remove_file(vendors.join(ICD_FILE_NAME))))
         .and_then(|()| fs::remove_dir_all(&own))
         .map_err(|error| explain(error, &vendors))?;
     // A folder that has been put to use since stays.

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Result, bail};
+use cltap_config::vendors::ICD_FILE_NAME;
 
 use crate::sys;
 
 pub const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library"));
 pub const FILE_NAME: &str = "libcltap.so";
-pub const ICD_FILE_NAME: &str = "cltap.icd";
 pub const LOADER_NAME: &str = "libOpenCL.so.1";
 
 /// A private folder, named for the library's content, that is complete or absent.
