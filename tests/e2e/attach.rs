@@ -181,7 +181,14 @@ fn install_records_every_program_and_uninstall_restores_the_folder() {
     assert_each_call_once(&sandbox, "linked_platforms.cltap", 3);
     fs::remove_file(sandbox.path("linked_platforms.cltap")).unwrap();
     // A run brings its own copy of the library, and the installed one stays out.
-    MODES.iter().for_each(|mode| assert_recorded(&sandbox, mode, &[&linked]));
+    for mode in MODES {
+        assert_eq!(
+            sandbox.trace(&format!("--via {mode}"), &[&linked]).exits(0).stdout,
+            untraced.stdout
+        );
+        assert_eq!(sandbox.traces(), ["t.cltap"]);
+        assert_each_call_once(&sandbox, "t.cltap", 3);
+    }
 
     ["vendors", "root"]
         .iter()
