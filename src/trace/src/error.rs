@@ -20,6 +20,8 @@ pub enum Error {
     Damaged { offset: u64, cause: String },
     #[error("the trace goes past the reader's limit on {0}")]
     Limit(&'static str),
+    #[error("the trace refers to captured data that it does not hold; it may have been cut off")]
+    MissingData,
     #[error("the trace is still being written")]
     Live,
 }

@@ -131,6 +131,11 @@ impl ChunkHeader {
     pub const WRITTEN_AT: usize = 16;
     const MARK: u32 = u32::from_le_bytes(*b"CHNK");
 
+    /// A chunk of captured bytes: `written` of them, from the position in `start_ticks` on.
+    pub fn holds_data(&self) -> bool {
+        self.thread == DATA_THREAD
+    }
+
     pub fn to_bytes(self) -> [u8; CHUNK_HEADER_BYTES] {
         let ChunkHeader { thread, stored, committed, written, closed, start_ticks } = self;
         let [low, high] = [start_ticks as u32, (start_ticks >> 32) as u32];
@@ -149,6 +154,8 @@ impl ChunkHeader {
     }
 }
 
+/// In place of a thread, marks a data chunk.
+pub const DATA_THREAD: u32 = 0;
 /// Threads of the program count from 1, and the library's own from here.
 pub const FIRST_OWN_THREAD: u32 = 1 << 31;
 /// The caller of a call that cltap made itself, for a workaround.

@@ -3,6 +3,7 @@
 
 mod call;
 mod clock;
+mod content;
 mod error;
 mod layout;
 pub mod note;
@@ -13,9 +14,10 @@ mod write;
 
 pub use call::{Arg, Call};
 pub use clock::Clock;
+pub use content::Content;
 pub use error::Error;
 pub use layout::{BY_CLTAP, Ending, FIRST_OWN_THREAD, FORMAT_VERSION, Stop, is_trace};
 pub use note::Note;
 pub use pack::pack;
-pub use read::{Reader, Step, Trace};
-pub use write::{Memory, Outcome, Sink, Stream};
+pub use read::{Data, Reader, Step, Trace};
+pub use write::{Memory, Outcome, Sink, Store, Stream};

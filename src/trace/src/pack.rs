@@ -37,7 +37,7 @@ pub fn pack(path: &Path) -> Result<u64, Error> {
     output.write_all(&description)?;
 
     let (mut offset, mut records) = (trace.header[Field::FirstChunk], Vec::new());
-    while let Some(chunk) = trace.chunk_at(offset)? {
+    while let Some(chunk) = trace.any_chunk_at(offset)? {
         records.clear();
         trace.read_records(&chunk, &mut records)?;
         let packed = compressor.compress(&records)?;

@@ -1,10 +1,12 @@
 //! Reading. A [`Trace`] is the open file; a [`Reader`] merges its threads' records by time.
 
+mod data;
 mod decoder;
 mod reader;
 mod thread;
 mod trace;
 
+pub use data::Data;
 pub use reader::{Reader, Step};
 pub(crate) use trace::ChunkPlace;
 pub use trace::Trace;

@@ -32,7 +32,7 @@ pub(crate) struct ChunkPlace {
 }
 
 impl ChunkPlace {
-    fn body(&self) -> u64 {
+    pub fn body(&self) -> u64 {
         self.offset + CHUNK_HEADER_BYTES as u64
     }
 
@@ -173,8 +173,18 @@ impl Trace {
         clock.now().saturating_sub(lag as u64)
     }
 
+    /// The first chunk of records from `offset` on.
+    pub(crate) fn chunk_at(&self, mut offset: u64) -> Result<Option<ChunkPlace>, Error> {
+        loop {
+            match self.any_chunk_at(offset)? {
+                Some(chunk) if chunk.header.holds_data() => offset = chunk.end(),
+                other => return Ok(other),
+            }
+        }
+    }
+
     /// The chunk at `offset`, or `None` at the end of the file.
-    pub(crate) fn chunk_at(&self, offset: u64) -> Result<Option<ChunkPlace>, Error> {
+    pub(crate) fn any_chunk_at(&self, offset: u64) -> Result<Option<ChunkPlace>, Error> {
         if offset.saturating_add(CHUNK_HEADER_BYTES as u64)
             > self.header[Field::Length].min(self.file_size)
         {

@@ -5,8 +5,10 @@ mod arguments;
 mod encoder;
 mod polls;
 mod sink;
+mod store;
 mod stream;
 
 pub use arguments::{Memory, Outcome};
 pub use sink::Sink;
+pub use store::Store;
 pub use stream::Stream;

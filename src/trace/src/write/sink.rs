@@ -10,8 +10,8 @@ use std::time::{Duration, SystemTime};
 use memmap2::MmapMut;
 
 use crate::layout::{
-    CHUNK_HEADER_BYTES, ChunkHeader, FIRST_OWN_THREAD, FORMAT_VERSION, Field, HEADER_BYTES, Header,
-    MAGIC, Stop,
+    CHUNK_HEADER_BYTES, ChunkHeader, DATA_THREAD, FIRST_OWN_THREAD, FORMAT_VERSION, Field,
+    HEADER_BYTES, Header, MAGIC, Stop,
 };
 use crate::{Clock, sys};
 
@@ -183,6 +183,42 @@ impl Sink {
                 None
             }
         }
+    }
+
+    /// Adds a chunk of about `wanted` bytes for the data from `position` on, and gives the offset
+    /// and size of its body. Data is written, not mapped, so its space need not be reserved.
+    pub(super) fn data_chunk(&self, position: u64, wanted: u64) -> Option<(u64, u64)> {
+        const HEADER: u64 = CHUNK_HEADER_BYTES as u64;
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = self.get(Field::Length);
+        let room = self.max_size.min(sys::file_size_limit()).saturating_sub(offset);
+        let size = wanted.next_multiple_of(PAGE as u64).min(room / PAGE as u64 * PAGE as u64);
+        if size == 0 || self.is_stopped() {
+            self.stop(Stop::SizeLimit, None);
+            return None;
+        }
+        let stored = (size - HEADER) as u32;
+        let header = ChunkHeader {
+            thread: DATA_THREAD,
+            stored,
+            committed: stored,
+            written: stored,
+            closed: true,
+            start_ticks: position,
+        };
+        let added = self.open(&mut file).and_then(|file| {
+            sys::write_at(file, &header.to_bytes(), offset)?;
+            file.set_len(offset + size)
+        });
+        added.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()?;
+        self.field(Field::Length).store(offset + size, Ordering::Release);
+        Some((offset + HEADER, size - HEADER))
+    }
+
+    pub(super) fn write_data(&self, bytes: &[u8], offset: u64) -> Option<()> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let written = self.open(&mut file).and_then(|file| sys::write_at(file, bytes, offset));
+        written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()
     }
 
     fn open<'a>(&self, file: &'a mut MutexGuard<'_, Option<File>>) -> io::Result<&'a File> {

@@ -1,0 +1,81 @@
+//! Writes captured bytes, each distinct piece once.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Sink;
+use crate::Content;
+
+/// Chunks start small, so that a small capture makes a small file.
+const CHUNK_BYTES: std::ops::RangeInclusive<u64> = 16 << 10..=4 << 20;
+/// Bounds the table of pieces at about 50 MiB. When it is full, it starts afresh.
+const MAX_KNOWN: usize = 1_500_000;
+
+pub struct Store {
+    sink: &'static Sink,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each piece's position, by its hash.
+    known: FxHashMap<[u64; 2], u64>,
+    /// The position of the next byte, its place in the file, and the room left in its chunk.
+    position: u64,
+    offset: u64,
+    room: u64,
+}
+
+impl Store {
+    /// A trace has one store at most.
+    pub fn new(sink: &'static Sink) -> Store {
+        Store { sink, state: Mutex::default() }
+    }
+
+    /// Adds `bytes` to the end of `content`, which must be a whole number of pieces long. They are
+    /// in the file when this returns. `None` once recording has stopped.
+    pub fn append(&self, content: &mut Content, bytes: &[u8]) -> Option<()> {
+        for piece in bytes.chunks(Content::PIECE) {
+            let hash = xxh3_128(piece);
+            let key = [hash as u64, (hash >> 64) as u64];
+            let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            let position = match state.known.get(&key) {
+                Some(&position) => position,
+                None => {
+                    let position = self.write(&mut state, piece)?;
+                    if state.known.len() == MAX_KNOWN {
+                        state.known.clear();
+                    }
+                    state.known.insert(key, position);
+                    position
+                }
+            };
+            content.push(position, piece.len() as u64, hash);
+        }
+        Some(())
+    }
+
+    pub fn put(&self, bytes: &[u8]) -> Option<Content> {
+        let mut content = Content::default();
+        self.append(&mut content, bytes).map(|()| content)
+    }
+
+    fn write(&self, state: &mut MutexGuard<'_, State>, mut bytes: &[u8]) -> Option<u64> {
+        let start = state.position;
+        while !bytes.is_empty() {
+            if state.room == 0 {
+                let wanted = (state.position / 4).max(bytes.len() as u64);
+                let wanted = wanted.clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end());
+                (state.offset, state.room) = self.sink.data_chunk(state.position, wanted)?;
+            }
+            let length = state.room.min(bytes.len() as u64);
+            self.sink.write_data(bytes.split_off(..length as usize)?, state.offset)?;
+            state.position += length;
+            state.offset += length;
+            state.room -= length;
+        }
+        Some(start)
+    }
+}
