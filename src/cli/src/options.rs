@@ -36,7 +36,7 @@ pub struct LibraryOptions {
     /// What to do with a stalled program; `kill` exits with 124 [default: report]
     #[arg(long, value_name = "report|kill")]
     pub on_stall: Option<OsString>,
-    /// The most that a trace may grow to, such as 500M [default: 4GiB]
+    /// The most that a trace may grow to, such as 500M [default: 4GiB; 32GiB with --capture]
     #[arg(long, value_name = "SIZE")]
     pub max_size: Option<OsString>,
 }

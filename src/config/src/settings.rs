@@ -19,6 +19,8 @@ pub const KEYS: &[&str] = &[
 
 /// Below this, not even a trace's header fits.
 const MIN_SIZE: u64 = 64 << 10;
+/// The default limit with `--capture`.
+const CAPTURE_MAX_SIZE: u64 = 32 << 30;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{source_name}: {cause}")]
@@ -89,7 +91,7 @@ impl Settings {
     /// Reads the file that `CLTAP_CONFIG` names (none if it is empty), or else `./cltap.toml` if
     /// there is one; then the variables; then `flags`, which pair [`KEYS`] with values.
     pub fn load(flags: &[(&str, OsString)]) -> Result<Settings, Error> {
-        let mut settings = Settings::default();
+        let mut settings = Settings { max_size: 0, ..Settings::default() };
         let nearby = || {
             Some(OsString::from("cltap.toml")).filter(|path| std::path::Path::new(path).exists())
         };
@@ -111,6 +113,10 @@ impl Settings {
             if let Some((source_name, value)) = flag.or_else(set) {
                 settings.set(key, &value).map_err(|cause| Error { source_name, cause })?;
             }
+        }
+        if settings.max_size == 0 {
+            settings.max_size =
+                if settings.capture { CAPTURE_MAX_SIZE } else { Settings::default().max_size };
         }
         Ok(settings)
     }

@@ -9,23 +9,50 @@ use crate::Content;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Captured {
     /// What the program had put in host memory when it made this call.
-    Stored { extent: Extent, content: Content },
+    Stored {
+        extent: Extent,
+        content: Content,
+    },
     /// What a command left in host memory: this call's, or the one with this ticket.
-    Loaded { ticket: Option<u64>, extent: Extent, content: Content },
+    Loaded {
+        ticket: Option<u64>,
+        extent: Extent,
+        content: Content,
+    },
     /// The command of this call is followed under a ticket, until it is `Over`.
-    Awaited { ticket: u64 },
-    Over { ticket: u64 },
+    Awaited {
+        ticket: u64,
+    },
+    Over {
+        ticket: u64,
+    },
     /// The IL or the next binary that this call passes, or that it asks for.
-    Code { content: Content },
+    Code {
+        content: Content,
+    },
     /// The files that this build includes, and where to look for them. Paths are relative.
-    Headers { folders: Vec<String>, files: Vec<(String, Content)> },
+    Headers {
+        folders: Vec<String>,
+        files: Vec<(String, Content)>,
+    },
     /// A whole memory object is read around this call's command. A `Snapshot` may follow.
-    Reading { ticket: u64, mem: u64, moment: Moment },
-    Snapshot { ticket: u64, content: Content },
+    Reading {
+        ticket: u64,
+        mem: u64,
+        moment: Moment,
+    },
+    Snapshot {
+        ticket: u64,
+        content: Content,
+    },
     /// The size of the shared buffer that this call wraps.
-    SharedBuffer { size: u64 },
+    SharedBuffer {
+        size: u64,
+    },
     /// This call depends on something that the capture lacks.
-    Missing { what: String },
+    Missing {
+        what: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

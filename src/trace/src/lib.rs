@@ -2,6 +2,7 @@
 //! `docs/trace-format.md` specifies the format.
 
 mod call;
+mod captured;
 mod clock;
 mod content;
 mod error;
@@ -13,6 +14,7 @@ mod sys;
 mod write;
 
 pub use call::{Arg, Call};
+pub use captured::{Captured, Moment};
 pub use clock::Clock;
 pub use content::Content;
 pub use error::Error;

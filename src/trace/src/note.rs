@@ -58,6 +58,7 @@ pub enum Note {
         applied: bool,
         text: String,
     },
+    Captured(Box<crate::Captured>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use cltap_api::Kind;
 use cltap_api::names::{describe_status, token};
 use cltap_model::Model;
 use cltap_model::show::printable;
-use cltap_trace::Note;
+use cltap_trace::{Captured, Note};
 
 /// Lines that are safe to print; none for a note that only rules need.
 pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
@@ -70,6 +70,14 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         }
         Note::Workaround { fix, applied: true, text } => format!("{fix}: {text}"),
         Note::Workaround { fix, text, .. } => format!("{fix} cannot apply: {text}"),
+        Note::Captured(captured) => match &**captured {
+            Captured::Missing { what } => format!("not captured: {what}"),
+            Captured::Stored { content, .. } => format!("captured {} bytes sent", content.size()),
+            Captured::Loaded { content, .. } => {
+                format!("captured {} bytes received", content.size())
+            }
+            _ => return Vec::new(),
+        },
         Note::Exiting => "the process begins to exit".into(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
     };

@@ -1,17 +1,20 @@
 //! Once processes have ended: adds how to their traces, completes the check, and compresses them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cltap_config::Settings;
 use cltap_hazards::Report;
-use cltap_trace::{Ending, Error};
+use cltap_trace::{Ending, Error, Trace};
 
 use super::follower::{Followed, Follower};
 use crate::parallel;
 
 /// A signal that ended a wrapper has usually reached its program too, which needs a moment.
 const STRAGGLERS: Duration = Duration::from_secs(2);
+
+/// Compressing more captured data than this would take longer than capturing it did.
+const MOST_DATA_PACKED: u64 = 4 << 20;
 
 pub struct Finished {
     pub path: PathBuf,
@@ -61,12 +64,19 @@ pub fn one(mut process: Followed, settings: &Settings) -> Finished {
         .filter(|_| !live)
         .map_or(Ok(()), |ending| process.trace().record_ending(&path, ending));
     let (report, packed) = std::thread::scope(|scope| {
-        let packing =
-            (!live).then(|| scope.spawn(|| noted.and_then(|()| cltap_trace::pack(&path))));
+        let packing = (!live).then(|| scope.spawn(|| noted.and_then(|()| pack_if_quick(&path))));
         (process.checker.finish(|_| {}), packing.and_then(|packing| packing.join().ok()))
     });
     // The numbers of calls in the report must be those that `dump` gives.
     let report =
         if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
     Finished { path, report, packed }
+}
+
+fn pack_if_quick(path: &Path) -> Result<u64, Error> {
+    let trace = Trace::open(path)?;
+    match trace.data_bytes()? {
+        ..=MOST_DATA_PACKED => cltap_trace::pack(path),
+        _ => Ok(trace.file_size()),
+    }
 }
