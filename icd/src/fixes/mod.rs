@@ -1,7 +1,7 @@
 //! Workarounds, one file or folder each, named as `--fix` names them. Each begins with its
 //! explanation for users, which `cltap explain` prints and the docs repeat.
 
-mod support;
+pub mod support;
 
 use cltap_config::Settings;
 

@@ -112,6 +112,8 @@ fn deliver(callback: usize, args: &mut [u64]) {
     unsafe {
         match thread::current() {
             Some(thread) => {
+                let transfers = &thread.process.observers.transfers;
+                crate::log::guard(|| transfers.before_callback(thread, callback, args));
                 thread.run(callback, function, args, 0, &thread.process.hooks[callback])
             }
             None => run_program_callback(function, args),

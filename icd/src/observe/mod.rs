@@ -6,6 +6,7 @@ mod describe;
 mod events;
 mod exit;
 mod lookups;
+mod transfers;
 mod waits;
 
 pub use callbacks::{Callbacks, run_program_callback};
@@ -20,6 +21,7 @@ pub struct Observers {
     describer: describe::Describer,
     events: events::Events,
     exit: exit::Exit,
+    transfers: transfers::Transfers,
     waits: waits::Waits,
 }
 
@@ -32,6 +34,7 @@ impl Observers {
             links.extend([
                 Link::Watch(&self.exit),
                 Link::Watch(&self.describer),
+                Link::Watch(&self.transfers),
                 Link::Watch(&self.waits),
                 Link::Watch(&self.events),
                 Link::Hook(&self.acquires),

@@ -7,7 +7,6 @@ const BATCH: usize = 128;
 
 /// Copies `pieces`, each an address and a length, one after another into `into`. Gives whether
 /// they filled it exactly, which they do not if one of them cannot be read.
-#[allow(dead_code)]
 pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -> bool {
     let piece = |(address, length)| iovec { iov_base: address as *mut _, iov_len: length };
     let (mut pieces, mut rest) = (pieces.into_iter().map(piece).peekable(), into);

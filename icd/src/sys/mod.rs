@@ -5,7 +5,6 @@ mod modules;
 mod pages;
 mod process;
 
-#[allow(unused_imports)]
 pub use gather::gather;
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,

@@ -42,6 +42,21 @@ impl Extent {
         self.offset..self.row_start(self.rows - 1, self.slices - 1).saturating_add(self.width)
     }
 
+    pub fn at(self, offset: u64) -> Extent {
+        Extent { offset, ..self }
+    }
+
+    /// The same rows with the pitches that a call gives, where 0 stands for packed.
+    fn with_pitches(self, [row_pitch, slice_pitch]: [u64; 2]) -> Extent {
+        let row_pitch = if row_pitch == 0 { self.width } else { row_pitch };
+        let packed = self.rows.saturating_mul(row_pitch);
+        Extent {
+            row_pitch,
+            slice_pitch: if slice_pitch == 0 { packed } else { slice_pitch },
+            ..self
+        }
+    }
+
     pub fn moved_by(self, distance: u64) -> Extent {
         Extent { offset: self.offset.saturating_add(distance), ..self }
     }
@@ -84,6 +99,29 @@ pub trait Arguments {
     fn image(&self, param: usize) -> Option<Image>;
 }
 
+impl Image {
+    /// All its pixels.
+    pub fn whole(&self) -> Option<Extent> {
+        let ([width, rows, slices], unit) = (self.size, self.pixel_size()?);
+        let first_row = Extent::linear(0, width.saturating_mul(unit));
+        Some(Extent { rows, slices, ..first_row }.with_pitches([0; 2]))
+    }
+
+    /// How a box of its pixels lies in host memory that has this row pitch and slice pitch.
+    pub fn in_host_memory(&self, pixels: Extent, pitches: [u64; 2]) -> Extent {
+        pixels.at(0).with_pitches(self.host_pitches(pitches))
+    }
+
+    /// The layers of a 1D array lie along y, a slice pitch apart.
+    fn host_pitches(&self, [row, slice]: [u64; 2]) -> [u64; 2] {
+        if self.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice != 0 {
+            [slice, 0]
+        } else {
+            [row, slice]
+        }
+    }
+}
+
 impl Region {
     /// The bytes touched, counted from the region's base. `None` where the arguments do not tell.
     pub fn extent(&self, args: &impl Arguments) -> Option<Extent> {
@@ -94,27 +132,18 @@ impl Region {
         }
         let [width, rows, slices] = args.triple(self.region?)?;
         let [x, y, z] = self.origin.map_or(Some([0; 3]), |param| args.triple(param))?;
-        let (mut row_pitch, mut slice_pitch) = (or_zero(self.row)?, or_zero(self.slice)?);
-        let mut unit = 1;
+        let (mut unit, mut pitches) = (1, [or_zero(self.row)?, or_zero(self.slice)?]);
         if let Some(pixels) = self.pixels {
             let image = args.image(pixels)?;
-            unit = image.pixel_size()?;
-            if image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch != 0 {
-                // The layers of a 1D array lie along y, a slice pitch apart.
-                row_pitch = std::mem::take(&mut slice_pitch);
-            }
+            (unit, pitches) = (image.pixel_size()?, image.host_pitches(pitches));
         } else if self.row.is_none() {
             let image = args.image(self.base)?;
-            unit = image.pixel_size()?;
-            row_pitch = image.size[0].saturating_mul(unit);
-            slice_pitch = image.size[1].saturating_mul(row_pitch);
+            let whole = image.whole()?;
+            (unit, pitches) = (image.pixel_size()?, [whole.row_pitch, whole.slice_pitch]);
         }
-        let width = width.saturating_mul(unit);
-        let row_pitch = if row_pitch == 0 { width } else { row_pitch };
-        let slice_pitch =
-            if slice_pitch == 0 { rows.saturating_mul(row_pitch) } else { slice_pitch };
-        let offset = at.saturating_add(x.saturating_mul(unit));
-        let corner = Extent { offset, width, rows, slices, row_pitch, slice_pitch };
+        let first_row =
+            Extent::linear(at.saturating_add(x.saturating_mul(unit)), width.saturating_mul(unit));
+        let corner = Extent { rows, slices, ..first_row }.with_pitches(pitches);
         Some(Extent { offset: corner.row_start(y, z), ..corner })
     }
 }

@@ -13,6 +13,7 @@ mod report;
 mod rule;
 mod rules;
 mod stall;
+mod tickets;
 mod words;
 
 pub use checker::Checker;

@@ -20,6 +20,7 @@ pub mod show;
 mod symbols;
 
 pub use access::Access;
+pub use apply::image_created_by;
 pub use change::{CallRef, Change, Finish, Observer};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};

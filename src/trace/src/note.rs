@@ -3,7 +3,7 @@
 //! The encoding is positional. Once a format version is released, add variants at the end and
 //! leave the fields of the others alone.
 
-use cltap_api::Image;
+use cltap_api::{Extent, Image};
 use serde::{Deserialize, Serialize};
 
 /// A note that is written during a call belongs to that call. Handles are raw addresses.
@@ -59,6 +59,26 @@ pub enum Note {
         text: String,
     },
     Captured(Box<crate::Captured>),
+    /// The library watches the host memory of this call's non-blocking transfer.
+    Watched {
+        ticket: u64,
+    },
+    /// The source of a watched write differs from what it was, or is no longer mapped.
+    SourceChanged {
+        ticket: u64,
+        is_gone: bool,
+    },
+    /// The library keeps samples of what this call uploads.
+    Sampled {
+        ticket: u64,
+    },
+    /// A sampled upload's bytes came back in other places: in a watched download, or else in this
+    /// call's.
+    Shifted {
+        upload: u64,
+        download: Option<u64>,
+        shift: Box<Shift>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -110,6 +130,27 @@ pub struct Device {
     pub version: String,
     pub driver_version: String,
     pub extensions: String,
+}
+
+/// One of the four boxes that place a byte on its way to a memory object and back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    UploadHost,
+    UploadMem,
+    DownloadMem,
+    DownloadHost,
+}
+
+/// Pitches for one box that put samples of an upload where they were found.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    pub side: Side,
+    /// The box as the call has it.
+    pub given: Extent,
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+    /// The samples that only these pitches explain.
+    pub witnesses: u32,
 }
 
 impl Module {

@@ -1,11 +1,17 @@
 // case: shifted | quirk=pitch-create | args=read 960 540 rgba8 | plain=1
-//   | finds=error:pitch-mismatch
+//   | finds=error:pitch-mismatch | says=mem#1 came back shifted: row y is off by 64·y pixels
+//   | says=a row pitch of 4,096 bytes (1,024 pixels), not 3,840 bytes (960 pixels)
+//   | says=cause: the driver | says=--fix pitch-safe-copy
 // case: other-size | quirk=pitch-create | env=QUIRK_PITCH_ALIGN=32 | args=read 333 77 r8 | plain=1
-//   | finds=error:pitch-mismatch
+//   | finds=error:pitch-mismatch | says=off by 19·y pixels
 // case: wide-pixels | quirk=pitch-create | env=QUIRK_PITCH_ALIGN=64 | args=read 100 50 rgba16
-//   | plain=1 | finds=error:pitch-mismatch
+//   | plain=1 | finds=error:pitch-mismatch | says=off by 28·y pixels
 // case: floats-shifted | quirk=pitch-create | env=QUIRK_PITCH_FLOATS=1 | args=read 240 60 rgba32f
-//   | plain=1 | finds=error:pitch-mismatch
+//   | plain=1 | finds=error:pitch-mismatch | says=off by 16·y pixels
+// case: narrow | quirk=pitch-create | args=read 10 2000 rgba8 | plain=1
+//   | finds=error:pitch-mismatch | says=off by 246·y pixels
+// case: large | quirk=pitch-create | args=read 4000 2000 rgba8 | plain=1
+//   | finds=error:pitch-mismatch | says=off by 96·y pixels
 // case: kernel-only | quirk=pitch-create | args=kernel 960 540 rgba8 | options=--verify | plain=1
 //   | finds=error:pitch-mismatch
 // case: aligned-width | quirk=pitch-create | args=read 1024 540 rgba8 | absent=pitch-mismatch

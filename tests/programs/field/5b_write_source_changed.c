@@ -1,6 +1,7 @@
 // case: deferred | quirk=deferred-write | args=non-blocking | plain=1
 //   | finds=error:host-memory-changed
 // case: hidden | quirk= | args=non-blocking | finds=error:host-memory-changed
+//   | says=while the write was pending (3 times) | says=clEnqueueWriteImage of mem#1
 // case: blocking | quirk=deferred-write | args=blocking | absent=host-memory-changed
 
 /* A loop refills the source of an image write. A driver that copies at once hides the bug. */

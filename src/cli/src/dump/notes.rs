@@ -78,6 +78,12 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
             }
             _ => return Vec::new(),
         },
+        Note::Watched { .. } | Note::Sampled { .. } => return Vec::new(),
+        Note::SourceChanged { .. } => "the source of an earlier write has changed".into(),
+        Note::Shifted { shift, .. } => format!(
+            "uploaded bytes lie as if the row pitch were {} and the slice pitch {}",
+            shift.row_pitch, shift.slice_pitch
+        ),
         Note::Exiting => "the process begins to exit".into(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
     };

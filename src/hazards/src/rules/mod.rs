@@ -19,6 +19,8 @@ mod acquire_never_completes;
 mod address_reuse;
 mod crash_in_call;
 mod cross_thread_release;
+mod host_memory_changed;
+mod pitch_mismatch;
 mod stalled_command;
 mod use_after_release;
 
@@ -27,6 +29,8 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &address_reuse::HAZARD,
     &crash_in_call::HAZARD,
     &cross_thread_release::HAZARD,
+    &host_memory_changed::HAZARD,
+    &pitch_mismatch::HAZARD,
     &stalled_command::HAZARD,
     &use_after_release::HAZARD,
 ];

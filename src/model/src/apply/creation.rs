@@ -212,7 +212,8 @@ fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
     }
 }
 
-fn image_created_by(call: &Call) -> Option<Image> {
+/// The image that a call creates from a format and a size, or tries to.
+pub fn image_created_by(call: &Call) -> Option<Image> {
     let format = call.arg("image_format").item(0).numbers()?.map(|token| token as u32);
     if let Some([image_type, width, height, depth, layers]) =
         call.arg("image_desc").item(0).numbers()

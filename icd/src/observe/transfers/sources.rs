@@ -1,0 +1,183 @@
+//! Fingerprints the source of each non-blocking write, and again before the program can learn that
+//! the write is over. Whether it could know already is for the rule to say, so a needless look is
+//! harmless.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cltap_api::{Extent, Use};
+use cltap_trace::{Memory, Note};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Enqueued, new_ticket};
+use crate::fixes::support::lock;
+use crate::hook::Call;
+use crate::sys;
+use crate::thread::Thread;
+
+/// A source of more than `PIECES` × `PIECE` bytes is sampled in that many places.
+const PIECES: usize = 16;
+const PIECE: usize = 64;
+
+struct Depth {
+    /// A write that this many newer ones follow gets a last look.
+    watched: usize,
+    looks: u32,
+    fingerprint: fn(&Extent) -> Option<u64>,
+}
+
+const DEFAULT: Depth = Depth { watched: 32, looks: 4, fingerprint: sampled };
+const VERIFY: Depth = Depth { watched: 1024, looks: 64, fingerprint: exact };
+
+fn depth(thread: &Thread) -> &'static Depth {
+    if thread.process.settings.verify { &VERIFY } else { &DEFAULT }
+}
+
+struct Source {
+    ticket: u64,
+    command: Enqueued,
+    extent: Extent,
+    fingerprint: u64,
+    looks: u32,
+}
+
+impl Source {
+    /// Notes it if `now` differs.
+    fn is_still(&self, now: Option<u64>, thread: &Thread) -> bool {
+        if now != Some(self.fingerprint) {
+            thread.note(&Note::SourceChanged { ticket: self.ticket, is_gone: now.is_none() });
+        }
+        now == Some(self.fingerprint)
+    }
+}
+
+#[derive(Default)]
+pub struct Sources {
+    /// Oldest first.
+    watched: Mutex<VecDeque<Source>>,
+    any: AtomicBool,
+}
+
+impl Sources {
+    pub fn is_empty(&self) -> bool {
+        !self.any.load(Ordering::Relaxed)
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut VecDeque<Source>)) {
+        let mut watched = lock(&self.watched);
+        edit(&mut watched);
+        self.any.store(!watched.is_empty(), Ordering::Relaxed);
+    }
+
+    /// Starts on a non-blocking call that has succeeded, if it reads host memory.
+    pub fn watch(&self, call: &Call<'_>) {
+        let (thread, depth) = (call.thread, depth(call.thread));
+        let Some(extent) = super::transfer::host_bytes(call, Use::Reads) else { return };
+        // The driver has just been given this memory, so a small source needs no system call.
+        let fingerprint = match extent.span().end - extent.offset == extent.bytes() {
+            true if extent.bytes() <= (PIECES * PIECE) as u64 => {
+                thread.memory.read(extent.offset, extent.bytes() as usize).map(xxh3_64)
+            }
+            _ => (depth.fingerprint)(&extent),
+        };
+        let Some(fingerprint) = fingerprint else { return };
+        let (ticket, command) = (new_ticket(), Enqueued::by(call));
+        thread.note(&Note::Watched { ticket });
+        self.edit(|watched| {
+            // For an earlier write from the same bytes, this is a look that costs nothing.
+            if let Some(same) = watched.iter().position(|source| source.extent == extent) {
+                watched.remove(same).map(|source| source.is_still(Some(fingerprint), thread));
+            } else if watched.len() == depth.watched
+                && let Some(oldest) = watched.pop_front()
+            {
+                oldest.is_still((depth.fingerprint)(&oldest.extent), thread);
+            }
+            watched.push_back(Source { ticket, command, extent, fingerprint, looks: 0 });
+        });
+    }
+
+    pub fn look(&self, thread: &Thread) {
+        let depth = depth(thread);
+        self.keep(|source| {
+            source.looks += 1;
+            source.is_still((depth.fingerprint)(&source.extent), thread)
+                && source.looks < depth.looks
+        });
+    }
+
+    pub fn forget(&self, is_over: impl Fn(Enqueued) -> bool) {
+        self.keep(|source| !is_over(source.command));
+    }
+
+    fn keep(&self, keep: impl FnMut(&mut Source) -> bool) {
+        if !self.is_empty() {
+            self.edit(|watched| watched.retain_mut(keep));
+        }
+    }
+}
+
+/// The runs of memory that hold `count` of the box's bytes from its byte `first` on.
+fn runs(extent: &Extent, mut first: u64, count: u64) -> impl Iterator<Item = (u64, usize)> {
+    let end = first.saturating_add(count).min(extent.bytes());
+    std::iter::from_fn(move || {
+        let (row, x) = (first < end).then(|| (first / extent.width, first % extent.width))?;
+        let length = (extent.width - x).min(end - first);
+        first += length;
+        let start = extent.row_start(row % extent.rows, row / extent.rows);
+        Some((start.saturating_add(x), length as usize))
+    })
+}
+
+fn sampled(extent: &Extent) -> Option<u64> {
+    let (mut bytes, total) = ([0; PIECES * PIECE], extent.bytes());
+    if total <= bytes.len() as u64 {
+        let bytes = &mut bytes[..total as usize];
+        return sys::gather(runs(extent, 0, total), bytes).then(|| xxh3_64(bytes));
+    }
+    // Narrow rows get shorter pieces, which keeps the number of runs down.
+    let piece = extent.width.min(PIECE as u64);
+    let last = PIECES as u64 - 1;
+    let start = |index| (u128::from(total - piece) * u128::from(index) / u128::from(last)) as u64;
+    let pieces = (0..=last).flat_map(|index| runs(extent, start(index), piece));
+    let bytes = &mut bytes[..PIECES * piece as usize];
+    sys::gather(pieces, bytes).then(|| xxh3_64(bytes))
+}
+
+/// Equals [`sampled`] for a source that is small enough to be taken whole.
+fn exact(extent: &Extent) -> Option<u64> {
+    const PART: u64 = 256 << 10;
+    let total = extent.bytes();
+    let mut bytes = vec![0; total.min(PART) as usize];
+    (0..total.max(1)).step_by(PART as usize).try_fold(0, |so_far, first| {
+        let part = &mut bytes[..(total - first).min(PART) as usize];
+        sys::gather(runs(extent, first, PART), part).then(|| xxh3_64_with_seed(part, so_far))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fingerprints_follow_the_rows_and_not_the_gaps() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..200 {
+            let (width, rows, slices) = (random.u64(1..3000), random.u64(1..70), random.u64(1..4));
+            let row_pitch = width + random.u64(1..9);
+            let slice_pitch = rows * row_pitch + random.u64(0..9);
+            let mut memory = vec![0_u8; (slices * slice_pitch) as usize];
+            let shape = Extent { offset: 0, width, rows, slices, row_pitch, slice_pitch };
+            let extent = shape.at(memory.as_ptr() as u64);
+            let mut notices = |fingerprint: fn(&Extent) -> Option<u64>, offset: u64| {
+                let before = fingerprint(&extent).unwrap();
+                std::hint::black_box(&mut memory)[offset as usize] ^= 1;
+                fingerprint(&extent).unwrap() != before
+            };
+            let row = shape.row_start(random.u64(..rows), random.u64(..slices));
+            assert!(notices(exact, row + random.u64(..width)));
+            assert!(notices(sampled, 0) && notices(sampled, shape.span().end - 1));
+            assert!(!notices(exact, row + width) && !notices(sampled, row + width));
+        }
+    }
+}

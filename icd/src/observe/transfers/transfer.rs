@@ -1,0 +1,80 @@
+//! What a live call moves between host memory and a memory object.
+
+use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use cltap_api::{Extent, Function, Kind, Region, Returns, Role, Scalar, Type, Use};
+use cltap_trace::Memory;
+
+use super::fit::Layout;
+use crate::fixes::support::host_region;
+use crate::hook::Call;
+
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub mem: u64,
+    /// The first byte in host memory.
+    pub address: u64,
+    pub layout: Layout,
+    /// What it does to the memory object.
+    pub usage: Use,
+}
+
+pub fn creates_from_host(function: &Function) -> bool {
+    function.returns == Returns::Value(Scalar::Handle(Kind::Mem))
+        && function.param("host_ptr").is_some()
+}
+
+/// The addresses that the call reads or writes through a pointer.
+pub fn host_bytes(call: &Call<'_>, usage: Use) -> Option<Extent> {
+    let region = host_region(call.function, usage)?;
+    Some(region.extent(call)?.moved_by(call.args[region.base]))
+}
+
+impl Transfer {
+    /// What a call that has succeeded creates, writes, reads or maps.
+    pub fn of(call: &Call<'_>) -> Option<Transfer> {
+        let names_mem = |region: &&Region| {
+            call.function.params[region.base].shape.ty == Type::Scalar(Scalar::Handle(Kind::Mem))
+        };
+        let Some(region) = call.function.regions.iter().find(names_mem) else {
+            return Transfer::creation(call);
+        };
+        let (mem, device) = (call.args[region.base], region.extent(call)?);
+        let host = if call.function.role == Role::Map {
+            let pitch = |name| call.function.param(name).and_then(|param| call.items(param).next());
+            let pitches = ["image_row_pitch", "image_slice_pitch"].map(|p| pitch(p).unwrap_or(0));
+            let image = call.thread.process.images.get(mem);
+            image.map_or(device, |image| image.in_host_memory(device, pitches)).at(call.returned)
+        } else {
+            host_bytes(call, if region.usage == Use::Reads { Use::Writes } else { Use::Reads })?
+        };
+        Some(Transfer::new(mem, host, device, region.usage))
+    }
+
+    fn creation(call: &Call<'_>) -> Option<Transfer> {
+        if call.function.errcode.is_none()
+            || call.get("flags") & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) == 0
+        {
+            return None;
+        }
+        let (host, device) = match call.thread.process.images.get(call.returned) {
+            Some(image) => {
+                let pitch = |name, field| match call.get("image_desc") {
+                    0 => call.get(name),
+                    desc => call.thread.memory.item(desc, field, size_of::<usize>()).unwrap_or(0),
+                };
+                let pitches = [pitch("image_row_pitch", 5), pitch("image_slice_pitch", 6)];
+                (image.in_host_memory(image.whole()?, pitches), image.whole()?)
+            }
+            None => (Extent::linear(0, call.get("size")), Extent::linear(0, call.get("size"))),
+        };
+        Some(Transfer::new(call.returned, host.at(call.get("host_ptr")), device, Use::Writes))
+    }
+
+    fn new(mem: u64, host: Extent, device: Extent, usage: Use) -> Transfer {
+        Transfer { mem, address: host.offset, layout: Layout { host: host.at(0), device }, usage }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.layout.host.rows > 1 || self.layout.host.slices > 1
+    }
+}
