@@ -93,7 +93,7 @@ impl Thread {
             !own.contains(&address)
                 && (is_loader || drivers.iter().any(|range: &Range<_>| range.contains(&address)))
         };
-        let frames = frames_above(anchor, forwards);
+        let frames = frames_above(anchor, MAX_FRAMES, forwards);
         let sites = &self.process.sites.known;
         if let Some(slot) = frames.first().and_then(|frame| frame.slot) {
             first_frame.store((slot - anchor) as u32, Ordering::Relaxed);
@@ -144,15 +144,15 @@ impl Thread {
     }
 }
 
-struct Frame {
+pub struct Frame {
     /// The return address into it, and where on the stack that is kept.
-    address: usize,
-    slot: Option<usize>,
+    pub address: usize,
+    pub slot: Option<usize>,
     function: usize,
 }
 
 /// The frames that called the one with `anchor`, up to the first that `go_on` refuses.
-fn frames_above(anchor: usize, go_on: impl Fn(usize) -> bool) -> Vec<Frame> {
+pub fn frames_above(anchor: usize, most: usize, go_on: impl Fn(usize) -> bool) -> Vec<Frame> {
     let (mut frames, mut floor) = (Vec::new(), anchor);
     let visit = |frame: &backtrace::Frame| {
         let (address, top) = (frame.ip() as usize, frame.sp() as usize);
@@ -164,7 +164,7 @@ fn frames_above(anchor: usize, go_on: impl Fn(usize) -> bool) -> Vec<Frame> {
         let slot = (floor + WORD..=top - WORD).rev().step_by(WORD).take(64).find(holds);
         frames.push(Frame { address, slot, function: frame.symbol_address() as usize });
         floor = top - WORD;
-        frames.len() < MAX_FRAMES && go_on(address)
+        frames.len() < most && go_on(address)
     };
     // SAFETY: the system's unwinder is thread-safe; the crate's lock could be stuck after a fork.
     unsafe { backtrace::trace_unsynchronized(visit) };

@@ -32,6 +32,15 @@ pub trait Hook: Sync {
     fn around(&self, call: &mut Call<'_>);
 }
 
+/// Keeps every function off the short path that those without hooks take.
+pub struct NoShortcut;
+
+impl Watch for NoShortcut {
+    fn wants(&self, function: &Function) -> bool {
+        function.hot
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Link {
     Watch(&'static dyn Watch),

@@ -3,9 +3,11 @@
 use std::sync::atomic::Ordering;
 
 use cltap_api::{SHAPES, builtin, invoke};
+use cltap_trace::BY_CLTAP;
 
 use crate::entry::Lane;
 use crate::hook::{Call, Ranked};
+use crate::log::guard;
 use crate::thread::{self, Thread};
 
 /// [`any`] for a function that takes only inputs and gives a status, specialised for it.
@@ -76,7 +78,11 @@ impl Thread {
     ) -> u64 {
         let anchor = args.as_ptr() as usize;
         let outer = self.open(anchor);
-        self.record(|stream, memory| stream.enter(id, caller, args, memory));
+        let (trap, stacks) = (self.process.trap.as_ref(), self.process.stacks.as_ref());
+        let stacks = stacks.filter(|_| caller != BY_CLTAP && caller != 0);
+        let origin = stacks.and_then(|stacks| guard(|| stacks.caller(self, anchor, caller))?);
+        self.record(|stream, memory| stream.enter(id, origin.unwrap_or(caller), args, memory));
+        let number = trap.and_then(|trap| guard(|| trap.entered(&builtin().functions[id]))?);
         let mut lent = [0; 2];
         // SAFETY: passed on.
         let mut call =
@@ -84,6 +90,9 @@ impl Thread {
         call.forward();
         if self.close(anchor, outer) {
             self.record(|stream, memory| stream.exit(id, args, call.outcome(), memory));
+        }
+        if let Some(trap) = trap {
+            guard(|| trap.returned(&call, number, caller == BY_CLTAP));
         }
         call.returned
     }

@@ -21,5 +21,7 @@ mod memory;
 mod observe;
 mod process;
 mod recording;
+mod stacks;
 mod sys;
 mod thread;
+mod trap;

@@ -14,6 +14,8 @@ use crate::caller::Sites;
 use crate::hook::{self, Link, Ranked};
 use crate::observe::{self, Observers};
 use crate::recording::Recording;
+use crate::stacks::Stacks;
+use crate::trap::Trap;
 use crate::{attach, fixes, log, sys, thread};
 
 pub struct Process {
@@ -24,6 +26,8 @@ pub struct Process {
     pub observers: &'static Observers,
     pub images: &'static Images,
     pub sites: Sites,
+    pub stacks: Option<Stacks>,
+    pub trap: Option<Trap>,
 }
 
 type Cell = OnceCell<Option<Process>>;
@@ -84,7 +88,13 @@ impl Process {
         let mut links = observers.links(recording.is_some());
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));
+        let stacks = (settings.stacks && recording.is_some()).then(Stacks::default);
+        let trap = settings.trap.map(Trap::new);
+        links
+            .extend((stacks.is_some() || trap.is_some()).then_some(Link::Watch(&hook::NoShortcut)));
         Some(Process {
+            stacks,
+            trap,
             settings,
             recording,
             hooks: hook::chains(&links),

@@ -107,6 +107,12 @@ impl Describer {
         platform.into_iter().for_each(|platform| self.platform(call, platform));
         let ask = |name| device.ask(id::clGetDeviceInfo, name);
         let text = |name| ask(name).text().unwrap_or_default();
+        let extensions = text(CL_DEVICE_EXTENSIONS);
+        let uuids = || {
+            let [driver, device] =
+                [CL_DRIVER_UUID_KHR, CL_DEVICE_UUID_KHR].map(|name| ask(name).value());
+            Some(note::Uuids { driver: driver?, device: device? })
+        };
         call.note(&Note::Device(Box::new(note::Device {
             handle: device.handle(),
             platform: platform.map_or(0, Alive::handle),
@@ -116,7 +122,8 @@ impl Describer {
             device_type: ask(CL_DEVICE_TYPE).value().unwrap_or(0),
             version: text(CL_DEVICE_VERSION),
             driver_version: text(CL_DRIVER_VERSION),
-            extensions: text(CL_DEVICE_EXTENSIONS),
+            uuids: extensions.contains("cl_khr_device_uuid").then(uuids).flatten(),
+            extensions,
         })));
     }
 }

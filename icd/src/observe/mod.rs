@@ -1,6 +1,7 @@
 //! Observers: they put into the trace what only the live process can see.
 
 mod acquires;
+mod adapters;
 mod callbacks;
 mod describe;
 mod events;
@@ -33,6 +34,7 @@ impl Observers {
         if recording {
             links.extend([
                 Link::Watch(&self.exit),
+                Link::Watch(&adapters::Adapters),
                 Link::Watch(&self.describer),
                 Link::Watch(&self.transfers),
                 Link::Watch(&self.waits),

@@ -75,3 +75,23 @@ pub fn exit_at_once(status: u8) -> ! {
     // SAFETY: no preconditions.
     unsafe { libc::_exit(status.into()) }
 }
+
+/// Stops this thread in the debugger. Without one the signal would be fatal, so it gives false.
+pub fn break_into_debugger() -> bool {
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+    let tracer = status.lines().find_map(|line| line.strip_prefix("TracerPid:"));
+    if tracer.is_none_or(|tracer| tracer.trim() == "0") {
+        return false;
+    }
+    let (mut trap, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigemptyset(trap.as_mut_ptr());
+        libc::sigaddset(trap.as_mut_ptr(), libc::SIGTRAP);
+        // Drivers' threads block every signal.
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, trap.as_ptr(), before.as_mut_ptr());
+        libc::raise(libc::SIGTRAP);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+    }
+    true
+}

@@ -24,6 +24,9 @@ pub struct LibraryOptions {
     /// Record each call's whole stack
     #[arg(long)]
     pub stacks: bool,
+    /// Stop in the debugger at the call with this number, or at the first that fails
+    #[arg(long, value_name = "NUMBER|failure")]
+    pub trap: Option<OsString>,
     /// Apply workarounds; `cltap explain` lists them
     #[arg(long, value_name = "NAME,...")]
     pub fix: Vec<String>,
@@ -51,6 +54,7 @@ impl LibraryOptions {
             ("verify", switch(self.verify, "1")),
             ("profile", switch(self.profile, "1")),
             ("stacks", switch(self.stacks, "1")),
+            ("trap", self.trap.clone()),
             ("fix", switch(!self.fix.is_empty(), &self.fix.join(","))),
             ("record", switch(self.no_record, "0")),
             ("stall", self.stall.clone()),

@@ -12,4 +12,4 @@ pub mod vendors;
 pub use fixes::{FIXES, Fix};
 pub use naming::{beside, default_trace_path, expand};
 pub use nearest::{Unknown, known};
-pub use settings::{Error, KEYS, OnStall, Settings, variable};
+pub use settings::{Error, KEYS, OnStall, Settings, TrapAt, variable};

@@ -14,7 +14,7 @@ use crate::{FIXES, file, known};
 /// the file, where `_` may stand for `-`.
 pub const KEYS: &[&str] = &[
     "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
-    "on-stall",
+    "on-stall", "trap",
 ];
 
 /// Below this, not even a trace's header fits.
@@ -36,6 +36,13 @@ pub enum OnStall {
     Kill,
 }
 
+/// Where to stop in the debugger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrapAt {
+    Call(u64),
+    FirstFailure,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// The trace's path, before `%` expansion.
@@ -50,6 +57,7 @@ pub struct Settings {
     pub max_size: u64,
     pub stall: Duration,
     pub on_stall: OnStall,
+    pub trap: Option<TrapAt>,
     pub suppress: Vec<Suppression>,
     /// The `cltap.toml` that was read.
     pub file: Option<PathBuf>,
@@ -68,6 +76,7 @@ impl Default for Settings {
             max_size: 4 << 30,
             stall: Duration::from_secs(10),
             on_stall: OnStall::Report,
+            trap: None,
             suppress: Vec::new(),
             file: None,
         }
@@ -156,6 +165,15 @@ impl Settings {
                 let choice =
                     known("action", text, ["report", "kill"]).map_err(|error| error.to_string())?;
                 self.on_stall = if choice == "kill" { OnStall::Kill } else { OnStall::Report };
+            }
+            "trap" => {
+                self.trap = Some(match text.trim_start_matches('#').parse() {
+                    Ok(number @ 1..) => TrapAt::Call(number),
+                    _ if text == "failure" => TrapAt::FirstFailure,
+                    _ => {
+                        return Err(format!("{text:?} is neither a call's number nor \"failure\""));
+                    }
+                });
             }
             _ => return Err(format!("{key:?} cannot be set")),
         }

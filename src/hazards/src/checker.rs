@@ -259,6 +259,7 @@ impl Checker {
 
 fn locate(finding: &mut Finding, symbols: &mut Symbols, model: &Model) {
     for evidence in &mut finding.evidence {
+        evidence.stack = symbols.stack(&model.program, evidence.stack_number);
         if let Some(place) = symbols.place(&model.program, evidence.caller) {
             evidence.place = Some(place.to_string());
             (evidence.file, evidence.line) = place.source.clone().unzip();

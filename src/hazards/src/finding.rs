@@ -36,8 +36,13 @@ pub struct Evidence {
     pub place: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// With `--stacks`: `place`, and then its callers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<String>,
     #[serde(skip)]
     pub(crate) caller: u64,
+    #[serde(skip)]
+    pub(crate) stack_number: u32,
 }
 
 /// All text in it is safe to print.
@@ -70,7 +75,7 @@ impl Finding {
         call: impl Into<CallRef>,
         text: impl Into<String>,
     ) -> &mut Finding {
-        let CallRef { seq, thread, function, caller } = call.into();
+        let CallRef { seq, thread, function, caller, stack } = call.into();
         let (function, text) = (function.name.as_str(), text.into());
         self.evidence.push(Evidence {
             call: seq,
@@ -80,7 +85,9 @@ impl Finding {
             place: None,
             file: None,
             line: None,
+            stack: Vec::new(),
             caller,
+            stack_number: stack,
         });
         if let Err(position) = self.calls.binary_search(&seq) {
             self.calls.insert(position, seq);
@@ -129,10 +136,13 @@ impl Finding {
     pub fn text(&self, command: &str) -> String {
         let mut out = self.headline() + "\n";
         let width = self.calls.last().map_or(0, |last| last.to_string().len());
-        for Evidence { call, thread, text, place, .. } in &self.evidence {
+        for Evidence { call, thread, text, place, stack, .. } in &self.evidence {
             let lead = format!("  #{call:<width$}  thread {thread}  ");
             _ = writeln!(out, "{lead}{text}");
             place.iter().for_each(|place| _ = writeln!(out, "{:1$}at {place}", "", lead.len()));
+            for frame in stack.iter().skip(1) {
+                _ = writeln!(out, "{:1$}by {frame}", "", lead.len());
+            }
         }
         self.remarks.iter().for_each(|remark| _ = writeln!(out, "  {remark}"));
         if !self.cause.is_empty() {

@@ -12,12 +12,19 @@ pub struct CallRef {
     pub thread: u32,
     pub function: &'static Function,
     pub caller: u64,
+    pub stack: u32,
 }
 
 impl From<&Call> for CallRef {
     #[inline]
     fn from(call: &Call) -> CallRef {
-        CallRef { seq: call.seq, thread: call.thread, function: call.function, caller: call.caller }
+        CallRef {
+            seq: call.seq,
+            thread: call.thread,
+            function: call.function,
+            caller: call.caller,
+            stack: call.stack,
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cltap_trace::Note;
 use cltap_trace::note::{Device, Module, Platform, Process};
+use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
 
 use crate::show::printable;
 
@@ -18,6 +18,8 @@ pub struct Program {
     pub devices: BTreeMap<u64, Device>,
     /// By start address. Paths are as recorded, to open files with.
     modules: BTreeMap<u64, Module>,
+    /// Return addresses, by their stack's number.
+    pub(crate) stacks: BTreeMap<u32, Vec<u64>>,
     /// The program's calls, folded ones included, and the highest thread number among them.
     pub calls: u64,
     pub threads: u32,
@@ -75,6 +77,9 @@ impl Program {
             }
             Note::Module(module) if self.modules.len() < MAX_ENTRIES => {
                 self.modules.insert(module.start, (**module).clone());
+            }
+            Note::Stack { number, frames } if *number <= MAX_STACKS => {
+                self.stacks.insert(*number, frames.iter().copied().take(MAX_FRAMES).collect());
             }
             _ => {}
         }

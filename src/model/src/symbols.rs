@@ -19,6 +19,8 @@ pub struct Place {
     pub function: Option<String>,
     /// The source file's path and the line.
     pub source: Option<(String, u32)>,
+    /// Where the function was inlined, innermost first.
+    inlined_at: Vec<Place>,
 }
 
 impl fmt::Display for Place {
@@ -51,11 +53,32 @@ impl Symbols {
             let offset = caller.wrapping_sub(module.bias);
             let in_module = format!("{}+{offset:#x}", file_name(&module.path));
             // The byte before a return address is in the call itself.
-            let (function, source) =
-                file.as_ref().map(|file| look_up(file, offset.wrapping_sub(1))).unwrap_or_default();
-            Some(Arc::new(Place { in_module, function, source }))
+            let frames = file.as_ref().map(|file| look_up(file, offset.wrapping_sub(1)));
+            let place = |(function, source), inlined_at| Place {
+                in_module: in_module.clone(),
+                function,
+                source,
+                inlined_at,
+            };
+            let mut frames = frames.into_iter().flatten();
+            let innermost = frames.next().unwrap_or_default();
+            Some(Arc::new(place(innermost, frames.map(|outer| place(outer, Vec::new())).collect())))
         };
         self.places.entry(caller).or_insert_with(find).clone()
+    }
+
+    /// The frames of a call's noted stack, inlined ones too, innermost first. Safe to print.
+    pub fn stack(&mut self, program: &Program, number: u32) -> Vec<String> {
+        let mut frames = Vec::new();
+        for &address in program.stacks.get(&number).into_iter().flatten() {
+            match self.place(program, address) {
+                Some(place) => frames.extend(
+                    std::iter::once(&*place).chain(&place.inlined_at).map(Place::to_string),
+                ),
+                None => frames.push(format!("{address:#x}")),
+            }
+        }
+        frames
     }
 }
 
@@ -66,19 +89,26 @@ fn load(module: &Module) -> Option<Loader> {
         .then(|| Loader::new(&module.path).ok())?
 }
 
-fn look_up(file: &Loader, address: u64) -> (Option<String>, Option<(String, u32)>) {
-    let frame = file.find_frames(address).ok().and_then(|mut frames| frames.next().ok()?);
-    let (function, location) =
-        frame.map(|frame| (frame.function, frame.location)).unwrap_or_default();
-    let function = function.and_then(|name| name.demangle().ok().map(|name| printable(&name)));
-    let source = location.and_then(|location| Some((printable(location.file?), location.line?)));
+/// A function's name, and a file and line in it.
+type Frame = (Option<String>, Option<(String, u32)>);
+
+/// The frames at an address: inlined ones, then the function that has the code.
+fn look_up(file: &Loader, address: u64) -> Vec<Frame> {
+    let mut found = file.find_frames(address).ok();
+    let describe = |frame: addr2line::Frame<'_, _>| {
+        let function =
+            frame.function.and_then(|name| name.demangle().ok().map(|name| printable(&name)));
+        (function, frame.location.and_then(|at| Some((printable(at.file?), at.line?))))
+    };
+    let mut frames: Vec<Frame> =
+        std::iter::from_fn(|| found.as_mut()?.next().ok()?).map(describe).collect();
     // A stripped file lists only exported functions, and the nearest may not be the right one.
-    let symbol =
-        || file.find_symbol(address).filter(|_| file.get_section_range(b".symtab").is_some());
-    (
-        function.or_else(|| {
-            symbol().map(|name| printable(&addr2line::demangle_auto(name.into(), None)))
-        }),
-        source,
-    )
+    let symbol = || {
+        let name =
+            file.find_symbol(address).filter(|_| file.get_section_range(b".symtab").is_some());
+        name.map(|name| printable(&addr2line::demangle_auto(name.into(), None)))
+    };
+    let (function, source) = frames.pop().unwrap_or_default();
+    frames.push((function.or_else(symbol), source));
+    frames
 }

@@ -30,6 +30,8 @@ pub struct Call {
     pub function: &'static Function,
     /// The address that the call returns to; 0 where it is not known.
     pub caller: u64,
+    /// The number of its noted stack; 0 without `--stacks`.
+    pub stack: u32,
     /// Nanoseconds since the trace began.
     pub start: u64,
     /// `None` until the call has returned. For a run of polls, when the last one did.
@@ -53,6 +55,7 @@ impl Call {
             thread: 0,
             function,
             caller: 0,
+            stack: 0,
             start: 0,
             end: None,
             status: 0,

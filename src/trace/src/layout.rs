@@ -160,6 +160,12 @@ pub const DATA_THREAD: u32 = 0;
 pub const FIRST_OWN_THREAD: u32 = 1 << 31;
 /// The caller of a call that cltap made itself, for a workaround.
 pub const BY_CLTAP: u64 = u64::MAX;
+/// A caller with these upper 32 bits has the number of a noted stack in its lower ones.
+pub const STACK_MARK: u64 = 1 << 63;
+/// Past this many stacks, a call with a new one has only its caller.
+pub const MAX_STACKS: u32 = 1 << 18;
+/// A deeper stack loses its outermost frames.
+pub const MAX_FRAMES: usize = 128;
 
 /// The number that opens a record.
 pub mod op {

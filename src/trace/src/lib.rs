@@ -18,7 +18,10 @@ pub use captured::{Captured, Moment};
 pub use clock::Clock;
 pub use content::Content;
 pub use error::Error;
-pub use layout::{BY_CLTAP, Ending, FIRST_OWN_THREAD, FORMAT_VERSION, Stop, is_trace};
+pub use layout::{
+    BY_CLTAP, Ending, FIRST_OWN_THREAD, FORMAT_VERSION, MAX_FRAMES, MAX_STACKS, STACK_MARK, Stop,
+    is_trace,
+};
 pub use note::Note;
 pub use pack::pack;
 pub use read::{Data, Reader, Step, Trace};

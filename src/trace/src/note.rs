@@ -79,6 +79,13 @@ pub enum Note {
         download: Option<u64>,
         shift: Box<Shift>,
     },
+    /// The graphics adapter that this call's context shares with.
+    Adapter(Box<Adapter>),
+    /// Return addresses, innermost first. Calls name a stack by its number, which is not 0.
+    Stack {
+        number: u32,
+        frames: Vec<u64>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -130,6 +137,27 @@ pub struct Device {
     pub version: String,
     pub driver_version: String,
     pub extensions: String,
+    pub uuids: Option<Uuids>,
+}
+
+/// What OpenCL, OpenGL and Vulkan all identify a device by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Uuids {
+    pub driver: [u8; 16],
+    pub device: [u8; 16],
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adapter {
+    /// As in [`cltap_api::Function::sharing`].
+    pub api: String,
+    pub name: String,
+    pub vendor: String,
+    /// The PCI vendor, where the API tells it.
+    pub vendor_id: Option<u32>,
+    pub uuids: Option<Uuids>,
+    /// The context's OpenCL devices.
+    pub devices: Vec<u64>,
 }
 
 /// One of the four boxes that place a byte on its way to a memory object and back.

@@ -1,6 +1,10 @@
 // libs: -lEGL -lGL
 // case: wrong-device | quirk=gl-wrong-device | plain=1 | finds=warning:interop-device-mismatch
+//   | says=GL runs on llvmpipe
+//   | says=OpenCL on Simulated Radeon (Advanced Micro Devices, Inc.): two different adapters
 // case: no-device | quirk=gl-no-device | plain=1 | finds=warning:interop-device-mismatch
+//   | says=the platform has no device for this GL context, and the program went on
+//   | says=clGetGLContextInfoKHR returned no device
 // case: sound-driver | quirk= | absent=interop-device-mismatch
 
 /* The program asks which device drives its GL context, and goes on whatever the answer is. */
@@ -19,6 +23,7 @@ int main(void) {
     if (size > 0)
         device = gl_device;
     open_context(gl_properties);
+    REQUIRE(glGetError() == GL_NO_ERROR, "making the context left a GL error");
 
     struct canvas canvas = new_canvas();
     draw_gradient(&canvas, NULL, NULL);

@@ -61,6 +61,9 @@ impl Lines {
             _ = write!(out, " at {place}");
         }
         out.push('\n');
+        for frame in self.symbols.stack(&model.program, call.stack).iter().skip(1) {
+            out.extend(["       by ", frame, "\n"]);
+        }
         observed.iter().for_each(|line| out.extend(["       -- ", line, "\n"]));
     }
 
@@ -98,10 +101,14 @@ impl Lines {
                 show::json_string(out, text);
             }
         }
-        for (index, line) in observed.iter().enumerate() {
-            out.push_str(if index == 0 { r#", "observed": ["# } else { ", " });
-            show::json_string(out, line);
+        let stack = self.symbols.stack(&model.program, call.stack);
+        for (key, lines) in [("stack", stack.as_slice()), ("observed", observed)] {
+            for (index, line) in lines.iter().enumerate() {
+                out.extend(if index == 0 { [", \"", key, "\": ["] } else { [", ", "", ""] });
+                show::json_string(out, line);
+            }
+            out.push_str(if lines.is_empty() { "" } else { "]" });
         }
-        out.push_str(if observed.is_empty() { "}\n" } else { "]}\n" });
+        out.push_str("}\n");
     }
 }

@@ -78,7 +78,10 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
             }
             _ => return Vec::new(),
         },
-        Note::Watched { .. } | Note::Sampled { .. } => return Vec::new(),
+        Note::Adapter(adapter) => {
+            format!("{} runs on {} by {}", adapter.api, adapter.name, adapter.vendor)
+        }
+        Note::Watched { .. } | Note::Sampled { .. } | Note::Stack { .. } => return Vec::new(),
         Note::SourceChanged { .. } => "the source of an earlier write has changed".into(),
         Note::Shifted { shift, .. } => format!(
             "uploaded bytes lie as if the row pitch were {} and the slice pitch {}",

@@ -20,6 +20,7 @@ mod address_reuse;
 mod crash_in_call;
 mod cross_thread_release;
 mod host_memory_changed;
+mod interop_device_mismatch;
 mod pitch_mismatch;
 mod stalled_command;
 mod use_after_release;
@@ -30,6 +31,7 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &crash_in_call::HAZARD,
     &cross_thread_release::HAZARD,
     &host_memory_changed::HAZARD,
+    &interop_device_mismatch::HAZARD,
     &pitch_mismatch::HAZARD,
     &stalled_command::HAZARD,
     &use_after_release::HAZARD,

@@ -60,7 +60,14 @@ impl Reader {
             ns_per_tick: trace.ns_per_tick(),
         };
         let mut reader = Reader {
-            shared: Shared { api: trace.api(), timescale, seq: 0, note: Note::Overdue, held: 0 },
+            shared: Shared {
+                api: trace.api(),
+                timescale,
+                seq: 0,
+                note: Note::Overdue,
+                stack_tops: FxHashMap::default(),
+                held: 0,
+            },
             threads: Vec::new(),
             slots: FxHashMap::default(),
             free_slots: Vec::new(),

@@ -6,9 +6,9 @@ use cltap_api::Api;
 
 use super::decoder::Decoder;
 use super::{ChunkPlace, Step};
-use crate::Note;
 use crate::call::{Call, Value};
 use crate::layout::{RecentWords, op};
+use crate::{MAX_STACKS, Note, STACK_MARK};
 
 /// Turns ticks into nanoseconds since the trace began.
 #[derive(Clone, Copy)]
@@ -32,6 +32,8 @@ pub struct Shared {
     pub timescale: Timescale,
     pub seq: u64,
     pub note: Note,
+    /// The innermost frame of each noted stack.
+    pub stack_tops: rustc_hash::FxHashMap<u32, u64>,
     /// Bytes that chunks and open calls take, over all threads.
     pub held: usize,
 }
@@ -112,6 +114,11 @@ impl Thread {
                 (call.seq, call.thread, call.function) = (shared.seq + 1, self.number, function);
                 (call.caller, call.start) = (decoder.word()?, shared.timescale.ns(self.ticks));
                 (call.end, call.status, call.returned, call.repeat) = (None, 0, 0, 1);
+                call.stack = 0;
+                if call.caller >> 32 == STACK_MARK >> 32 {
+                    call.stack = call.caller as u32;
+                    call.caller = shared.stack_tops.get(&call.stack).copied().unwrap_or(0);
+                }
                 call.bytes.clear();
                 call.values.clear();
                 call.values.resize(function.params.len(), Value::Missing);
@@ -141,6 +148,11 @@ impl Thread {
             op::NOTE => {
                 let length = usize::try_from(decoder.number()?).ok()?;
                 shared.note = postcard::from_bytes(decoder.take(length)?).ok()?;
+                if let Note::Stack { number, frames } = &shared.note
+                    && *number <= MAX_STACKS
+                {
+                    shared.stack_tops.extend(frames.first().map(|&top| (*number, top)));
+                }
                 Step::Note
             }
             op::ABANDON if self.depth == 0 => return Some(None),

@@ -65,6 +65,7 @@ pub struct Stream {
     thread: u32,
     run: Run,
     open_poll: Option<OpenPoll>,
+    folded: bool,
 }
 
 impl Stream {
@@ -82,6 +83,7 @@ impl Stream {
             thread,
             run,
             open_poll: None,
+            folded: false,
         }
     }
 
@@ -167,6 +169,11 @@ impl Stream {
         self.commit();
     }
 
+    /// Whether the latest poll was counted in an earlier one's record, and so has no number.
+    pub fn folded_last_poll(&self) -> bool {
+        self.folded
+    }
+
     fn enter_poll(&mut self, id: usize, caller: u64, args: &[u64], memory: &impl Memory) {
         let undo = (self.position, self.last_ticks);
         let entry = self.append(op::ENTER + id as u64, false, |encoder, written| {
@@ -192,6 +199,7 @@ impl Stream {
         outcome: Outcome,
         memory: &impl Memory,
     ) {
+        self.folded = false;
         self.open_poll.take_if(|open| open.entry.end != self.position);
         let record = self.append(op::EXIT_POLL, false, |encoder, _| {
             encoder.number(outcome.status.wrapping_neg() as u32 as u64);
@@ -207,7 +215,8 @@ impl Stream {
                 exit,
                 exit_ticks: self.last_ticks,
             };
-            if self.run.fold(chunk.records(), &poll) {
+            self.folded = self.run.fold(chunk.records(), &poll);
+            if self.folded {
                 (self.position, self.last_ticks) = open.undo;
             } else {
                 self.run.add(chunk.records(), poll);
