@@ -67,13 +67,23 @@ impl LibraryOptions {
     /// The settings that result, and the variables that give the library the same wherever its
     /// program runs.
     pub fn resolve(&self) -> anyhow::Result<(Settings, Vec<(String, OsString)>)> {
-        let given = self.given();
+        let mut given = self.given();
         let settings = Settings::load(&given)?;
+        settings.refusals().for_each(crate::say);
+        // Once the file is named to the library, its list would count as asked for.
+        if !settings.refused_fixes.is_empty() {
+            given.push(("fix", fix_list(&settings.fixes).into()));
+        }
         let mut variables: Vec<_> =
             given.into_iter().map(|(key, value)| (cltap_config::variable(key), value)).collect();
         variables.extend(settings.file.clone().map(|file| ("CLTAP_CONFIG".into(), file.into())));
         Ok((settings, variables))
     }
+}
+
+/// As `--fix` and `CLTAP_FIX` take it.
+pub fn fix_list(fixes: &[&str]) -> String {
+    if fixes.is_empty() { "none".into() } else { fixes.join(",") }
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]

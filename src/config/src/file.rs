@@ -4,97 +4,78 @@ use std::fs;
 use std::path::Path;
 
 use cltap_hazards::{HAZARDS, Suppression};
-use serde::de::DeserializeOwned;
-use toml::{Table, Value};
+use toml::de::DeTable;
 
-use crate::{Error, KEYS, Settings, known};
-
-/// What only the file can set.
-const SECTIONS: &[&str] = &["suppress"];
-
-type Cause = Box<dyn std::error::Error>;
+use crate::item::{self, Fault, Item};
+use crate::{Error, KEYS, Settings, known, sections};
 
 pub fn read(path: &Path, settings: &mut Settings) -> Result<(), Error> {
-    let mut read = || -> Result<(), Cause> {
-        settings.file = Some(std::path::absolute(path)?);
-        apply(&fs::read_to_string(path)?, settings)
+    let mut read = || {
+        let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
+        let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+        apply(&text, absolute.parent().unwrap_or(&absolute), settings)?;
+        settings.file = Some(absolute);
+        Ok(())
     };
-    read().map_err(|cause| Error {
-        source_name: path.display().to_string(),
-        cause: cause.to_string().trim_end().into(),
-    })
+    read().map_err(|cause| Error { source_name: path.display().to_string(), cause })
 }
 
-fn apply(text: &str, settings: &mut Settings) -> Result<(), Cause> {
-    for (written, value) in text.parse::<Table>()? {
-        let key = known("key", &written.replace('_', "-"), KEYS.iter().chain(SECTIONS).copied())?;
-        let outcome = match key {
-            "suppress" => suppressions(value).map(|list| settings.suppress = list),
-            _ => as_text(&value).and_then(|text| Ok(settings.set(key, text.as_ref())?)),
-        };
-        outcome.map_err(|cause| format!("{written}: {cause}"))?;
-    }
-    Ok(())
-}
-
-/// A value as a flag or a variable would give it.
-fn as_text(value: &Value) -> Result<String, Cause> {
-    Ok(match value {
-        Value::String(text) => text.clone(),
-        Value::Integer(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Boolean(flag) => flag.to_string(),
-        Value::Array(items) => items.iter().map(as_text).collect::<Result<Vec<_>, _>>()?.join(","),
-        other => return Err(format!("a {} does not fit here", other.type_str()).into()),
-    })
-}
-
-/// A section written `[name]` or `[[name]]`, as a list of entries with only these keys.
-fn entries<T: DeserializeOwned>(value: Value, keys: &[&str]) -> Result<Vec<T>, Cause> {
-    let tables = if let Value::Array(tables) = value { tables } else { vec![value] };
-    let entry = |table: Value| {
-        for key in table.as_table().into_iter().flat_map(Table::keys) {
-            known("key", key, keys.iter().copied())?;
+fn apply(text: &str, folder: &Path, settings: &mut Settings) -> Result<(), String> {
+    let table = DeTable::parse(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+    let take = |item: Item<'_>| {
+        match item.which(KEYS.iter().chain(sections::NAMES).chain(&["suppress"]).copied())? {
+            "suppress" => {
+                settings.suppress =
+                    item.list().into_iter().map(suppression).collect::<Result<_, _>>()?
+            }
+            name if sections::NAMES.contains(&name) => settings.sections.read(name, item, folder)?,
+            key => settings.set(key, item.as_flag()?.as_ref()).map_err(|e| item.fault(e))?,
         }
-        Ok(table.try_into()?)
+        Ok(())
     };
-    tables.into_iter().map(entry).collect()
+    item::items_of(table.get_ref()).into_iter().try_for_each(take).map_err(
+        |Fault { offset, cause }| {
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            format!("line {line}: {cause}")
+        },
+    )
 }
 
-fn suppressions(value: Value) -> Result<Vec<Suppression>, Cause> {
+fn suppression(item: Item<'_>) -> item::Result<Suppression> {
+    let id = |item: Item<'_>| {
+        let id = known("hazard", &item.text()?, HAZARDS.iter().map(|hazard| hazard.id));
+        id.map(String::from).map_err(|unknown| item.fault(unknown))
+    };
     // A plain id is short for a table with just that.
-    let spelled_out = |item| {
-        if let Value::String(_) = item {
-            Table::from_iter([("id".into(), item)]).into()
-        } else {
-            item
-        }
-    };
-    let items = if let Value::Array(items) = value { items } else { vec![value] };
-    let list: Vec<Suppression> = entries(
-        Value::Array(items.into_iter().map(spelled_out).collect()),
-        &["id", "kernel", "module"],
-    )?;
-    for suppression in &list {
-        if *suppression == Suppression::default() {
-            return Err("an entry needs an id, a kernel or a module".into());
-        }
-        suppression
-            .id
-            .as_ref()
-            .map(|id| known("hazard", id, HAZARDS.iter().map(|hazard| hazard.id)))
-            .transpose()?;
+    if item.as_str().is_some() {
+        return Ok(Suppression { id: Some(id(item)?), ..Suppression::default() });
     }
-    Ok(list)
+    let fields = item.fields(["id", "kernel", "module"].into_iter())?;
+    if fields.all().is_empty() {
+        return Err(item.fault("an entry needs an id, a kernel or a module"));
+    }
+    Ok(Suppression {
+        id: fields.get("id").map(id).transpose()?,
+        kernel: fields.text("kernel")?,
+        module: fields.text("module")?,
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sections::{LocalSize, Replacement};
+
+    const SECTIONS: &str = "\
+        [[local_size]]\nkernel = 'blur*'\nsize = [8, 0x10]\n[[local_size]]\nsize = 'auto'\n\
+        [replace-source]\ncontains = 'blur'\nfile = 'blur.cl'\n\
+        [override-info]\nCL_DEVICE_NAME = 'x'\nCL_DEVICE_IMAGE_SUPPORT = true\n\
+        CL_DEVICE_TYPE = 'CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT'\n\
+        [pad-buffers]\nbytes = '1KiB'\n[build-options]\nadd = ['-w', '-DA']\n";
 
     fn parsed(text: &str) -> Result<Settings, String> {
         let mut settings = Settings::default();
-        apply(text, &mut settings).map(|()| settings).map_err(|cause| cause.to_string())
+        apply(text, Path::new("/here"), &mut settings).map(|()| settings)
     }
 
     #[test]
@@ -111,14 +92,53 @@ mod tests {
     }
 
     #[test]
-    fn names_the_nearest_valid_name() {
+    fn reads_the_sections_of_workarounds() {
+        let sections = parsed(SECTIONS).unwrap().sections;
+        let rule = |kernel: &str, size: &[usize]| LocalSize { kernel: kernel.into(), size: size.into() };
+        assert_eq!(sections.local_size, [rule("blur*", &[8, 16]), rule("*", &[])]);
+        let file = Replacement::File("/here/blur.cl".into());
+        assert_eq!(sections.replace_source[0].replacement, file);
+        let answers = [
+            (0x102B, b"x\0".into()),
+            (0x1016, 1_u32.to_ne_bytes().into()),
+            (0x1000, 5_u64.to_ne_bytes().into()),
+        ];
+        assert_eq!(sections.override_info[0].answers, answers);
+        assert_eq!((sections.padding, &*sections.build_options[0].add), (Some(1024), "-w -DA"));
+    }
+
+    #[test]
+    fn names_the_line_the_cause_and_the_nearest_valid_name() {
         for (text, wanted) in [
-            ("stal = 1", r#"unknown key "stal"; did you mean "stall"?"#),
-            ("suppress = ['adress-reuse']", r#"did you mean "address-reuse"?"#),
-            ("[[suppress]]\nkernal = 'x'", r#"did you mean "kernel"?"#),
-            ("stall = -1", "stall: \"-1\" is not a positive number"),
+            ("\u{feff}\r\nstal = 1", r#"line 2: unknown key "stal"; did you mean "stall"?"#),
+            ("suppress = [\n'adress-reuse']", r#"line 2: suppress: unknown hazard "adress-reuse"; did you mean "address-reuse"?"#),
+            ("[[suppress]]\nkernal = 'x'", r#"line 2: unknown key "kernal"; did you mean "kernel"?"#),
+            ("stall = -1", "line 1: stall: \"-1\" is not a positive number"),
+            ("\nstall = 'x", "line 2"),
+            ("fix = ['zero-int']", r#"did you mean "zero-init"?"#),
+            ("[device-filters]", r#"did you mean "device-filter"?"#),
+            ("[override-info]\ncl_device_name = ''", r#"did you mean "CL_DEVICE_NAME"?"#),
+            ("[override-info]\nCL_DEVICE_NAME = 1", "line 2: CL_DEVICE_NAME: expected a string"),
+            ("[override-info]\nCL_DEVICE_TYPE = 'gpu'", r#"did you mean "CL_DEVICE_TYPE_GPU"?"#),
+            ("[override-info]\nCL_DEVICE_VENDOR_ID = 0x100000000", "too large"),
+            ("[[local-size]]\nsize = 1\n[[local-size]]", "line 3: local-size: the key \"size\""),
+            ("[local-size]\nsize = [8, 0]", "line 2: size: expected \"auto\""),
+            ("[replace-source]\ncontains = 'x'", "line 1: replace-source: an entry needs"),
         ] {
             assert!(parsed(text).unwrap_err().contains(wanted), "{text}: {:?}", parsed(text));
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_with_a_line() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..300 {
+            let mut text = SECTIONS.as_bytes().to_vec();
+            let at = random.usize(..text.len());
+            text[at] = *random.choice(b"[]='\n-9x.,").unwrap();
+            if let Err(cause) = parsed(str::from_utf8(&text).unwrap()) {
+                assert!(cause.contains("line "), "{cause}");
+            }
         }
     }
 }

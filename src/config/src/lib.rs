@@ -3,13 +3,15 @@
 
 mod file;
 mod fixes;
+mod item;
 pub mod launcher;
 mod naming;
 mod nearest;
+pub mod sections;
 mod settings;
 pub mod vendors;
 
-pub use fixes::{FIXES, Fix};
+pub use fixes::{CHANGE_CODE, FIXES, Fix};
 pub use naming::{beside, default_trace_path, expand};
 pub use nearest::{Unknown, known};
 pub use settings::{Error, KEYS, OnStall, Settings, TrapAt, variable};

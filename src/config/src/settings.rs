@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use cltap_hazards::Suppression;
 
-use crate::{FIXES, file, known};
+use crate::sections::Sections;
+use crate::{CHANGE_CODE, FIXES, file, known};
 
 /// What a flag, a variable and the file can all set. Flags have these names, and so do the keys in
 /// the file, where `_` may stand for `-`.
@@ -54,6 +55,9 @@ pub struct Settings {
     pub profile: bool,
     pub stacks: bool,
     pub fixes: Vec<&'static str>,
+    /// Those of [`CHANGE_CODE`] that only a file in the working folder asked for.
+    pub refused_fixes: Vec<&'static str>,
+    pub sections: Sections,
     pub max_size: u64,
     pub stall: Duration,
     pub on_stall: OnStall,
@@ -73,6 +77,8 @@ impl Default for Settings {
             profile: false,
             stacks: false,
             fixes: Vec::new(),
+            refused_fixes: Vec::new(),
+            sections: Sections::default(),
             max_size: 4 << 30,
             stall: Duration::from_secs(10),
             on_stall: OnStall::Report,
@@ -109,6 +115,10 @@ impl Settings {
         {
             file::read(path.as_ref(), &mut settings)?;
         }
+        if env::var_os("CLTAP_CONFIG").is_none() {
+            settings.refused_fixes =
+                settings.fixes.extract_if(.., |fix| CHANGE_CODE.contains(fix)).collect();
+        }
         for key in KEYS {
             let flag = flags
                 .iter()
@@ -130,6 +140,16 @@ impl Settings {
         Ok(settings)
     }
 
+    /// What to tell the user about [`Settings::refused_fixes`].
+    pub fn refusals(&self) -> impl Iterator<Item = String> {
+        self.refused_fixes.iter().map(|fix| {
+            format!(
+                "{fix} stays off: it changes the program's code, so ./cltap.toml alone cannot \
+                 switch it on; ask for it with --fix or CLTAP_FIX"
+            )
+        })
+    }
+
     pub(crate) fn set(&mut self, key: &str, value: &OsStr) -> Result<(), String> {
         let text = value.to_string_lossy();
         let text = text.trim();
@@ -141,9 +161,10 @@ impl Settings {
             "profile" => self.profile = switch(text)?,
             "stacks" => self.stacks = switch(text)?,
             "fix" => {
-                let names = text.split([',', ' ']).filter(|name| !name.is_empty());
+                let names = text.split([',', ' ']).filter(|name| !["", "none"].contains(name));
                 let fixes = names.map(|name| known("fix", name, FIXES.iter().map(|fix| fix.name)));
                 self.fixes = fixes.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+                self.refused_fixes.clear();
             }
             "max-size" => {
                 let size =

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
 use crate::{Finding, HAZARDS, Severity};
 
@@ -12,7 +11,7 @@ use crate::{Finding, HAZARDS, Severity};
 const MAX_PLACES: usize = 1000;
 
 /// Hides the findings that match every field that is given.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suppression {
     pub id: Option<String>,
     pub kernel: Option<String>,

@@ -1,0 +1,61 @@
+//! Work for the process's exit.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::lock;
+use crate::{log, sys};
+
+/// It runs only in the process that registered it: a forked child has none of the driver's threads.
+pub struct AtExit {
+    work: fn(),
+    process: AtomicU32,
+}
+
+/// Like the system's handlers, newest first.
+static REGISTERED: Mutex<Vec<&AtExit>> = Mutex::new(Vec::new());
+
+impl AtExit {
+    pub const fn new(work: fn()) -> AtExit {
+        AtExit { work, process: AtomicU32::new(0) }
+    }
+
+    fn is_new(&self) -> bool {
+        self.process.load(Ordering::Relaxed) == 0
+            && self.process.swap(std::process::id(), Ordering::Relaxed) == 0
+    }
+
+    fn run(&self) {
+        if self.process.load(Ordering::Relaxed) == std::process::id() {
+            log::guard(self.work);
+        }
+    }
+
+    /// It runs before the exit handlers that there are now, and after later ones.
+    pub fn register_once(&'static self) {
+        extern "C" fn run_newest() {
+            let newest = lock(&REGISTERED).pop();
+            newest.into_iter().for_each(AtExit::run);
+        }
+        if self.is_new() {
+            lock(&REGISTERED).push(self);
+            sys::at_exit(run_newest);
+        }
+    }
+
+    /// On the main thread, has it run before every exit handler, if that thread is the one to exit:
+    /// its thread-local destructors run only then, and first.
+    pub fn register_ahead_of_all(&'static self) {
+        struct Last(Cell<Option<&'static AtExit>>);
+        impl Drop for Last {
+            fn drop(&mut self) {
+                self.0.get().into_iter().for_each(AtExit::run);
+            }
+        }
+        thread_local!(static LAST: Last = const { Last(Cell::new(None)) });
+        if sys::is_main_thread() && self.is_new() {
+            _ = LAST.try_with(|last| last.0.set(Some(self)));
+        }
+    }
+}
