@@ -12,7 +12,7 @@ use cltap_trace::{Error, Trace};
 use serde::Serialize;
 
 use crate::options::FailOn;
-use crate::{COULD_NOT, parallel, say};
+use crate::{COULD_NOT, parallel, sarif, say};
 
 /// Name the hazards in traces; exits with 1 if there is an error among them
 #[derive(clap::Args)]
@@ -30,6 +30,7 @@ pub struct Args {
 enum Format {
     Text,
     Json,
+    Sarif,
 }
 
 pub fn check(path: &Path, settings: &Settings) -> Result<Report, Error> {
@@ -49,6 +50,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         failures.extend(error.map(|error| format!("{path}: {error}")));
     }
     let text = match args.format {
+        Format::Sarif => pretty(&sarif::log(&reports, &failures))?,
         _ if reports.is_empty() => String::new(),
         Format::Text => {
             reports.iter().map(|(path, report)| text(path, report)).collect::<Vec<_>>().join("\n")
@@ -90,7 +92,11 @@ fn json(reports: &[(String, Report)]) -> Result<String> {
         .flat_map(|(trace, report)| report.findings.iter().map(|item| InTrace { item, trace }))
         .collect();
     let traces = reports.iter().map(|(trace, item)| InTrace { item, trace }).collect();
+    pretty(&Output { findings, traces })
+}
+
+fn pretty(value: &impl Serialize) -> Result<String> {
     let mut safe = String::new();
-    json_safe(&mut safe, &serde_json::to_string_pretty(&Output { findings, traces })?);
+    json_safe(&mut safe, &serde_json::to_string_pretty(value)?);
     Ok(safe + "\n")
 }

@@ -4,6 +4,7 @@ mod attach;
 mod check;
 mod dump;
 mod env;
+mod explain;
 mod export;
 mod install;
 mod library;
@@ -11,6 +12,7 @@ mod options;
 mod pack;
 mod parallel;
 mod run;
+mod sarif;
 mod sys;
 
 use std::io::{self, Write};
@@ -28,6 +30,7 @@ enum Command {
     Run(run::Args),
     Dump(dump::Args),
     Check(check::Args),
+    Explain(explain::Args),
     Export(export::Args),
     Pack(pack::Args),
     Env(env::Args),
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Dump(args) => dump::main(args),
         Command::Check(args) => check::main(args),
+        Command::Explain(args) => explain::main(args),
         Command::Export(args) => export::main(args),
         Command::Pack(args) => pack::main(args),
         Command::Env(args) => env::main(args),

@@ -1,0 +1,116 @@
+//! Findings as SARIF 2.1.0, which code scanning services and editors read.
+
+use std::fmt::Write;
+
+use cltap_hazards::{Evidence, Finding, HAZARDS, Hazard, Report};
+use serde_json::{Value, json};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+/// One run for all the traces. `failures` say why some could not be checked.
+pub fn log(reports: &[(String, Report)], failures: &[String]) -> Value {
+    let results = reports.iter().flat_map(|(trace, report)| {
+        report.findings.iter().map(move |finding| result(finding, trace, report))
+    });
+    let notification = |text: &String| json!({"level": "error", "message": message(text)});
+    json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "cltap",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": HAZARDS.iter().copied().map(rule).collect::<Value>(),
+            }},
+            "invocations": [{
+                "executionSuccessful": failures.is_empty(),
+                "toolExecutionNotifications": failures.iter().map(notification).collect::<Value>(),
+            }],
+            "results": results.collect::<Value>(),
+        }],
+    })
+}
+
+fn rule(hazard: &Hazard) -> Value {
+    json!({
+        "id": hazard.id,
+        "shortDescription": {"text": hazard.summary},
+        "help": {"text": hazard.explanation, "markdown": hazard.explanation},
+    })
+}
+
+fn result(finding: &Finding, trace: &str, report: &Report) -> Value {
+    let fixes =
+        finding.fixes.iter().map(|fix| format!("cltap run --fix {fix} -- {}", report.command));
+    let lines = [finding.message.clone()]
+        .into_iter()
+        .chain(finding.remarks.iter().cloned())
+        .chain((!finding.cause.is_empty()).then(|| format!("Cause: {}", finding.cause)))
+        .chain(finding.advice.iter().cloned().chain(fixes).map(|way| format!("Try: {way}")));
+    let mut locations = finding.evidence.iter().enumerate().map(|(id, e)| location(id, e, trace));
+    let first = locations.next().unwrap_or_else(|| json!({"physicalLocation": file(trace)}));
+    json!({
+        "ruleId": finding.id,
+        "ruleIndex": HAZARDS.iter().position(|hazard| hazard.id == finding.id),
+        "level": finding.severity,
+        "message": message(&lines.collect::<Vec<_>>().join("\n")),
+        "analysisTarget": {"uri": uri(trace)},
+        "occurrenceCount": finding.count,
+        "locations": [first],
+        "relatedLocations": locations.collect::<Value>(),
+        "properties": {"calls": finding.calls, "workarounds": finding.fixes},
+    })
+}
+
+/// The call's source line, or the trace where the program has no symbols.
+fn location(id: usize, evidence: &Evidence, trace: &str) -> Value {
+    let Evidence { call, thread, text, .. } = evidence;
+    let mut physical = file(evidence.file.as_deref().unwrap_or(trace));
+    if let Some(line) = evidence.line.filter(|&line| line > 0) {
+        physical["region"] = json!({"startLine": line});
+    }
+    let place = evidence.place.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();
+    json!({
+        "id": id,
+        "physicalLocation": physical,
+        "message": message(&format!("#{call}, thread {thread}{place}: {text}")),
+    })
+}
+
+fn file(path: &str) -> Value {
+    json!({"artifactLocation": {"uri": uri(path)}})
+}
+
+/// In a message, braces would make placeholders and brackets links.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}
+
+/// Relative for a file under the current folder, which is how services match it to a repository.
+fn uri(path: &str) -> String {
+    let (path, here) = (std::path::Path::new(path), std::env::current_dir().unwrap_or_default());
+    let path = path.strip_prefix(here).unwrap_or(path).to_string_lossy().replace('\\', "/");
+    let (mut uri, rest) = match path.as_bytes() {
+        [b'/', ..] => ("file://".to_owned(), &path[..]),
+        [drive, b':', b'/', ..] if drive.is_ascii_alphabetic() => {
+            (format!("file:///{}", &path[..2]), &path[2..])
+        }
+        _ => (String::new(), &path[..]),
+    };
+    for byte in rest.bytes() {
+        match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            true => uri.push(byte.into()),
+            false => _ = write!(uri, "%{byte:02X}"),
+        }
+    }
+    uri
+}
+
+#[test]
+fn paths_become_uris() {
+    assert_eq!(uri("/no where/é#.c"), "file:///no%20where/%C3%A9%23.c");
+    assert_eq!(uri(r"C:\src\a.c"), "file:///C:/src/a.c");
+    assert_eq!(uri("javascript:a.c"), "javascript%3Aa.c");
+    assert_eq!(uri(std::env::current_dir().unwrap().join("a.c").to_str().unwrap()), "a.c");
+}
