@@ -20,6 +20,7 @@ static const char *const names[BUG_COUNT] = {
     [PITCH_RECT_READ] = "pitch-rect-read",
     [DEFERRED_WRITE] = "deferred-write",
     [EARLY_WAIT] = "early-wait",
+    [LATE_STATUS] = "late-status",
     [KERNEL_FAILS] = "kernel-fails",
     [NOTIFY_MESSAGE] = "notify-message",
     [ZOMBIE_MEMORY] = "zombie-memory",

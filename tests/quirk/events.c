@@ -10,6 +10,8 @@ struct disguise {
 
 atomic_bool blocking_may_deadlock;
 static struct table disguises;
+/* The late-status bug: how many more queries find a complete command running. */
+static _Thread_local int stale_answers;
 
 /* Gives the program a real command's event as one of another type, or drops it if unwanted. */
 void hand_over_event(cl_event event, cl_command_type type, cl_event *event_ret) {
@@ -41,6 +43,10 @@ static cl_int CL_API_CALL get_event_info(cl_event event, cl_event_info name, siz
     if (disguise && name == CL_EVENT_COMMAND_TYPE)
         return answer(&disguise->type, sizeof disguise->type, room, out, size_ret);
     cl_int error = real.clGetEventInfo(event, name, room, out, size_ret);
+    if (!error && out && name == CL_EVENT_COMMAND_EXECUTION_STATUS && stale_answers > 0) {
+        stale_answers--;
+        *(cl_int *)out = CL_RUNNING;
+    }
     deliver_to_gl();
     return error;
 }
@@ -61,6 +67,7 @@ static cl_int CL_API_CALL wait_for_events(cl_uint count, const cl_event *events)
         return CL_SUCCESS;
     end_holds();
     cl_int error = real.clWaitForEvents(count, events);
+    stale_answers = has_bug(LATE_STATUS) ? 2 : 0;
     deliver_to_gl();
     return error;
 }
@@ -72,6 +79,7 @@ static cl_int CL_API_CALL finish(cl_command_queue queue) {
         return real.clFlush(queue);
     end_holds();
     cl_int error = real.clFinish(queue);
+    stale_answers = has_bug(LATE_STATUS) ? 2 : 0;
     deliver_to_gl();
     return error;
 }

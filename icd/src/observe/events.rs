@@ -5,10 +5,12 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use cltap_api::cl::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST};
 use cltap_api::{Function, Role, id};
 use cltap_trace::Note;
+use cltap_trace::note::STATUS_LAG;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
@@ -18,6 +20,8 @@ use crate::thread::Thread;
 
 /// Only a queue's newest events are followed, which bounds memory and the work after a wait.
 const PER_QUEUE: usize = 1024;
+/// Holding a wait that returned early hides the bug from the program, so only a few are held.
+const MAX_HELD_WAITS: u64 = 3;
 
 struct Followed {
     serial: u64,
@@ -35,6 +39,7 @@ pub struct Events {
     /// Each queue's events with their serials, oldest first. Some may be gone.
     queues: DashMap<u64, VecDeque<(u64, u64)>, FxBuildHasher>,
     serials: AtomicU64,
+    held_waits: AtomicU64,
 }
 
 impl Watch for Events {
@@ -101,15 +106,12 @@ impl Events {
     }
 
     /// Notes the status of an event that is older than `before`, if it is news or `always`.
-    fn ask(&self, thread: &Thread, event: u64, before: u64, always: bool) {
+    fn ask(&self, thread: &Thread, event: u64, before: u64, always: bool) -> Option<i32> {
         let begin = |followed: &mut Followed| {
             (followed.references > 0 && followed.serial < before)
                 .then(|| (followed.askers += 1, followed.noted).1)
         };
-        let Some(noted) = self.alive.get_mut(&event).and_then(|mut followed| begin(&mut followed))
-        else {
-            return;
-        };
+        let noted = self.alive.get_mut(&event).and_then(|mut followed| begin(&mut followed))?;
         // SAFETY: while it has an asker, `release` keeps it alive.
         let status = unsafe { Alive::new(event) }.event_status();
         if let Some(status) = status.filter(|_| always || status != noted) {
@@ -124,6 +126,24 @@ impl Events {
             // SAFETY: `release` left this reference.
             unsafe { driver::call(id::clReleaseEvent, &[event]) };
         }
+        status
+    }
+
+    /// Notes the status of an event that a wait covered. If it is not complete, looks for long
+    /// enough to tell a status that lags from a wait that returned early.
+    fn ask_after_wait(&self, thread: &Thread, event: u64, before: u64) {
+        let is_pending = |always| self.ask(thread, event, before, always) > Some(CL_COMPLETE);
+        if !is_pending(true) || self.held_waits.fetch_add(1, Ordering::Relaxed) >= MAX_HELD_WAITS {
+            return;
+        }
+        // The margin covers the trace's clock running a little differently.
+        let deadline = Instant::now() + STATUS_LAG.mul_f32(1.1);
+        while Instant::now() < deadline && is_pending(false) {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        if is_pending(true) {
+            self.held_waits.store(MAX_HELD_WAITS, Ordering::Relaxed);
+        }
     }
 
     /// Notes news of every event that is older than `before`, oldest first.
@@ -131,7 +151,7 @@ impl Events {
         let mut events: Vec<_> =
             self.alive.iter().map(|entry| (entry.serial, *entry.key())).collect();
         events.sort_unstable();
-        events.into_iter().for_each(|(_, event)| self.ask(thread, event, before, false));
+        events.into_iter().for_each(|(_, event)| _ = self.ask(thread, event, before, false));
     }
 
     /// Notes the statuses of what a wait covered. It began when `now` was `before`.
@@ -140,7 +160,7 @@ impl Events {
             // The command that failed first may be any.
             self.survey(call.thread, before);
         } else if call.succeeded() && call.function.role == Role::Wait {
-            call.items(1).for_each(|event| self.ask(call.thread, event, before, true));
+            call.items(1).for_each(|event| self.ask_after_wait(call.thread, event, before));
         } else if call.succeeded() && call.function.role == Role::Finish {
             let mut covered = Vec::new();
             self.queues.remove_if_mut(&call.args[0], |_, listed| {
@@ -151,7 +171,7 @@ impl Events {
             });
             covered
                 .into_iter()
-                .for_each(|(event, serial)| self.ask(call.thread, event, serial + 1, true));
+                .for_each(|(event, serial)| self.ask_after_wait(call.thread, event, serial + 1));
         }
     }
 }

@@ -61,6 +61,13 @@ impl Extent {
         Extent { offset: self.offset.saturating_add(distance), ..self }
     }
 
+    /// Whether every byte of `other` is known to be in this box.
+    pub fn covers(&self, other: &Extent) -> bool {
+        let (ours, theirs) = (self.span(), other.span());
+        let is_solid = self.bytes() == ours.end - ours.start;
+        self == other || (is_solid && ours.start <= theirs.start && theirs.end <= ours.end)
+    }
+
     /// Whether the boxes are known to share a byte. Exact for boxes of up to 65,536 rows.
     pub fn overlaps(&self, other: &Extent) -> bool {
         const MAX_ROWS: usize = 1 << 16;
@@ -173,6 +180,7 @@ mod tests {
         for _ in 0..20_000 {
             let (a, b) = (random_box(&mut random), random_box(&mut random));
             assert_eq!(a.overlaps(&b), !every_byte(&a).is_disjoint(&every_byte(&b)), "{a:?} {b:?}");
+            assert!(!a.covers(&b) || every_byte(&a).is_superset(&every_byte(&b)), "{a:?} {b:?}");
         }
     }
 }

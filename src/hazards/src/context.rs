@@ -1,7 +1,7 @@
 //! What a rule can see and do.
 
 use cltap_model::show::{Style, call_text};
-use cltap_model::{CallRef, Command, Model, ObjectId};
+use cltap_model::{Access, CallRef, Command, Model, ObjectId};
 use cltap_trace::{Call, Ending, Reader};
 
 use crate::findings::{Findings, Key, Ticket};
@@ -161,6 +161,22 @@ impl<'a> View<'a> {
         let subject =
             subject.map(|object| format!(" of {}", self.name(object))).unwrap_or_default();
         format!("{}{subject} on {queue}", command.call.function.name)
+    }
+
+    /// `bytes 512 to 1,023 of mem#1, through mem#2`, or `mem#2 as argument 0`.
+    pub fn access(self, access: &Access) -> String {
+        let (span, count) = (access.extent.span(), crate::count);
+        let range = format!("bytes {} to {}", count(span.start), count(span.end.saturating_sub(1)));
+        let bytes = match access.extent.bytes() {
+            all if all == span.end - span.start => range,
+            some => format!("{} of {range}", count(some)),
+        };
+        match (access.object.zip(access.storage), access.argument) {
+            (None, _) => format!("host memory at {:#x}", span.start),
+            (Some((object, _)), Some(index)) => format!("{object} as argument {index}"),
+            (Some((object, storage)), _) if object == storage => format!("{bytes} of {object}"),
+            (Some((object, storage)), _) => format!("{bytes} of {storage}, through {object}"),
+        }
     }
 
     /// Adds the first few of `commands` to a finding, each as "COMMAND `state`", and counts the rest.

@@ -9,6 +9,8 @@ use crate::{Finding, HAZARDS, Severity};
 
 /// Past this many distinct places, the rest of a hazard's occurrences fold into one finding.
 const MAX_PLACES: usize = 1000;
+/// A note that stands for several places says this much of the others.
+const MAX_REMARKS: usize = 20;
 
 /// Hides the findings that match every field that is given.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -148,7 +150,12 @@ impl Findings {
                 .iter_mut()
                 .find(|(other, first)| is_note(&finding) && is_note(first) && *other == hazard)
             {
-                Some((_, first)) => first.count += count,
+                Some((_, first)) => {
+                    first.count += count;
+                    if first.remarks.len() < MAX_REMARKS && first.message != finding.message {
+                        first.remarks.push(format!("also: {}", finding.message));
+                    }
+                }
                 None => sorted.push((hazard, Finding { count, ..finding })),
             }
         }

@@ -7,8 +7,10 @@
 
 mod checker;
 mod context;
+mod culprit;
 mod finding;
 mod findings;
+mod per_object;
 mod report;
 mod rule;
 mod rules;

@@ -25,7 +25,6 @@ pub struct Hazard {
 #[derive(Clone, Copy)]
 pub enum Topic<'a> {
     Enter(&'a Function),
-    #[allow(dead_code)]
     Exit(&'a Function),
     /// The exit of any call that failed.
     Failure,

@@ -29,6 +29,8 @@ pub struct Command {
     pub status: Option<(i32, u64)>,
     /// For an interop command: the marker ahead of it has completed.
     pub unblocked: bool,
+    /// The wait that has vouched for it. If it is pending all the same, its status said otherwise.
+    pub waited_by: Option<CallRef>,
     /// The commands in its wait list that were pending.
     pub waits: SmallVec<[CommandId; 2]>,
     pub accesses: Vec<Access>,
@@ -104,6 +106,7 @@ impl Commands {
             kernel: None,
             status: None,
             unblocked: false,
+            waited_by: None,
             waits: SmallVec::new(),
             accesses,
             held,

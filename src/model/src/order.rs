@@ -63,6 +63,11 @@ impl Command {
                 || on_chain(self.order.chain)
                 || self.queue.map(chain_of_queue).is_some_and(on_chain))
     }
+
+    /// Whether the trace shows all that it follows, its gates included.
+    pub fn order_is_known(&self) -> bool {
+        !self.order.unknown
+    }
 }
 
 impl Commands {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cltap_trace::note::{Device, Module, Platform, Process};
 use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
 
+use crate::CallRef;
 use crate::show::printable;
 
 /// Of each sort; real programs have a few dozen.
@@ -25,6 +26,9 @@ pub struct Program {
     pub threads: u32,
     /// Once the process has begun to exit: on which thread, and after which call.
     pub exiting: Option<(u32, u64)>,
+    pub first_call: Option<CallRef>,
+    /// The first call after it began to exit, and how many there have been.
+    pub late_calls: Option<(CallRef, u64)>,
     /// It has the address of a function that cltap does not know, whose effects the trace lacks.
     pub has_unknown_function: bool,
 }
@@ -46,6 +50,20 @@ impl Program {
     /// The executable's file name.
     pub fn name(&self) -> String {
         file_name(&self.process.executable)
+    }
+
+    /// Whether this workaround is on.
+    pub fn has_fix(&self, name: &str) -> bool {
+        self.process.fixes.iter().any(|fix| fix == name)
+    }
+
+    /// The first call, or one that comes after the exit has begun.
+    #[cold]
+    pub(crate) fn take_edge_call(&mut self, call: CallRef) {
+        self.first_call.get_or_insert(call);
+        if self.exiting.is_some() {
+            self.late_calls.get_or_insert((call, 0)).1 += 1;
+        }
     }
 
     pub(crate) fn take_in(&mut self, note: &Note) {

@@ -6,6 +6,9 @@
 use cltap_api::{Extent, Image};
 use serde::{Deserialize, Serialize};
 
+/// How long after a wait a driver may take to update its commands' statuses.
+pub const STATUS_LAG: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// A note that is written during a call belongs to that call. Handles are raw addresses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {

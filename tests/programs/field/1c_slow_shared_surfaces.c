@@ -1,4 +1,5 @@
 // case: slow | quirk=slow-interop | plain=1 | finds=note:slow-interop
+//   | says=for each of 40 acquires
 // case: sound-driver | quirk=
 
 /* The same kernel runs on a plain image and then on a shared surface. */

@@ -1,5 +1,7 @@
 // case: crashes | quirk=thread-crash | plain=crash | finds=error:crash-outside-call
 //   | absent=crash-in-call
+//   | says=SIGSEGV killed the process during clFinish, with 1 command in flight
+//   | says=kernel#1<greet> on queue#1 was in flight
 // case: sound-driver | quirk= | absent=crash-outside-call
 
 /* The program waits for a kernel that prints. */

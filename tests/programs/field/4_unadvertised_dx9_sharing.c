@@ -1,5 +1,8 @@
 // case: crashes | quirk=dx9-unadvertised,dx9-adapter-crash | args=d3d9 | plain=crash
 //   | finds=error:extension-not-advertised,error:crash-in-call,warning:dx9-adapter-type,note:interop-double-copy
+//   | says=does not advertise cl_khr_dx9_media_sharing
+//   | says=the driver crashed on a surface of a plain D3D9 device
+//   | says=a DX9 surface has no shared handle
 // case: unadvertised | quirk=dx9-unadvertised | args=d3d9ex | finds=error:extension-not-advertised
 // case: sound-driver | quirk= | args=d3d9 | finds=note:dx9-adapter-type,note:interop-double-copy
 //   | absent=extension-not-advertised

@@ -1,4 +1,6 @@
 // case: finish | args=finish | finds=warning:blocking-call-in-callback
+//   | says=an event callback blocks in clFinish
+//   | says=at on_complete (blocking_call_in_callback.c:
 // case: legal | args=legal | absent=blocking-call-in-callback
 
 /* An event callback finishes a queue. The queue is idle, so that no driver hangs here. */

@@ -1,5 +1,9 @@
 // case: wait | quirk=kernel-fails | args=wait | plain=1 | finds=error:command-failed
+//   | says=clEnqueueNDRangeKernel of kernel#1<increment> on queue#1 ended with -
+//   | says=clEnqueueReadBuffer of mem#1 on queue#1 is behind it
+//   | says=1 error
 // case: poll | quirk=kernel-fails | args=poll | plain=1 | finds=error:command-failed
+//   | says=kernel#1<increment> on queue#1 ended with -
 // case: legal | quirk= | args=wait | absent=command-failed
 
 /* A launch ends with a negative status, and takes the read behind it along. */

@@ -1,6 +1,9 @@
 // case: pending | args=pending | finds=note:exit-with-work-pending
+//   | says=began to exit with 1 command not known to be complete
 // case: then-crash | args=then-crash | plain=crash
 //   | finds=error:exit-with-work-pending,error:crash-outside-call
+//   | says=not known to be complete, and then died of SIGSEGV
+//   | says=SIGSEGV killed the process while it was exiting
 // case: legal | args=legal | absent=exit-with-work-pending
 
 /* The process exits while a write is pending. An exit handler stands for a driver that then

@@ -1,12 +1,15 @@
 // case: freed | args=freed | plain=any | finds=error:freed-in-flight
+//   | says=svm#1 is freed while clEnqueueSVMMemcpy may still use it
 // case: legal | args=legal | absent=freed-in-flight
 // case: legal-enqueued | args=legal-enqueued | absent=freed-in-flight
+// case: other-queue | args=other-queue | plain=any | finds=error:freed-in-flight
+//   | says=enqueue the free behind it
 
 /* SVM memory is freed while a pending copy has yet to read it. */
 #include "../common.h"
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "freed legal legal-enqueued");
+    read_mode(argc, argv, "freed other-queue legal legal-enqueued");
     set_up();
     void *from = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
     void *to = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
@@ -20,7 +23,12 @@ int main(int argc, char **argv) {
         clSVMFree(context, from);
     if (mode_is("legal-enqueued"))
         CHECK(clEnqueueSVMFree(queue, 1, &from, NULL, NULL, 0, NULL, NULL));
+    cl_command_queue other = new_queue(0);
+    if (mode_is("other-queue"))
+        CHECK(clEnqueueSVMFree(other, 1, &from, NULL, NULL, 0, NULL, NULL));
     open_gate(gate);
+    CHECK(clFinish(other));
+    CHECK(clReleaseCommandQueue(other));
     CHECK(clFinish(queue));
     if (mode_is("legal"))
         clSVMFree(context, from);

@@ -1,4 +1,5 @@
 // case: overlapping | args=overlapping | finds=warning:host-pointer-overlap
+//   | says=mem#2 and mem#1 share the host memory at 0x
 // case: legal | args=legal | absent=host-pointer-overlap
 // case: legal-unused | args=legal-unused | absent=host-pointer-overlap
 

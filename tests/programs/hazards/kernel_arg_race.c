@@ -1,4 +1,5 @@
 // case: overwritten | args=overwritten | plain=1 | finds=warning:kernel-arg-race
+//   | says=thread 1 launches kernel#1<increment> after thread 2 overwrote its argument 0
 // case: legal | args=legal | absent=kernel-arg-race
 
 /* Between one thread's clSetKernelArg and its launch, another thread uses the same kernel. */

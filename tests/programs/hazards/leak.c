@@ -1,5 +1,7 @@
 // case: growing | args=growing | finds=warning:leak
+//   | says=2,500 events from one clEnqueueWriteBuffer call were never released
 // case: few | args=few | finds=note:leak
+//   | says=exited without releasing 3 objects
 // case: legal | args=legal | absent=leak
 
 /* A loop asks for each write's event, and does not release it. */

@@ -1,5 +1,8 @@
 // case: poll | args=poll | finds=warning:missing-flush
+//   | says=keeps polling a command of queue#1, which it has not flushed
 // case: other-queue | args=other-queue | finds=warning:missing-flush
+//   | says=a wait on another queue needs a command of queue#1
+//   | says=clFinish waits, and does not flush queue#1
 // case: one-poll | args=one-poll | absent=missing-flush
 // case: legal | args=legal | absent=missing-flush
 

@@ -1,4 +1,5 @@
 // case: unset | args=unset | finds=note:release-behind-user-event
+//   | says=mem#1 is released while a command awaits user event#1, which is unset
 // case: legal | args=legal | absent=release-behind-user-event
 
 /* A buffer is released while a write to it awaits a user event. */

@@ -1,4 +1,5 @@
 // case: never-written | args=never-written | finds=warning:uninitialised-read
+//   | says=the host reads bytes 0 to 1,023 of mem#1, which nothing has written
 // case: legal | args=legal | absent=uninitialised-read
 // case: legal-kernel | args=legal-kernel | absent=uninitialised-read
 

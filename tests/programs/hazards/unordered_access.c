@@ -1,7 +1,12 @@
 // case: two-queues | args=two-queues | finds=error:unordered-access
+//   | says=clEnqueueWriteBuffer and clEnqueueReadBuffer touch mem#1 with no order between them
+//   | says=commands of two queues run in any order
 // case: out-of-order | args=out-of-order | finds=error:unordered-access
+//   | says=an out-of-order queue runs commands in any order
 // case: sub-buffer | args=sub-buffer | finds=error:unordered-access
+//   | says=reads bytes 512 to 1,023 of mem#1, through mem#2
 // case: kernel | args=kernel | finds=note:unordered-access
+//   | says=may both touch mem#1
 // case: legal | args=legal | absent=unordered-access
 // case: legal-barrier | args=legal-barrier | absent=unordered-access
 

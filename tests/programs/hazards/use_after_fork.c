@@ -1,4 +1,5 @@
 // case: inherited | args=inherited | finds=warning:use-after-fork
+//   | says=clCreateBuffer is the child's first call
 // case: legal | args=legal | absent=use-after-fork
 
 /* A forked child uses its parent's driver, or starts its own. It enqueues nothing, because an

@@ -1,5 +1,8 @@
 // case: read-while-writable | args=read-while-writable | finds=error:use-while-mapped
+//   | says=clEnqueueReadBuffer reads mem#1 while it is mapped for writing
 // case: write-while-readable | args=write-while-readable | finds=error:use-while-mapped
+//   | says=writes mem#1 while it is mapped for reading
+//   | says=clEnqueueMapBuffer mapped bytes 0 to 511 of mem#1
 // case: legal | args=legal | absent=use-while-mapped
 // case: legal-other-half | args=legal-other-half | absent=use-while-mapped
 

@@ -1,5 +1,8 @@
 // case: finish | quirk=early-wait | args=finish | plain=1 | finds=error:wait-returned-early
+//   | says=clFinish returned success before clEnqueueWriteBuffer of mem#1 on queue#1 was complete
+//   | says=awaited user event#1, which was unset
 // case: wait | quirk=early-wait | args=wait | plain=1 | finds=error:wait-returned-early
+//   | says=clWaitForEvents returned success before
 // case: legal | quirk= | args=finish | absent=wait-returned-early
 
 /* The program waits for a write behind a user event. Another thread sets that event once the

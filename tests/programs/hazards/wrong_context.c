@@ -1,6 +1,9 @@
 // case: buffer | args=buffer | plain=1 | finds=error:wrong-context
+//   | says=clEnqueueWriteBuffer mixes queue#1 of context#1 with mem#1 of context#2
 // case: event | args=event | plain=1 | finds=error:wrong-context
+//   | says=with event#1 of context#2
 // case: kernel-argument | args=kernel-argument | plain=any | finds=error:wrong-context
+//   | says=with argument 0, mem#2, of context#2
 // case: legal | args=legal | absent=wrong-context
 
 /* One object of a write or a launch belongs to a second context. */

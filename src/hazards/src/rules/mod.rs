@@ -17,22 +17,68 @@ mod prelude {
 
 mod acquire_never_completes;
 mod address_reuse;
+mod blocking_call_in_callback;
+mod call_after_teardown;
+mod call_failed;
+mod command_failed;
 mod crash_in_call;
+mod crash_outside_call;
 mod cross_thread_release;
+mod dx9_adapter_type;
+mod exit_with_work_pending;
+mod extension_not_advertised;
+mod freed_in_flight;
 mod host_memory_changed;
+mod host_pointer_overlap;
 mod interop_device_mismatch;
+mod interop_double_copy;
+mod interop_state;
+mod kernel_arg_race;
+mod leak;
+mod missing_flush;
 mod pitch_mismatch;
+mod release_behind_user_event;
+mod slow_interop;
 mod stalled_command;
+mod uninitialised_read;
+mod unordered_access;
+mod use_after_fork;
 mod use_after_release;
+mod use_while_mapped;
+mod wait_returned_early;
+mod wrong_context;
 
 pub static HAZARDS: &[&crate::Hazard] = &[
     &acquire_never_completes::HAZARD,
     &address_reuse::HAZARD,
+    &blocking_call_in_callback::HAZARD,
+    &call_after_teardown::HAZARD,
+    &call_failed::HAZARD,
+    &command_failed::HAZARD,
     &crash_in_call::HAZARD,
+    &crash_outside_call::HAZARD,
     &cross_thread_release::HAZARD,
+    &dx9_adapter_type::HAZARD,
+    &exit_with_work_pending::HAZARD,
+    &extension_not_advertised::HAZARD,
+    &freed_in_flight::HAZARD,
     &host_memory_changed::HAZARD,
+    &host_pointer_overlap::HAZARD,
     &interop_device_mismatch::HAZARD,
+    &interop_double_copy::HAZARD,
+    &interop_state::HAZARD,
+    &kernel_arg_race::HAZARD,
+    &leak::HAZARD,
+    &missing_flush::HAZARD,
     &pitch_mismatch::HAZARD,
+    &release_behind_user_event::HAZARD,
+    &slow_interop::HAZARD,
     &stalled_command::HAZARD,
+    &uninitialised_read::HAZARD,
+    &unordered_access::HAZARD,
+    &use_after_fork::HAZARD,
     &use_after_release::HAZARD,
+    &use_while_mapped::HAZARD,
+    &wait_returned_early::HAZARD,
+    &wrong_context::HAZARD,
 ];

@@ -143,6 +143,7 @@ impl<O: Observer> Update<'_, O> {
             self.observer.observe(model, Change::Enqueued { call, command });
         }
         if call.blocks() {
+            self.wait = Some(call.into());
             self.complete(id, call.seq);
         }
     }

@@ -11,20 +11,27 @@ use cltap_api::{Api, Kind, Role};
 use cltap_trace::{Call, Note, Reader, Step};
 
 use crate::show::printable;
-use crate::{Change, Finish, Model, Observer};
+use crate::{CallRef, Change, Finish, Model, Observer};
 
 /// The model, and who is told of its changes.
 struct Update<'a, O> {
     model: &'a mut Model,
     observer: &'a mut O,
+    /// The blocking call that this step ends, or is a note of.
+    wait: Option<CallRef>,
 }
 
 impl Model {
+    /// The number of the latest call entered.
+    pub fn latest_call(&self) -> u64 {
+        self.seq
+    }
+
     /// Takes in the step that `reader` has just made.
     #[inline]
     pub fn apply(&mut self, reader: &Reader, step: Step, observer: &mut impl Observer) {
         let (slot, api) = (reader.thread_slot(), reader.trace().api());
-        let mut update = Update { model: self, observer };
+        let mut update = Update { model: self, observer, wait: None };
         match step {
             Step::Enter => {
                 update.model.objects.pointer_width = reader.trace().pointer_width();
@@ -54,6 +61,9 @@ impl<O: Observer> Update<'_, O> {
             return self.enter_callback(call);
         }
         model.program.calls += 1;
+        if model.program.calls == 1 || model.program.exiting.is_some() {
+            model.program.take_edge_call(call.into());
+        }
         model.program.threads = model.program.threads.max(call.thread);
         self.observer.observe(self.model, Change::Enter(call));
         match call.function.role {
@@ -122,6 +132,7 @@ impl<O: Observer> Update<'_, O> {
             self.model.frames.select(slot, false);
         }
         self.model.program.take_in(note);
+        self.wait = inside.filter(|call| call.blocks()).map(CallRef::from);
         let during = inside.map_or(0, |call| call.seq);
         match *note {
             Note::EventStatus { event, status } => {

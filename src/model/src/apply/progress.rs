@@ -83,6 +83,7 @@ impl<O: Observer> Update<'_, O> {
 
     pub(super) fn waited(&mut self, call: &Call) {
         let mut batch = Batch::new();
+        self.wait = Some(call.into());
         match self.model.frame().first(Kind::Queue) {
             Some(queue) => self.model.take_enqueued_before(queue, call.seq, &mut batch),
             None => batch.extend(self.model.awaited_by(call).iter().map(|command| command.id)),
@@ -177,7 +178,7 @@ impl<O: Observer> Update<'_, O> {
     }
 
     fn complete_all(&mut self, mut unvisited: Batch, wait: u64) {
-        let mut over = Batch::new();
+        let (mut over, mut doubted) = (Batch::new(), Batch::new());
         while let Some(id) = unvisited.pop() {
             let Some(command) =
                 self.model.commands.get_mut(id).filter(|command| !command.finishing)
@@ -187,13 +188,15 @@ impl<O: Observer> Update<'_, O> {
             // A wait can return early, or because something else failed: trust what is known.
             let seen_running = wait != 0
                 && command.status.is_some_and(|(status, during)| status > 0 && during == wait);
-            if seen_running
-                || (command.is_user_event() && command.status.is_none_or(|seen| seen.0 > 0))
-            {
+            if command.is_user_event() && command.status.is_none_or(|seen| seen.0 > 0) {
                 continue;
             }
-            command.finishing = true;
-            over.push(id);
+            (command.finishing, command.waited_by) = (true, self.wait.or(command.waited_by));
+            if seen_running {
+                doubted.push(id)
+            } else {
+                over.push(id)
+            }
             unvisited.extend(command.waits.iter().copied());
             match command.queue.filter(|_| command.follows_all) {
                 Some(queue) => self.model.take_enqueued_before(queue, id.seq, &mut unvisited),
@@ -201,6 +204,9 @@ impl<O: Observer> Update<'_, O> {
             }
         }
         self.model.sweep += 1;
+        for id in doubted {
+            self.model.commands.get_mut(id).into_iter().for_each(|c| c.finishing = false);
+        }
         over.sort_unstable();
         over.into_iter().for_each(|id| self.finish(id, Finish::Over));
     }

@@ -1,0 +1,51 @@
+//! A rule's own data on objects, found without hashing. An entry goes when its slot is used again.
+
+use cltap_model::ObjectId;
+
+pub struct PerObject<T>(Vec<Option<(ObjectId, T)>>);
+
+impl<T> Default for PerObject<T> {
+    fn default() -> Self {
+        PerObject(Vec::new())
+    }
+}
+
+impl<T> PerObject<T> {
+    /// Whether it has never had an entry.
+    pub fn is_unused(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn get(&mut self, id: ObjectId) -> Option<&mut T> {
+        self.0.get_mut(id.slot())?.as_mut().filter(|entry| entry.0 == id).map(|entry| &mut entry.1)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: ObjectId) -> Option<T> {
+        self.0.get_mut(id.slot())?.take_if(|entry| entry.0 == id).map(|entry| entry.1)
+    }
+
+    /// The object's entry, which starts as the default.
+    #[inline]
+    pub fn entry(&mut self, id: ObjectId) -> &mut T
+    where
+        T: Default,
+    {
+        if id.slot() >= self.0.len() {
+            self.0.resize_with(id.slot() + 1, || None);
+        }
+        let slot = &mut self.0[id.slot()];
+        slot.take_if(|entry| entry.0 != id);
+        &mut slot.get_or_insert_with(|| (id, T::default())).1
+    }
+}
+
+/// Adds to a list that keeps only its newest `limit` items, so that no search through it is long.
+#[inline]
+pub fn push_within<T>(list: &mut Vec<T>, limit: usize, item: T) {
+    if list.len() >= limit {
+        list.remove(0);
+    }
+    list.push(item);
+}

@@ -1,0 +1,117 @@
+use cltap_api::cl::CL_COMPLETE;
+use cltap_api::names::describe_error;
+use cltap_model::Finish;
+use rustc_hash::FxHashSet;
+
+use super::acquire_never_completes::is_stuck;
+use super::prelude::*;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "command-failed",
+    summary: "A command was accepted, and then ended with an error",
+    explanation: "\
+An error when a command's execution status is negative. Its enqueue returned success, so the program
+may never notice: its output is simply missing, and a later wait may give -14.
+
+A failure takes the commands behind it along, so the finding names only the first. Work that the
+program cancels, by giving a user event a negative status, is not reported. cltap sees the statuses
+of commands that have events; with `--profile`, all have one.
+
+For a kernel, suspect an access out of bounds or a run so long that the system ended it. For a
+transfer, suspect memory that the driver only allocates at first use.",
+    fixes: &[],
+    is_symptom: false,
+    rule: || Box::<CommandFailed>::default(),
+};
+
+/// `CL_CANCELLED_IMG`.
+const CANCELLED: i32 = -1126;
+
+#[derive(Default)]
+struct CommandFailed {
+    /// Commands up to this call were in flight at a failure or a cancellation, which explains theirs.
+    explained_through: u64,
+    /// Queues that have completed nothing since a command of theirs failed.
+    broken: FxHashSet<ObjectId>,
+    /// The command that is named for the latest failures.
+    named: Option<(u64, Ticket)>,
+}
+
+impl CommandFailed {
+    fn follows_a_failure(&self, view: View<'_>, command: &Command) -> bool {
+        let objects = &view.model.objects;
+        let awaited = command.held.iter().filter(|&&id| Some(id) != command.event);
+        let oldest = command.queue.and_then(|queue| view.model.pending_on(queue).next());
+        let mut before = command.waits.iter().copied().chain(oldest.map(|oldest| oldest.id));
+        awaited.filter_map(|&id| objects.get(id)?.event()?.status).any(|status| status < 0)
+            || command.queue.is_some_and(|queue| self.broken.contains(&queue))
+            || before
+                .any(|id| id.seq <= self.explained_through && view.model.commands.get(id).is_some())
+    }
+
+    fn failed(&mut self, cx: &mut Context<'_>, command: &Command, status: i32) {
+        let is_cancelled = command.is_user_event() || status == CANCELLED;
+        // Statuses are not always seen in the order in which commands failed.
+        let later = self.named.take_if(|named| command.id.seq < named.0 && !is_cancelled);
+        let is_first = later.is_some() || !self.follows_a_failure(cx.view, command);
+        later.into_iter().for_each(|(_, ticket)| _ = cx.findings.withdraw(ticket));
+        if is_cancelled {
+            self.named = None;
+        } else if is_first && !is_stuck(command) {
+            let ticket =
+                cx.report(Error, command, |finding, view| describe(finding, view, command, status));
+            self.named = Some((command.id.seq, ticket));
+        }
+        self.explained_through = cx.model.latest_call();
+        self.broken.extend(command.queue);
+    }
+}
+
+fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i32) {
+    let (name, pending) = (view.command(command), || view.model.commands.pending());
+    finding
+        .says(format!("{name} ended with {}", describe_error(status)))
+        .call(command.call, format!("{name} returned CL_SUCCESS, and failed when it ran"));
+    let unseen = pending().filter(|before| before.event.is_none() && before.precedes(command));
+    view.list(finding, unseen, "is ahead of it with no event, and may have failed first");
+    view.list(finding, pending().filter(|later| command.precedes(later)), "is behind it");
+    finding.cause(match command.kernel {
+        Some(_) => "the trace cannot tell; most often the kernel faulted or ran too long",
+        None => "likely the driver or the device; the call's arguments were accepted",
+    });
+    finding.advise(match command.kernel {
+        Some(_) => {
+            "check the kernel's indices; `cltap run --verify` finds writes past a buffer's end"
+                .into()
+        }
+        None => format!(
+            "`cltap explain {status}`, and check the event's status before using the result"
+        ),
+    });
+}
+
+impl Rule for CommandFailed {
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished)
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+        match change {
+            Change::Finished(command, Finish::Failed(status)) => self.failed(cx, command, status),
+            Change::Finished(
+                &Command { queue: Some(queue), status: Some((CL_COMPLETE, _)), .. },
+                _,
+            ) if !self.broken.is_empty() => {
+                self.broken.remove(&queue);
+            }
+            _ => {}
+        }
+    }
+
+    /// That workaround answers for stalled commands with an error of its own.
+    fn stalled(&mut self, cx: &mut Context<'_>, _: &Stall<'_>) {
+        if cx.model.program.has_fix("stall-timeout") {
+            self.explained_through = cx.model.latest_call();
+        }
+    }
+}

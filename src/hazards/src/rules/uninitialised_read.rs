@@ -1,0 +1,137 @@
+use std::ops::Range;
+
+use cltap_api::Use;
+use cltap_api::cl::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use cltap_model::{Access, Object};
+
+use super::prelude::*;
+use super::use_while_mapped::maps_for_writing;
+use crate::per_object::PerObject;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "uninitialised-read",
+    summary: "The host reads memory that nothing can have written",
+    explanation: "\
+A warning when the program reads, or maps for reading, a range of a buffer or an image that was
+created without data, and that no transfer, map or kernel can have written since. The bytes are
+zeros on some drivers and leftovers on others. The cause is often elsewhere: a launch that failed, an
+argument that names another buffer, or an output that was created `CL_MEM_READ_ONLY`.
+
+A launch counts as writing the whole of each argument that is not read-only, and the gaps between
+written ranges count as written. It is a note in a program that calls functions unknown to cltap,
+and while `zero-init` is on.",
+    fixes: &["zero-init"],
+    is_symptom: false,
+    rule: || Box::<UninitialisedRead>::default(),
+};
+
+#[derive(Default)]
+struct UninitialisedRead {
+    /// For objects that began blank: from the first byte that may have been written to the last.
+    written: PerObject<Range<u64>>,
+    /// A command buffer has been given other arguments, which the model does not follow.
+    has_updates: bool,
+}
+
+fn is_blank(call: &Call, object: &Object) -> bool {
+    const HAS_DATA: u64 = CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR;
+    let is_plain = || {
+        let name = &call.function.name;
+        // Properties may import memory or ask for it to be cleared.
+        (name.starts_with("clCreateBuffer") || name.starts_with("clCreateImage"))
+            && call.arg("properties").items().len() <= 1
+    };
+    object.mem().is_some_and(|mem| mem.flags & HAS_DATA == 0 && mem.host_ptr == 0)
+        && object.parent.is_none()
+        && is_plain()
+}
+
+impl UninitialisedRead {
+    fn touch(
+        &mut self,
+        cx: &mut Context<'_>,
+        call: &Call,
+        command: &Command,
+        access: &Access,
+    ) -> Option<()> {
+        let (model, span) = (cx.view.model, access.extent.span());
+        let written = self.written.get(access.storage?)?;
+        let storage = model.objects.get(access.storage?)?;
+        let may_write = match access.usage {
+            // Programs map pinned memory for reading, and then have transfers fill it.
+            Use::Maps => {
+                maps_for_writing(call) || storage.mem()?.flags & CL_MEM_ALLOC_HOST_PTR != 0
+            }
+            usage => usage == Use::Writes,
+        };
+        if may_write {
+            let known = if written.is_empty() { span.clone() } else { written.clone() };
+            *written = known.start.min(span.start)..known.end.max(span.end);
+            if written.start == 0 && Some(written.end) >= storage.mem()?.size {
+                self.written.remove(storage.id);
+            }
+            return None;
+        }
+        let is_for_host =
+            access.usage == Use::Maps || command.accesses.iter().any(|a| a.storage.is_none());
+        let is_untouched =
+            span.start.max(written.start) >= span.end.min(written.end) && !span.is_empty();
+        // Behind a user event, it may run after a write that is enqueued later.
+        (is_for_host
+            && is_untouched
+            && command.order_is_known()
+            && model.commands.gate(command).is_none())
+        .then_some(())?;
+        let program = &model.program;
+        let is_unsure =
+            self.has_updates || program.has_unknown_function || program.has_fix("zero-init");
+        cx.report(if is_unsure { Note } else { Warning }, command, |finding, view| {
+            finding
+                .says(format!("the host reads {}, which nothing has written", view.access(access)))
+                .call(call, view.show(call))
+                .cause("the program; new memory holds whatever was there before")
+                .advise(
+                    "check that the command that should fill it succeeds, and names this object",
+                );
+            if let Some(created) = storage.created {
+                finding.call(
+                    created,
+                    format!("{} made {} without data", created.function.name, storage.id),
+                );
+            }
+        });
+        Some(())
+    }
+}
+
+impl Rule for UninitialisedRead {
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Created | Topic::Enqueued)
+            || matches!(topic, Topic::Enter(f) if f.name.starts_with("clUpdateMutable"))
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+        match change {
+            Change::Enter(_) => self.has_updates = true,
+            Change::Created { call, object, .. } if is_blank(call, object) => {
+                self.written.entry(object.id);
+            }
+            Change::Enqueued { command, .. }
+                if command.accesses.is_empty() && command.role() != Role::Unmap =>
+            {
+                // A native kernel or an acquire may write whatever it names.
+                let objects = &cx.model.objects;
+                let storage =
+                    |&id| objects.access(objects.get(id)?, None, Use::Writes, None)?.storage;
+                command.held.iter().filter_map(storage).for_each(|id| _ = self.written.remove(id));
+            }
+            Change::Enqueued { call, command } => {
+                command
+                    .accesses
+                    .iter()
+                    .for_each(|access| _ = self.touch(cx, call, command, access));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,128 @@
+use cltap_api::names::describe_status;
+use cltap_api::{Blocks, cl::CL_COMPLETE};
+use cltap_model::show::duration;
+use cltap_model::{CommandId, Finish};
+use cltap_trace::Note::EventStatus;
+
+use super::prelude::*;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "wait-returned-early",
+    summary: "A wait returned success before its commands were complete",
+    explanation: "\
+An error, and the driver's fault: the program goes on to read results that are not there yet, or to
+free memory that is in use. rusticl 22.3 does this for `clFlush` and then `clFinish`, with a write
+behind an unset user event.
+
+It takes proof: a command that the wait covers awaits a user event that is still unset, or its status
+is still not `CL_COMPLETE` 100 ms after the wait. A driver may update a status an instant after a
+wait returns, and that is not reported. To tell the two apart, cltap holds such a wait until the
+status changes or that time is up, at most three times in a run.
+
+To work around it, poll the last command's event until it is `CL_COMPLETE`.",
+    fixes: &[],
+    is_symptom: false,
+    rule: || Box::<WaitReturnedEarly>::default(),
+};
+
+#[derive(Default)]
+struct WaitReturnedEarly {
+    /// Commands that were incomplete after a wait, and when that was first and last seen.
+    doubts: FxHashMap<CommandId, (u64, u64)>,
+    /// Those whose waits, given first, have not been seen to return.
+    fresh: Vec<(u64, CommandId)>,
+}
+
+/// The unset user event in the command's own wait list.
+fn gate<'a>(view: View<'a>, command: &Command) -> Option<&'a Command> {
+    let mut waits = command.waits.iter().filter_map(|&id| view.model.commands.get(id));
+    waits.find(|wait| wait.is_user_event())
+}
+
+/// Reports a command that a wait has vouched for, if it is provably incomplete.
+fn judge(cx: &mut Context<'_>, command: &Command, lag_ns: u64) -> Option<Ticket> {
+    let (wait, gate) = (command.waited_by?, gate(cx.view, command));
+    let is_late = u128::from(lag_ns) >= cltap_trace::note::STATUS_LAG.as_nanos();
+    (gate.is_some() || is_late).then_some(())?;
+    Some(cx.report(Error, Site::from(wait).with_kernel(command.kernel), |finding, view| {
+        let (name, function) = (view.command(command), &wait.function.name);
+        let state = match (gate, command.status) {
+            (Some(gate), _) => format!("awaited {}, which was unset", view.command(gate)),
+            (_, seen) => {
+                let status = seen.map_or("pending".into(), |seen| describe_status(seen.0));
+                format!("was still {status} {} later", duration(lag_ns))
+            }
+        };
+        finding
+            .says(format!("{function} returned success before {name} was complete"))
+            .call(wait, format!("{function} returned CL_SUCCESS"))
+            .call(command.call, format!("{name} {state}"))
+            .cause("the driver; a wait must not return until its commands have completed")
+            .advise("poll the command's event until it is CL_COMPLETE before using its results");
+    }))
+}
+
+impl WaitReturnedEarly {
+    fn look_again(&mut self, cx: &mut Context<'_>, command: &Command, now: u64) -> Option<()> {
+        let (first, last) = self.doubts.get_mut(&command.id)?;
+        *last = now.max(*last);
+        judge(cx, command, *last - *first)?;
+        self.doubts.remove(&command.id).map(drop)
+    }
+
+    fn returned(&mut self, cx: &mut Context<'_>, call: &Call) {
+        let commands = &cx.view.model.commands;
+        let ours: Vec<_> = self.fresh.extract_if(.., |fresh| fresh.0 == call.seq).collect();
+        for (_, id) in ours {
+            match commands.get(id).filter(|_| call.succeeded()) {
+                Some(command) => _ = self.look_again(cx, command, 0),
+                None => _ = self.doubts.remove(&id),
+            }
+        }
+    }
+}
+
+impl Rule for WaitReturnedEarly {
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Note | Topic::Finished)
+            || matches!(topic, Topic::Exit(f) if f.blocks != Blocks::Never || f.poll)
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+        let model = cx.view.model;
+        match change {
+            Change::Finished(command, how) => {
+                let is_doubted =
+                    !self.doubts.is_empty() && self.doubts.remove(&command.id).is_some();
+                // With no status to say otherwise, the model takes the wait's word.
+                if how == Finish::Over && !is_doubted && !command.waits.is_empty() {
+                    judge(cx, command, 0);
+                }
+            }
+            Change::Note(&EventStatus { event, status }, inside) if status > CL_COMPLETE => {
+                let event = model.objects.find(Kind::Event, event);
+                let Some(command) = event.and_then(|event| model.command_of(event)) else { return };
+                let now = cx.reader.time();
+                match inside.filter(|call| call.blocks()) {
+                    Some(wait)
+                        if command.waited_by.is_none()
+                            && !self.doubts.contains_key(&command.id) =>
+                    {
+                        self.doubts.insert(command.id, (now, now));
+                        self.fresh.push((wait.seq, command.id));
+                    }
+                    _ => _ = self.look_again(cx, command, now),
+                }
+            }
+            _ if self.doubts.is_empty() && self.fresh.is_empty() => {}
+            Change::Exit(call) if call.function.poll => {
+                // A run of polls vouches only for when it began: the last may have been held up.
+                let polled =
+                    model.polled_status(call).and_then(|(event, _)| model.command_of(event));
+                polled.and_then(|command| self.look_again(cx, command, call.start));
+            }
+            Change::Exit(call) => self.returned(cx, call),
+            _ => {}
+        }
+    }
+}
