@@ -76,6 +76,8 @@ pub struct Call<'a> {
     pub rank: usize,
     pub rest: &'static [Ranked],
     pub reached_target: bool,
+    /// Room for an event that a watch asks for and the program does not.
+    pub own_event: usize,
     /// The parameter that receives an output's count.
     counted_by: Option<usize>,
     lent: PhantomData<&'a mut [u64; 2]>,
@@ -120,6 +122,7 @@ impl<'a> Call<'a> {
             rank: 0,
             rest,
             reached_target: false,
+            own_event: 0,
             counted_by,
             lent: PhantomData,
         }

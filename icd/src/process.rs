@@ -85,7 +85,7 @@ impl Process {
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());
-        let mut links = observers.links(recording.is_some());
+        let mut links = observers.links(recording.is_some(), settings.profile);
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));
         let stacks = (settings.stacks && recording.is_some()).then(Stacks::default);

@@ -3,6 +3,8 @@
 mod attach;
 mod depths;
 mod files;
+mod processes;
 mod real_programs;
 mod record;
 mod survive;
+mod timing;

@@ -45,6 +45,7 @@ pub extern "C" fn exiting() {
                 std::thread::sleep(Duration::from_millis(1));
             }
             process.observers.events.survey(thread, u64::MAX);
+            process.observers.profiler.collect_all(thread);
         }
         thread.note(&Note::Exiting);
         sink.calibrate();

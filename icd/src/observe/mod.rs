@@ -7,6 +7,7 @@ mod describe;
 mod events;
 mod exit;
 mod lookups;
+mod profile;
 mod transfers;
 mod waits;
 
@@ -23,12 +24,13 @@ pub struct Observers {
     events: events::Events,
     exit: exit::Exit,
     transfers: transfers::Transfers,
+    profiler: profile::Profiler,
     waits: waits::Waits,
 }
 
 impl Observers {
     /// Outermost first. Workarounds come below these.
-    pub fn links(&'static self, recording: bool) -> Vec<Link> {
+    pub fn links(&'static self, recording: bool, profile: bool) -> Vec<Link> {
         // Workarounds, too, need the functions that a program looks up.
         let mut links = vec![Link::Hook(&lookups::Lookups)];
         if recording {
@@ -39,9 +41,11 @@ impl Observers {
                 Link::Watch(&self.transfers),
                 Link::Watch(&self.waits),
                 Link::Watch(&self.events),
-                Link::Hook(&self.acquires),
-                Link::Hook(&callbacks::Callbacks),
             ]);
+            if profile {
+                links.extend([Link::Watch(&self.profiler), Link::Hook(&self.profiler)]);
+            }
+            links.extend([Link::Hook(&self.acquires), Link::Hook(&callbacks::Callbacks)]);
         }
         links
     }

@@ -11,8 +11,10 @@ mod library;
 mod options;
 mod pack;
 mod parallel;
+mod progress;
 mod run;
 mod sarif;
+mod stats;
 mod sys;
 
 use std::io::{self, Write};
@@ -31,6 +33,7 @@ enum Command {
     Dump(dump::Args),
     Check(check::Args),
     Explain(explain::Args),
+    Stats(stats::Args),
     Export(export::Args),
     Pack(pack::Args),
     Env(env::Args),
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Dump(args) => dump::main(args),
         Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
+        Command::Stats(args) => stats::main(args),
         Command::Export(args) => export::main(args),
         Command::Pack(args) => pack::main(args),
         Command::Env(args) => env::main(args),

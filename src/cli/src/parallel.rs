@@ -1,7 +1,12 @@
 //! Works on many traces at once.
 
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
+
+use crate::{COULD_NOT, say};
 
 /// `work` on each item, on every core, with the results in the items' order.
 pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
@@ -25,4 +30,20 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     });
     results.sort_by_key(|result| result.0);
     results.into_iter().map(|result| result.1).collect()
+}
+
+/// Says which of the traces could not be read, and why others are incomplete.
+pub fn tell_outcomes(
+    paths: &[PathBuf],
+    outcomes: Vec<Result<Option<impl Display>, cltap_trace::Error>>,
+) -> ExitCode {
+    let status = if outcomes.iter().any(Result::is_err) { COULD_NOT } else { 0 };
+    for (path, outcome) in paths.iter().zip(outcomes) {
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(state)) => say(format_args!("{}: {state}", path.display())),
+            Err(error) => say(format_args!("{}: {error}", path.display())),
+        }
+    }
+    status.into()
 }

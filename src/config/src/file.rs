@@ -28,7 +28,9 @@ fn apply(text: &str, folder: &Path, settings: &mut Settings) -> Result<(), Strin
                 settings.suppress =
                     item.list().into_iter().map(suppression).collect::<Result<_, _>>()?
             }
-            name if sections::NAMES.contains(&name) => settings.sections.read(name, item, folder)?,
+            name if sections::NAMES.contains(&name) => {
+                settings.sections.read(name, item, folder)?
+            }
             key => settings.set(key, item.as_flag()?.as_ref()).map_err(|e| item.fault(e))?,
         }
         Ok(())
@@ -94,7 +96,8 @@ mod tests {
     #[test]
     fn reads_the_sections_of_workarounds() {
         let sections = parsed(SECTIONS).unwrap().sections;
-        let rule = |kernel: &str, size: &[usize]| LocalSize { kernel: kernel.into(), size: size.into() };
+        let rule =
+            |kernel: &str, size: &[usize]| LocalSize { kernel: kernel.into(), size: size.into() };
         assert_eq!(sections.local_size, [rule("blur*", &[8, 16]), rule("*", &[])]);
         let file = Replacement::File("/here/blur.cl".into());
         assert_eq!(sections.replace_source[0].replacement, file);
@@ -111,8 +114,14 @@ mod tests {
     fn names_the_line_the_cause_and_the_nearest_valid_name() {
         for (text, wanted) in [
             ("\u{feff}\r\nstal = 1", r#"line 2: unknown key "stal"; did you mean "stall"?"#),
-            ("suppress = [\n'adress-reuse']", r#"line 2: suppress: unknown hazard "adress-reuse"; did you mean "address-reuse"?"#),
-            ("[[suppress]]\nkernal = 'x'", r#"line 2: unknown key "kernal"; did you mean "kernel"?"#),
+            (
+                "suppress = [\n'adress-reuse']",
+                r#"line 2: suppress: unknown hazard "adress-reuse"; did you mean "address-reuse"?"#,
+            ),
+            (
+                "[[suppress]]\nkernal = 'x'",
+                r#"line 2: unknown key "kernal"; did you mean "kernel"?"#,
+            ),
             ("stall = -1", "line 1: stall: \"-1\" is not a positive number"),
             ("\nstall = 'x", "line 2"),
             ("fix = ['zero-int']", r#"did you mean "zero-init"?"#),

@@ -94,7 +94,8 @@ impl Sections {
     pub(crate) fn read(&mut self, name: &str, section: Item<'_>, folder: &Path) -> Result<()> {
         match name {
             "build-options" => {
-                self.build_options = section.entries(&["contains", "add", "remove"], build_options)?
+                self.build_options =
+                    section.entries(&["contains", "add", "remove"], build_options)?
             }
             "device-filter" => {
                 let fields = section.fields(["only", "hide", "first"].into_iter())?;

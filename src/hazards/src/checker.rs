@@ -235,8 +235,14 @@ impl Checker {
 
     /// The text of the findings so far that are urgent, each given once.
     pub fn announce(&mut self) -> String {
+        self.announce_if(|_| true)
+    }
+
+    /// [`Checker::announce`] for those that are news; the others count as given.
+    pub fn announce_if(&mut self, is_news: impl FnMut(&Finding) -> bool) -> String {
         let mut findings = self.rules.findings.announce();
         findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        findings.retain(is_news);
         findings.iter().map(|finding| finding.text(&command_line(&self.model.program))).collect()
     }
 

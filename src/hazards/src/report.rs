@@ -127,52 +127,12 @@ impl Report {
 
     /// Errors and warnings in full, then a line for each note.
     pub fn findings_text(&self) -> String {
-        let mut out = String::new();
-        for (position, finding) in self.findings.iter().enumerate() {
-            let alike =
-                |other: &&Finding| other.id == finding.id && other.severity == finding.severity;
-            let more = || self.findings[position..].iter().filter(alike).count() as u64;
-            match self.findings[..position].iter().filter(alike).count() {
-                _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
-                _ if finding.severity == Severity::Note => {
-                    _ = writeln!(out, "{}", finding.headline())
-                }
-                ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(&self.command)),
-                SHOWN_PER_HAZARD => {
-                    let (severity, id, more) =
-                        (finding.severity, finding.id, plural(more(), "more place"));
-                    _ = writeln!(
-                        out,
-                        "{severity}[{id}]: at {more}; `cltap check --format json` lists them\n"
-                    );
-                }
-                _ => {}
-            }
-        }
-        out
+        findings_text(&self.findings, |_| &self.command)
     }
 
     /// `2 errors, 1 note`, or `no findings`.
     pub fn tally(&self) -> String {
-        let of = |severity| {
-            (
-                self.findings.iter().filter(|finding| finding.severity == severity).count() as u64,
-                severity,
-            )
-        };
-        let counts = [Severity::Error, Severity::Warning, Severity::Note].map(of);
-        let mut parts: Vec<_> = counts
-            .iter()
-            .filter(|c| c.0 > 0)
-            .map(|(n, severity)| plural(*n, &severity.to_string()))
-            .collect();
-        if parts.is_empty() {
-            parts.push("no findings".into());
-        }
-        parts.extend(
-            (self.suppressed > 0).then(|| format!("{} suppressed", crate::count(self.suppressed))),
-        );
-        parts.join(", ")
+        tally(&self.findings, self.suppressed)
     }
 
     /// The lines that say what was traced and how it ended.
@@ -188,4 +148,48 @@ impl Report {
         let devices = self.devices.iter().map(|device| format!("device: {device}"));
         std::iter::once(first).chain(devices).chain(self.incomplete.clone()).collect()
     }
+}
+
+/// `command` gives the command line for the finding at a position.
+pub(crate) fn findings_text<'a>(
+    findings: &[Finding],
+    command: impl Fn(usize) -> &'a str,
+) -> String {
+    let mut out = String::new();
+    for (position, finding) in findings.iter().enumerate() {
+        let alike = |other: &&Finding| other.id == finding.id && other.severity == finding.severity;
+        let more = || findings[position..].iter().filter(alike).count() as u64;
+        match findings[..position].iter().filter(alike).count() {
+            _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
+            _ if finding.severity == Severity::Note => _ = writeln!(out, "{}", finding.headline()),
+            ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(command(position))),
+            SHOWN_PER_HAZARD => {
+                let (severity, id, more) =
+                    (finding.severity, finding.id, plural(more(), "more place"));
+                _ = writeln!(
+                    out,
+                    "{severity}[{id}]: at {more}; `cltap check --format json` lists them\n"
+                );
+            }
+            _ => {}
+        }
+    }
+    out
+}
+
+pub(crate) fn tally(findings: &[Finding], suppressed: u64) -> String {
+    let of = |severity| {
+        (findings.iter().filter(|finding| finding.severity == severity).count() as u64, severity)
+    };
+    let counts = [Severity::Error, Severity::Warning, Severity::Note].map(of);
+    let mut parts: Vec<_> = counts
+        .iter()
+        .filter(|c| c.0 > 0)
+        .map(|(n, severity)| plural(*n, &severity.to_string()))
+        .collect();
+    if parts.is_empty() {
+        parts.push("no findings".into());
+    }
+    parts.extend((suppressed > 0).then(|| format!("{} suppressed", crate::count(suppressed))));
+    parts.join(", ")
 }

@@ -23,6 +23,6 @@ pub use layout::{
     is_trace,
 };
 pub use note::Note;
-pub use pack::pack;
+pub use pack::{pack, pack_with_progress};
 pub use read::{Data, Reader, Step, Trace};
 pub use write::{Memory, Outcome, Sink, Store, Stream};

@@ -89,6 +89,12 @@ pub enum Note {
         number: u32,
         frames: Vec<u64>,
     },
+    /// The device times of this call's command will come under a ticket.
+    Profiled {
+        ticket: u64,
+    },
+    /// Commands of one queue that have ended.
+    DeviceTimes(Vec<DeviceTimes>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -182,6 +188,29 @@ pub struct Shift {
     pub slice_pitch: u64,
     /// The samples that only these pitches explain.
     pub witnesses: u32,
+}
+
+/// When a command was queued, was submitted, started and ended, in its device's nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceTimes {
+    pub ticket: u64,
+    /// The first time, and each other's distance from the one before it.
+    steps: Option<(u64, [i64; 3])>,
+}
+
+impl DeviceTimes {
+    pub fn new(ticket: u64, times: Option<[u64; 4]>) -> DeviceTimes {
+        let steps = |times: [u64; 4]| {
+            (times[0], [0, 1, 2].map(|index| times[index + 1].wrapping_sub(times[index]) as i64))
+        };
+        DeviceTimes { ticket, steps: times.map(steps) }
+    }
+
+    /// `None` for a command that failed, or whose driver gave no times.
+    pub fn times(&self) -> Option<[u64; 4]> {
+        let (mut time, [a, b, c]) = self.steps?;
+        Some([0, a, b, c].map(|step| (time = time.wrapping_add_signed(step), time).1))
+    }
 }
 
 impl Module {

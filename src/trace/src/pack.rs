@@ -15,6 +15,11 @@ const LEVEL: i32 = 1;
 /// Replaces the trace at `path` with its compressed form, and gives its size. Whatever goes wrong,
 /// the file is whole in one form or the other.
 pub fn pack(path: &Path) -> Result<u64, Error> {
+    pack_with_progress(path, |_| {})
+}
+
+/// [`pack`], calling `progress` with the bytes read so far.
+pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<u64, Error> {
     let path = fs::canonicalize(path)?;
     let trace = Trace::open(&path)?;
     if trace.is_live() {
@@ -47,6 +52,7 @@ pub fn pack(path: &Path) -> Result<u64, Error> {
         )?;
         output.write_all(&packed)?;
         offset = chunk.end();
+        progress(offset);
     }
     header[Field::Length] = output.stream_position()?;
     drop(output);

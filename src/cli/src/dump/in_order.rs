@@ -76,7 +76,7 @@ impl<W: Write> InOrder<W> {
     #[inline]
     fn print_from_first(&mut self) -> io::Result<()> {
         while let Some(Slot { call, aside }) = self.slots.pop_front() {
-            for text in [call.unwrap_or_default(), aside] {
+            for text in [call.as_deref().unwrap_or(""), &aside] {
                 self.bytes -= text.len();
                 self.output.write_all(text.as_bytes())?;
             }

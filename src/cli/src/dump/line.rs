@@ -6,6 +6,9 @@ use cltap_api::Kind;
 use cltap_model::show::{self, Style};
 use cltap_model::{Model, Symbols};
 use cltap_trace::{Call, Trace};
+use rustc_hash::FxHashMap;
+
+const MAX_PLACES: usize = 1 << 16;
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -17,11 +20,22 @@ pub struct Lines {
     format: Format,
     style: Style,
     symbols: Symbols,
+    /// The text of each caller's place.
+    places: FxHashMap<u64, Option<String>>,
 }
 
 impl Lines {
     pub fn new(format: Format, style: Style) -> Lines {
-        Lines { format, style, symbols: Symbols::default() }
+        Lines { format, style, symbols: Symbols::default(), places: FxHashMap::default() }
+    }
+
+    #[inline]
+    fn place(&mut self, model: &Model, caller: u64) -> Option<&str> {
+        if self.places.len() == MAX_PLACES {
+            self.places.clear();
+        }
+        let find = || self.symbols.place(&model.program, caller).map(|place| place.to_string());
+        self.places.entry(caller).or_insert_with(find).as_deref()
     }
 
     /// `observed` is what the library noted during the call.
@@ -47,18 +61,28 @@ impl Lines {
         call: &Call,
         observed: &[String],
     ) {
-        let (seconds, micros) = (call.start / 1_000_000_000, call.start / 1000 % 1_000_000);
-        _ = write!(out, "#{:<5} t{:<2} {seconds}.{micros:06} ", call.seq, call.thread);
+        for (lead, number, width) in [('#', call.seq, 5), ('t', call.thread.into(), 2)] {
+            let start = out.len();
+            out.push(lead);
+            show::push_number(out, number);
+            out.push(' ');
+            (out.len() - start..width + 2).for_each(|_| out.push(' '));
+        }
+        show::push_seconds(out, call.start);
+        out.push(' ');
         out.push_str(if call.by_cltap() { "  (by cltap) " } else { "" });
         show::call_text(out, model, trace, call, self.style);
         if call.repeat > 1 {
             _ = write!(out, " x{}", call.repeat);
         }
         if let Some(end) = call.end {
-            out.extend([" <", &show::duration(end - call.start), ">"]);
+            out.push_str(" <");
+            show::push_duration(out, end - call.start);
+            out.push('>');
         }
-        if let Some(place) = self.symbols.place(&model.program, call.caller) {
-            _ = write!(out, " at {place}");
+        if let Some(place) = self.place(model, call.caller) {
+            out.push_str(" at ");
+            out.push_str(place);
         }
         out.push('\n');
         for frame in self.symbols.stack(&model.program, call.stack).iter().skip(1) {
@@ -94,8 +118,7 @@ impl Lines {
         out.push_str(if call.by_cltap() { r#", "by_cltap": true"# } else { "" });
         let kernel =
             model.frame_of(call).and_then(|frame| model.objects.name(frame.first(Kind::Kernel)?));
-        let caller = self.symbols.place(&model.program, call.caller).map(|place| place.to_string());
-        for (key, text) in [("kernel_name", kernel), ("caller", caller.as_deref())] {
+        for (key, text) in [("kernel_name", kernel), ("caller", self.place(model, call.caller))] {
             if let Some(text) = text {
                 out.extend([", \"", key, "\": "]);
                 show::json_string(out, text);

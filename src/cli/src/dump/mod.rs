@@ -5,7 +5,6 @@ mod in_order;
 mod line;
 mod notes;
 
-use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,12 +13,14 @@ use anyhow::{Context, Result};
 use cltap_hazards::{describe_ending, describe_state};
 use cltap_model::Model;
 use cltap_model::show::Style;
-use cltap_trace::{Call, Note, Reader, Step, Trace};
+use cltap_stats::Profiled;
+use cltap_trace::{Call, Error, Note, Reader, Step, Trace};
+use rustc_hash::FxHashMap;
 
 use self::filter::Filter;
 use self::in_order::InOrder;
 use self::line::{Format, Lines};
-use crate::say;
+use crate::{progress, say, sys};
 
 /// Print a trace's calls with their arguments and results
 #[derive(clap::Args)]
@@ -36,13 +37,23 @@ pub struct Args {
 
 /// A call that has more notes than this shows only the first.
 const MAX_NOTES: usize = 4096;
+const MAX_TIMES: usize = 1 << 20;
+
+#[derive(Default)]
+struct Observed {
+    notes: Vec<Note>,
+    /// A line for each command whose device times the call has collected.
+    times: Vec<String>,
+}
 
 struct Dump<W> {
     filter: Filter,
     lines: Lines,
     output: InOrder<W>,
     /// The notes of open calls, which read better once their objects have names.
-    notes: HashMap<u64, Vec<Note>>,
+    notes: FxHashMap<u64, Observed>,
+    /// With each command's call.
+    profiled: Profiled<u64>,
     text: String,
     /// Whether to show what belongs to no call.
     narrates: bool,
@@ -57,22 +68,16 @@ pub fn main(args: Args) -> Result<ExitCode> {
         filter,
         lines: Lines::new(args.format, if args.full { Style::Full } else { Style::Brief }),
         output: InOrder::new(BufWriter::with_capacity(1 << 16, io::stdout().lock())),
-        notes: HashMap::new(),
+        notes: FxHashMap::default(),
+        profiled: Profiled::default(),
         text: String::new(),
     };
-    let damage = loop {
-        match reader.advance() {
-            Ok(Some(step)) => {
-                model.apply(&reader, step, &mut ());
-                dump.step(&reader, &model, step)?;
-                if dump.filter.ends_before(dump.output.next_to_print()) && !dump.output.awaits_any()
-                {
-                    break None;
-                }
-            }
-            end => break end.err(),
-        }
-    };
+    let size = reader.trace().file_size();
+    // A bar would get in the way of whatever else shows the lines.
+    let damage = match sys::stdout_is_file() {
+        true => progress::show("dumping", size, |p| dump.read(&mut reader, &mut model, p.meter())),
+        false => dump.read(&mut reader, &mut model, |_| {}),
+    }?;
     reader.open_calls().try_for_each(|call| dump.call(&reader, &model, call))?;
     if let Some(ending) = reader.trace().ending().filter(|_| dump.narrates && damage.is_none()) {
         dump.output.aside(&format!("-- the process {}\n", describe_ending(ending)))?;
@@ -85,36 +90,68 @@ pub fn main(args: Args) -> Result<ExitCode> {
 }
 
 impl<W: Write> Dump<W> {
+    /// Gives the damage that ended it early.
+    fn read(
+        &mut self,
+        reader: &mut Reader,
+        model: &mut Model,
+        mut progress: impl FnMut(u64),
+    ) -> io::Result<Option<Error>> {
+        let mut reported = 0;
+        while !self.filter.ends_before(self.output.next_to_print()) || self.output.awaits_any() {
+            let step = match reader.advance() {
+                Ok(Some(step)) => step,
+                end => return Ok(end.err()),
+            };
+            model.apply(reader, step, &mut ());
+            self.step(reader, model, step)?;
+            if reader.progress() != reported {
+                reported = reader.progress();
+                progress(reported);
+            }
+        }
+        Ok(None)
+    }
+
     #[inline]
     fn step(&mut self, reader: &Reader, model: &Model, step: Step) -> io::Result<()> {
-        match (step, reader.enclosing_call()) {
-            (Step::Enter, _) => self.output.expect()?,
-            (Step::Exit | Step::Abandon, _) => self.call(reader, model, reader.call())?,
-            (Step::Note, Some(call)) => {
-                let notes = self.notes.entry(call.seq).or_default();
-                notes.extend((notes.len() < MAX_NOTES).then(|| reader.note().clone()));
+        match step {
+            Step::Enter => self.output.expect(),
+            Step::Exit | Step::Abandon => self.call(reader, model, reader.call()),
+            Step::Note => self.note(reader, model),
+            Step::Gap => Ok(()),
+        }
+    }
+
+    fn note(&mut self, reader: &Reader, model: &Model) -> io::Result<()> {
+        let (note, mut times) = (reader.note(), Vec::new());
+        let timed = |seq, of_command| times.push(notes::describe_times(seq, of_command));
+        self.profiled.take_in(reader, model, |call, _| call.seq, timed);
+        match reader.enclosing_call() {
+            _ if matches!(note, Note::Profiled { .. }) => {}
+            Some(call) => {
+                let observed = self.notes.entry(call.seq).or_default();
+                observed.notes.extend((observed.notes.len() < MAX_NOTES).then(|| note.clone()));
+                observed.times.extend(times.into_iter().take(MAX_TIMES - observed.times.len()));
             }
-            (Step::Note, None) if self.narrates => {
-                let text = notes::describe(reader.note(), model, reader.thread());
-                self.output
-                    .aside(&text.iter().map(|line| format!("-- {line}\n")).collect::<String>())?;
+            None if self.narrates => {
+                let text = notes::describe(note, model, reader.thread()).into_iter().chain(times);
+                self.output.aside(&text.map(|line| format!("-- {line}\n")).collect::<String>())?;
             }
-            (Step::Note | Step::Gap, _) => {}
+            None => {}
         }
         Ok(())
     }
 
     #[inline]
     fn call(&mut self, reader: &Reader, model: &Model, call: &Call) -> io::Result<()> {
-        let notes = if self.notes.is_empty() {
-            Vec::new()
-        } else {
-            self.notes.remove(&call.seq).unwrap_or_default()
-        };
+        let noted = (!self.notes.is_empty()).then(|| self.notes.remove(&call.seq)).flatten();
         self.text.clear();
         if self.filter.admits(call, model) {
-            let observed: Vec<_> =
-                notes.iter().flat_map(|note| notes::describe(note, model, call.thread)).collect();
+            let observed = noted.map_or_else(Vec::new, |Observed { notes, times }| {
+                let lines = notes.iter().flat_map(|note| notes::describe(note, model, call.thread));
+                lines.chain(times).collect()
+            });
             self.lines.write(&mut self.text, model, reader.trace(), call, &observed);
         }
         self.output.provide(call.seq, &self.text)

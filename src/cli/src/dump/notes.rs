@@ -3,7 +3,8 @@
 use cltap_api::Kind;
 use cltap_api::names::{describe_status, token};
 use cltap_model::Model;
-use cltap_model::show::printable;
+use cltap_model::show::{duration, printable, push_seconds};
+use cltap_stats::Times;
 use cltap_trace::{Captured, Note};
 
 /// Lines that are safe to print; none for a note that only rules need.
@@ -89,6 +90,24 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         ),
         Note::Exiting => "the process begins to exit".into(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
+        // See `describe_times`.
+        Note::Profiled { .. } | Note::DeviceTimes(_) => return Vec::new(),
     };
     vec![printable(&text)]
+}
+
+/// When the command of the call `seq` went through its device.
+pub fn describe_times(seq: u64, times: Times) -> String {
+    let Times { queued, submitted, start, end } = times;
+    let mut line = format!("#{seq}");
+    for (stage, time) in [
+        (" queued ", queued),
+        (", submitted ", submitted),
+        (", started ", start),
+        (", ended ", end),
+    ] {
+        line.push_str(stage);
+        push_seconds(&mut line, time);
+    }
+    line + " <" + &duration(end - start) + ">"
 }

@@ -9,6 +9,7 @@ use cltap_trace::{Ending, Error, Trace};
 
 use super::follower::{Followed, Follower};
 use crate::parallel;
+use crate::progress::{self, Progress};
 
 /// A signal that ended a wrapper has usually reached its program too, which needs a moment.
 const STRAGGLERS: Duration = Duration::from_secs(2);
@@ -53,19 +54,27 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
             process.ending = Some(Ending::Signaled(signal % 128));
         }
     }
-    finished.extend(parallel::map(followed, |process| one(process, settings)));
+    // Each trace is both checked and compressed.
+    let total = 2 * progress::size_of_files(followed.iter().map(|process| &process.path));
+    finished.extend(progress::show("finishing", total, |progress| {
+        parallel::map(followed, |process| one(process, settings, progress))
+    }));
     finished
 }
 
-pub fn one(mut process: Followed, settings: &Settings) -> Finished {
+pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> Finished {
     let (path, live) = (process.path.clone(), process.trace().is_live());
     let noted = process
         .ending
         .filter(|_| !live)
         .map_or(Ok(()), |ending| process.trace().record_ending(&path, ending));
     let (report, packed) = std::thread::scope(|scope| {
-        let packing = (!live).then(|| scope.spawn(|| noted.and_then(|()| pack_if_quick(&path))));
-        (process.checker.finish(|_| {}), packing.and_then(|packing| packing.join().ok()))
+        let packing =
+            (!live).then(|| scope.spawn(|| noted.and_then(|()| pack_if_quick(&path, progress))));
+        let mut meter = progress.meter();
+        let report = process.checker.finish(&mut meter);
+        meter(process.trace().file_size());
+        (report, packing.and_then(|packing| packing.join().ok()))
     });
     // The numbers of calls in the report must be those that `dump` gives.
     let report =
@@ -73,10 +82,10 @@ pub fn one(mut process: Followed, settings: &Settings) -> Finished {
     Finished { path, report, packed }
 }
 
-fn pack_if_quick(path: &Path) -> Result<u64, Error> {
+fn pack_if_quick(path: &Path, progress: &Progress) -> Result<u64, Error> {
     let trace = Trace::open(path)?;
     match trace.data_bytes()? {
-        ..=MOST_DATA_PACKED => cltap_trace::pack(path),
+        ..=MOST_DATA_PACKED => cltap_trace::pack_with_progress(path, progress.meter()),
         _ => Ok(trace.file_size()),
     }
 }

@@ -1,15 +1,17 @@
 //! Finds the traces of a run's processes and checks them as they grow.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use cltap_config::{Settings, launcher};
-use cltap_hazards::Checker;
+use cltap_hazards::{Checker, Likeness};
 use cltap_trace::{Ending, Trace};
 
 use super::finish::{self, Finished};
+use crate::progress::Progress;
 use crate::sys;
 
 /// Ended processes wait for the run's end, which may tell how they ended. Past this many, the
@@ -35,11 +37,14 @@ pub struct Follower<'a> {
     pub followed: Vec<Followed>,
     pub finished: Vec<Finished>,
     processes: usize,
+    /// Which process each finding was first printed for. Other processes' equal ones are not.
+    announced: HashMap<Likeness, u32>,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(folder: &'a Path, settings: &'a Settings) -> Follower<'a> {
-        Follower { folder, settings, followed: Vec::new(), finished: Vec::new(), processes: 0 }
+        let (followed, finished, announced) = Default::default();
+        Follower { folder, settings, followed, finished, processes: 0, announced }
     }
 
     /// How many have called OpenCL, with a trace or without.
@@ -81,7 +86,8 @@ impl<'a> Follower<'a> {
             ended.extend((!old.trace().is_live()).then_some(position));
         }
         if ended.len() >= MAX_WAITING {
-            self.finished.push(finish::one(self.followed.remove(ended[0]), self.settings));
+            let oldest = self.followed.remove(ended[0]);
+            self.finished.push(finish::one(oldest, self.settings, &Progress::default()));
         }
         self.followed.push(new);
     }
@@ -95,7 +101,10 @@ impl<'a> Follower<'a> {
             let was_live = followed.trace().is_live();
             behind |= followed.checker.follow();
             if followed.trace().is_live() {
-                let news = followed.checker.announce();
+                let pid = followed.trace().pid();
+                let news = followed.checker.announce_if(|finding| {
+                    *self.announced.entry(finding.likeness()).or_insert(pid) == pid
+                });
                 _ = io::stderr().write_all(news.as_bytes());
             } else if was_live && sys::is_running(followed.trace().pid()) {
                 followed.ending.get_or_insert(Ending::Replaced);

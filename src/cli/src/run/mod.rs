@@ -4,15 +4,15 @@ mod finish;
 mod follower;
 mod nothing;
 mod output;
+mod report;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::{Command, ExitCode};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bytesize::ByteSize;
 use cltap_config::{OnStall, Settings, launcher};
 use cltap_trace::Ending;
 
@@ -66,7 +66,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     if tried == 0 && settings.record {
         say(format_args!("nothing was recorded: {}", nothing::why(&args, ending)));
     }
-    traces.iter().for_each(report);
+    report::print(&traces);
 
     let fails = |trace: &Finished| {
         trace.report.as_ref().is_ok_and(|report| args.fail_on.is_some_and(|f| f.is_met_by(report)))
@@ -114,23 +114,4 @@ fn supervise(
             }
         }
     })
-}
-
-fn report(trace: &Finished) {
-    let path = output::shorten(&trace.path).display();
-    let report = match &trace.report {
-        Ok(report) => report,
-        Err(error) => return say(format_args!("{path}: {error}")),
-    };
-    _ = io::stderr().write_all(report.findings_text().as_bytes());
-    // The library has said why recording stopped.
-    report.summary().iter().filter(|line| Some(*line) != report.incomplete.as_ref()).for_each(say);
-    report.error.iter().for_each(|error| say(format_args!("{path}: {error}")));
-    let size = match &trace.packed {
-        Some(Ok(size)) => ByteSize(*size).to_string(),
-        Some(Err(error)) => format!("left uncompressed: {error}"),
-        None => "still being written".into(),
-    };
-    let part = if report.incomplete.is_some() { " in the recorded part" } else { "" };
-    say(format_args!("{}{part}; the trace is {path} ({size})", report.tally()));
 }

@@ -71,3 +71,8 @@ pub fn private_temporary_folder(base: &Path) -> io::Result<tempfile::TempDir> {
         .permissions(Permissions::from_mode(0o700))
         .tempdir_in(base)
 }
+
+pub fn stdout_is_file() -> bool {
+    let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(fs::File::from);
+    stdout.and_then(|file| file.metadata()).is_ok_and(|metadata| metadata.is_file())
+}

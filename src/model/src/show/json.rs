@@ -5,7 +5,8 @@ use std::fmt::Write;
 use cltap_api::{Group, Returns, Scalar, Type};
 use cltap_trace::{Call, Trace};
 
-use super::walk::{Syntax, Walk, push_id, push_number};
+use super::numbers::{push_hex_bytes, push_number};
+use super::walk::{Syntax, Walk, push_id};
 use crate::{Model, ObjectId};
 
 struct Json<'a>(&'a mut String);
@@ -52,7 +53,7 @@ impl Syntax for Json<'_> {
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
-        self.symbol(|out| bytes.iter().for_each(|byte| _ = write!(out, "{byte:02x}")));
+        self.symbol(|out| push_hex_bytes(out, bytes));
     }
 
     fn untyped(&mut self, value: u64, _: usize) {

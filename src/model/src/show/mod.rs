@@ -1,11 +1,13 @@
 //! Calls as text and as JSON. One walk over the arguments serves both.
 
 mod json;
+mod numbers;
 mod text;
 mod walk;
 
 pub use json::{json_arguments, json_result, json_safe, json_string};
-pub use text::{Style, call_text, duration, result_text};
+pub use numbers::{duration, push_duration, push_number, push_seconds};
+pub use text::{Style, call_text, result_text};
 
 /// Text from a trace, with whatever a terminal would act on escaped.
 pub fn printable(text: &str) -> String {

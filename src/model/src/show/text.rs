@@ -5,8 +5,9 @@ use std::fmt::Write;
 use cltap_api::{Count, Kind, Returns, Role, Scalar, Type, names};
 use cltap_trace::{Call, Trace};
 
+use super::numbers::{push_hex, push_hex_bytes, push_number};
 use super::printable;
-use super::walk::{Syntax, Walk, push_id, push_number};
+use super::walk::{Syntax, Walk, push_id};
 use crate::{Model, ObjectId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +44,11 @@ impl Syntax for Text<'_> {
 
     fn object(&mut self, id: ObjectId, name: Option<&str>) {
         push_id(self.0, id);
-        self.0.extend(name.into_iter().flat_map(|name| ["<", name, ">"]));
+        if let Some(name) = name {
+            self.0.push('<');
+            self.0.push_str(name);
+            self.0.push('>');
+        }
     }
 
     fn text(&mut self, text: &str) {
@@ -59,7 +64,7 @@ impl Syntax for Text<'_> {
     fn bytes(&mut self, bytes: &[u8]) {
         let shown = &bytes[..bytes.len().min(self.limit(32))];
         self.0.push('<');
-        shown.iter().for_each(|byte| _ = write!(self.0, "{byte:02x}"));
+        push_hex_bytes(self.0, shown);
         self.0.push_str(if shown == bytes { ">" } else { "...>" });
     }
 
@@ -72,17 +77,19 @@ impl Syntax for Text<'_> {
             push_number(self.0, value);
         } else if (-(1 << 22)..0).contains(&signed) {
             push_number(self.0, signed);
-        } else if width == 4 && (1e-9..1e9).contains(&float.abs()) {
-            _ = write!(self.0, "{value:#x} ({:?}f)", float as f32);
-        } else if (1e-9..1e9).contains(&float.abs()) {
-            _ = write!(self.0, "{value:#x} ({float:?})");
         } else {
-            _ = write!(self.0, "{value:#x}");
+            push_hex(self.0, value);
+            match (1e-9..1e9).contains(&float.abs()) {
+                true if width == 4 => _ = write!(self.0, " ({:?}f)", float as f32),
+                true => _ = write!(self.0, " ({float:?})"),
+                false => {}
+            }
         }
     }
 
     fn key(&mut self, name: &str) {
-        self.0.extend([name, "="]);
+        self.0.push_str(name);
+        self.0.push('=');
     }
 
     fn most_items(&self) -> usize {
@@ -110,12 +117,18 @@ fn is_noise(call: &Call, index: usize) -> bool {
 
 /// Appends `clFunction(arguments) = result` for the current call or an open one.
 pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, style: Style) {
-    out.extend([if call.is_callback() { "callback " } else { "" }, &call.function.name, "("]);
+    if call.is_callback() {
+        out.push_str("callback ");
+    }
+    out.push_str(&call.function.name);
+    out.push('(');
     let mut walk = Walk::new(Text(out, style), model, trace, call);
     let shown =
         call.function.params.iter().enumerate().filter(|&(index, _)| !is_noise(call, index));
     for (position, (index, param)) in shown.enumerate() {
-        walk.syntax.0.push_str(if position == 0 { "" } else { ", " });
+        if position > 0 {
+            walk.syntax.0.push_str(", ");
+        }
         let plain = matches!(param.shape.ty, Type::Scalar(Scalar::Handle(kind)) if index == 0 || (kind != Kind::Mem && kind != Kind::Svm));
         if !plain {
             walk.syntax.key(&param.name);
@@ -152,15 +165,4 @@ pub fn result_text(call: &Call) -> String {
     } else {
         names::describe_error(call.status)
     }
-}
-
-/// Nanoseconds in three digits or so: `840 ns`, `12.5 ms`.
-pub fn duration(ns: u64) -> String {
-    let (scale, unit) = match ns {
-        ..1_000 => return format!("{ns} ns"),
-        1_000..1_000_000 => (100, "us"),
-        1_000_000..1_000_000_000 => (100_000, "ms"),
-        _ => (100_000_000, "s"),
-    };
-    format!("{}.{} {unit}", ns / scale / 10, ns / scale % 10)
 }

@@ -6,6 +6,7 @@ use cltap_api::names::{self, Info};
 use cltap_api::{Content, Element, Group, Kind, Param, Scalar, Type, properties};
 use cltap_trace::{Arg, Call, Trace};
 
+use super::numbers::{push_hex, push_number};
 use crate::{Frame, Model, ObjectId};
 
 /// A syntax for decoded values.
@@ -32,16 +33,9 @@ pub struct Walk<'a, S> {
     frame: Option<&'a Frame>,
 }
 
-pub fn push_number(out: &mut String, number: impl itoa::Integer) {
-    out.push_str(itoa::Buffer::new().format(number));
-}
-
-pub fn push_hex(out: &mut String, number: u64) {
-    _ = write!(out, "{number:#x}");
-}
-
 pub fn push_id(out: &mut String, id: ObjectId) {
-    out.extend([id.kind.name(), "#"]);
+    out.push_str(id.kind.name());
+    out.push('#');
     push_number(out, id.number.get());
 }
 

@@ -66,6 +66,8 @@ pub struct Stream {
     run: Run,
     open_poll: Option<OpenPoll>,
     folded: bool,
+    /// Kept, so that small notes allocate nothing.
+    note_bytes: Vec<u8>,
 }
 
 impl Stream {
@@ -84,6 +86,7 @@ impl Stream {
             run,
             open_poll: None,
             folded: false,
+            note_bytes: Vec::new(),
         }
     }
 
@@ -152,14 +155,19 @@ impl Stream {
 
     /// A note too large for a record is left out.
     pub fn note(&mut self, note: &Note) {
-        if let Some(bytes) =
-            postcard::to_allocvec(note).ok().filter(|b| b.len() < MAX_CHUNK_BYTES / 2)
-        {
+        self.note_bytes.clear();
+        let Ok(bytes) = postcard::to_extend(note, std::mem::take(&mut self.note_bytes)) else {
+            return;
+        };
+        if bytes.len() < MAX_CHUNK_BYTES / 2 {
             self.append(op::NOTE, true, |encoder, _| {
                 encoder.number(bytes.len() as u64);
                 encoder.raw(&bytes);
             });
             self.commit();
+        }
+        if bytes.capacity() <= 2 * PAGE {
+            self.note_bytes = bytes;
         }
     }
 

@@ -1,0 +1,107 @@
+//! Perfetto's native format. Each trace becomes a sequence of packets, and all stream into one file.
+
+mod events;
+mod sequence;
+mod tracks;
+mod wire;
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use cltap_config::Settings;
+use cltap_hazards::{Checker, describe_state};
+use cltap_stats::read_timeline;
+use cltap_trace::{Reader, Trace};
+
+use self::events::Events;
+use self::sequence::Sequence;
+use self::tracks::Tracks;
+use crate::{parallel, progress, say};
+
+/// The file, until a write fails.
+struct Output(Mutex<io::Result<File>>);
+
+impl Output {
+    /// Whole packets are written once they come to this many bytes.
+    const PIECE: usize = 1 << 18;
+
+    fn lock(&self) -> MutexGuard<'_, io::Result<File>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Empties `packets`.
+    fn write(&self, packets: &mut Vec<u8>) {
+        let mut file = self.lock();
+        if let Ok(Err(error)) = file.as_mut().map(|file| file.write_all(packets)) {
+            *file = Err(error);
+        }
+        packets.clear();
+    }
+
+    fn is_sound(&self) -> bool {
+        self.lock().is_ok()
+    }
+}
+
+pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
+    let name = || format!("cannot write {}", path.display());
+    // A pipe or a device is written as it is. A file appears whole, and private, or not at all.
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        let stream = File::options().write(true).open(path).with_context(name)?;
+        return write(&files, stream)?.with_context(name);
+    }
+    let (path, mut start) = (path.canonicalize().unwrap_or(path.into()), Vec::new());
+    _ = File::open(&path).and_then(|file| file.take(8).read_to_end(&mut start));
+    if cltap_trace::is_trace(&start) {
+        bail!("{} is a trace; not overwriting it", path.display());
+    }
+    let folder = path.parent().unwrap_or(&path);
+    let draft =
+        tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder).with_context(name)?;
+    let status = write(&files, draft.as_file().try_clone()?)?.with_context(name)?;
+    let size = draft.as_file().metadata()?.len();
+    if size > 0 {
+        draft.persist(&path).map_err(|failure| failure.error).with_context(name)?;
+        let (path, size) = (path.display(), bytesize::ByteSize(size));
+        say(format_args!("wrote {path} ({size}); open it at https://ui.perfetto.dev"));
+    }
+    Ok(status)
+}
+
+/// The inner error is the output's.
+fn write(files: &[PathBuf], file: File) -> Result<io::Result<ExitCode>> {
+    let (settings, output) = (Settings::load(&[])?, Output(Mutex::new(Ok(file))));
+    // Thousands of traces cannot all stay open.
+    let headers: Vec<_> =
+        files.iter().map(|path| Trace::open(path).ok().map(|t| (t.started(), t.pid()))).collect();
+    let earliest = headers.iter().flatten().map(|header| header.0).min();
+    let mut pids = HashSet::new();
+    let jobs = headers.iter().enumerate().map(|(position, header)| {
+        let origin = header.zip(earliest).and_then(|(own, first)| own.0.duration_since(first).ok());
+        // Processes on several hosts can have one id, and Perfetto would take them for one.
+        let mut pid = header.map_or(0, |header| u64::from(header.1) & i32::MAX as u64);
+        if !pids.insert(pid) {
+            pid = (1 << 30) + position as u64;
+        }
+        (position, origin.unwrap_or_default().as_nanos() as u64, pid)
+    });
+    let passes = 2 * progress::size_of_files(files);
+    let outcomes = progress::show("exporting", passes, |progress| {
+        parallel::map(jobs.collect(), |(position, origin, pid)| {
+            let open = || Trace::open(&files[position]);
+            let report = Checker::new(open()?, &settings.suppress)?.finish(progress.meter());
+            let reader = Reader::new(open()?)?;
+            let state = describe_state(reader.trace());
+            let tracks = Tracks::new(Sequence::new(position, files.len(), origin), pid);
+            read_timeline(reader, &mut Events::new(tracks, report, &output, progress.meter()))?;
+            Ok(state)
+        })
+    });
+    let status = parallel::tell_outcomes(files, outcomes);
+    Ok(output.0.into_inner().unwrap_or_else(PoisonError::into_inner).map(|_| status))
+}

@@ -1,0 +1,47 @@
+//! What `run` says at its end. It stays short however many processes there were.
+
+use std::io::{self, Write};
+
+use bytesize::ByteSize;
+use cltap_hazards::{Together, some_of};
+
+use super::finish::Finished;
+use super::output;
+use crate::say;
+
+/// So many traces' troubles are told one by one.
+const MAX_TROUBLES: usize = 5;
+
+pub fn print(traces: &[Finished]) {
+    let names: Vec<_> =
+        traces.iter().map(|trace| output::shorten(&trace.path).display().to_string()).collect();
+    let (mut together, mut troubles, mut states) = (Together(Vec::new()), Vec::new(), Vec::new());
+    for (name, trace) in names.iter().zip(traces) {
+        let error = trace.report.as_ref().map_or_else(Some, |report| report.error.as_ref());
+        troubles.extend(error.map(|error| format!("{name}: {error}")));
+        let Ok(report) = &trace.report else { continue };
+        together.0.push((name, report));
+        let state = match &trace.packed {
+            Some(Ok(size)) => ByteSize(*size).to_string(),
+            Some(Err(error)) => format!("left uncompressed: {error}"),
+            None => "still being written".into(),
+        };
+        states.push((matches!(trace.packed, Some(Ok(_))), format!("{name} ({state})")));
+    }
+    let (findings, tally) = together.findings_text_and_tally();
+    _ = io::stderr().write_all(findings.as_bytes());
+    let incomplete: Vec<_> = together.0.iter().flat_map(|named| &named.1.incomplete).collect();
+    // The library has said why recording stopped.
+    together.summary().iter().filter(|line| !incomplete.contains(line)).for_each(say);
+    troubles.iter().take(MAX_TROUBLES).for_each(say);
+    if troubles.len() > MAX_TROUBLES {
+        say(format_args!("{} more traces could not be read", troubles.len() - MAX_TROUBLES));
+    }
+    // Those that are not as expected are named first.
+    states.sort_by_key(|state| state.0);
+    let part = if incomplete.is_empty() { "" } else { " in the recorded part" };
+    let are = if states.len() == 1 { "trace is" } else { "traces are" };
+    if !states.is_empty() {
+        say(format_args!("{tally}{part}; the {are} {}", some_of(states.iter().map(|s| &s.1))));
+    }
+}

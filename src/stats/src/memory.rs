@@ -1,0 +1,52 @@
+//! The device memory that the program holds.
+
+use cltap_api::Kind;
+use cltap_model::{Model, Object, ObjectId};
+use rustc_hash::FxHashMap;
+
+/// Bytes count from their creation until the program has released every object that shows them.
+#[derive(Default)]
+pub struct Memory {
+    /// Each owner's size, and its objects that have not been released.
+    owners: FxHashMap<ObjectId, (u64, u32)>,
+    pub bytes: u64,
+}
+
+/// Unified memory that lives on the host.
+pub fn is_on_host(object: &Object) -> bool {
+    object.id.kind == Kind::Svm
+        && object.created.is_some_and(|call| call.function.name.starts_with("clHostMemAlloc"))
+}
+
+fn owner(model: &Model, object: &Object) -> Option<ObjectId> {
+    model.objects.access(object, None, cltap_api::Use::Reads, None)?.storage
+}
+
+impl Memory {
+    /// Both give whether `bytes` has changed.
+    #[inline]
+    pub fn created(&mut self, model: &Model, object: &Object) -> bool {
+        let Some(mem) = object.mem().filter(|mem| mem.surface.is_none()) else { return false };
+        if object.parent.is_some() {
+            let shared = owner(model, object).and_then(|owner| self.owners.get_mut(&owner));
+            shared.into_iter().for_each(|shared| shared.1 += 1);
+            return false;
+        }
+        let Some(size) = mem.size.filter(|_| !is_on_host(object)) else { return false };
+        self.owners.insert(object.id, (size, 1));
+        self.bytes = self.bytes.saturating_add(size);
+        true
+    }
+
+    #[inline]
+    pub fn released(&mut self, model: &Model, object: &Object) -> bool {
+        let Some(owner) = owner(model, object) else { return false };
+        let Some((size, users)) = self.owners.get_mut(&owner) else { return false };
+        *users -= 1;
+        if *users > 0 {
+            return false;
+        }
+        self.bytes = self.bytes.saturating_sub(*size);
+        self.owners.remove(&owner).is_some()
+    }
+}

@@ -1,0 +1,142 @@
+//! A trace as a stream of what takes time or memory.
+
+use std::sync::Arc;
+
+use cltap_model::{CallRef, Change, Model, ObjectId, Observer};
+use cltap_trace::{Call, Error, Note, Reader};
+
+use crate::device_times::{Profiled, Times, device_of};
+use crate::memory::Memory;
+use crate::work::{Classifier, Work};
+
+/// A command of a `--profile` trace that has run.
+#[derive(Clone, Copy, Debug)]
+pub struct TimedCommand {
+    pub call: CallRef,
+    pub queue: ObjectId,
+    /// A key of the model's `program.devices`, or 0.
+    pub device: u64,
+    pub work: Work,
+    pub times: Times,
+}
+
+/// All but [`Event::Ran`] come in order of time. The calls are the program's, not a workaround's.
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    Enter(&'a Call),
+    /// Comes just before the call's exit. `alone` says that the command had none to wait for.
+    Enqueued {
+        call: &'a Call,
+        queue: ObjectId,
+        work: Work,
+        alone: bool,
+    },
+    /// The call is over at this time. Unless it has an `end`, the trace or a jump cut it short.
+    Exit(&'a Call, u64),
+    /// Comes some time after the command's end.
+    Ran(&'a TimedCommand),
+    /// The bytes of device memory that the program holds from now on.
+    Memory(u64),
+    Note(&'a Note),
+}
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub reader: &'a Reader,
+    pub model: &'a Model,
+    /// The names of the kernels launched so far. Safe to print.
+    pub kernels: &'a [Arc<str>],
+}
+
+pub trait Listener {
+    fn event(&mut self, scene: Scene<'_>, event: Event<'_>);
+
+    /// Comes every few milliseconds; `false` ends the reading.
+    fn carry_on(&mut self, _: Scene<'_>) -> bool {
+        true
+    }
+
+    fn end(&mut self, _: Scene<'_>) {}
+}
+
+#[derive(Default)]
+struct State {
+    classifier: Classifier,
+    memory: Memory,
+    profiled: Profiled<(CallRef, ObjectId, u64, Work)>,
+    ran: Vec<TimedCommand>,
+}
+
+struct Relay<'a, L>(&'a mut State, &'a Reader, &'a mut L);
+
+impl<L: Listener> Relay<'_, L> {
+    #[inline(always)]
+    fn tell(&mut self, model: &Model, event: Event<'_>) {
+        self.2.event(Scene { reader: self.1, model, kernels: &self.0.classifier.kernels }, event);
+    }
+
+    fn note(&mut self, model: &Model, note: &Note) {
+        let State { classifier, profiled, ran, .. } = &mut *self.0;
+        profiled.take_in(
+            self.1,
+            model,
+            |call, queue| {
+                (call.into(), queue, device_of(model, queue), classifier.work(model, call))
+            },
+            |(call, queue, device, work), times| {
+                ran.push(TimedCommand { call, queue, device, work, times })
+            },
+        );
+        let scene = Scene { reader: self.1, model, kernels: &classifier.kernels };
+        ran.drain(..).for_each(|command| self.2.event(scene, Event::Ran(&command)));
+        self.tell(model, Event::Note(note));
+    }
+}
+
+impl<L: Listener> Observer for Relay<'_, L> {
+    #[inline(always)]
+    fn observe(&mut self, model: &Model, change: Change<'_>) {
+        let event = match change {
+            Change::Enter(call) => Event::Enter(call),
+            Change::Exit(call) => Event::Exit(call, call.end.unwrap_or(call.start)),
+            Change::Abandoned(call) => Event::Exit(call, self.1.time()),
+            Change::Enqueued { call, command } => {
+                let Some(queue) = command.queue else { return };
+                let alone = call.blocks() && model.predecessors(command).next().is_none();
+                Event::Enqueued { call, queue, work: self.0.classifier.work(model, call), alone }
+            }
+            Change::Created { object, .. } if self.0.memory.created(model, object) => {
+                Event::Memory(self.0.memory.bytes)
+            }
+            Change::Released { object, .. } if self.0.memory.released(model, object) => {
+                Event::Memory(self.0.memory.bytes)
+            }
+            Change::Note(note, _) => return self.note(model, note),
+            _ => return,
+        };
+        self.tell(model, event);
+    }
+}
+
+/// Tells `listener` of all that the trace holds. After an error it has had what came before.
+pub fn read_timeline(mut reader: Reader, listener: &mut impl Listener) -> Result<(), Error> {
+    const STEPS_BETWEEN_PAUSES: u32 = 1 << 14;
+    let (mut model, mut state, mut steps) = (Model::default(), State::default(), 0_u32);
+    let outcome = loop {
+        let step = match reader.advance() {
+            Ok(Some(step)) => step,
+            end => break end.map(drop),
+        };
+        model.apply(&reader, step, &mut Relay(&mut state, &reader, listener));
+        steps = steps.wrapping_add(1);
+        let scene = Scene { reader: &reader, model: &model, kernels: &state.classifier.kernels };
+        if steps.is_multiple_of(STEPS_BETWEEN_PAUSES) && !listener.carry_on(scene) {
+            break Ok(());
+        }
+    };
+    let scene = Scene { reader: &reader, model: &model, kernels: &state.classifier.kernels };
+    let open: Vec<_> = reader.open_calls().filter(|call| !call.by_cltap()).collect();
+    open.into_iter().rev().for_each(|call| listener.event(scene, Event::Exit(call, reader.time())));
+    listener.end(scene);
+    outcome
+}
