@@ -1,8 +1,6 @@
 //! Calls that a hook makes on the program's behalf. The trace shows them as cltap's, and they pass
 //! through the hooks after the one that makes them, so workarounds combine.
 
-#![allow(dead_code)]
-
 use cltap_api::cl::CL_INVALID_OPERATION;
 use cltap_api::{Returns, builtin};
 use cltap_trace::BY_CLTAP;

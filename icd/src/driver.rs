@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use cltap_api::cl::{
     CL_DEVICE_PLATFORM, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_INVALID_OPERATION,
-    CL_PLATFORM_VERSION,
+    CL_PLATFORM_VERSION, CL_QUEUE_DEVICE,
 };
 use cltap_api::{builtin, id, invoke};
 
@@ -33,6 +33,7 @@ pub unsafe fn target(id: usize, handle: u64) -> Option<usize> {
 /// # Safety
 /// As for [`target`], and the other arguments must be valid.
 pub unsafe fn call(id: usize, args: &[u64]) -> i32 {
+    let _turn = crate::fixes::Turn::take(false);
     // SAFETY: passed on.
     unsafe {
         target(id, args[0]).map_or(CL_INVALID_OPERATION, |target| invoke(id, target, args) as i32)
@@ -69,6 +70,31 @@ impl Alive {
 
     pub fn platform_of_device(self) -> Option<Alive> {
         self.ask(id::clGetDeviceInfo, CL_DEVICE_PLATFORM).object()
+    }
+
+    /// Gives a new reference to the event of a marker for all that is in this queue.
+    pub fn enqueue_marker(self) -> Option<Alive> {
+        let device = self.ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE).object()?;
+        let (version, mut event) = (device.platform_of_device()?.platform_version()?, 0_usize);
+        let output = (&raw mut event) as u64;
+        // SAFETY: the queue is alive, and the function is of its version.
+        let status = unsafe {
+            match version >= (1, 2) {
+                true => call(id::clEnqueueMarkerWithWaitList, &[self.0, 0, 0, output]),
+                false => call(id::clEnqueueMarker, &[self.0, output]),
+            }
+        };
+        (status == 0 && event != 0).then_some(Alive(event as u64))
+    }
+
+    /// The address of the extension function `id` on this platform, of OpenCL 1.2 or later.
+    pub fn extension_function(self, id: usize) -> Option<usize> {
+        let name = std::ffi::CString::new(builtin().functions[id].name.as_str()).ok()?;
+        let (look_up, args) =
+            (id::clGetExtensionFunctionAddressForPlatform, [self.0, name.as_ptr() as u64]);
+        // SAFETY: the platform is alive, and the name is a C string.
+        Some(unsafe { invoke(look_up, target(look_up, self.0)?, &args) } as usize)
+            .filter(|&found| found != 0)
     }
 
     /// A platform's OpenCL version, as (major, minor).

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use cltap_api::{FUNCTIONS, Word, builtin};
 
+use crate::bypass::Bypass;
 use crate::intercept;
 
 /// The exported symbols have lane 0; [`wrap`] hands out the others.
@@ -16,10 +17,13 @@ pub struct Lane {
     pub target: AtomicUsize,
     /// See [`crate::thread::Thread::caller`].
     pub first_frame: AtomicU32,
+    pub bypass: Bypass,
 }
 
-static ALL: [[Lane; LANES]; FUNCTIONS] = [const {
-    [const { Lane { target: AtomicUsize::new(0), first_frame: AtomicU32::new(0) } }; LANES]
+pub static ALL: [[Lane; LANES]; FUNCTIONS] = [const {
+    [const {
+        Lane { target: AtomicUsize::new(0), first_frame: AtomicU32::new(0), bypass: Bypass::new() }
+    }; LANES]
 }; FUNCTIONS];
 
 macro_rules! body {

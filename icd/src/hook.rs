@@ -10,6 +10,7 @@ use cltap_api::{
 };
 use cltap_trace::{Memory, Note, Outcome};
 
+use crate::bypass::Alarm;
 use crate::log::guard;
 use crate::thread::Thread;
 
@@ -30,6 +31,10 @@ pub trait Watch: Sync {
 pub trait Hook: Sync {
     fn wants(&self, function: &Function) -> bool;
     fn around(&self, call: &mut Call<'_>);
+    /// For a function that it wants, the alarm without which it would only forward the call.
+    fn sleeps_until(&self, _: &Function) -> Option<Alarm> {
+        None
+    }
 }
 
 /// Keeps every function off the short path that those without hooks take.

@@ -18,6 +18,10 @@ use crate::thread::{self, Thread};
 pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
     let args = &args[..SHAPES[ID].len()];
+    if lane.bypass.is_open() {
+        // SAFETY: passed on.
+        return unsafe { invoke(ID, target, args) };
+    }
     let origin = thread::current().and_then(
         #[inline(always)]
         |thread| Some((thread, thread.caller(anchor, &lane.first_frame)?)),
@@ -49,6 +53,10 @@ pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
 #[inline(never)]
 pub unsafe fn any(id: usize, lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
+    if lane.bypass.is_open() {
+        // SAFETY: passed on.
+        return unsafe { invoke(id, target, args) };
+    }
     let origin = thread::current()
         .and_then(|thread| Some((thread, thread.caller(anchor, &lane.first_frame)?)));
     // SAFETY: passed on.

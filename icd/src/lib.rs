@@ -9,6 +9,7 @@
 mod arguments;
 mod attach;
 mod below;
+mod bypass;
 mod caller;
 mod driver;
 mod entry;

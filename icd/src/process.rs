@@ -16,7 +16,7 @@ use crate::observe::{self, Observers};
 use crate::recording::Recording;
 use crate::stacks::Stacks;
 use crate::trap::Trap;
-use crate::{attach, fixes, log, sys, thread};
+use crate::{attach, bypass, fixes, log, sys, thread};
 
 pub struct Process {
     pub settings: Settings,
@@ -59,6 +59,7 @@ pub fn existing() -> Option<&'static Process> {
 
 extern "C" fn after_fork() {
     thread::forget_after_fork();
+    bypass::close();
     if let Some(recording) = existing().and_then(|process| process.recording.as_ref()) {
         recording.sink.disown();
     }
@@ -92,12 +93,16 @@ impl Process {
         let trap = settings.trap.map(Trap::new);
         links
             .extend((stacks.is_some() || trap.is_some()).then_some(Link::Watch(&hook::NoShortcut)));
+        let hooks = hook::chains(&links);
+        if recording.is_none() && trap.is_none() {
+            bypass::open(&hooks);
+        }
         Some(Process {
             stacks,
             trap,
             settings,
             recording,
-            hooks: hook::chains(&links),
+            hooks,
             observers,
             images,
             sites: Sites::default(),

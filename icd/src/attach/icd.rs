@@ -16,6 +16,7 @@ use cltap_config::vendors::{self, Registration};
 use dashmap::DashSet;
 
 use super::vendor::Vendor;
+use crate::driver::Alive;
 use crate::log;
 use crate::sys::{self, Module};
 
@@ -157,18 +158,23 @@ fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
 }
 
 unsafe extern "system" fn platform_ids(room: u32, platforms: *mut usize, count: *mut u32) -> i32 {
-    let reported =
-        vendors().iter().filter(|vendor| vendor.reported).flat_map(|vendor| &vendor.platforms);
+    let reported = vendors().iter().filter(|vendor| vendor.reported);
+    // SAFETY: platforms live for good.
+    let alive = |platform: &super::vendor::Platform| unsafe { Alive::new(platform.handle as u64) };
+    let mut reported: Vec<_> = reported.flat_map(|vendor| &vendor.platforms).map(alive).collect();
+    // A loader answers `clGetPlatformIDs` itself, so an ICD alone gets no later say.
+    if super::loader_function(cltap_api::id::clGetPlatformIDs).is_none() {
+        log::guard(|| crate::fixes::filter_platforms(&mut reported));
+    }
     // SAFETY: the loader passes valid outputs.
     unsafe {
-        for (index, platform) in
-            reported.clone().take(if platforms.is_null() { 0 } else { room as usize }).enumerate()
-        {
-            *platforms.add(index) = platform.handle;
+        let room = if platforms.is_null() { 0 } else { room as usize };
+        for (index, platform) in reported.iter().take(room).enumerate() {
+            *platforms.add(index) = platform.handle() as usize;
         }
-        count.as_mut().into_iter().for_each(|count| *count = reported.clone().count() as u32);
+        count.as_mut().into_iter().for_each(|count| *count = reported.len() as u32);
     }
-    if reported.count() == 0 { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
+    if reported.is_empty() { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
 }
 
 unsafe extern "system" fn platform_info(

@@ -9,10 +9,12 @@ mod vendor;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use cltap_api::{id, invoke};
 use cltap_config::launcher;
 pub use exports::prepare_export;
 pub use icd::{inside_lookup, starts_loader};
 
+use crate::driver::Alive;
 use crate::sys::{self, Module};
 
 /// Lets one copy of the library recognise another.
@@ -42,4 +44,19 @@ pub fn loader_function(id: usize) -> Option<usize> {
 /// Where the drivers whose tables we patched are loaded.
 pub fn driver_ranges() -> Vec<Range<usize>> {
     icd::vendors().iter().map(|vendor| vendor.range.clone()).collect()
+}
+
+/// Every platform: the loader's list if that is within reach, or else the patched drivers'.
+pub fn platforms() -> Vec<Alive> {
+    let (mut handles, mut count) = ([0_usize; 64], 0_u32);
+    let args = [handles.len() as u64, handles.as_mut_ptr() as u64, (&raw mut count) as u64];
+    // SAFETY: the outputs are ours, and platforms live for good.
+    unsafe {
+        let Some(list) = loader_function(id::clGetPlatformIDs) else {
+            let patched = icd::vendors().iter().flat_map(|vendor| &vendor.platforms);
+            return patched.map(|platform| Alive::new(platform.handle as u64)).collect();
+        };
+        invoke(id::clGetPlatformIDs, list, &args);
+        handles.iter().take(count as usize).map(|&handle| Alive::new(handle as u64)).collect()
+    }
 }

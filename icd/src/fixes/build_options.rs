@@ -64,7 +64,8 @@ impl BuildOptions {
     fn build(&self, call: &mut Call<'_>) {
         // SAFETY: the program vouches for its handle.
         let program = unsafe { Alive::new(call.args[0]) };
-        let source = program.ask(id::clGetProgramInfo, CL_PROGRAM_SOURCE).text().unwrap_or_default();
+        let source =
+            program.ask(id::clGetProgramInfo, CL_PROGRAM_SOURCE).text().unwrap_or_default();
         let asked = call.thread.memory.text(call.get("options")).unwrap_or_default();
         let applies = |entry: &&sections::BuildOptions| {
             entry.contains.as_ref().is_none_or(|text| source.contains(text))
@@ -84,8 +85,10 @@ impl BuildOptions {
 
 /// Keeps the blanks between the other words, which may be inside quotes.
 fn edit(options: Vec<u8>, entry: &sections::BuildOptions) -> Vec<u8> {
-    let stays = |word: &&[u8]| !entry.remove.iter().any(|gone| gone.as_bytes() == word.trim_ascii());
-    let mut edited = options.split_inclusive(u8::is_ascii_whitespace).filter(stays).collect::<Vec<_>>().concat();
+    let stays =
+        |word: &&[u8]| !entry.remove.iter().any(|gone| gone.as_bytes() == word.trim_ascii());
+    let mut edited =
+        options.split_inclusive(u8::is_ascii_whitespace).filter(stays).collect::<Vec<_>>().concat();
     if !entry.add.is_empty() {
         edited.extend(edited.last().map(|_| b' '));
         edited.extend(entry.add.bytes());

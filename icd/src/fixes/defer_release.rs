@@ -78,7 +78,9 @@ impl DeferRelease {
             return call.forward();
         }
         let mut used = self.arguments.launched(call);
-        used.extend(handles::named(call).filter(|named| KEPT.contains(&named.0)).map(|named| named.1));
+        used.extend(
+            handles::named(call).filter(|named| KEPT.contains(&named.0)).map(|named| named.1),
+        );
         let function = call.function;
         let may_use_svm = function.role == Role::Launch
             || function.param("ptr").is_some()

@@ -54,7 +54,8 @@ impl DeviceFilter {
     /// Lower comes first; `None` is hidden.
     fn rank(&self, device: Alive) -> Option<usize> {
         let find = |list: &[String]| list.iter().position(|p| queries::device_matches(device, p));
-        let is_shown = (self.0.only.is_empty() || find(&self.0.only).is_some()) && find(&self.0.hide).is_none();
+        let is_shown = (self.0.only.is_empty() || find(&self.0.only).is_some())
+            && find(&self.0.hide).is_none();
         is_shown.then(|| find(&self.0.first).unwrap_or(usize::MAX))
     }
 
@@ -83,13 +84,17 @@ impl DeviceFilter {
         }
         let (mut handles, mut found) = ([0_usize; MAX_LISTED], 0_u32);
         call.set("num_entries", MAX_LISTED as u64);
-        (call.args[list], call.args[count]) = (handles.as_mut_ptr() as u64, (&raw mut found) as u64);
+        (call.args[list], call.args[count]) =
+            (handles.as_mut_ptr() as u64, (&raw mut found) as u64);
         call.forward();
         // SAFETY: platforms and root devices live for good.
         let alive = |&handle: &usize| unsafe { Alive::new(handle as u64) };
         let all: Vec<_> = handles.iter().take(found as usize).map(alive).collect();
         let wants_default = call.get("device_type") == CL_DEVICE_TYPE_DEFAULT;
-        let (shown, none_left) = match all.first().and_then(|first| wants_default.then(|| first.platform_of_device())?) {
+        let (shown, none_left) = match all
+            .first()
+            .and_then(|first| wants_default.then(|| first.platform_of_device())?)
+        {
             _ if !call.succeeded() => (Vec::new(), call.status()),
             _ if call.function.id == id::clGetPlatformIDs => {
                 (self.platforms(all.clone()), CL_PLATFORM_NOT_FOUND_KHR)
@@ -102,7 +107,9 @@ impl DeviceFilter {
         }
         // SAFETY: the outputs are the program's own.
         unsafe {
-            for (index, object) in shown.iter().enumerate().take(if output == 0 { 0 } else { room as usize }) {
+            for (index, object) in
+                shown.iter().enumerate().take(if output == 0 { 0 } else { room as usize })
+            {
                 (output as *mut usize).add(index).write_unaligned(object.handle() as usize);
             }
             if total != 0 {
@@ -117,7 +124,9 @@ impl DeviceFilter {
         let entry = |index| call.thread.memory.item(list, index, size_of::<usize>());
         let known = attach::platforms();
         let candidates = match properties::find(entry, CL_CONTEXT_PLATFORM as u64) {
-            Some(named) => known.iter().copied().filter(|platform| platform.handle() == named).collect(),
+            Some(named) => {
+                known.iter().copied().filter(|platform| platform.handle() == named).collect()
+            }
             None => known,
         };
         let choose = |platform: Alive| {
@@ -138,7 +147,8 @@ impl DeviceFilter {
         let args = [list, devices.len() as u64, devices.as_ptr() as u64, notify, user_data];
         // SAFETY: the devices are alive, and the other arguments are the program's own.
         let context = shown.first().ok_or(CL_DEVICE_NOT_FOUND).and_then(|first| unsafe {
-            let create = driver::target(id::clCreateContext, first.handle()).ok_or(CL_INVALID_OPERATION)?;
+            let create =
+                driver::target(id::clCreateContext, first.handle()).ok_or(CL_INVALID_OPERATION)?;
             call.below().call_at(create, id::clCreateContext, &args)
         });
         call.answer(context);
@@ -146,7 +156,8 @@ impl DeviceFilter {
 }
 
 fn arrange(objects: Vec<Alive>, rank: impl Fn(Alive) -> Option<usize>) -> Vec<Alive> {
-    let mut ranked: Vec<_> = objects.into_iter().filter_map(|object| Some((rank(object)?, object))).collect();
+    let mut ranked: Vec<_> =
+        objects.into_iter().filter_map(|object| Some((rank(object)?, object))).collect();
     ranked.sort_by_key(|entry| entry.0);
     ranked.into_iter().map(|entry| entry.1).collect()
 }

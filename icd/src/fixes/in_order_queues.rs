@@ -29,7 +29,6 @@ struct Tail {
     gates: Arc<[u64]>,
 }
 
-#[derive(Default)]
 pub struct InOrderQueues;
 
 static TAILS: Mutex<FxHashMap<u64, Vec<Tail>>> =
@@ -56,25 +55,33 @@ impl Hook for InOrderQueues {
     }
 
     fn around(&self, call: &mut Call<'_>) {
-        let (queue, asked) = (support::queue_of(call), support::wait_list(call).collect::<Vec<_>>());
+        let (queue, asked) =
+            (support::queue_of(call), support::wait_list(call).collect::<Vec<_>>());
         let is_valid = asked.len() as u64 == call.get("num_events_in_wait_list")
             && asked.is_empty() == (call.get("event_wait_list") == 0);
         // With no wait list, these wait for everything already.
-        let is_ordered = asked.is_empty() && matches!(call.function.role, Role::Marker | Role::Barrier);
+        let is_ordered =
+            asked.is_empty() && matches!(call.function.role, Role::Marker | Role::Barrier);
         // SAFETY: the program vouches for its queue.
-        if queue == 0 || !is_valid || is_ordered || !waits::is_out_of_order(unsafe { Alive::new(queue) }) {
+        let is_out_of_order = || queue != 0 && waits::is_out_of_order(unsafe { Alive::new(queue) });
+        if !is_valid || is_ordered || !is_out_of_order() {
             return call.forward();
         }
         let mut tails = lock(&TAILS).get(&queue).cloned().unwrap_or_default();
         // To wait for a failed command would fail this one too.
         tails.retain(|tail| tail.event.status() > CL_COMPLETE);
-        let (followed, overtaken): (Vec<_>, Vec<_>) = tails
-            .into_iter()
-            .partition(|tail| asked.contains(&tail.event.handle()) || are_among(&tail.gates, &asked));
+        let (followed, overtaken): (Vec<_>, Vec<_>) = tails.into_iter().partition(|tail| {
+            asked.contains(&tail.event.handle()) || are_among(&tail.gates, &asked)
+        });
         if !overtaken.is_empty() {
-            cannot_apply(call, NAME, "an earlier command waits for a user event that is not set yet");
+            cannot_apply(
+                call,
+                NAME,
+                "an earlier command waits for a user event that is not set yet",
+            );
         }
-        let gates: Arc<[u64]> = asked.iter().copied().filter(|&event| event_is_gated(event)).collect();
+        let gates: Arc<[u64]> =
+            asked.iter().copied().filter(|&event| event_is_gated(event)).collect();
         let added = followed.iter().map(|tail| tail.event.handle()).filter(|e| !asked.contains(e));
         let list: Vec<_> = asked.iter().copied().chain(added).map(|event| event as usize).collect();
         let forward = if list.len() > asked.len() {
@@ -97,6 +104,8 @@ impl Hook for InOrderQueues {
             drop(all);
         }
         let handle = event.handle();
-        support::after_end(queue, event, move |_| forget(queue, |tail| tail.event.handle() == handle));
+        support::after_end(queue, event, move |_| {
+            forget(queue, |tail| tail.event.handle() == handle)
+        });
     }
 }

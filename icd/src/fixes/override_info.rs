@@ -38,9 +38,10 @@ impl Hook for OverrideInfo {
 
     fn around(&self, call: &mut Call<'_>) {
         let (name, mut answer) = (call.get("param_name") as u32, None);
-        let is_versioned =
-            [CL_PLATFORM_EXTENSIONS_WITH_VERSION, CL_DEVICE_EXTENSIONS_WITH_VERSION].contains(&name);
-        let lists_extensions = is_versioned || [CL_PLATFORM_EXTENSIONS, CL_DEVICE_EXTENSIONS].contains(&name);
+        let is_versioned = [CL_PLATFORM_EXTENSIONS_WITH_VERSION, CL_DEVICE_EXTENSIONS_WITH_VERSION]
+            .contains(&name);
+        let lists_extensions =
+            is_versioned || [CL_PLATFORM_EXTENSIONS, CL_DEVICE_EXTENSIONS].contains(&name);
         for entry in &self.0 {
             let given = entry.answers.iter().find(|answer| answer.0 == name);
             let edits = lists_extensions
@@ -81,7 +82,9 @@ fn applies(entry: &sections::OverrideInfo, call: &Call<'_>, name: u32) -> bool {
         // A kernel with only one device need not name it.
         0 => {
             let context = alive(call.args[0]).ask(id::clGetKernelInfo, CL_KERNEL_CONTEXT).object();
-            context.map(|c| c.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects()).unwrap_or_default()
+            context
+                .map(|c| c.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects())
+                .unwrap_or_default()
         }
         device => vec![alive(device)],
     };
@@ -92,7 +95,9 @@ fn edit_extensions(list: &[u8], is_versioned: bool, entry: &sections::OverrideIn
     let new_version = VERSION_1_0.to_ne_bytes();
     let mut all: Vec<(&[u8], &[u8])> = if is_versioned {
         let split = list.chunks_exact(4 + NAME_SIZE).map(|item| item.split_at(4));
-        split.filter_map(|(version, name)| Some((version, name.split(|&b| b == 0).next()?))).collect()
+        split
+            .filter_map(|(version, name)| Some((version, name.split(|&b| b == 0).next()?)))
+            .collect()
     } else {
         let names = list.split(|byte| b" \0".contains(byte)).filter(|name| !name.is_empty());
         names.map(|name| (&new_version[..], name)).collect()
@@ -104,7 +109,8 @@ fn edit_extensions(list: &[u8], is_versioned: bool, entry: &sections::OverrideIn
         }
     }
     if !is_versioned {
-        return [&all.iter().map(|item| item.1).collect::<Vec<_>>().join(&b' '), &b"\0"[..]].concat();
+        return [&all.iter().map(|item| item.1).collect::<Vec<_>>().join(&b' '), &b"\0"[..]]
+            .concat();
     }
     let item = |(version, name): (&[u8], &[u8])| {
         let mut item = [version, &name[..name.len().min(NAME_SIZE - 1)]].concat();

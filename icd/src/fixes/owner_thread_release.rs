@@ -15,7 +15,8 @@ use cltap_api::cl::CL_MEM_REFERENCE_COUNT;
 use cltap_api::{Function, Role, id};
 
 use super::support::{self, Postponed, lock, queries};
-use crate::hook::{Alarm, Call, Hook};
+use crate::bypass::Alarm;
+use crate::hook::{Call, Hook};
 
 const NAME: &str = "owner-thread-release";
 
@@ -74,7 +75,9 @@ impl Hook for OwnerThreadRelease {
             let mut state = lock(&STATE);
             // A driver that hands out one object twice has counted it twice.
             if state.surfaces.remove(&call.returned).is_none() {
-                state.surfaces.insert(call.returned, Surface { owner: this_thread(), references: 1 });
+                state
+                    .surfaces
+                    .insert(call.returned, Surface { owner: this_thread(), references: 1 });
             }
             Alarm::SharedSurface.set(true);
         }
@@ -125,6 +128,8 @@ fn report() {
     let left: usize = lock(&STATE).held.values().map(Vec::len).sum();
     if left > 0 {
         let left = cltap_hazards::plural(left as u64, "shared surface");
-        tracing::warn!("cltap: {NAME} never released {left}: the creating thread made no more calls");
+        tracing::warn!(
+            "cltap: {NAME} never released {left}: the creating thread made no more calls"
+        );
     }
 }

@@ -75,7 +75,8 @@ impl PadBuffers {
     fn allocate_padded(&self, call: &mut Call<'_>, size: u64) -> Result<(), &'static str> {
         const TOO_LARGE: &str = "the driver refuses the larger size";
         let padding = self.bytes.unwrap_or(LEAST.max(size / 16));
-        let padded = size.checked_add(padding).filter(|&padded| size > 0 && padded <= usize::MAX as u64);
+        let padded =
+            size.checked_add(padding).filter(|&padded| size > 0 && padded <= usize::MAX as u64);
         let (padded, source) = (padded.ok_or(TOO_LARGE)?, call.get("host_ptr"));
         let is_buffer = call.function.role != Role::Allocate;
         if is_buffer && call.get("flags") & CL_MEM_USE_HOST_PTR != 0 {
@@ -86,7 +87,9 @@ impl PadBuffers {
         let mut copy = None;
         if source != 0 {
             let copy = copy.insert(Staging::zeroed(padded).ok_or(TOO_LARGE)?);
-            copy.gather(&Extent::linear(source, size)).then_some(()).ok_or("its source cannot be read")?;
+            copy.gather(&Extent::linear(source, size))
+                .then_some(())
+                .ok_or("its source cannot be read")?;
             call.set("host_ptr", copy.address());
         }
         call.set("size", padded);

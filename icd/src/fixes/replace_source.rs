@@ -43,16 +43,22 @@ impl Hook for ReplaceSource {
     fn around(&self, call: &mut Call<'_>) {
         if call.function.id == id::clGetProgramInfo {
             let asks_for_source = call.args[1] == u64::from(CL_PROGRAM_SOURCE);
-            return match asks_for_source.then(|| Some(self.asked.get(&call.args[0])?.clone())).flatten() {
+            return match asks_for_source
+                .then(|| Some(self.asked.get(&call.args[0])?.clone()))
+                .flatten()
+            {
                 Some(asked) => queries::answer_query(call, &asked),
                 None => call.forward(),
             };
         }
-        let asked = (call.function.id == id::clCreateProgramWithSource).then(|| source(call)).flatten();
-        let Some((mut replaced, asked)) = asked.and_then(|asked| Some((self.replace(call, &asked)?, asked)))
+        let asked =
+            (call.function.id == id::clCreateProgramWithSource).then(|| source(call)).flatten();
+        let Some((mut replaced, asked)) =
+            asked.and_then(|asked| Some((self.replace(call, &asked)?, asked)))
         else {
             call.forward();
-            return _ = self.asked.remove(&call.returned);
+            self.asked.remove(&call.returned);
+            return;
         };
         replaced.push(0);
         let strings = [replaced.as_ptr()];
@@ -79,16 +85,20 @@ impl ReplaceSource {
             match &entry.replacement {
                 _ if found.is_empty() => {}
                 Replacement::File(path) => match std::fs::read(path) {
-                    Ok(text) => source = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).into(),
+                    Ok(text) => {
+                        source = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).into()
+                    }
                     Err(error) => {
                         let reason = format!("cannot read {}: {error}", path.display());
                         cannot_apply(call, "replace-source", &reason);
                     }
                 },
                 Replacement::Text(text) => {
-                    let starts = [0].into_iter().chain(found.iter().map(|at| at + entry.contains.len()));
+                    let starts =
+                        [0].into_iter().chain(found.iter().map(|at| at + entry.contains.len()));
                     let ends = found.iter().copied().chain([source.len()]);
-                    let kept: Vec<_> = starts.zip(ends).map(|(start, end)| &source[start..end]).collect();
+                    let kept: Vec<_> =
+                        starts.zip(ends).map(|(start, end)| &source[start..end]).collect();
                     source = kept.join(text.as_bytes());
                 }
             }

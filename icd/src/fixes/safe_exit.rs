@@ -17,7 +17,8 @@ use cltap_api::{Function, Kind, Role, id};
 
 use super::support::{self, AtExit, Held, handles, lock, waits};
 use crate::below::Below;
-use crate::hook::{Alarm, Call, Hook};
+use crate::bypass::Alarm;
+use crate::hook::{Call, Hook};
 use crate::sys;
 
 const NAME: &str = "safe-exit";
@@ -125,7 +126,9 @@ fn drain() {
     sys::spawn("cltap-drain", move || {
         for queue in queues {
             if support::queue_is_gated(queue.handle()) {
-                support::say_once(format!("{NAME} leaves a queue that waits for an unset user event"));
+                support::say_once(format!(
+                    "{NAME} leaves a queue that waits for an unset user event"
+                ));
             } else {
                 // SAFETY: the queue is held.
                 _ = unsafe { below.call(id::clFinish, &[queue.handle()]) };

@@ -56,7 +56,9 @@ impl Hook for StallTimeout {
             let Some(event) = support::forward_for_event(call, Call::forward) else { return };
             let (pending, handle) = (self.pending.clone(), event.handle());
             pending.insert(handle, Polled::Never);
-            support::after_end(support::queue_of(call), event, move |_| _ = pending.remove(&handle));
+            support::after_end(support::queue_of(call), event, move |_| {
+                _ = pending.remove(&handle)
+            });
         } else if let Err(Stalled) = self.wait(call) {
             self.note(call);
             call.answer(Err(match call.function.role {
@@ -98,7 +100,8 @@ impl StallTimeout {
         }
         staging::redirect(call, region, &staging);
         let staging = Arc::new(staging);
-        let outcome = waits::poll_behind(call, Some(self.limit), Call::forward_shown, staging.clone());
+        let outcome =
+            waits::poll_behind(call, Some(self.limit), Call::forward_shown, staging.clone());
         if region.usage == Use::Writes && outcome.is_ok() && call.succeeded() {
             // SAFETY: the read is complete, and the program gave this memory for it.
             unsafe { staging.scatter(&host) };

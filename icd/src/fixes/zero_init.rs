@@ -88,12 +88,20 @@ fn size(call: &Call<'_>) -> Option<u64> {
             let sides =
                 [image.image_width, image.image_height, image.image_depth, image.image_array_size];
             let others = image.image_row_pitch | image.image_slice_pitch;
-            (image.image_type, sides.map(|side| side as u64), others as u64 | u64::from(image.num_mip_levels))
+            (
+                image.image_type,
+                sides.map(|side| side as u64),
+                others as u64 | u64::from(image.num_mip_levels),
+            )
         }
         None => {
             let depth = call.get("image_depth").max(1);
             let sides = [call.get("image_width"), call.get("image_height"), depth, 0];
-            (CL_MEM_OBJECT_IMAGE3D, sides, call.get("image_row_pitch") | call.get("image_slice_pitch"))
+            (
+                CL_MEM_OBJECT_IMAGE3D,
+                sides,
+                call.get("image_row_pitch") | call.get("image_slice_pitch"),
+            )
         }
     };
     let field = |index| Some(call.thread.memory.item(call.get("image_format"), index, 4)? as u32);
@@ -119,7 +127,8 @@ fn clear_allocation(call: &Call<'_>) -> Option<()> {
     // SAFETY: the driver has just accepted the context and the device, and given the memory. The
     // three functions have the same parameters.
     unsafe {
-        let devices = Alive::new(call.args[0]).ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+        let devices =
+            Alive::new(call.args[0]).ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
         let named = Some(call.get("device")).filter(|&device| device != 0).map(|d| Alive::new(d));
         let device = named.or(devices.first().copied())?;
         let target = match fill {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cltap_api::cl::{CL_COMPLETE, CL_EVENT_REFERENCE_COUNT, CL_QUEUE_DEVICE};
+use cltap_api::cl::{CL_COMPLETE, CL_EVENT_REFERENCE_COUNT};
 use cltap_api::{Function, Role, id};
 use cltap_trace::Note;
 
@@ -68,25 +68,6 @@ fn release(event: Alive) {
     unsafe { driver::call(id::clReleaseEvent, &[event.handle()]) };
 }
 
-/// A marker without a wait list, which holds nothing up if the acquire is then refused.
-fn enqueue_marker(queue: Alive) -> Option<Alive> {
-    let version = queue
-        .ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE)
-        .object()?
-        .platform_of_device()?
-        .platform_version()?;
-    let mut event = 0_usize;
-    let (queue, output) = (queue.handle(), (&raw mut event) as u64);
-    // SAFETY: the queue is alive, the function is of its version, and the event is then ours.
-    unsafe {
-        let status = match version >= (1, 2) {
-            true => driver::call(id::clEnqueueMarkerWithWaitList, &[queue, 0, 0, output]),
-            false => driver::call(id::clEnqueueMarker, &[queue, output]),
-        };
-        (status == 0 && event != 0).then(|| Alive::new(event as u64))
-    }
-}
-
 impl Acquires {
     fn lock(&self) -> MutexGuard<'_, VecDeque<Acquire>> {
         self.followed.lock().unwrap_or_else(PoisonError::into_inner)
@@ -106,7 +87,7 @@ impl Acquires {
         }
         // SAFETY: the program vouches for its queue, and a call that succeeds for the events.
         let alive = |handle| unsafe { Alive::new(handle) };
-        let marker = enqueue_marker(alive(call.args[0]));
+        let marker = alive(call.args[0]).enqueue_marker();
         let (asked_for, mut own) = (call.args[output] != 0, 0_usize);
         if !asked_for {
             call.args[output] = (&raw mut own) as u64;

@@ -13,6 +13,6 @@ pub use modules::{
 };
 pub use pages::{is_readable, with_writable};
 pub use process::{
-    at_exit, at_fork_in_child, at_thread_exit, break_into_debugger, exit_at_once, is_privileged,
-    lower_priority, spawn, thread_identity,
+    at_exit, at_fork_in_child, at_thread_exit, break_into_debugger, exit_at_once, is_main_thread,
+    is_privileged, lower_priority, spawn, thread_identity,
 };

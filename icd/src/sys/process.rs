@@ -36,6 +36,11 @@ pub fn at_thread_exit(handler: unsafe extern "C" fn(*mut c_void)) {
     }
 }
 
+pub fn is_main_thread() -> bool {
+    // SAFETY: no preconditions.
+    unsafe { libc::gettid() == libc::getpid() }
+}
+
 /// The system's id and name for this thread.
 pub fn thread_identity() -> (u64, String) {
     let mut name = [0_u8; 17];

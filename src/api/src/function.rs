@@ -139,6 +139,19 @@ impl Function {
         self.params.iter().position(|param| param.name == name)
     }
 
+    /// Whether a platform may hand out this function, given its own and its devices' extensions.
+    pub fn is_offered_by<'a>(&self, mut extensions: impl Iterator<Item = &'a str>) -> bool {
+        const FORMAT_QUERY: &str = "cl_intel_sharing_format_query";
+        let wanted = match self.origin.as_str() {
+            // These come from the loader, or from any platform.
+            "cl_loader_info" | "cl_APPLE_ContextLoggingFunctions" => return true,
+            _ if self.version().is_some() => return true,
+            name if name.starts_with(FORMAT_QUERY) => FORMAT_QUERY,
+            name => name,
+        };
+        extensions.any(|name| name.trim_end_matches("_preview") == wanted)
+    }
+
     /// The OpenCL version that brought a core function, as (major, minor).
     pub fn version(&self) -> Option<(u32, u32)> {
         let (major, minor) = self.origin.split_once('.')?;

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// How long after a wait a driver may take to update its commands' statuses.
 pub const STATUS_LAG: std::time::Duration = std::time::Duration::from_millis(100);
 
+/// The workaround whose notes each mark a wait or a poll that it has ended.
+pub const STALL_TIMEOUT: &str = "stall-timeout";
+
 /// A note that is written during a call belongs to that call. Handles are raw addresses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {

@@ -77,7 +77,8 @@ impl Hook for GuardHandles {
         if let Some(kind) = self.dead_input(call) {
             support::did(call, NAME, format_args!("refused: it names a dead {}", kind.name()));
             let in_wait_list = kind == Kind::Event && call.get("event_wait_list") != 0;
-            let error = if in_wait_list { Some(CL_INVALID_EVENT_WAIT_LIST) } else { error_for(kind) };
+            let error =
+                if in_wait_list { Some(CL_INVALID_EVENT_WAIT_LIST) } else { error_for(kind) };
             return call.answer(Err(error.unwrap_or(CL_INVALID_VALUE)));
         }
         if let Some(object) = subject {
@@ -114,8 +115,10 @@ impl GuardHandles {
         let (bound, lenient) = (self.arguments.launched(call), self.may_be_reused());
         let (word, table) = (handles::argument_word(call), lock(&self.table));
         let argument = word.and_then(|word| table.argument(word)).map(|found| found.0);
-        let named = handles::named(call).chain(argument).find(|&object| table.is_dead(object, lenient));
-        let gone = || bound.iter().find(|&&(object, serial)| table.is_gone(object, serial)).map(|b| b.0);
+        let named =
+            handles::named(call).chain(argument).find(|&object| table.is_dead(object, lenient));
+        let gone =
+            || bound.iter().find(|&&(object, serial)| table.is_gone(object, serial)).map(|b| b.0);
         named.or_else(gone).map(|object| object.0)
     }
 
@@ -136,7 +139,9 @@ impl GuardHandles {
     fn makes_room_after(&self, call: &Call<'_>) -> bool {
         let is_short = match call.status() {
             CL_MEM_OBJECT_ALLOCATION_FAILURE => true,
-            CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => !call.function.enqueues && call.function.errcode.is_some(),
+            CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY => {
+                !call.function.enqueues && call.function.errcode.is_some()
+            }
             _ => call.function.role == Role::Allocate && call.returned == 0,
         };
         let kept = if is_short { lock(&self.table).evict(|_| true) } else { Vec::new() };
@@ -195,7 +200,9 @@ impl GuardHandles {
 /// Readies an object for keeping, and gives the bytes that it counts as.
 fn weigh(call: &Call<'_>, kind: Kind, object: Alive) -> u64 {
     match kind {
-        Kind::Mem => object.ask(id::clGetMemObjectInfo, CL_MEM_SIZE).value::<usize>().unwrap_or(0) as u64,
+        Kind::Mem => {
+            object.ask(id::clGetMemObjectInfo, CL_MEM_SIZE).value::<usize>().unwrap_or(0) as u64
+        }
         Kind::Queue => {
             // SAFETY: it is alive. A release flushes.
             _ = unsafe { call.below().call(id::clFlush, &[object.handle()]) };

@@ -74,7 +74,9 @@ impl<R> Table<R> {
     pub fn argument(&self, word: u64) -> Option<(Handle, u64)> {
         let known = [Kind::Mem, Kind::Sampler, Kind::Queue].into_iter();
         let known = known.filter_map(|kind| self.objects.get_key_value(&(kind, word)));
-        known.max_by_key(|(_, object)| object.serial).map(|(&handle, object)| (handle, object.serial))
+        known
+            .max_by_key(|(_, object)| object.serial)
+            .map(|(&handle, object)| (handle, object.serial))
     }
 
     pub fn parent(&self, handle: Handle) -> Option<Handle> {
@@ -90,7 +92,8 @@ impl<R> Table<R> {
         if self.objects.get(&handle).is_none_or(|object| !object.is_alive) {
             self.serials += 1;
             let parent = parent.filter(|parent| self.objects.contains_key(parent));
-            self.objects.insert(handle, Object { serial: self.serials, parent, ..Object::default() });
+            self.objects
+                .insert(handle, Object { serial: self.serials, parent, ..Object::default() });
         }
         self.retain(handle);
     }
@@ -120,11 +123,15 @@ impl<R> Table<R> {
     /// With `unseen`, an object that is not kept may have given its address to an unknown one.
     pub fn release(&mut self, handle: Handle, unseen: bool) -> Release<R> {
         let ends_an_ancestor = self.ancestors(handle).any(|ancestor| {
-            self.objects.get(&ancestor).is_some_and(|object| object.must_end && object.references == 0)
+            self.objects
+                .get(&ancestor)
+                .is_some_and(|object| object.must_end && object.references == 0)
         });
         let object = match self.objects.get_mut(&handle) {
             Some(object) if object.references > 0 => object,
-            Some(object) if object.is_kept || object.is_alive || !unseen => return Release::Surplus,
+            Some(object) if object.is_kept || object.is_alive || !unseen => {
+                return Release::Surplus;
+            }
             _ => return Release::Forward(Vec::new()),
         };
         object.references -= 1;
@@ -137,7 +144,8 @@ impl<R> Table<R> {
             _ if !is_last || !must_end => Release::Forward(Vec::new()),
             // Some drivers' events and kernels hold the memory that they used.
             Kind::Mem => Release::Forward(self.evict(|kept| {
-                matches!(kept.object.0, Kind::Event | Kind::Kernel) || kept.ancestors.contains(&handle.1)
+                matches!(kept.object.0, Kind::Event | Kind::Kernel)
+                    || kept.ancestors.contains(&handle.1)
             })),
             _ => Release::Forward(self.evict_below(handle)),
         }
@@ -153,7 +161,9 @@ impl<R> Table<R> {
         let (parent, serial) = (object.parent, object.serial);
         if let Some(parent) = parent {
             let change = if is_alive { 1 } else { -1 };
-            self.objects.entry(parent).and_modify(|p| p.children = p.children.saturating_add_signed(change));
+            self.objects
+                .entry(parent)
+                .and_modify(|p| p.children = p.children.saturating_add_signed(change));
             self.settle(parent);
         }
         if !is_alive {
@@ -170,11 +180,18 @@ impl<R> Table<R> {
     /// Gives the releases that the budget no longer has room for.
     pub fn keep(&mut self, object: Handle, bytes: u64, release: R) -> Vec<R> {
         let mut ancestors = [0; 4];
-        ancestors.iter_mut().zip(self.ancestors(object)).for_each(|(slot, ancestor)| *slot = ancestor.1);
+        ancestors
+            .iter_mut()
+            .zip(self.ancestors(object))
+            .for_each(|(slot, ancestor)| *slot = ancestor.1);
         let (new, mut evicted) = (Kept { object, ancestors, bytes, release }, Vec::new());
         self.kept_bytes += bytes;
         // One that is over the budget by itself must not take all the others with it.
-        if bytes > MAX_KEPT_BYTES { self.kept.push_front(new) } else { self.kept.push_back(new) }
+        if bytes > MAX_KEPT_BYTES {
+            self.kept.push_front(new)
+        } else {
+            self.kept.push_back(new)
+        }
         while (self.kept.len() > MAX_KEPT || self.kept_bytes > MAX_KEPT_BYTES)
             && let Some(oldest) = self.kept.pop_front()
         {
@@ -194,7 +211,8 @@ impl<R> Table<R> {
         if !self.kept.iter().any(&goes) {
             return Vec::new();
         }
-        let (gone, left): (VecDeque<_>, _) = std::mem::take(&mut self.kept).into_iter().partition(goes);
+        let (gone, left): (VecDeque<_>, _) =
+            std::mem::take(&mut self.kept).into_iter().partition(goes);
         self.kept = left;
         gone.into_iter().map(|kept| self.give_up(kept)).collect()
     }
@@ -221,10 +239,13 @@ mod tests {
             let handle = |index: usize| (Kind::Mem, index as u64 + 1);
             for _ in 0..60 {
                 let is_alive = |index: usize| {
-                    let family = |child| std::iter::successors(Some(child), |&c: &usize| objects[c].0);
-                    (0..objects.len()).any(|child| objects[child].1 > 0 && family(child).any(|a| a == index))
+                    let family =
+                        |child| std::iter::successors(Some(child), |&c: &usize| objects[c].0);
+                    (0..objects.len())
+                        .any(|child| objects[child].1 > 0 && family(child).any(|a| a == index))
                 };
-                (0..objects.len()).for_each(|i| assert_eq!(table.is_dead(handle(i), false), !is_alive(i)));
+                (0..objects.len())
+                    .for_each(|i| assert_eq!(table.is_dead(handle(i), false), !is_alive(i)));
                 let chosen = random.choice(0..objects.len());
                 match (random.u8(..6), chosen, chosen.filter(|&index| is_alive(index))) {
                     (0, _, parent) | (_, None, parent) => {
@@ -233,7 +254,8 @@ mod tests {
                     }
                     (1, _, Some(index)) => {
                         table.retain(handle(index));
-                        (objects[index].1, objects[index].2) = (objects[index].1 + 1, objects[index].2 + 1);
+                        (objects[index].1, objects[index].2) =
+                            (objects[index].1 + 1, objects[index].2 + 1);
                     }
                     (2, _, Some(index)) => table.never_keep(handle(index)),
                     (_, Some(index), _) => {

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
-use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
+use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_RUNNING};
 use cltap_api::{Blocks, Function, Role, id};
 
-use super::{Held, callbacks, lock};
+use super::{AtExit, Held, callbacks, lock};
 use crate::hook::{Call, Watch};
 use crate::{driver, sys};
 
@@ -31,6 +31,15 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 static TICKETS: AtomicU64 = AtomicU64::new(1);
 /// At this count every command is asked about, which costs each a constant share.
 static NEXT_SWEEP: AtomicUsize = AtomicUsize::new(FEW);
+/// Calls that are cancelling commands. PoCL still uses a failed event until such a call returns.
+static CANCELLING: AtomicUsize = AtomicUsize::new(0);
+
+/// How some commands stand, in a form that changes when any of them does.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Progress {
+    statuses: u64,
+    pub is_running: bool,
+}
 
 /// Runs `work` once, with the command's last status, as soon as it ends. That may be on any thread,
 /// in a driver's callback, or before this returns; so `work` must not wait.
@@ -74,13 +83,30 @@ fn end(key: Key, status: i32) {
     }
 }
 
-/// Gives whether the command has ended.
-fn settle(key: Key, event: &Held) -> bool {
+/// Gives the command's status if it is still going.
+fn settle(key: Key, event: &Held) -> Option<i32> {
     let status = event.status();
-    if status <= CL_COMPLETE {
+    if status == CL_COMPLETE || (status < CL_COMPLETE && CANCELLING.load(Ordering::SeqCst) == 0) {
         end(key, status);
     }
-    status <= CL_COMPLETE
+    (status > CL_COMPLETE).then_some(status)
+}
+
+/// Commands that are handed in from now on get this ticket or a later one.
+pub fn next_ticket() -> u64 {
+    TICKETS.load(Ordering::Relaxed)
+}
+
+/// Of the commands from before this ticket.
+pub fn progress(before: u64) -> Progress {
+    let (mut progress, mut from) = (Progress::default(), (0, 0));
+    while let Some((key, event)) = first_from(from) {
+        let status = (key.1 < before).then(|| settle(key, &event)).flatten();
+        progress.statuses += status.unwrap_or(0) as u64;
+        progress.is_running |= status == Some(CL_RUNNING);
+        from = (key.0, key.1 + 1);
+    }
+    progress
 }
 
 fn first_from(key: Key) -> Option<(Key, Arc<Held>)> {
@@ -91,13 +117,18 @@ fn first_from(key: Key) -> Option<(Key, Arc<Held>)> {
 /// is still going.
 fn reap(mut from: Key, until: Key, in_order: bool) {
     while let Some((key, event)) = first_from(from).filter(|(key, _)| *key < until) {
-        let stops_lane = !settle(key, &event) && in_order;
+        let stops_lane = settle(key, &event).is_some() && in_order;
         from = if stops_lane { (key.0 + 1, 0) } else { (key.0, key.1 + 1) };
     }
 }
 
 fn reap_lane(lane: u64) {
     reap((lane, 0), (lane + 1, 0), true);
+}
+
+/// A cheaper [`reap_all`], which stops at each lane's first command that is still going.
+pub fn reap_ended() {
+    reap((0, 0), (u64::MAX, 0), true);
 }
 
 /// Runs the work of every command that has ended.
@@ -111,13 +142,11 @@ pub fn reap_all() {
 /// The program may be blocked on something that a failed command's work would set free.
 fn start_watchdog() {
     static EXITING: AtomicBool = AtomicBool::new(false);
-    extern "C" fn exiting() {
-        EXITING.store(true, Ordering::Relaxed);
-    }
-    sys::at_exit(exiting);
+    static STOP: AtExit = AtExit::new(|| EXITING.store(true, Ordering::Relaxed));
+    STOP.register_once();
     sys::spawn("cltap-endings", || {
         loop {
-            let old = TICKETS.load(Ordering::Relaxed);
+            let old = next_ticket();
             std::thread::sleep(OVERDUE);
             if EXITING.load(Ordering::Relaxed) {
                 return;
@@ -142,21 +171,29 @@ impl Watch for Reaper {
         // Our events would keep the object alive.
         if call.function.role == Role::Release {
             reap_all();
+        } else if cancels(call) {
+            CANCELLING.fetch_add(1, Ordering::SeqCst);
         }
     }
 
     fn after(&self, call: &mut Call<'_>) {
+        if cancels(call) {
+            CANCELLING.fetch_sub(1, Ordering::SeqCst);
+        }
         let count = COUNT.load(Ordering::Relaxed);
         if count == 0 {
             return;
         }
-        let cancels = call.function.role == Role::SetStatus && (call.args[1] as i32) < CL_COMPLETE;
-        if cancels || (call.blocks() && (count < FEW || !call.succeeded())) {
+        if cancels(call) || (call.blocks() && (count < FEW || !call.succeeded())) {
             reap_all();
         } else if call.blocks() || polled_status(call).is_some_and(|status| status <= CL_COMPLETE) {
-            reap((0, 0), (u64::MAX, 0), true);
+            reap_ended();
         }
     }
+}
+
+fn cancels(call: &Call<'_>) -> bool {
+    call.function.role == Role::SetStatus && (call.args[1] as i32) < CL_COMPLETE
 }
 
 /// The status that this call, once forwarded, has given the program.

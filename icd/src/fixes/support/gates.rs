@@ -5,13 +5,13 @@
 //! count if it makes and sets them through [`crate::below::Below`].
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 
 use cltap_api::{Function, Role, id};
 use rustc_hash::FxHashMap;
 
 use super::lock;
+use crate::bypass::Alarm::{self, UnsetUserEvent};
 use crate::hook::{Call, Hook};
 
 /// The first and last serial of the user events that something waits for. It may count some in
@@ -31,8 +31,6 @@ struct State {
 }
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
-/// Most programs have no user event, and take no lock.
-static ANY_UNSET: AtomicBool = AtomicBool::new(false);
 
 impl State {
     /// Narrowed to the user events that are still unset.
@@ -72,12 +70,12 @@ impl State {
         if self.closed.is_empty() && !self.queues.is_empty() {
             (self.events, self.queues) = Default::default();
         }
-        ANY_UNSET.store(!self.unset.is_empty(), Ordering::Release);
+        UnsetUserEvent.set(!self.unset.is_empty());
     }
 }
 
 fn ask(question: impl FnOnce(&State) -> bool) -> bool {
-    ANY_UNSET.load(Ordering::Acquire) && question(&lock(&STATE))
+    UnsetUserEvent.is_raised() && question(&lock(&STATE))
 }
 
 /// Whether the event is an unset user event, or its command waits for one.
@@ -118,6 +116,10 @@ impl Hook for Gates {
             || function.id == id::clCreateUserEvent
     }
 
+    fn sleeps_until(&self, function: &Function) -> Option<Alarm> {
+        (function.id != id::clCreateUserEvent).then_some(UnsetUserEvent)
+    }
+
     fn around(&self, call: &mut Call<'_>) {
         if call.function.id == id::clCreateUserEvent {
             call.forward();
@@ -125,9 +127,9 @@ impl Hook for Gates {
                 let mut state = lock(&STATE);
                 state.open(call.returned);
                 state.unset.insert(call.returned, None);
-                ANY_UNSET.store(true, Ordering::Release);
+                UnsetUserEvent.set(true);
             }
-        } else if !ANY_UNSET.load(Ordering::Acquire) {
+        } else if !UnsetUserEvent.is_raised() {
             call.forward();
         } else if call.function.role == Role::SetStatus {
             // Before, since the event may be gone by the time that the call returns.

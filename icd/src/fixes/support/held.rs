@@ -49,10 +49,6 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn can_hold(kind: Kind) -> bool {
-        COUNTED.iter().any(|counted| counted.kind == kind)
-    }
-
     /// Takes a new reference.
     ///
     /// # Safety
@@ -176,6 +172,9 @@ impl Watch for Hider {
     }
 }
 
-fn asks_for_count(call: &Call<'_>) -> bool {
-    COUNTED.iter().any(|counted| call.args[1] == u64::from(counted.count))
+pub fn asks_for_count(call: &Call<'_>) -> bool {
+    let asks = |counted: &Counted| {
+        counted.query == call.function.id && call.args[1] == u64::from(counted.count)
+    };
+    COUNTED.iter().any(asks)
 }

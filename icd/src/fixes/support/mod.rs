@@ -4,20 +4,30 @@
 
 mod callbacks;
 mod endings;
+mod exit;
 mod gates;
+pub mod handles;
 mod held;
 mod host_writes;
+mod postponed;
+pub mod queries;
 mod ranges;
 mod say;
+pub mod staging;
+mod tags;
+pub mod waits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use callbacks::in_callback;
-pub use endings::{after_end, polled_status, reap_all, when_ended};
+pub use endings::{after_end, polled_status, reap_all, reap_ended, when_ended};
+pub use exit::AtExit;
 pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
-pub use held::{Held, forward_for_event};
+pub use held::{Held, asks_for_count, forward_for_event};
 pub use host_writes::{host_region, may_be_written};
-pub use say::{cannot_apply, did};
+pub use postponed::Postponed;
+pub use say::{cannot_apply, did, say_once};
+pub use tags::Tags;
 
 use crate::hook::Link;
 

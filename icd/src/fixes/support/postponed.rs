@@ -13,11 +13,16 @@ pub struct Postponed {
 
 impl Call<'_> {
     pub fn postpone(&self) -> Postponed {
-        let mut postponed =
-            Postponed { below: self.below(), id: self.function.id, target: self.target, args: [0; 4] };
+        let mut postponed = Postponed {
+            below: self.below(),
+            id: self.function.id,
+            target: self.target,
+            args: [0; 4],
+        };
         // A list of properties would be gone by then.
         for (param, described) in self.function.params.iter().enumerate().take(4) {
-            postponed.args[param] = if described.name == "properties" { 0 } else { self.args[param] };
+            postponed.args[param] =
+                if described.name == "properties" { 0 } else { self.args[param] };
         }
         postponed
     }

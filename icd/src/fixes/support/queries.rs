@@ -41,9 +41,13 @@ pub fn full_answer(call: &mut Call<'_>) -> Option<Vec<u8>> {
 }
 
 pub fn devices_of(platform: Alive) -> Vec<Alive> {
+    devices_of_type(platform, CL_DEVICE_TYPE_ALL)
+}
+
+pub fn devices_of_type(platform: Alive, device_type: u64) -> Vec<Alive> {
     let (mut devices, mut count) = ([0_usize; 256], 0_u32);
     let (room, list) = (devices.len() as u64, devices.as_mut_ptr() as u64);
-    let args = [platform.handle(), CL_DEVICE_TYPE_ALL, room, list, (&raw mut count) as u64];
+    let args = [platform.handle(), device_type, room, list, (&raw mut count) as u64];
     // SAFETY: the platform is alive, the outputs are ours, and root devices live for good.
     unsafe {
         driver::call(id::clGetDeviceIDs, &args);
@@ -61,7 +65,8 @@ pub fn device_matches(device: Alive, pattern: &str) -> bool {
         "accelerator" => CL_DEVICE_TYPE_ACCELERATOR,
         _ => {
             let platform = device.platform_of_device();
-            let platform = platform.and_then(|p| p.ask(id::clGetPlatformInfo, CL_PLATFORM_NAME).text());
+            let platform =
+                platform.and_then(|p| p.ask(id::clGetPlatformInfo, CL_PLATFORM_NAME).text());
             let names = [ask(CL_DEVICE_NAME).text(), ask(CL_DEVICE_VENDOR).text(), platform];
             return names.iter().flatten().any(|name| name.to_lowercase().contains(&pattern));
         }

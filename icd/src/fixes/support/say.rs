@@ -18,10 +18,13 @@ pub fn did(call: &Call<'_>, fix: &str, what: impl ToString) {
 /// Notes that a workaround leaves this call alone, and says so once for each reason. So `reason`
 /// must hold nothing that differs from call to call.
 pub fn cannot_apply(call: &Call<'_>, fix: &'static str, reason: &str) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let line = format!("cltap: {fix} cannot apply to {}: {reason}", call.function.name);
-    if lock(&SAID).insert(line.clone()) {
-        tracing::warn!("{line}");
-    }
+    say_once(format!("{fix} cannot apply to {}: {reason}", call.function.name));
     call.note(&Note::Workaround { fix: fix.into(), applied: false, text: reason.into() });
+}
+
+pub fn say_once(line: String) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if lock(&SAID).insert(line.clone()) {
+        tracing::warn!("cltap: {line}");
+    }
 }

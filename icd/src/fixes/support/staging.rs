@@ -4,7 +4,9 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use cltap_api::cl::{CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D};
+use cltap_api::cl::{
+    CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D,
+};
 use cltap_api::{Arguments, Extent, Region};
 
 use crate::hook::Call;
@@ -38,7 +40,8 @@ impl Staging {
     /// Fills the start with the rows of `host`. Gives false if they cannot be read.
     pub fn gather(&mut self, host: &Extent) -> bool {
         // SAFETY: the bytes are ours.
-        let all = unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.layout.size()) };
+        let all =
+            unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.layout.size()) };
         all.get_mut(..host.bytes() as usize).is_some_and(|part| sys::gather(runs(host), part))
     }
 
@@ -68,7 +71,8 @@ impl Drop for Staging {
 /// The extent's rows, or all of it at once where it has no gaps.
 fn runs(extent: &Extent) -> impl Iterator<Item = (u64, usize)> {
     let Range { start, end } = extent.span();
-    let extent = if end - start == extent.bytes() { Extent::linear(start, end - start) } else { *extent };
+    let extent =
+        if end - start == extent.bytes() { Extent::linear(start, end - start) } else { *extent };
     let row = move |row, slice| (extent.row_start(row, slice), extent.width as usize);
     (0..extent.slices).flat_map(move |slice| (0..extent.rows).map(move |y| row(y, slice)))
 }

@@ -19,9 +19,13 @@ impl<T: Copy + Send> Tags<T> {
         unsafe extern "system" fn destroyed<T>(mem: usize, tags: &Tags<T>) {
             lock(&tags.0).remove(&(mem as u64));
         }
-        let (callback, tags) = (destroyed::<T> as *const () as u64, std::ptr::from_ref(self) as u64);
+        let (callback, tags) =
+            (destroyed::<T> as *const () as u64, std::ptr::from_ref(self) as u64);
         // SAFETY: the object is alive, and the callback has the right signature.
-        if unsafe { driver::call(id::clSetMemObjectDestructorCallback, &[mem.handle(), callback, tags]) } == 0 {
+        if unsafe {
+            driver::call(id::clSetMemObjectDestructorCallback, &[mem.handle(), callback, tags])
+        } == 0
+        {
             lock(&self.0).insert(mem.handle(), tag);
         }
     }

@@ -53,7 +53,10 @@ pub fn poll(events: &[Alive], limit: Option<Duration>) -> Result<(), Stalled> {
     const SPIN: Duration = Duration::from_micros(100);
     let goes_on = |event: &Alive| event.event_status().is_some_and(|status| status > CL_COMPLETE);
     let mut left: Vec<_> = events.iter().copied().filter(goes_on).collect();
-    for queue in left.iter().filter_map(|event| event.ask(id::clGetEventInfo, CL_EVENT_COMMAND_QUEUE).object()) {
+    for queue in left
+        .iter()
+        .filter_map(|event| event.ask(id::clGetEventInfo, CL_EVENT_COMMAND_QUEUE).object())
+    {
         // SAFETY: its pending command keeps it alive.
         unsafe { driver::call(id::clFlush, &[queue.handle()]) };
     }
@@ -140,7 +143,8 @@ pub fn confirm(call: &Call<'_>, event: &Held) -> Result<u64, i32> {
     let list = [event.handle() as usize];
     // SAFETY: the event is held. The list is no handle, so the function is looked up by the event.
     unsafe {
-        let wait = driver::target(id::clWaitForEvents, event.handle()).ok_or(CL_INVALID_OPERATION)?;
+        let wait =
+            driver::target(id::clWaitForEvents, event.handle()).ok_or(CL_INVALID_OPERATION)?;
         call.below().call_at(wait, id::clWaitForEvents, &[1, list.as_ptr() as u64])
     }
 }
