@@ -11,6 +11,7 @@ mod attach;
 mod below;
 mod bypass;
 mod caller;
+mod capture;
 mod driver;
 mod entry;
 mod fixes;

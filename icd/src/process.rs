@@ -16,7 +16,7 @@ use crate::observe::{self, Observers};
 use crate::recording::Recording;
 use crate::stacks::Stacks;
 use crate::trap::Trap;
-use crate::{attach, bypass, fixes, log, sys, thread};
+use crate::{attach, bypass, capture, fixes, log, sys, thread};
 
 pub struct Process {
     pub settings: Settings,
@@ -86,7 +86,10 @@ impl Process {
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());
-        let mut links = observers.links(recording.is_some(), settings.profile);
+        let captured = recording.as_ref().filter(|_| settings.capture);
+        let mut links =
+            captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify));
+        links.extend(observers.links(recording.is_some(), settings.profile));
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));
         let stacks = (settings.stacks && recording.is_some()).then(Stacks::default);

@@ -83,7 +83,10 @@ pub fn links(settings: &Settings, recording: bool) -> Vec<Link> {
     for (name, _) in on.extract_if(.., |fix| settings.sections.lacks(fix.0)) {
         support::say_once(format!("{name} does nothing without a [{name}] section in cltap.toml"));
     }
-    let needs: Vec<_> = on.iter().flat_map(|fix| needs(fix.0)).copied().collect();
+    let mut needs: Vec<_> = on.iter().flat_map(|fix| needs(fix.0)).copied().collect();
+    if settings.capture && recording {
+        needs.extend([Need::Holding, Need::Callbacks]);
+    }
     support::around(on.iter().map(|fix| fix.1(settings)).collect(), &needs, recording)
 }
 

@@ -57,6 +57,21 @@ impl Extent {
         }
     }
 
+    /// Its runs of bytes in order, as one if there are no gaps.
+    pub fn runs(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+        let dense = (self.rows == 1 || self.row_pitch == self.width)
+            && (self.slices == 1 || self.slice_pitch == self.rows.saturating_mul(self.width));
+        let extent = match self.bytes() {
+            0 => Extent { slices: 0, ..*self },
+            bytes if dense => Extent::linear(self.offset, bytes),
+            _ => *self,
+        };
+        let rows = move |slice| (0..extent.rows).map(move |row| extent.row_start(row, slice));
+        (0..extent.slices)
+            .flat_map(rows)
+            .map(move |start| start..start.saturating_add(extent.width))
+    }
+
     pub fn moved_by(self, distance: u64) -> Extent {
         Extent { offset: self.offset.saturating_add(distance), ..self }
     }
@@ -117,6 +132,13 @@ impl Image {
     /// How a box of its pixels lies in host memory that has this row pitch and slice pitch.
     pub fn in_host_memory(&self, pixels: Extent, pitches: [u64; 2]) -> Extent {
         pixels.at(0).with_pitches(self.host_pitches(pitches))
+    }
+
+    /// [`Image::in_host_memory`] for a region of this many pixels.
+    pub fn in_host(&self, region: [u64; 3], row_pitch: u64, slice_pitch: u64) -> Option<Extent> {
+        Some(
+            self.in_host_memory(Image { size: region, ..*self }.whole()?, [row_pitch, slice_pitch]),
+        )
     }
 
     /// The layers of a 1D array lie along y, a slice pitch apart.

@@ -22,6 +22,24 @@ pub struct Struct {
     pub fields: Vec<Param>,
 }
 
+/// Where a C compiler puts a struct's fields in this process. None is wider than a pointer.
+pub struct Layout {
+    pub offsets: [usize; 16],
+    pub size: usize,
+}
+
+impl Struct {
+    pub fn layout(&self) -> Layout {
+        let (mut offsets, mut end, mut alignment) = ([0; 16], 0_usize, 1);
+        for (offset, field) in offsets.iter_mut().zip(&self.fields) {
+            let width = field.shape.width(size_of::<usize>());
+            *offset = end.next_multiple_of(width);
+            (end, alignment) = (*offset + width, alignment.max(width));
+        }
+        Layout { offsets, size: end.next_multiple_of(alignment) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Returns {
     #[default]

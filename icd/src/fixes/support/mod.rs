@@ -26,6 +26,7 @@ pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
 pub use held::{Held, asks_for_count, forward_for_event};
 pub use host_writes::{host_region, may_be_written};
 pub use postponed::Postponed;
+pub use ranges::Ranges;
 pub use say::{cannot_apply, did, say_once};
 pub use tags::Tags;
 

@@ -193,7 +193,7 @@ impl Encoder<'_> {
     ) {
         let width = match element {
             Element::Scalar(scalar) => scalar.width(POINTER),
-            Element::Struct(index) => Layout::of(index).size,
+            Element::Struct(index) => builtin().structs[usize::from(index)].layout().size,
             Element::StructPointer(_) | Element::Text(_) => POINTER,
         };
         let fits = count <= MAX_ITEMS && self.position < MAX_CHUNK_BYTES / 2;
@@ -224,31 +224,15 @@ impl Encoder<'_> {
     fn fields(&mut self, index: u8, bytes: &[u8], memory: &impl Memory) {
         let fields = &builtin().structs[usize::from(index)].fields;
         let mut values = [0; 16];
-        for ((value, offset), field) in values.iter_mut().zip(Layout::of(index).offsets).zip(fields)
+        for ((value, offset), field) in values
+            .iter_mut()
+            .zip(builtin().structs[usize::from(index)].layout().offsets)
+            .zip(fields)
         {
             *value = load(&bytes[offset..][..field.shape.width(POINTER)]);
         }
         for (field, &value) in fields.iter().zip(&values) {
             self.input(field.shape, value, &values, memory);
         }
-    }
-}
-
-/// Where a C compiler puts a struct's fields. None of them is wider than a pointer.
-struct Layout {
-    offsets: [usize; 16],
-    size: usize,
-}
-
-impl Layout {
-    fn of(index: u8) -> Layout {
-        let (mut offsets, mut end, mut alignment) = ([0; 16], 0_usize, 1);
-        for (offset, field) in offsets.iter_mut().zip(&builtin().structs[usize::from(index)].fields)
-        {
-            let width = field.shape.width(POINTER);
-            *offset = end.next_multiple_of(width);
-            (end, alignment) = (*offset + width, alignment.max(width));
-        }
-        Layout { offsets, size: end.next_multiple_of(alignment) }
     }
 }

@@ -1,0 +1,185 @@
+//! Live memory objects, with the data that they are made from, and what kernels have as arguments.
+
+use cltap_api::cl::*;
+use cltap_api::{Extent, Function, Image, Kind, Returns, Role, Scalar, id};
+use cltap_trace::{Captured, Memory};
+use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
+
+use super::{Capture, missing, note};
+use crate::driver::Alive;
+use crate::hook::{Call, Watch};
+
+const POINTER: usize = size_of::<usize>();
+/// Above any device's limits on a kernel's arguments.
+const MAX_ARGUMENTS: u64 = 4096;
+const MAX_ARGUMENT_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Mem {
+    /// With an image's pixels packed tightly.
+    pub size: u64,
+    /// Kernels may write it, and a read of ours cannot outlive memory of the program's.
+    pub is_output: bool,
+    pub has_snapshot: bool,
+    references: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Kernel {
+    /// The words in each argument that may be handles or pointers.
+    pub arguments: Vec<Vec<u64>>,
+    /// It may reach allocations that are not among its arguments.
+    pub is_indirect: bool,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    pub mems: DashMap<u64, Mem, FxBuildHasher>,
+    /// The program's references to each.
+    queues: DashMap<u64, u32, FxBuildHasher>,
+    pub kernels: DashMap<u64, Kernel, FxBuildHasher>,
+}
+
+impl Objects {
+    pub fn size(&self, mem: u64) -> Option<u64> {
+        self.mems.get(&mem).map(|mem| mem.size)
+    }
+
+    pub fn has_queue(&self, queue: u64) -> bool {
+        self.queues.contains_key(&queue)
+    }
+
+    fn add_mem(&self, call: &Call<'_>) {
+        // SAFETY: the driver has just made it.
+        let ask = |name| unsafe { Alive::new(call.returned) }.ask(id::clGetMemObjectInfo, name);
+        let size = match call.thread.process.images.get(call.returned) {
+            Some(image) => image.whole().map_or(u64::MAX, |all| all.bytes()),
+            None if call.get("size") != 0 => call.get("size"),
+            None => ask(CL_MEM_SIZE).value::<usize>().map_or(u64::MAX, |size| size as u64),
+        };
+        if call.function.role == Role::Wrap {
+            note(call, Captured::SharedBuffer { size });
+        }
+        let flags = call.get("flags") | ask(CL_MEM_FLAGS).value::<u64>().unwrap_or(0);
+        let closed = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
+        let is_output = flags & (CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | closed) == 0
+            && call.function.id != id::clCreatePipe;
+        self.mems
+            .insert(call.returned, Mem { size, is_output, has_snapshot: false, references: 1 });
+    }
+
+    fn set_argument(&self, call: &Call<'_>) {
+        let (index, size) = (call.args[1], call.args[2]);
+        let Some(mut kernel) = self.kernels.get_mut(&call.args[0]) else { return };
+        if index >= MAX_ARGUMENTS {
+            return;
+        }
+        let count = kernel.arguments.len().max(index as usize + 1);
+        kernel.arguments.resize_with(count, Vec::new);
+        let words = &mut kernel.arguments[index as usize];
+        words.clear();
+        if call.function.id != id::clSetKernelArg {
+            words.push(call.args[2]);
+        } else if call.args[3] != 0 && size <= MAX_ARGUMENT_BYTES {
+            let word = |index| call.thread.memory.item(call.args[3], index, POINTER);
+            words.extend((0..size as usize / POINTER).map_while(word));
+        }
+    }
+}
+
+pub struct Tracker(pub &'static Capture);
+
+fn makes(function: &Function, kind: Kind) -> bool {
+    function.returns == Returns::Value(Scalar::Handle(kind))
+}
+
+impl Watch for Tracker {
+    fn wants(&self, function: &Function) -> bool {
+        use id::*;
+        makes(function, Kind::Mem)
+            || makes(function, Kind::Kernel)
+            || makes(function, Kind::Queue)
+            || [clRetainCommandQueue, clReleaseCommandQueue].contains(&function.id)
+            || function.role == Role::SetArg
+            || [clRetainMemObject, clReleaseMemObject].contains(&function.id)
+            || [clCreateKernelsInProgram, clSetKernelExecInfo].contains(&function.id)
+    }
+
+    fn before(&self, call: &mut Call<'_>) {
+        let Objects { mems, queues, .. } = &self.0.objects;
+        let from_host = call.get("flags") & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        match call.function.id {
+            id::clRetainMemObject => _ = mems.get_mut(&call.args[0]).map(|mut m| m.references += 1),
+            id::clReleaseMemObject => {
+                mems.remove_if_mut(&call.args[0], |_, mem| {
+                    mem.references -= 1;
+                    mem.references == 0
+                });
+            }
+            id::clRetainCommandQueue => _ = queues.get_mut(&call.args[0]).map(|mut n| *n += 1),
+            id::clReleaseCommandQueue => {
+                queues.remove_if_mut(&call.args[0], |_, references| {
+                    *references -= 1;
+                    *references == 0
+                });
+            }
+            id::clImportMemoryARM => missing(call, "imported memory"),
+            _ if from_host && call.get("host_ptr") != 0 => {
+                let address = call.get("host_ptr");
+                match initial_extent(call) {
+                    _ if self.0.allocations.owner(address).is_some() => {}
+                    Some(extent) => self.0.note_stored(call, extent.moved_by(address)),
+                    None => missing(call, "an image of a format whose pixel size is unknown"),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn after(&self, call: &mut Call<'_>) {
+        let (objects, kernels) = (&self.0.objects, &self.0.objects.kernels);
+        match call.function.id {
+            _ if !call.succeeded() => {}
+            _ if call.function.role == Role::SetArg => objects.set_argument(call),
+            _ if makes(call.function, Kind::Mem) => objects.add_mem(call),
+            _ if makes(call.function, Kind::Queue) => _ = objects.queues.insert(call.returned, 1),
+            id::clCreateKernel => _ = kernels.insert(call.returned, Kernel::default()),
+            id::clCreateKernelsInProgram => {
+                call.items(2).for_each(|kernel| _ = kernels.insert(kernel, Kernel::default()))
+            }
+            id::clCloneKernel => {
+                let source = kernels.get(&call.args[0]).map(|kernel| kernel.clone());
+                kernels.insert(call.returned, source.unwrap_or_default());
+            }
+            id::clSetKernelExecInfo => {
+                kernels.get_mut(&call.args[0]).into_iter().for_each(|mut k| k.is_indirect = true)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The bytes behind `host_ptr` that a new memory object takes.
+fn initial_extent(call: &Call<'_>) -> Option<Extent> {
+    if call.function.param("image_format").is_none() {
+        return Some(Extent::linear(0, call.get("size")));
+    }
+    let memory = &call.thread.memory;
+    let token = |address, index| memory.item(address, index, 4).map(|token| token as u32);
+    let format = [token(call.get("image_format"), 0)?, token(call.get("image_format"), 1)?];
+    let (image_type, [width, height, depth, layers, row, slice]) = match call.get("image_desc") {
+        0 => {
+            let flat = call.function.id == id::clCreateImage2D;
+            let fields = ["width", "height", "depth", "array_size", "row_pitch", "slice_pitch"];
+            let image_type = if flat { CL_MEM_OBJECT_IMAGE2D } else { CL_MEM_OBJECT_IMAGE3D };
+            (image_type, fields.map(|field| call.get(&format!("image_{field}"))))
+        }
+        desc => {
+            let field = |index| memory.item(desc, index + 1, POINTER).unwrap_or(0);
+            (token(desc, 0)?, std::array::from_fn(field))
+        }
+    };
+    let image = Image::new(image_type, format, [width, height, depth, layers]);
+    image.in_host(image.size, row, slice)
+}

@@ -1,0 +1,201 @@
+//! Commands whose results have yet to be taken.
+//!
+//! They are taken in whichever call first lets the program know of their end, before it returns:
+//! from then on the program may free or reuse the memory.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use cltap_api::cl::CL_COMPLETE;
+use cltap_api::{Blocks, Extent, Function, Role, id};
+use cltap_trace::Captured;
+
+use super::{Capture, note};
+use crate::driver;
+use crate::fixes::support::{Held, Ranges, in_callback, lock, polled_status};
+use crate::hook::{Call, Watch};
+
+pub enum Work {
+    /// One of the program's commands.
+    Command {
+        /// The host memory that it writes, and whether that will hold its bytes when it ends.
+        writes: Option<(Extent, bool)>,
+        /// The allocations that it shares with the host.
+        allocations: Vec<u64>,
+    },
+    /// A read of our own, into these bytes.
+    Snapshot(Vec<u8>),
+}
+
+/// How to tell that a command has ended.
+#[derive(Clone)]
+pub struct Probe {
+    pub event: Arc<Held>,
+    /// The program's command that our read comes right after. Once the program knows of its end,
+    /// it may take the queue for idle, and exit.
+    pub follows: Option<Arc<Held>>,
+    pub in_order: bool,
+}
+
+struct Entry {
+    probe: Probe,
+    work: Work,
+}
+
+/// A queue and a ticket.
+type Key = (u64, u64);
+
+struct State {
+    entries: BTreeMap<Key, Entry>,
+    /// The spans of their `writes`, tagged with their tickets.
+    written: Ranges,
+}
+
+pub struct Pending {
+    state: Mutex<State>,
+    count: AtomicUsize,
+    tickets: AtomicU64,
+}
+
+impl Default for Pending {
+    fn default() -> Pending {
+        let state = Mutex::new(State { entries: BTreeMap::new(), written: Ranges::new() });
+        Pending { state, count: AtomicUsize::new(0), tickets: AtomicU64::new(1) }
+    }
+}
+
+impl Pending {
+    pub fn ticket(&self) -> u64 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn add(&self, queue: u64, ticket: u64, probe: Probe, work: Work) {
+        let mut state = lock(&self.state);
+        if let Work::Command { writes: Some((extent, _)), .. } = work {
+            state.written.insert(extent.span(), ticket);
+        }
+        state.entries.insert((queue, ticket), Entry { probe, work });
+        self.count.fetch_add(1, Ordering::Release);
+    }
+
+    /// The host memory in `extent` that pending commands write.
+    pub fn writing(&self, extent: &Extent) -> Vec<Extent> {
+        let mut found = Vec::new();
+        self.each_writer(extent, |writes| found.push(writes.0));
+        found.dedup();
+        found
+    }
+
+    /// Says that `extent` will not keep what pending commands write there.
+    pub fn overwrite(&self, extent: &Extent) {
+        self.each_writer(extent, |writes| writes.1 = false);
+    }
+
+    fn each_writer(&self, extent: &Extent, mut visit: impl FnMut(&mut (Extent, bool))) {
+        let mut state = lock(&self.state);
+        if state.written.overlaps(&extent.span()) {
+            for entry in state.entries.values_mut() {
+                if let Work::Command { writes: Some(writes), .. } = &mut entry.work
+                    && writes.0.overlaps(extent)
+                {
+                    visit(writes);
+                }
+            }
+        }
+    }
+
+    fn first_from(&self, key: Key) -> Option<(Key, Probe)> {
+        let state = lock(&self.state);
+        let (&key, entry) = state.entries.range(key..).next()?;
+        Some((key, entry.probe.clone()))
+    }
+}
+
+impl Capture {
+    /// Takes the results of every command that has ended.
+    pub(super) fn survey(&self, call: &Call<'_>) {
+        let mut from = (0, 0);
+        while self.pending.count.load(Ordering::Acquire) != 0
+            && let Some((key, Probe { event, follows, in_order })) = self.pending.first_from(from)
+        {
+            let may_wait = !in_callback() && call.function.role != Role::Callback;
+            if may_wait && follows.is_some_and(|command| command.status() == CL_COMPLETE) {
+                let list = [event.handle() as usize];
+                // SAFETY: the event is held.
+                unsafe { driver::call(id::clWaitForEvents, &[1, list.as_ptr() as u64]) };
+            }
+            let status = event.status();
+            if status <= CL_COMPLETE {
+                self.settle(call, key, status == CL_COMPLETE);
+            }
+            from = match status > CL_COMPLETE && in_order {
+                true => (key.0 + 1, 0),
+                false => (key.0, key.1 + 1),
+            };
+        }
+    }
+
+    fn settle(&self, call: &Call<'_>, key: Key, completed: bool) {
+        // The lock holds back any other thread that has just learnt of the same end.
+        let mut state = lock(&self.pending.state);
+        let (Some(entry), ticket) = (state.entries.remove(&key), key.1) else { return };
+        match &entry.work {
+            Work::Command { writes, allocations } => {
+                note(call, Captured::Over { ticket });
+                if let Some((extent, kept)) = *writes {
+                    state.written.remove(extent.span().start, ticket);
+                    if kept && completed {
+                        self.note_loaded(call, Some(ticket), extent);
+                    }
+                }
+                self.after_use(call, allocations, Some(ticket));
+            }
+            Work::Snapshot(bytes) => {
+                if let Some(content) = completed.then(|| self.store.put(bytes)).flatten() {
+                    note(call, Captured::Snapshot { ticket, content });
+                }
+            }
+        }
+        self.pending.count.fetch_sub(1, Ordering::Release);
+        // Dropping the entry calls the driver.
+        drop(state);
+    }
+}
+
+/// Watches the calls through which a program learns that commands have ended.
+pub struct Reveals(pub &'static Capture);
+
+impl Watch for Reveals {
+    fn wants(&self, function: &Function) -> bool {
+        use id::*;
+        // Handing surfaces over may wait too. Our events would keep a queue or a context alive.
+        function.blocks != Blocks::Never
+            || matches!(function.role, Role::Acquire | Role::Unacquire)
+            || [clGetEventInfo, clGetEventProfilingInfo].contains(&function.id)
+            || [clReleaseCommandQueue, clReleaseContext].contains(&function.id)
+            || [event_notify, svm_free, mem_destructor].contains(&function.id)
+    }
+
+    fn before(&self, call: &mut Call<'_>) {
+        if call.function.role == Role::Callback {
+            self.0.forget_sources();
+            self.0.survey(call);
+        } else if call.blocks() {
+            self.0.note_rewritten_sources(call);
+        } else if call.function.blocks == Blocks::Never && !call.function.enqueues {
+            self.0.forget_sources();
+        }
+    }
+
+    fn after(&self, call: &mut Call<'_>) {
+        let reveals = match call.function.id {
+            id::clGetEventInfo => polled_status(call).is_some_and(|status| status <= CL_COMPLETE),
+            _ if call.function.blocks != Blocks::Never => call.blocks(),
+            _ => call.function.role != Role::Callback,
+        };
+        if reveals {
+            self.0.survey(call);
+        }
+    }
+}
