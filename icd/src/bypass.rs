@@ -14,6 +14,8 @@ pub enum Alarm {
     SharedSurface = 2,
     HeldRelease = 4,
     TornDown = 8,
+    DisguisedEvent = 16,
+    CopiedSurface = 32,
 }
 
 static RAISED: AtomicU8 = AtomicU8::new(0);

@@ -40,6 +40,16 @@ pub unsafe fn call(id: usize, args: &[u64]) -> i32 {
     }
 }
 
+/// Calls a function that returns a new object.
+///
+/// # Safety
+/// As for [`call`].
+pub unsafe fn create(id: usize, args: &[u64]) -> Option<u64> {
+    let _turn = crate::fixes::Turn::take(false);
+    // SAFETY: passed on.
+    Some(unsafe { invoke(id, target(id, args[0])?, args) }).filter(|&object| object != 0)
+}
+
 impl Alive {
     /// # Safety
     /// The object must stay alive while this is used.

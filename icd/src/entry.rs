@@ -5,7 +5,8 @@
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use cltap_api::{FUNCTIONS, Word, builtin};
+use cltap_api::cl::{CL_INVALID_OPERATION, CL_PLATFORM_NOT_FOUND_KHR};
+use cltap_api::{FUNCTIONS, Returns, Word, builtin, id};
 
 use crate::bypass::Bypass;
 use crate::intercept;
@@ -87,6 +88,14 @@ macro_rules! stand_ins {
             }
             addresses!($name 1 2 3 4 5 6 7 8)
         }),*];
+
+        static ABSENT: [Address; FUNCTIONS] = [$({
+            unsafe extern "system-unwind" fn $name($($param: $ty),*) -> $returns {
+                // SAFETY: the arguments are the caller's own.
+                Word::from_word(unsafe { refuse($id, &[$(Word::into_word($param)),*]) })
+            }
+            Address($name as *const ())
+        }),*];
     };
 }
 
@@ -95,6 +104,32 @@ macro_rules! addresses {
 }
 
 cltap_api::with_signatures!(stand_ins);
+
+/// Fails a call that has nowhere to go.
+///
+/// # Safety
+/// `args` must be valid for the function `id`.
+#[inline(never)]
+pub unsafe fn refuse(id: usize, args: &[u64]) -> u64 {
+    let function = &builtin().functions[id];
+    let error =
+        if id == id::clGetPlatformIDs { CL_PLATFORM_NOT_FOUND_KHR } else { CL_INVALID_OPERATION };
+    // SAFETY: `errcode_ret` is null or valid.
+    let errcode = function.errcode.and_then(|param| unsafe { (args[param] as *mut i32).as_mut() });
+    errcode.into_iter().for_each(|code| *code = error);
+    if function.returns == Returns::Status { error as u32 as u64 } else { 0 }
+}
+
+/// A function `id` that always fails. It is the target where a workaround answers a function that
+/// the driver or the loader lacks.
+pub fn absent(id: usize) -> usize {
+    ABSENT[id].0 as usize
+}
+
+/// [`absent`], if a workaround that is switched on answers the function.
+pub fn absent_if_provided(id: usize) -> Option<usize> {
+    crate::fixes::provides(&builtin().functions[id]).then(|| absent(id))
+}
 
 /// A stand-in that forwards to `target`, which must be the function `id`.
 pub fn wrap(id: usize, target: usize) -> usize {

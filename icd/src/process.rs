@@ -86,9 +86,9 @@ impl Process {
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());
+        let mut links = Vec::from_iter(fixes::outermost(&settings));
         let captured = recording.as_ref().filter(|_| settings.capture);
-        let mut links =
-            captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify));
+        links.extend(captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify)));
         links.extend(observers.links(recording.is_some(), settings.profile));
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));

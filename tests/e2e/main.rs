@@ -1,6 +1,7 @@
 //! End-to-end tests of the command and the library, on real drivers and the quirk driver.
 
 mod attach;
+mod copies;
 mod depths;
 mod files;
 mod processes;

@@ -83,6 +83,20 @@ static inline void find_device(void) {
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
 }
 
+/* For programs that also run on other machines: the first device of any platform. */
+static inline void find_and_name_device(void) {
+    cl_platform_id platforms[16];
+    cl_uint count;
+    CHECK(clGetPlatformIDs(16, platforms, &count));
+    for (cl_uint i = 0; i < count && i < 16 && !device; i++)
+        if (clGetDeviceIDs(platform = platforms[i], CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+            device = NULL;
+    REQUIRE(device, "no platform has a device");
+    char name[1024];
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
+    printf("OpenCL: %s\n", name);
+}
+
 static inline cl_command_queue new_queue(cl_command_queue_properties properties) {
     return CREATE(clCreateCommandQueue, context, device, properties);
 }

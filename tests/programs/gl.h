@@ -1,5 +1,5 @@
 /* An OpenGL context with no display, and a gradient that a kernel draws into a shared texture.
- * Link with -lEGL -lGL. */
+ * Link with -lEGL. */
 #ifndef GL_H
 #define GL_H
 
@@ -8,33 +8,61 @@
 #include <CL/cl_gl.h>
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
+#define GL_GLEXT_PROTOTYPES
 #include <GL/gl.h>
+
+/* An OpenGL function, found at run time: a machine with no display may have no libGL. */
+#ifndef FIND_GL
+#define FIND_GL eglGetProcAddress
+#endif
+#define GL(name) ((__typeof__(gl##name) *)FIND_GL("gl" #name))
 
 enum { WIDTH = 200, HEIGHT = 120 };
 
 static cl_context_properties gl_properties[7];
 
-/* Makes a GL context current, finds the platform, and fills in `gl_properties`. */
-static inline void open_gl(void) {
-    setenv("LIBGL_ALWAYS_SOFTWARE", "1", 0); /* The same renderer, llvmpipe, on any machine. */
-    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, NULL, NULL);
-    REQUIRE(eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API),
-            "no surfaceless EGL display: error %#x", eglGetError());
-    EGLContext gl = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, NULL);
-    REQUIRE(gl && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, gl),
-            "no GL context: error %#x", eglGetError());
-
-    find_device();
+/* Finds the device, and fills in `gl_properties` for the context that is current. */
+static inline void name_gl(void *gl, cl_context_properties display_key, void *display) {
+    printf("OpenGL: %s, %s\n", GL(GetString)(GL_RENDERER), GL(GetString)(GL_VERSION));
+    find_and_name_device();
     const cl_context_properties properties[] = {
         CL_CONTEXT_PLATFORM,
         (cl_context_properties)platform,
         CL_GL_CONTEXT_KHR,
         (cl_context_properties)gl,
-        CL_EGL_DISPLAY_KHR,
+        display_key,
         (cl_context_properties)display,
         0,
     };
     memcpy(gl_properties, properties, sizeof properties);
+}
+
+static inline bool try_egl_display(EGLDisplay display, const EGLint *attributes) {
+    if (!eglInitialize(display, NULL, NULL) || !eglBindAPI(EGL_OPENGL_API))
+        return false;
+    EGLContext gl = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, attributes);
+    return gl && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, gl);
+}
+
+/* Makes a context current on Mesa's llvmpipe, or without Mesa on the first device that works. */
+static inline void open_gl_with(const EGLint *attributes) {
+    setenv("LIBGL_ALWAYS_SOFTWARE", "1", 0);
+    bool is_open = try_egl_display(
+        eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, NULL, NULL), attributes);
+    PFNEGLQUERYDEVICESEXTPROC list = (void *)eglGetProcAddress("eglQueryDevicesEXT");
+    EGLDeviceEXT devices[16];
+    EGLint count = 0;
+    if (!is_open && list)
+        list(16, devices, &count);
+    for (int i = 0; i < count && !is_open; i++)
+        is_open = try_egl_display(eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, devices[i], NULL),
+                                  attributes);
+    REQUIRE(is_open, "no EGL display gives an OpenGL context: error %#x", eglGetError());
+    name_gl(eglGetCurrentContext(), CL_EGL_DISPLAY_KHR, eglGetCurrentDisplay());
+}
+
+static inline void open_gl(void) {
+    open_gl_with(NULL);
 }
 
 /* A black rectangle texture, its OpenCL image, and a kernel that is set to draw into it. */
@@ -47,11 +75,11 @@ struct canvas {
 static inline struct canvas new_canvas(void) {
     static const unsigned char black[HEIGHT][WIDTH][4];
     struct canvas canvas;
-    glGenTextures(1, &canvas.texture);
-    glBindTexture(GL_TEXTURE_RECTANGLE, canvas.texture);
-    glTexImage2D(GL_TEXTURE_RECTANGLE, 0, GL_RGBA8, WIDTH, HEIGHT, 0, GL_RGBA, GL_UNSIGNED_BYTE,
-                 black);
-    glFinish();
+    GL(GenTextures)(1, &canvas.texture);
+    GL(BindTexture)(GL_TEXTURE_RECTANGLE, canvas.texture);
+    GL(TexImage2D)(GL_TEXTURE_RECTANGLE, 0, GL_RGBA8, WIDTH, HEIGHT, 0, GL_RGBA,
+                   GL_UNSIGNED_BYTE, black);
+    GL(Finish)();
     canvas.image = CREATE(clCreateFromGLTexture, context, CL_MEM_WRITE_ONLY, GL_TEXTURE_RECTANGLE,
                           0, canvas.texture);
     const char *source = "kernel void gradient(write_only image2d_t image) {\n"
@@ -74,8 +102,8 @@ static inline void draw_gradient(const struct canvas *canvas, cl_event *acquired
 
 static inline void require_gradient(const struct canvas *canvas) {
     static unsigned char pixels[HEIGHT][WIDTH][4];
-    glBindTexture(GL_TEXTURE_RECTANGLE, canvas->texture);
-    glGetTexImage(GL_TEXTURE_RECTANGLE, 0, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
+    GL(BindTexture)(GL_TEXTURE_RECTANGLE, canvas->texture);
+    GL(GetTexImage)(GL_TEXTURE_RECTANGLE, 0, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
     for (int y = 0; y < HEIGHT; y++)
         for (int x = 0; x < WIDTH; x++)
             REQUIRE(memcmp(pixels[y][x], (unsigned char[]){x, y, 0, 255}, 4) == 0,
@@ -85,7 +113,7 @@ static inline void require_gradient(const struct canvas *canvas) {
 static inline void release_canvas(const struct canvas *canvas) {
     CHECK(clReleaseKernel(canvas->kernel));
     CHECK(clReleaseMemObject(canvas->image));
-    glDeleteTextures(1, &canvas->texture);
+    GL(DeleteTextures)(1, &canvas->texture);
 }
 
 #endif

@@ -3,12 +3,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cltap_api::cl::{CL_INVALID_OPERATION, CL_PLATFORM_NOT_FOUND_KHR};
-use cltap_api::{FUNCTIONS, Returns, builtin, id};
+use cltap_api::{FUNCTIONS, builtin, id};
 use cltap_config::launcher;
 use libloading::os::unix::Library;
 
-use crate::entry::Lane;
+use crate::entry::{self, Lane};
 use crate::log;
 use crate::sys::{self, Module};
 
@@ -73,7 +72,7 @@ pub unsafe fn prepare_export(id: usize, lane: &Lane, args: &[u64]) -> Option<u64
         return Some(answer as u64);
     }
     log::guard(|| LOADER.get_or_init(find_loader));
-    if let Some(target) = loader_function(id) {
+    if let Some(target) = loader_function(id).or_else(|| entry::absent_if_provided(id)) {
         lane.target.store(target, Ordering::Release);
         // Where the library only forwards, no hook marks the lookup.
         let unhooked =
@@ -82,14 +81,6 @@ pub unsafe fn prepare_export(id: usize, lane: &Lane, args: &[u64]) -> Option<u64
         return unhooked
             .then(|| super::inside_lookup(|| unsafe { cltap_api::invoke(id, target, args) }));
     }
-    let function = &builtin().functions[id];
-    let error =
-        if id == id::clGetPlatformIDs { CL_PLATFORM_NOT_FOUND_KHR } else { CL_INVALID_OPERATION };
-    // SAFETY: `errcode_ret` is null or valid.
-    function
-        .errcode
-        .and_then(|param| unsafe { (args[param] as *mut i32).as_mut() })
-        .into_iter()
-        .for_each(|code| *code = error);
-    Some(if function.returns == Returns::Status { error as u32 as u64 } else { 0 })
+    // SAFETY: passed on.
+    Some(unsafe { entry::refuse(id, args) })
 }

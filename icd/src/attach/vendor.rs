@@ -127,6 +127,10 @@ unsafe fn patch(handle: usize) -> Option<Platform> {
                 *slot = 0;
             } else if records && modules.iter().any(|module| module.range.contains(slot)) {
                 *slot = entry::wrap(function.id, *slot);
+            } else if *slot == 0 {
+                // Loaders offer sharing functions whatever the driver has, and jump through these.
+                *slot =
+                    entry::wrap(function.id, entry::absent_if_provided(function.id).unwrap_or(0));
             }
         }
     };

@@ -9,10 +9,12 @@ mod flush_after_enqueue;
 mod guard_handles;
 mod hide_unadvertised;
 mod in_order_queues;
+mod interop_copy;
 mod local_size;
 mod override_info;
 mod owner_thread_release;
 mod pad_buffers;
+mod pitch_safe_copy;
 mod replace_source;
 mod safe_exit;
 mod serialize_calls;
@@ -22,6 +24,7 @@ pub mod support;
 mod zero_init;
 
 use cltap_config::Settings;
+pub use interop_copy::provides;
 pub use serialize_calls::Turn;
 
 use self::device_filter::DeviceFilter;
@@ -50,8 +53,11 @@ const ALL: &[(&str, Make)] = &[
     ("zero-init", |_| hook(zero_init::ZeroInit)),
     ("snapshot-writes", |_| hook(snapshot_writes::SnapshotWrites)),
     // Workarounds that make commands of their own belong here, above those that time commands.
+    ("interop-copy", |_| hook(interop_copy::InteropCopy::default())),
     ("in-order-queues", |_| hook(in_order_queues::InOrderQueues)),
     ("stall-timeout", |s| hook(stall_timeout::StallTimeout::new(s.stall))),
+    // A transfer that is given up on must have been staged before this takes its memory.
+    ("pitch-safe-copy", |_| hook(pitch_safe_copy::PitchSafeCopy::default())),
     ("finish-after-enqueue", |_| hook(finish_after_enqueue::FinishAfterEnqueue::default())),
     ("flush-after-enqueue", |_| Link::Watch(&flush_after_enqueue::FlushAfterEnqueue)),
     ("serialize-calls", |s| hook(serialize_calls::SerializeCalls::new(s))),
@@ -65,7 +71,8 @@ fn hook(fix: impl Hook + 'static) -> Link {
 fn needs(fix: &str) -> &'static [Need] {
     use Need::*;
     match fix {
-        "pitch-safe-copy" | "interop-copy" => &[Holding, Gates, HostWrites, Callbacks],
+        "interop-copy" => &[Holding, Gates, Callbacks, Disguises],
+        "pitch-safe-copy" => &[Holding, Gates, HostWrites, Callbacks, Disguises],
         "guard-handles" | "zero-init" => &[Callbacks],
         "safe-exit" | "in-order-queues" => &[Holding, Gates],
         "defer-release" => &[Holding],
@@ -74,6 +81,12 @@ fn needs(fix: &str) -> &'static [Need] {
         "finish-after-enqueue" | "serialize-calls" => &[Holding, Gates, Callbacks],
         _ => &[],
     }
+}
+
+/// The hook, if any, that must come before the observers' too.
+pub fn outermost(settings: &Settings) -> Option<Link> {
+    let needed = settings.fixes.iter().any(|fix| needs(fix).contains(&Need::Disguises));
+    needed.then(|| hook(support::Disguises::default()))
 }
 
 /// The hooks of the workarounds that are switched on.

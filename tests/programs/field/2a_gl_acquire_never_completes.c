@@ -14,6 +14,13 @@
 // case: sound-block | quirk= | args=block | absent=acquire-never-completes
 // case: sound-poll | quirk= | args=poll | absent=acquire-never-completes
 // case: sound-exit | quirk= | args=exit | absent=acquire-never-completes
+// case: fixed-block | quirk=acquire-hangs | args=block | options=--fix interop-copy
+//   | plain=hang | traced=0
+// case: fixed-poll | quirk=acquire-fails | args=poll | options=--fix interop-copy
+//   | plain=1 | traced=0
+// case: fixed-exit | quirk=acquire-hangs | args=exit | options=--fix interop-copy
+//   | plain=1 | traced=0
+// case: fixed-no-sharing | args=block | options=--fix interop-copy | plain=1 | traced=0
 
 /* A kernel draws a gradient into a GL rectangle texture, and every enqueue succeeds. */
 #include "../gl.h"

@@ -6,6 +6,10 @@
 //   | says=the platform has no device for this GL context, and the program went on
 //   | says=clGetGLContextInfoKHR returned no device
 // case: sound-driver | quirk= | absent=interop-device-mismatch
+// case: fixed-wrong-device | quirk=gl-wrong-device | options=--fix interop-copy
+//   | plain=1 | traced=0
+// case: fixed-no-device | quirk=gl-no-device | options=--fix interop-copy | plain=1 | traced=0
+// case: fixed-no-sharing | options=--fix interop-copy | plain=any | traced=0
 
 /* The program asks which device drives its GL context, and goes on whatever the answer is. */
 #include "../gl.h"

@@ -19,6 +19,10 @@
 // case: sound-driver | quirk= | args=read 960 540 rgba8 | absent=pitch-mismatch
 // case: sound-kernel-only | quirk= | args=kernel 960 540 rgba8 | options=--verify
 //   | absent=pitch-mismatch
+// case: fixed | quirk=pitch-create | args=read 960 540 rgba8 | options=--fix pitch-safe-copy
+//   | plain=1 | traced=0
+// case: fixed-kernel-only | quirk=pitch-create | args=kernel 960 540 rgba8
+//   | options=--fix pitch-safe-copy --verify | plain=1 | traced=0
 
 /* An image is created from host memory, then read back by the host or only by a kernel.
  * Arguments: read|kernel [WIDTH HEIGHT r8|rgba8|rgba16|rgba32f] */

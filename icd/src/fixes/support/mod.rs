@@ -3,6 +3,8 @@
 #![allow(dead_code, unused_imports)]
 
 mod callbacks;
+mod chain;
+mod disguise;
 mod endings;
 mod exit;
 mod gates;
@@ -13,6 +15,7 @@ mod postponed;
 pub mod queries;
 mod ranges;
 mod say;
+mod scratch;
 pub mod staging;
 mod tags;
 pub mod waits;
@@ -20,6 +23,8 @@ pub mod waits;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use callbacks::in_callback;
+pub use chain::Chain;
+pub use disguise::Disguises;
 pub use endings::{after_end, polled_status, reap_all, reap_ended, when_ended};
 pub use exit::AtExit;
 pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
@@ -28,6 +33,7 @@ pub use host_writes::{host_region, may_be_written};
 pub use postponed::Postponed;
 pub use ranges::Ranges;
 pub use say::{cannot_apply, did, say_once};
+pub use scratch::Scratch;
 pub use tags::Tags;
 
 use crate::hook::Link;
@@ -43,6 +49,8 @@ pub enum Need {
     HostWrites,
     /// [`in_callback`].
     Callbacks,
+    /// The events of a [`Chain`]; it takes `Holding` too.
+    Disguises,
 }
 
 /// The workarounds' hooks, between those of the parts that they need.

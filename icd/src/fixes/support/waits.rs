@@ -8,6 +8,7 @@ use cltap_api::{Blocks, Kind, Role, id};
 
 use super::endings::{self, Progress};
 use super::{Held, after_end, forward_for_event, queue_is_gated, queue_of, wait_list};
+use crate::below::Below;
 use crate::driver::{self, Alive};
 use crate::hook::Call;
 
@@ -140,11 +141,15 @@ pub fn poll_behind<'a>(
 
 /// Waits for a command that has ended: to the specification, only a wait makes its results visible.
 pub fn confirm(call: &Call<'_>, event: &Held) -> Result<u64, i32> {
+    wait_for(call.below(), event)
+}
+
+pub fn wait_for(below: Below, event: &Held) -> Result<u64, i32> {
     let list = [event.handle() as usize];
     // SAFETY: the event is held. The list is no handle, so the function is looked up by the event.
     unsafe {
         let wait =
             driver::target(id::clWaitForEvents, event.handle()).ok_or(CL_INVALID_OPERATION)?;
-        call.below().call_at(wait, id::clWaitForEvents, &[1, list.as_ptr() as u64])
+        below.call_at(wait, id::clWaitForEvents, &[1, list.as_ptr() as u64])
     }
 }

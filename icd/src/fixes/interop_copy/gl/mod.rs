@@ -1,0 +1,169 @@
+//! `cl_khr_gl_sharing`.
+
+/// Declares a table of functions that are found by name at run time.
+macro_rules! functions {
+    ($table:ident { $($name:ident($($param:ty),*) $(-> $returns:ty)?;)* }) => {
+        pub struct $table {
+            $(pub $name: unsafe extern "system" fn($($param),*) $(-> $returns)?,)*
+        }
+
+        impl $table {
+            /// # Safety
+            /// `find` must give null, or the function of that name.
+            pub unsafe fn load(find: impl Fn(&str) -> usize) -> Option<$table> {
+                Some($table {$(
+                    // SAFETY: passed on; null becomes `None`.
+                    $name: unsafe {
+                        type Function = unsafe extern "system" fn($($param),*) $(-> $returns)?;
+                        std::mem::transmute::<usize, Option<Function>>(find(stringify!($name)))?
+                    },
+                )*})
+            }
+        }
+    };
+}
+
+mod api;
+mod egl;
+mod formats;
+mod glx;
+mod group;
+mod object;
+mod session;
+
+use std::sync::Arc;
+
+use cltap_api::cl::*;
+use cltap_api::id;
+
+use self::group::Group;
+use self::object::Object;
+use super::backend::{Backend, Properties, Refusal, Shape, Surface};
+use super::{answer_with_words, read_properties};
+use crate::attach;
+use crate::driver::Alive;
+use crate::fixes::support::queries;
+use crate::hook::Call;
+
+pub struct OpenGl;
+
+impl Backend for OpenGl {
+    fn extension(&self) -> &'static str {
+        "cl_khr_gl_sharing"
+    }
+
+    fn displaced_extensions(&self) -> &'static [&'static str] {
+        &["cl_khr_gl_event", "cl_khr_gl_depth_images", "cl_khr_gl_msaa_sharing"]
+    }
+
+    fn properties(&self) -> &'static [isize] {
+        &[
+            CL_GL_CONTEXT_KHR,
+            CL_EGL_DISPLAY_KHR,
+            CL_GLX_DISPLAY_KHR,
+            CL_WGL_HDC_KHR,
+            CL_CGL_SHAREGROUP_KHR,
+        ]
+    }
+
+    fn command_types(&self) -> [u32; 2] {
+        [CL_COMMAND_ACQUIRE_GL_OBJECTS, CL_COMMAND_RELEASE_GL_OBJECTS]
+    }
+
+    fn foreign_object_error(&self) -> i32 {
+        CL_INVALID_GL_OBJECT
+    }
+
+    fn accept(&self, properties: &Properties) -> Result<(), Refusal> {
+        Group::of(properties).map(drop)
+    }
+
+    /// A copy serves every device alike.
+    fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal> {
+        let properties = read_properties(call);
+        self.accept(&properties)?;
+        let most = match call.get("param_name") as u32 {
+            CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR => 1,
+            CL_DEVICES_FOR_GL_CONTEXT_KHR => usize::MAX,
+            _ => return Err(CL_INVALID_VALUE.into()),
+        };
+        let platform = match properties.get(CL_CONTEXT_PLATFORM) {
+            0 => attach::platforms().first().copied().ok_or(CL_INVALID_PLATFORM)?,
+            // SAFETY: the program vouches for it.
+            platform => unsafe { Alive::new(platform as u64) },
+        };
+        let devices = queries::devices_of(platform).into_iter().take(most);
+        answer_with_words(call, &Vec::from_iter(devices.map(|device| device.handle() as usize)));
+        Ok(())
+    }
+
+    fn open(&self, call: &Call<'_>, properties: &Properties) -> Result<Box<dyn Surface>, Refusal> {
+        let (group, object) = (Group::of(properties)?, Object::wrapped_by(call)?);
+        let shape = group.visit(|session| object.examine(session))?.shape;
+        Ok(Box::new(SharedObject { group, object, shape }))
+    }
+}
+
+struct SharedObject {
+    group: Arc<Group>,
+    object: Object,
+    shape: Shape,
+}
+
+impl SharedObject {
+    /// # Safety
+    /// `bytes` must be of the shape's size, and writable for a read.
+    unsafe fn copy(&self, way: object::Way, bytes: *mut u8) -> Result<(), Refusal> {
+        self.group.visit(|session| {
+            // The program may have given it new storage, which would overrun the memory.
+            let found = self.object.examine(session)?;
+            if found.shape != self.shape {
+                return Err(CL_INVALID_GL_OBJECT.into());
+            }
+            // SAFETY: passed on.
+            unsafe { self.object.copy(session, &found, way, bytes) }
+        })
+    }
+}
+
+impl Surface for SharedObject {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn belongs_to_this_thread(&self) -> bool {
+        self.group.is_current()
+    }
+
+    fn describe(&self, call: &mut Call<'_>) -> Result<(), i32> {
+        if call.function.id == id::clGetGLObjectInfo {
+            for (output, value) in call.args[1..].iter().zip(self.object.type_and_name()) {
+                // SAFETY: it is null, or the program's own output.
+                unsafe { (*output as *mut u32).as_mut() }.into_iter().for_each(|out| *out = value);
+            }
+            call.answer(Ok(0));
+            return Ok(());
+        }
+        let Object::Texture { target, level, .. } = self.object else {
+            return Err(CL_INVALID_GL_OBJECT);
+        };
+        let has_output = call.get("param_value") != 0 || call.get("param_value_size_ret") != 0;
+        let answer = match call.get("param_name") as u32 {
+            CL_GL_TEXTURE_TARGET if has_output => target.to_ne_bytes(),
+            CL_GL_MIPMAP_LEVEL if has_output => level.to_ne_bytes(),
+            _ => return Err(CL_INVALID_VALUE),
+        };
+        queries::answer_query(call, &answer);
+        Ok(())
+    }
+
+    unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal> {
+        // SAFETY: passed on.
+        unsafe { self.copy(object::Way::Out, to) }
+    }
+
+    unsafe fn write(&self, from: *const u8) -> Result<(), Refusal> {
+        // SAFETY: passed on.
+        unsafe { self.copy(object::Way::In, from.cast_mut()) }
+    }
+}

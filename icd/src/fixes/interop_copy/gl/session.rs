@@ -1,0 +1,139 @@
+//! A stay in the current OpenGL context, which leaves its state as it was.
+//!
+//! Nothing here may raise an OpenGL error: the flag is the program's, and reading it clears it.
+
+use std::ffi::CStr;
+
+use super::api::*;
+
+#[derive(Clone, Copy)]
+enum Setting {
+    Store(u32, i32),
+    Transfer(u32, f32),
+    Buffer(u32, u32),
+    Texture(u32, u32),
+    Renderbuffer(u32),
+}
+
+pub struct Session<'a> {
+    pub gl: &'a Gl,
+    copy_image: Option<&'a CopyImage>,
+    pub version: (u32, u32),
+    /// What to put back, last first.
+    undo: Vec<Setting>,
+}
+
+impl<'a> Session<'a> {
+    /// `None` before OpenGL 3.2.
+    ///
+    /// # Safety
+    /// A context that has these functions must be current for as long as the session lasts.
+    pub unsafe fn begin(gl: &'a Gl, copy_image: Option<&'a CopyImage>) -> Option<Session<'a>> {
+        // SAFETY: passed on; the answer is null or a C string.
+        let text = unsafe { CStr::from_ptr((gl.glGetString)(VERSION).as_ref()?) };
+        let mut numbers = text.to_str().ok()?.split(['.', ' ']).map(|part| part.parse().ok());
+        let version = (numbers.next()??, numbers.next()??);
+        (version >= (3, 2)).then(|| Session { gl, copy_image, version, undo: Vec::new() })
+    }
+
+    pub fn integer(&self, name: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: callers name single values.
+        unsafe { (self.gl.glGetIntegerv)(name, &mut value) };
+        value
+    }
+
+    /// NVIDIA gives no profile at all for a context that asked for none.
+    pub fn has_legacy_features(&self) -> bool {
+        self.integer(CONTEXT_PROFILE_MASK) as u32 & CONTEXT_CORE_PROFILE_BIT == 0
+            && self.integer(CONTEXT_FLAGS) as u32 & CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT == 0
+    }
+
+    pub fn copy_image(&self) -> Option<&'a CopyImage> {
+        // SAFETY: the index is in range, so the answer is a C string.
+        let extension =
+            |index| unsafe { CStr::from_ptr((self.gl.glGetStringi)(EXTENSIONS, index)) };
+        let mut listed = (0..self.integer(NUM_EXTENSIONS) as u32).map(extension);
+        self.copy_image
+            .filter(|_| self.version >= (4, 3) || listed.any(|name| name == c"GL_ARB_copy_image"))
+    }
+
+    fn apply(&self, setting: Setting) {
+        // SAFETY: none takes a pointer.
+        unsafe {
+            match setting {
+                Setting::Store(name, value) => (self.gl.glPixelStorei)(name, value),
+                Setting::Transfer(name, value) => (self.gl.glPixelTransferf)(name, value),
+                Setting::Buffer(target, name) => (self.gl.glBindBuffer)(target, name),
+                Setting::Texture(target, name) => (self.gl.glBindTexture)(target, name),
+                Setting::Renderbuffer(name) => (self.gl.glBindRenderbuffer)(RENDERBUFFER, name),
+            }
+        }
+    }
+
+    fn change<T: PartialEq>(&mut self, was: T, wanted: T, setting: impl Fn(T) -> Setting) {
+        if was != wanted {
+            self.apply(setting(wanted));
+            self.undo.push(setting(was));
+        }
+    }
+
+    /// `binding` is the name that the target's object is asked for by.
+    pub fn bind_buffer(&mut self, target: u32, binding: u32, name: u32) {
+        self.change(self.integer(binding) as u32, name, |name| Setting::Buffer(target, name));
+    }
+
+    /// Gives false for a texture of another target. Nothing but trying tells, so that error is
+    /// raised, and taken back.
+    pub fn bind_texture(&mut self, target: u32, binding: u32, name: u32) -> bool {
+        self.change(self.integer(binding) as u32, name, |name| Setting::Texture(target, name));
+        let is_bound = self.integer(binding) as u32 == name;
+        if !is_bound {
+            // SAFETY: no preconditions.
+            unsafe { (self.gl.glGetError)() };
+        }
+        is_bound
+    }
+
+    pub fn bind_renderbuffer(&mut self, name: u32) {
+        self.change(self.integer(RENDERBUFFER_BINDING) as u32, name, Setting::Renderbuffer);
+    }
+
+    /// Makes pixels travel to and from plain memory, unchanged and with no gaps.
+    pub fn pack_tightly(&mut self) {
+        self.bind_buffer(PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING, 0);
+        self.bind_buffer(PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING, 0);
+        let stores = [
+            (PACK_ALIGNMENT, UNPACK_ALIGNMENT, 1),
+            (PACK_SWAP_BYTES, UNPACK_SWAP_BYTES, 0),
+            (PACK_ROW_LENGTH, UNPACK_ROW_LENGTH, 0),
+            (PACK_IMAGE_HEIGHT, UNPACK_IMAGE_HEIGHT, 0),
+            (PACK_SKIP_PIXELS, UNPACK_SKIP_PIXELS, 0),
+            (PACK_SKIP_ROWS, UNPACK_SKIP_ROWS, 0),
+            (PACK_SKIP_IMAGES, UNPACK_SKIP_IMAGES, 0),
+        ];
+        for (pack, unpack, wanted) in stores {
+            for name in [pack, unpack] {
+                self.change(self.integer(name), wanted, |value| Setting::Store(name, value));
+            }
+        }
+        if !self.has_legacy_features() {
+            return;
+        }
+        let scales = [RED_SCALE, GREEN_SCALE, BLUE_SCALE, ALPHA_SCALE].map(|name| (name, 1.0));
+        let zeros =
+            [RED_BIAS, GREEN_BIAS, BLUE_BIAS, ALPHA_BIAS, MAP_COLOR].map(|name| (name, 0.0));
+        for (name, wanted) in scales.into_iter().chain(zeros) {
+            let mut was = wanted;
+            // SAFETY: each is a single value.
+            unsafe { (self.gl.glGetFloatv)(name, &mut was) };
+            self.change(was, wanted, |value| Setting::Transfer(name, value));
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.undo.iter().rev().for_each(|&setting| self.apply(setting));
+    }
+}

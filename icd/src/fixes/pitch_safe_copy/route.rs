@@ -1,0 +1,167 @@
+//! The way between the program's memory and an image or a rect: a path of places, and a command
+//! for each step. A read takes the path backwards.
+
+use std::sync::Arc;
+
+use cltap_api::cl::*;
+use cltap_api::{Arguments, Extent, id};
+
+use super::layout::{Layout, copy_rows};
+use super::staging::Staging;
+use super::{INVALID, Pass, UNKNOWN_LAYOUT, ask};
+use crate::fixes::support::{Chain, Scratch};
+use crate::hook::Call;
+
+/// An upload takes the gaps between rows along, unless that multiplies its size by more than this.
+const MAX_DILUTION: u64 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// The offset is an address.
+    Host(Extent),
+    Buffer(u64, Extent),
+    Image {
+        mem: u64,
+        origin: [usize; 3],
+        region: [usize; 3],
+    },
+}
+
+impl Place {
+    /// The part of a memory object that a transfer or a map names, if it lies within the object.
+    pub fn named_by(call: &Call<'_>) -> Result<Place, Pass> {
+        let mem = call.args[1];
+        let part = call.function.regions.iter().find(|region| region.base == 1).ok_or(INVALID)?;
+        if part.row.is_some() {
+            let extent = part.extent(call).filter(Extent::is_valid_rect).ok_or(INVALID)?;
+            let size = ask::<usize>(mem, CL_MEM_SIZE).filter(|_| call.image(1).is_none());
+            let fits = size.is_some_and(|size| extent.span().end <= size as u64);
+            return fits.then_some(Place::Buffer(mem, extent)).ok_or(INVALID);
+        }
+        let image = call.image(1).ok_or(UNKNOWN_LAYOUT)?;
+        let triple = |param: Option<usize>| param.and_then(|at| call.triple(at)).ok_or(INVALID);
+        let (origin, region) = (triple(part.origin)?, triple(part.region)?);
+        let fits = |axis: usize| {
+            region[axis] != 0 && origin[axis].saturating_add(region[axis]) <= image.size[axis]
+        };
+        let [origin, region] = [origin, region].map(|triple| triple.map(|value| value as usize));
+        let outside = Pass::Cannot("its region is not within the image's first mipmap level");
+        (0..3).all(fits).then_some(Place::Image { mem, origin, region }).ok_or(outside)
+    }
+}
+
+pub struct Transfer {
+    pub direction: Direction,
+    /// The offset is an address.
+    pub host: Extent,
+    pub place: Place,
+}
+
+impl Transfer {
+    /// `awaited` tells whether bytes on the host may change before the transfer's turn comes.
+    pub fn enqueue(
+        &self,
+        chain: &mut Chain,
+        staging: &Staging,
+        blocking: bool,
+        awaited: impl Fn(&Extent) -> bool,
+    ) -> Result<(), i32> {
+        let (mut path, mut lease) = (Vec::with_capacity(4), staging.lease());
+        let mut layout = Extent { offset: 0, ..self.host };
+        let is_one_run = matches!(self.place, Place::Buffer(_, extent) if extent.is_packed());
+        let is_direct = |layout: &Extent| is_one_run && layout.is_packed();
+        let is_rect = layout.as_rect().is_some();
+
+        if let Some(view) = (is_rect && !is_direct(&layout))
+            .then(|| lease.view(&self.host, self.direction))
+            .flatten()
+        {
+            path.push(Place::Buffer(view, layout));
+        } else {
+            path.push(Place::Host(self.host));
+            // A read must leave the gaps alone.
+            let carries_gaps = self.direction == Direction::ToDevice
+                && is_rect
+                && layout.size() / MAX_DILUTION <= layout.bytes();
+            if !layout.is_packed() && !carries_gaps {
+                let scratch = Arc::new(Scratch::new(layout.bytes())?);
+                path.push(Place::Host(layout.packed_at(scratch.address())));
+                chain.keep(scratch);
+                layout = layout.packed_at(0);
+            }
+            if !is_direct(&layout) {
+                // Room for the last row's gap too, which a driver's bounds check may count.
+                let size = layout.size() + (layout.row_pitch - layout.width);
+                path.push(Place::Buffer(lease.buffer(chain, size)?, layout));
+            }
+        }
+        if matches!(self.place, Place::Image { .. }) && !layout.is_packed() {
+            path.push(Place::Buffer(lease.buffer(chain, layout.bytes())?, layout.packed_at(0)));
+        }
+        path.push(self.place);
+
+        let repacks_at_once = || match self.direction {
+            Direction::ToDevice => !awaited(&self.host),
+            Direction::ToHost => blocking,
+        };
+        if self.direction == Direction::ToHost {
+            path.reverse();
+        }
+        path.windows(2).try_for_each(|step| match (step[0], step[1]) {
+            (Place::Host(from), Place::Host(to)) => {
+                // SAFETY: one is the program's, for as long as the command runs, and the chain
+                // keeps the other.
+                let repack = move || unsafe { copy_rows(&from, &to) };
+                if !repacks_at_once() {
+                    return chain.on_host(repack);
+                } else if self.direction == Direction::ToHost {
+                    chain.wait()?;
+                }
+                repack();
+                Ok(())
+            }
+            (from, to) => copy(chain, from, to, blocking.into()),
+        })
+    }
+}
+
+fn copy(chain: &mut Chain, from: Place, to: Place, blocking: u64) -> Result<(), i32> {
+    use Place::*;
+    let at = |triple: &[usize; 3]| triple.as_ptr() as u64;
+    // SAFETY: each place was checked against its object, or made to fit.
+    let enqueued = unsafe {
+        match (from, to) {
+            (Host(host), Buffer(mem, part)) => chain.enqueue(
+                id::clEnqueueWriteBuffer,
+                &[mem, blocking, part.offset, host.size(), host.offset],
+            ),
+            (Buffer(mem, part), Host(host)) => chain.enqueue(
+                id::clEnqueueReadBuffer,
+                &[mem, blocking, part.offset, host.size(), host.offset],
+            ),
+            (Buffer(buffer, _), Image { mem, origin, region }) => chain.enqueue(
+                id::clEnqueueCopyBufferToImage,
+                &[buffer, mem, 0, at(&origin), at(&region)],
+            ),
+            (Image { mem, origin, region }, Buffer(buffer, _)) => chain.enqueue(
+                id::clEnqueueCopyImageToBuffer,
+                &[mem, buffer, at(&origin), at(&region), 0],
+            ),
+            (Buffer(source, from), Buffer(target, to)) => {
+                let region = [from.width, from.rows, from.slices].map(|size| size as usize);
+                let (from, to) = from.as_rect().zip(to.as_rect()).ok_or(CL_INVALID_VALUE)?;
+                let (origins, pitches) = ([at(&from.0), at(&to.0)], [from.1, from.2, to.1, to.2]);
+                let args = [&[source, target][..], &origins, &[at(&region)], &pitches].concat();
+                chain.enqueue(id::clEnqueueCopyBufferRect, &args)
+            }
+            _ => unreachable!("a path has a buffer between the host and an image"),
+        }
+    };
+    enqueued.map(drop)
+}
