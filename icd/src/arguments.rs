@@ -1,10 +1,11 @@
 //! A live call's arguments, as [`cltap_api::Region::extent`] asks for them.
 
-use cltap_api::{Arguments, Function, Image, Kind, Returns, Role, Scalar};
+use cltap_api::{Arguments, Function, Image, Role};
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::driver::Alive;
+use crate::fixes::support::makes_mem;
 use crate::hook::{Call, Watch};
 use crate::observe::image_of;
 
@@ -24,7 +25,7 @@ impl Images {
 
 impl Watch for Images {
     fn wants(&self, function: &Function) -> bool {
-        function.returns == Returns::Value(Scalar::Handle(Kind::Mem))
+        makes_mem(function)
     }
 
     fn after(&self, call: &mut Call<'_>) {

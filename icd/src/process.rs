@@ -90,6 +90,9 @@ impl Process {
         let captured = recording.as_ref().filter(|_| settings.capture);
         links.extend(captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify)));
         links.extend(observers.links(recording.is_some(), settings.profile));
+        if settings.verify && recording.is_some() {
+            links.extend(observe::verify::links());
+        }
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));
         let stacks = (settings.stacks && recording.is_some()).then(Stacks::default);

@@ -1,6 +1,6 @@
-//! Whole call stacks, the trap, and what looking at a context's adapter leaves alone.
+//! What `--verify` leaves alone, whole call stacks, the trap, and what looking at a context's adapter leaves alone.
 
-use cltap_test_support::{MODES, Sandbox, program};
+use cltap_test_support::{MODES, Sandbox, cases, program};
 use serde_json::Value;
 
 /// The functions of a stack, up to `main`.
@@ -78,4 +78,17 @@ fn a_program_without_gl_gets_none() {
     let sandbox = Sandbox::pocl();
     let command = ["env", "LD_DEBUG=files", &program("scenes/nested")];
     sandbox.trace("", &command).says("libcltap.so").never_says("libEGL").never_says("libGL");
+}
+
+#[test]
+fn no_legal_pattern_breaks_or_is_flagged_under_verify() {
+    let is_plain = |case: &cltap_test_support::Case| case.words("options").is_empty();
+    for case in
+        cases().into_iter().filter(|case| case.program.starts_with("legal/")).filter(is_plain)
+    {
+        let (sandbox, executable) = (case.sandbox(), program(&case.program));
+        let command = [vec![executable.as_str()], case.words("args")].concat();
+        let ran = sandbox.trace("--verify", &command).exits(0).never_says("fault in cltap");
+        assert!(sandbox.alarms().is_empty(), "{ran}");
+    }
 }

@@ -100,6 +100,7 @@ pub fn links(settings: &Settings, recording: bool) -> Vec<Link> {
     if settings.capture && recording {
         needs.extend([Need::Holding, Need::Callbacks]);
     }
+    needs.extend((settings.verify && recording).then_some(Need::Holding));
     support::around(on.iter().map(|fix| fix.1(settings)).collect(), &needs, recording)
 }
 

@@ -44,6 +44,7 @@ pub extern "C" fn exiting() {
             while process.observers.acquires.survey(thread, Reach::All) && began.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(1));
             }
+            super::verify::settle();
             process.observers.events.survey(thread, u64::MAX);
             process.observers.profiler.collect_all(thread);
         }

@@ -9,6 +9,7 @@ mod exit;
 mod lookups;
 mod profile;
 mod transfers;
+pub mod verify;
 mod waits;
 
 pub use callbacks::{Callbacks, run_program_callback};

@@ -12,6 +12,7 @@ mod finding;
 mod findings;
 mod fold;
 mod per_object;
+mod probed;
 mod report;
 mod rule;
 mod rules;

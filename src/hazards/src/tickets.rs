@@ -21,6 +21,10 @@ impl<T> Tickets<T> {
         self.0.insert(ticket, value);
     }
 
+    pub fn get(&self, ticket: u64) -> Option<&T> {
+        self.0.get(&ticket)
+    }
+
     pub fn take(&mut self, ticket: u64) -> Option<T> {
         self.0.remove(&ticket)
     }

@@ -98,6 +98,18 @@ pub enum Note {
     },
     /// Commands of one queue that have ended.
     DeviceTimes(Vec<DeviceTimes>),
+    /// `--verify` reads back what this call uploads, or the buffers of its kernel.
+    Probed {
+        ticket: u64,
+    },
+    /// A probed upload's bytes lie in other places.
+    ReadBackShifted {
+        ticket: u64,
+        shift: Box<Shift>,
+    },
+    /// A probed launch has changed a buffer's guard. Offsets count from the buffer's end.
+    Overrun(Box<Stray>),
+    ReadOnlyWritten(Box<Stray>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -214,6 +226,17 @@ impl DeviceTimes {
         let (mut time, [a, b, c]) = self.steps?;
         Some([0, a, b, c].map(|step| (time = time.wrapping_add_signed(step), time).1))
     }
+}
+
+/// Bytes that a kernel should have left alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stray {
+    pub ticket: u64,
+    pub argument: u32,
+    /// The buffer's.
+    pub size: u64,
+    pub first: u64,
+    pub last: u64,
 }
 
 impl Module {

@@ -13,7 +13,7 @@
 // case: large | quirk=pitch-create | args=read 4000 2000 rgba8 | plain=1
 //   | finds=error:pitch-mismatch | says=off by 96·y pixels
 // case: kernel-only | quirk=pitch-create | args=kernel 960 540 rgba8 | options=--verify | plain=1
-//   | finds=error:pitch-mismatch
+//   | finds=error:pitch-mismatch | says=off by 64·y pixels | says=--verify read the data back
 // case: aligned-width | quirk=pitch-create | args=read 1024 540 rgba8 | absent=pitch-mismatch
 // case: floats-spared | quirk=pitch-create | args=read 960 540 rgba32f | absent=pitch-mismatch
 // case: sound-driver | quirk= | args=read 960 540 rgba8 | absent=pitch-mismatch

@@ -26,6 +26,13 @@
 //   | finds=error:pitch-mismatch | says=clEnqueueWriteBufferRect stepped
 // case: plain-then-rect | quirk=pitch-rect-read | args=plain-then-rect | plain=1
 //   | finds=error:pitch-mismatch | says=clEnqueueReadBufferRect stepped
+// case: errors-cancel | quirk=pitch-write,pitch-read | args=finish | options=--verify | plain=1
+//   | finds=error:pitch-mismatch | says=--verify read the data back by another route
+// case: rect-errors-cancel | quirk=pitch-rect-write,pitch-rect-read | args=rect | options=--verify
+//   | plain=1 | finds=error:pitch-mismatch | says=clEnqueueWriteBufferRect stepped
+// case: verify-map | quirk=pitch-map | args=map-to-write | options=--verify | plain=1
+//   | finds=error:pitch-mismatch | says=--verify read the data back by another route
+// case: legal-verify | args=volume | options=--verify | absent=pitch-mismatch
 // case: short-pitch | args=short-pitch | plain=any | finds=error:pitch-mismatch
 //   | says=a host row pitch of 200 bytes is too small for rows of 800 bytes
 // case: short-slices | args=short-slices | plain=any | finds=error:pitch-mismatch

@@ -11,6 +11,7 @@ mod gates;
 pub mod handles;
 mod held;
 mod host_writes;
+mod padding;
 mod postponed;
 pub mod queries;
 mod ranges;
@@ -30,11 +31,14 @@ pub use exit::AtExit;
 pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
 pub use held::{Held, asks_for_count, forward_for_event};
 pub use host_writes::{host_region, may_be_written};
+pub use padding::{Padding, Tail};
 pub use postponed::Postponed;
 pub use ranges::Ranges;
 pub use say::{cannot_apply, did, say_once};
 pub use scratch::Scratch;
 pub use tags::Tags;
+
+use cltap_api::{Function, Kind, Region, Scalar, Type};
 
 use crate::hook::Link;
 
@@ -74,4 +78,15 @@ pub fn around(fixes: Vec<Link>, needs: &[Need], recording: bool) -> Vec<Link> {
 /// Never call the driver, or drop a [`Held`], with the guard in hand.
 pub fn lock<T>(table: &Mutex<T>) -> MutexGuard<'_, T> {
     table.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn makes_mem(function: &Function) -> bool {
+    handles::makes(function, Kind::Mem)
+}
+
+/// The function's regions that lie in a memory object.
+pub fn mem_regions(function: &Function) -> impl Iterator<Item = &Region> {
+    let is_mem =
+        |base: usize| function.params[base].shape.ty == Type::Scalar(Scalar::Handle(Kind::Mem));
+    function.regions.iter().filter(move |region| is_mem(region.base))
 }

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cltap_api::cl::CL_COMPLETE;
 use cltap_api::{Blocks, Function, Role, id};
 
+pub use self::fit::{Layout, Sample};
+pub use self::transfer::Transfer;
 use crate::fixes::support::polled_status;
 use crate::hook::{Call, Watch};
 use crate::thread::Thread;
@@ -74,8 +76,8 @@ impl Watch for Transfers {
     fn before(&self, call: &mut Call<'_>) {
         if call.blocks() {
             self.sources.look(call.thread);
-        } else if call.function.role == Role::Unmap {
-            self.round_trips.unmapping(call);
+        } else if let Some(transfer) = self.unmapped_by(call) {
+            self.round_trips.upload(call, transfer);
         }
     }
 
@@ -115,6 +117,11 @@ impl Transfers {
                 self.sources.forget(|_| true);
             }
         }
+    }
+
+    /// The image rows that an unmap uploads.
+    pub fn unmapped_by(&self, call: &Call<'_>) -> Option<Transfer> {
+        self.round_trips.unmapped_by(call)
     }
 
     /// The program's callback is about to be recorded and run.

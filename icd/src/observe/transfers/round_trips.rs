@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use cltap_api::Use;
 use cltap_api::cl::{CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION};
+use cltap_api::{Role, Use};
 use cltap_trace::Note;
 use rustc_hash::FxHashMap;
 
@@ -87,7 +87,9 @@ impl RoundTrips {
 
     /// Takes in any call that has succeeded.
     pub fn transferred(&self, call: &Call<'_>) {
-        if !call.function.enqueues && call.function.errcode.is_some() {
+        if call.function.role == Role::Unmap {
+            self.lock().mapped.remove(&call.args[2]);
+        } else if !call.function.enqueues && call.function.errcode.is_some() {
             self.lock().uploads.remove(&call.returned);
         }
         let Some(transfer) = Transfer::of(call) else { return };
@@ -109,14 +111,12 @@ impl RoundTrips {
     }
 
     /// What the program wrote to a mapped image is an upload too.
-    pub fn unmapping(&self, call: &Call<'_>) {
-        let mapped = self.lock().mapped.remove(&call.args[2]);
-        if let Some(transfer) = mapped.filter(|transfer| transfer.mem == call.args[1]) {
-            self.upload(call, transfer);
-        }
+    pub fn unmapped_by(&self, call: &Call<'_>) -> Option<Transfer> {
+        let pointer = (call.function.role == Role::Unmap).then_some(call.args[2])?;
+        self.lock().mapped.get(&pointer).filter(|transfer| transfer.mem == call.args[1]).copied()
     }
 
-    fn upload(&self, call: &Call<'_>, transfer: Transfer) {
+    pub fn upload(&self, call: &Call<'_>, transfer: Transfer) {
         // Most programs never read a buffer by rows, and pay only for its first plain write.
         let is_wanted =
             |tables: &Tables| tables.reads_rects || !tables.uploads.contains_key(&transfer.mem);

@@ -1,11 +1,11 @@
 //! What a live call moves between host memory and a memory object.
 
 use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-use cltap_api::{Extent, Function, Kind, Region, Returns, Role, Scalar, Type, Use};
+use cltap_api::{Extent, Function, Role, Use};
 use cltap_trace::Memory;
 
 use super::fit::Layout;
-use crate::fixes::support::host_region;
+use crate::fixes::support::{host_region, makes_mem, mem_regions};
 use crate::hook::Call;
 
 #[derive(Clone, Copy)]
@@ -19,8 +19,7 @@ pub struct Transfer {
 }
 
 pub fn creates_from_host(function: &Function) -> bool {
-    function.returns == Returns::Value(Scalar::Handle(Kind::Mem))
-        && function.param("host_ptr").is_some()
+    makes_mem(function) && function.param("host_ptr").is_some()
 }
 
 /// The addresses that the call reads or writes through a pointer.
@@ -30,12 +29,9 @@ pub fn host_bytes(call: &Call<'_>, usage: Use) -> Option<Extent> {
 }
 
 impl Transfer {
-    /// What a call that has succeeded creates, writes, reads or maps.
+    /// What a call writes or reads, or once it has succeeded, creates or maps.
     pub fn of(call: &Call<'_>) -> Option<Transfer> {
-        let names_mem = |region: &&Region| {
-            call.function.params[region.base].shape.ty == Type::Scalar(Scalar::Handle(Kind::Mem))
-        };
-        let Some(region) = call.function.regions.iter().find(names_mem) else {
+        let Some(region) = mem_regions(call.function).next() else {
             return Transfer::creation(call);
         };
         let (mem, device) = (call.args[region.base], region.extent(call)?);

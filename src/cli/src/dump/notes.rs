@@ -82,9 +82,17 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::Adapter(adapter) => {
             format!("{} runs on {} by {}", adapter.api, adapter.name, adapter.vendor)
         }
-        Note::Watched { .. } | Note::Sampled { .. } | Note::Stack { .. } => return Vec::new(),
+        Note::Watched { .. } | Note::Sampled { .. } | Note::Probed { .. } | Note::Stack { .. } => {
+            return Vec::new();
+        }
         Note::SourceChanged { .. } => "the source of an earlier write has changed".into(),
-        Note::Shifted { shift, .. } => format!(
+        Note::Overrun(stray) => {
+            format!("an earlier launch wrote past its argument {}", stray.argument)
+        }
+        Note::ReadOnlyWritten(stray) => {
+            format!("an earlier launch wrote to its read-only argument {}", stray.argument)
+        }
+        Note::Shifted { shift, .. } | Note::ReadBackShifted { shift, .. } => format!(
             "uploaded bytes lie as if the row pitch were {} and the slice pitch {}",
             shift.row_pitch, shift.slice_pitch
         ),

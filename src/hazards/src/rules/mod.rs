@@ -18,6 +18,7 @@ mod prelude {
 mod acquire_never_completes;
 mod address_reuse;
 mod blocking_call_in_callback;
+mod buffer_overrun;
 mod call_after_teardown;
 mod call_failed;
 mod command_failed;
@@ -37,6 +38,7 @@ mod kernel_arg_race;
 mod leak;
 mod missing_flush;
 mod pitch_mismatch;
+mod read_only_written;
 mod release_behind_user_event;
 mod slow_interop;
 mod stalled_command;
@@ -52,6 +54,7 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &acquire_never_completes::HAZARD,
     &address_reuse::HAZARD,
     &blocking_call_in_callback::HAZARD,
+    &buffer_overrun::HAZARD,
     &call_after_teardown::HAZARD,
     &call_failed::HAZARD,
     &command_failed::HAZARD,
@@ -71,6 +74,7 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &leak::HAZARD,
     &missing_flush::HAZARD,
     &pitch_mismatch::HAZARD,
+    &read_only_written::HAZARD,
     &release_behind_user_event::HAZARD,
     &slow_interop::HAZARD,
     &stalled_command::HAZARD,

@@ -36,6 +36,11 @@ struct PitchMismatch {
     creating: FxHashMap<u64, u64>,
     /// Non-blocking downloads, each with the upload that it must give back.
     downloads: Tickets<(CommandId, Upload)>,
+    /// The uploads that `--verify` reads back.
+    probed: Tickets<Upload>,
+    probed_creations: Tickets<u64>,
+    /// By call: what it found of creations that have not returned.
+    spoilt_at_birth: FxHashMap<u64, Shift>,
 }
 
 #[derive(Clone, Copy)]
@@ -187,6 +192,25 @@ impl PitchMismatch {
                 command.accesses.iter().find(|a| a.storage.is_some() && a.usage != Use::Writes)?;
                 self.downloads.insert(ticket, (command.id, latest(&self.uploads)?));
             }
+            Seen::Probed { ticket } if call?.function.role != Role::Launch => {
+                match subject(model) {
+                    Some((_, object)) => {
+                        self.probed.insert(ticket, Upload::new(model, ticket, call?, object))
+                    }
+                    None => self.probed_creations.insert(ticket, call?.seq),
+                }
+            }
+            Seen::ReadBackShifted { ticket, ref shift } => match self.probed.take(ticket) {
+                Some(upload) => {
+                    self.uploads.remove(&upload.object);
+                    upload.report(cx, None, shift);
+                }
+                None => {
+                    let creation = self.probed_creations.take(ticket)?;
+                    cx.await_outcome(call.filter(|call| call.seq == creation)?);
+                    self.spoilt_at_birth.insert(creation, **shift);
+                }
+            },
             Seen::Shifted { upload, download, ref shift } => {
                 let (download, expected) = match download {
                     None => (call?.into(), latest(&self.uploads)?),
@@ -240,8 +264,13 @@ impl Rule for PitchMismatch {
 
     fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
         let made = cx.model.frame_of(call).and_then(|frame| frame.returned());
-        if let (Some(ticket), Some(object)) = (self.creating.remove(&call.seq), made) {
-            self.uploads.insert(object, Upload::new(cx.model, ticket, call, object));
+        let (ticket, shift) =
+            (self.creating.remove(&call.seq), self.spoilt_at_birth.remove(&call.seq));
+        let Some(object) = made else { return };
+        let upload = Upload::new(cx.model, ticket.unwrap_or(u64::MAX), call, object);
+        match shift {
+            Some(shift) => upload.report(cx, None, &shift),
+            None => _ = self.uploads.insert(object, upload),
         }
     }
 }
