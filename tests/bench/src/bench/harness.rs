@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub struct Harness<'a> {
     pub options: &'a Options,
     pub device: String,
-    workload: PathBuf,
+    pub workload: PathBuf,
     cltap: Measured<Cltap>,
     chrome: Measured<Chrome>,
     lttng: OnceCell<Measured<Lttng>>,

@@ -44,6 +44,9 @@ pub struct Options {
     /// The size of each transfer
     #[arg(long, default_value = "4194304")]
     pub transfer_bytes: NonZeroU64,
+    /// Frames each way in `pitch`
+    #[arg(long, default_value = "500")]
+    pub frames: NonZeroU64,
     /// Calls of the long run in `memory`
     #[arg(long, default_value = "20000000")]
     pub long_calls: NonZeroU64,

@@ -13,6 +13,10 @@ const WORK_ITEMS: usize = 16;
 /// The least that a buffer given to the kernel must hold.
 pub const KERNEL_BYTES: usize = WORK_ITEMS * size_of::<u32>();
 
+/// The size of an RGBA8 frame.
+pub const FRAME: &[usize; 3] = &[1920, 1080, 1];
+const CORNER: &[usize; 3] = &[0; 3];
+
 thread_local!(static CALLS: Cell<u64> = const { Cell::new(0) });
 
 /// The calls that this thread has made.
@@ -65,6 +69,7 @@ owners!(
     Kernel: clReleaseKernel,
     Queue: clReleaseCommandQueue,
     Buffer: clReleaseMemObject,
+    Frame: clReleaseMemObject,
     Event: clReleaseEvent
 );
 
@@ -106,6 +111,15 @@ impl Device {
 
     pub fn buffer(&self, bytes: usize) -> Result<Buffer> {
         create!(clCreateBuffer(self.context.0, CL_MEM_READ_WRITE, bytes, null_mut())).map(Buffer)
+    }
+
+    pub fn frame(&self) -> Result<Frame> {
+        let mut format = cl_image_format {
+            image_channel_order: CL_RGBA,
+            image_channel_data_type: CL_UNORM_INT8,
+        };
+        let (context, [width, height, _]) = (self.context.0, *FRAME);
+        create!(clCreateImage2D(context, 0, &mut format, width, height, 0, null_mut())).map(Frame)
     }
 
     pub fn user_event(&self) -> Result<Event> {
@@ -180,6 +194,43 @@ impl Queue {
     pub fn read(&self, buffer: &Buffer, data: &mut [u8]) -> Result<()> {
         let (size, host) = (data.len(), data.as_mut_ptr().cast());
         call!(clEnqueueReadBuffer(self.0, buffer.0, CL_TRUE, 0, size, host, 0, null(), null_mut()))
+    }
+
+    /// The rows are spread evenly over `data`.
+    pub fn write_frame(&self, frame: &Frame, data: &[u8]) -> Result<()> {
+        let (pitch, host) = (data.len() / FRAME[1], data.as_ptr().cast());
+        let (at, size) = (CORNER.as_ptr(), FRAME.as_ptr());
+        call!(clEnqueueWriteImage(
+            self.0,
+            frame.0,
+            CL_TRUE,
+            at,
+            size,
+            pitch,
+            0,
+            host,
+            0,
+            null(),
+            null_mut()
+        ))
+    }
+
+    pub fn read_frame(&self, frame: &Frame, data: &mut [u8]) -> Result<()> {
+        let (pitch, host) = (data.len() / FRAME[1], data.as_mut_ptr().cast());
+        let (at, size) = (CORNER.as_ptr(), FRAME.as_ptr());
+        call!(clEnqueueReadImage(
+            self.0,
+            frame.0,
+            CL_TRUE,
+            at,
+            size,
+            pitch,
+            0,
+            host,
+            0,
+            null(),
+            null_mut()
+        ))
     }
 
     pub fn flush(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Tight loops that show what a recorder adds to one kind of call.
 
-use crate::cl::{Device, KERNEL_BYTES};
+use crate::cl::{Device, FRAME, KERNEL_BYTES};
 use crate::timing::{Timing, varied};
 use anyhow::{Context, Result, ensure};
 use std::sync::Barrier;
@@ -66,6 +66,20 @@ pub fn transfer(device: &Device, direction: Direction, count: u64, bytes: usize)
                 Direction::Read => queue.read(&buffer, &mut data)?,
             }
         }
+        queue.finish()
+    })
+}
+
+pub fn image(device: &Device, direction: Direction, count: u64, padding: usize) -> Result<Timing> {
+    let (queue, image) = (device.queue()?, device.frame()?);
+    let bytes = (FRAME[0] * 4 + padding) * FRAME[1];
+    let mut data: Vec<u8> = (0..bytes as u64).map(|i| varied(i) as u8).collect();
+    queue.write_frame(&image, &data)?;
+    Timing::of_steps(count, |count| {
+        (0..count).try_for_each(|_| match direction {
+            Direction::Write => queue.write_frame(&image, &data),
+            Direction::Read => queue.read_frame(&image, &mut data),
+        })?;
         queue.finish()
     })
 }

@@ -40,6 +40,15 @@ enum Mode {
         #[arg(long, default_value = "4194304")]
         bytes: NonZeroUsize,
     },
+    /// A step is one blocking transfer of a 1080p RGBA8 image
+    Image {
+        direction: loops::Direction,
+        #[arg(long, default_value = "300")]
+        transfers: NonZeroU64,
+        /// Bytes between the rows in host memory
+        #[arg(long, default_value_t = 0)]
+        padding: usize,
+    },
     /// Busy polling of an unset user event; a step is one poll
     Poll {
         #[arg(long, default_value_t = 5)]
@@ -74,6 +83,9 @@ fn main() -> Result<()> {
         }
         Mode::Transfer { direction, transfers, bytes } => {
             loops::transfer(&device, direction, transfers.get(), bytes.get())
+        }
+        Mode::Image { direction, transfers, padding } => {
+            loops::image(&device, direction, transfers.get(), padding)
         }
         Mode::Poll { seconds } => loops::poll(&device, Duration::from_secs(seconds)),
         Mode::Mix { calls } => large::mix(&device, calls.get()),

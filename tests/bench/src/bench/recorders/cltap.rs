@@ -50,6 +50,22 @@ impl Cltap {
         Ok(recording)
     }
 
+    /// Records with a workaround on, whose own calls of `proof` show that it applied.
+    pub fn record_fixed(
+        &self,
+        via: Recorder,
+        workload: &Path,
+        mode: &str,
+        [fix, proof]: [&str; 2],
+    ) -> Result<Recording> {
+        let folder = scratch_folder()?;
+        let mut run = self.run(via, folder.path());
+        let recording = Recording::make(run.env("CLTAP_FIX", fix).arg(workload), mode, folder)?;
+        let calls = self.count(recording.folder.path(), proof)?;
+        ensure!(calls > 0, "{fix} made no {proof} in `{mode}`");
+        Ok(recording)
+    }
+
     /// The calls that match the glob `functions` in the trace in `folder`.
     pub fn count(&self, folder: &Path, functions: &str) -> Result<u64> {
         let dump = ["dump", TRACE, "--format", "jsonl", "--function", functions];

@@ -12,6 +12,7 @@ mod calls;
 mod check;
 mod launches;
 mod memory;
+mod pitch;
 mod polling;
 mod size;
 mod startup;
@@ -24,4 +25,4 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] =
-    sections![calls, launches, transfers, size, memory, startup, polling, check];
+    sections![calls, launches, transfers, pitch, size, memory, startup, polling, check];

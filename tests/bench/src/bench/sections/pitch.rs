@@ -1,0 +1,33 @@
+//! The cost of `pitch-safe-copy` on a 1080p frame, with recording on.
+
+use crate::figure::{best_of, ratio};
+use crate::harness::Harness;
+use crate::recorders::Recorder::Untraced;
+use crate::table::{Table, Target::AtMost, Unit};
+
+pub fn measure(harness: &Harness, table: &mut Table) {
+    let (via, frames) = (harness.attach_mode(), harness.options.frames);
+    let ways = [("write", "clEnqueueCopyBufferToImage"), ("read", "clEnqueueCopyImageToBuffer")];
+    for (padding, rows) in [(0, "packed"), (512, "padded")] {
+        for (direction, proof) in ways {
+            let mode = format!("image {direction} --transfers {frames} --padding {padding}");
+            let times = best_of(harness.options.rounds.get(), &[false, true], |&fixed| {
+                let recording = match fixed {
+                    true => harness.attempt(harness.cltap()?.record_fixed(
+                        via,
+                        &harness.workload,
+                        &mode,
+                        ["pitch-safe-copy", proof],
+                    )),
+                    false => harness.record(Untraced, &mode),
+                };
+                Ok(recording?.outcome.step_ns)
+            });
+            table.heading(format!("pitch: a blocking {direction} of a 1080p image, {rows} rows"));
+            table.row("untraced", &times[0], Unit::Nanoseconds, None);
+            table.row("pitch-safe-copy", &times[1], Unit::Nanoseconds, None);
+            let slowdown = ratio(&times[1], &times[0]);
+            table.row("pitch-safe-copy / untraced", &slowdown, Unit::Ratio, AtMost(1.5));
+        }
+    }
+}
