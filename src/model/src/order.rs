@@ -2,9 +2,9 @@
 //!
 //! A command that the host knows to be over precedes all that is enqueued later, and leaves the
 //! model. Among the rest, commands form chains: an in-order queue is one, and a command of an
-//! out-of-order queue extends the chain of one that it waits for. Each command has a vector clock
-//! with the last command of each other chain that precedes it. Commands share clocks until a wait
-//! list adds something, so the common enqueue costs nothing.
+//! out-of-order queue extends the chain of one on the same queue that it waits for. Each command has
+//! a vector clock with the last command of each other chain that precedes it. Commands share clocks
+//! until a wait list adds something, so the common enqueue costs nothing.
 
 use std::sync::Arc;
 
@@ -90,7 +90,7 @@ impl Commands {
         // Following all of a queue is the same as being on that queue's chain.
         let queue_chain = command.queue.filter(|_| command.follows_all).map(chain_of_queue);
         let extendable = |other: &&Command| {
-            other.order.chain & 1 == 1 && !other.order.extended && !other.is_user_event()
+            other.order.chain & 1 == 1 && !other.order.extended && other.queue == command.queue
         };
         let extends = waits().find(extendable).filter(|_| queue_chain.is_none());
         let chain =

@@ -5,10 +5,12 @@ mod cases;
 mod job;
 mod real;
 mod sandbox;
+mod script;
 
 pub use build::{POCL, built, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
 pub use job::{Job, Ran, Running};
 pub use real::{piglit_folder, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
+pub use script::Script;
 pub use serde_json::{Value, json};

@@ -216,10 +216,14 @@ impl<O: Observer> Update<'_, O> {
         let Some(command) = model.commands.get(id) else { return };
         self.observer.observe(model, Change::Finished(command, how));
         command.held.iter().for_each(|&held| model.objects.let_go(held));
-        let queue = command.queue;
+        let (queue, after) = (command.queue, command.after);
         model.commands.remove(id);
         if let Some(queue) = queue.and_then(|id| model.objects.get_mut(id)?.queue_mut()) {
             queue.pending -= 1;
+            // A barrier that was refused leaves the one before it in force.
+            if queue.barrier == Some(id) {
+                queue.barrier = after;
+            }
             let finished = |id: &CommandId| model.commands.get(*id).is_none();
             while queue.listed.front().is_some_and(finished) {
                 queue.listed.pop_front();
