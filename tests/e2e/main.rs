@@ -4,6 +4,7 @@ mod attach;
 mod copies;
 mod depths;
 mod files;
+mod findings;
 mod processes;
 mod real_programs;
 mod record;

@@ -7,7 +7,7 @@
 // case: sound-driver | quirk= | args=d3d9 | finds=note:dx9-adapter-type,note:interop-double-copy
 //   | absent=extension-not-advertised
 // case: d3d9ex | quirk=dx9-adapter-crash | args=d3d9ex
-//   | absent=dx9-adapter-type,interop-double-copy
+//   | absent=dx9-adapter-type,interop-double-copy,crash-in-call
 // case: no-pointer | args=d3d9 | absent=extension-not-advertised
 
 /* The program takes a non-null pointer as proof of DX9 sharing, and wraps a float RGBA surface:
