@@ -140,6 +140,11 @@ impl<'a> View<'a> {
         text
     }
 
+    /// The call that is being entered, which may well go on to return.
+    pub fn show_entry(self, call: &Call) -> String {
+        self.show(call).trim_end_matches(" <unfinished>").into()
+    }
+
     /// `mem#3`, or `kernel#1<blur>`.
     pub fn name(self, object: ObjectId) -> String {
         self.model

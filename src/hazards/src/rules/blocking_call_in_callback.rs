@@ -34,8 +34,8 @@ impl Rule for BlockingCallInCallback {
             cx.report(if is_idle { Note } else { Warning }, call, |finding, view| {
                 finding
                     .says(format!("an event callback blocks in {}", call.function.name))
-                    .call(call, view.show(call))
-                    .call(callback, view.show(callback))
+                    .call(call, view.show_entry(call))
+                    .call(callback, view.show_entry(callback))
                     .cause("the program; the callback may be on the thread that has to complete the work")
                     .advise("enqueue without blocking and call clFlush, or hand the work to another thread");
             });

@@ -42,7 +42,10 @@ impl Rule for CrashOutsideCall {
                 None if model.program.exiting.is_some() => "while it was exiting".into(),
                 None => "outside any OpenCL call".into(),
             };
-            let commands = plural(in_flight.len() as u64, "command");
+            let commands = match in_flight.len() {
+                0 => "no command".into(),
+                number => plural(number as u64, "command"),
+            };
             finding.says(format!("{death} {when}, with {commands} in flight"));
             view.list(finding, in_flight.iter().copied(), "was in flight");
             open.iter().take(8).for_each(|&call| _ = finding.call(call, view.show(call)));
@@ -55,7 +58,7 @@ impl Rule for CrashOutsideCall {
                     .cause("the trace cannot tell; a transfer's host memory may have been freed or be too small")
                     .advise("keep host memory until its transfer completes, and get a backtrace from a debugger"),
                 None => finding
-                    .cause("likely the program's own code, unless a finding above explains it; OpenCL had no work")
+                    .cause("likely the program's own code; on a CPU device, an earlier kernel may also have damaged its memory")
                     .advise("get a backtrace from a debugger"),
             };
         });

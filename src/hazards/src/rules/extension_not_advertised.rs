@@ -77,7 +77,7 @@ fn platform_of(view: View<'_>, call: &Call) -> Option<u64> {
 
 fn describe(finding: &mut Finding, view: View<'_>, call: &Call, platform: &Platform) {
     let (Function { name, origin, .. }, driver) = (call.function, &platform.name);
-    finding.call(call, view.show(call));
+    finding.call(call, view.show_entry(call));
     if call.function.version().is_some() {
         let (major, minor) = version(platform).unwrap_or_default();
         finding

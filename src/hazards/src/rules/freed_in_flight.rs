@@ -47,7 +47,7 @@ impl FreedInFlight {
                         "{id} is freed while {} may still use it",
                         user.call.function.name
                     ))
-                    .call(call, view.show(call))
+                    .call(call, view.show_entry(call))
                     .call(
                         user.call,
                         format!("{} uses it, and is not known to be complete", view.command(user)),

@@ -87,7 +87,7 @@ impl Shared {
             };
             finding
                 .says(format!("{object}, a shared {} surface, {what}", self.api))
-                .call(call, view.show(call))
+                .call(call, view.show_entry(call))
                 .call(
                     self.changed_by,
                     format!("{} {before} {object}", self.changed_by.function.name),

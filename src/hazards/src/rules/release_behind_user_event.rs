@@ -52,7 +52,7 @@ impl Rule for ReleaseBehindUserEvent {
                             "{} is released while a command awaits {gate}, which is unset",
                             view.name(object.id)
                         ))
-                        .call(call, view.show(call))
+                        .call(call, view.show_entry(call))
                         .call(waiter, format!("{} awaits {gate}", waiter.function.name))
                         .cause("the program, if it breaks; the specification leaves this undefined")
                         .advise("set the event before releasing anything");

@@ -62,7 +62,7 @@ fn check(cx: &mut Context<'_>, call: &Call) -> Option<()> {
         };
         finding
             .says(format!("{} mixes {} with {}", call.function.name, name(first), name(stranger)))
-            .call(call, view.show(call))
+            .call(call, view.show_entry(call))
             .cause("the program; objects work only within their own context")
             .advise(format!(
                 "create {} in {}, or use one context for all devices",
