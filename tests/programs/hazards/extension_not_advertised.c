@@ -1,15 +1,14 @@
-// case: newer | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so | plain=crash
-//   | finds=error:extension-not-advertised,error:crash-in-call
-//   | says=clCreateCommandQueueWithProperties needs OpenCL 2.0, and Oclgrind is OpenCL 1.2
+// case: newer | env=OCL_ICD_VENDORS=libMesaOpenCL.so.1 | env=LP_CL=1
+//   | finds=error:extension-not-advertised
+//   | says=clEnqueueBarrierWithWaitList needs OpenCL 1.2, and Clover is OpenCL 1.1
 // case: legal | absent=extension-not-advertised
 
-/* Calls an OpenCL 2.0 function without looking at the platform's version. */
+/* Calls an OpenCL 1.2 function without looking at the platform's version. Clover happens to have
+ * this one; on other platforms such a call jumps past the end of the driver's table. */
 #include "../common.h"
 
 int main(void) {
     set_up();
-    cl_command_queue newer = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
-    if (newer)
-        CHECK(clReleaseCommandQueue(newer));
+    CHECK(clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL));
     tear_down();
 }
