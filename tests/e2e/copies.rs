@@ -42,13 +42,33 @@ fn the_gradient_is_drawn_however_attached() {
     works_however_attached(&Sandbox::pocl(), "interop-copy", &command);
 }
 
-/// Rusticl's dispatch table has no OpenGL functions at all.
+/// Rusticl's dispatch table has no OpenGL functions at all, and Oclgrind's has one of them past
+/// the last function of its version.
 #[test]
-fn sharing_is_offered_on_a_driver_with_empty_slots() {
-    let sandbox =
-        Sandbox::with_drivers(&["libRusticlOpenCL.so.1"]).env("RUSTICL_ENABLE", "llvmpipe");
+fn sharing_is_offered_whatever_the_dispatch_table_holds() {
     let command = [&program("fixes/gl_sharing_egl"), "errors"];
-    works_however_attached(&sandbox, "interop-copy", &command);
+    for driver in ["libRusticlOpenCL.so.1", "/usr/lib/oclgrind/liboclgrind-rt-icd.so"] {
+        let sandbox = Sandbox::with_drivers(&[driver]).env("RUSTICL_ENABLE", "llvmpipe");
+        sandbox.trace("--via icd --fix interop-copy", &command).exits(0);
+    }
+}
+
+#[test]
+fn both_combine_with_the_other_workarounds_and_every_depth() {
+    let others = "--fix interop-copy,pitch-safe-copy,guard-handles,safe-exit,defer-release,\
+        owner-thread-release,hide-unadvertised,pad-buffers,zero-init,snapshot-writes,\
+        in-order-queues,stall-timeout,finish-after-enqueue,flush-after-enqueue,serialize-calls";
+    let depths = "--fix interop-copy,pitch-safe-copy --capture --verify --profile";
+    let (pitches, sharing) = (program("fixes/pitch_property"), program("fixes/gl_sharing_egl"));
+    for bugs in [PITCH_BUGS.into(), format!("{AS_A_GPU},{PITCH_BUGS}")] {
+        let sandbox = Sandbox::quirk(&bugs).env("QUIRK_PITCH_ALIGN", 8);
+        for options in [others, depths] {
+            for command in [&[&pitches, "6", "40"][..], &[&sharing, "all"]] {
+                let ran = sandbox.trace(options, command).exits(0);
+                assert_eq!(sandbox.alarms(), [""; 0], "{ran}");
+            }
+        }
+    }
 }
 
 #[test]

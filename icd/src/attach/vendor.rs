@@ -87,13 +87,22 @@ impl Platform {
     }
 
     /// Nothing gives a table's length. It reaches at least to the last function of the platform's
-    /// version, and of the extensions that it lists.
+    /// version, and of the extensions that it lists or that a workaround provides.
     fn table_length(&self) -> usize {
         let version = driver::parse_version(&self.text(CL_PLATFORM_VERSION)).unwrap_or((1, 0));
         let extensions = self.text(CL_PLATFORM_EXTENSIONS);
         let present = builtin().functions.iter().filter(|function| match function.version() {
             Some(since) => since <= version,
-            None => extensions.split(' ').any(|extension| extension == function.origin),
+            None => {
+                // Tables have had a slot for each since loaders began to export it.
+                let since = function
+                    .export
+                    .as_deref()
+                    .and_then(|v| driver::parse_version(&format!("OpenCL {v}")));
+                extensions.split(' ').any(|extension| extension == function.origin)
+                    || (since.is_some_and(|since| since <= version)
+                        && crate::fixes::provides(function))
+            }
         });
         present.filter_map(|function| function.slot).max().map_or(0, |last| SLOTS.min(last + 1))
     }

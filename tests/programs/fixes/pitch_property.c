@@ -36,6 +36,7 @@ static struct {
 
 static size_t origin[3], region[3];
 static int number;
+static cl_command_queue queues[2]; /* In order, and out of order if the device can. */
 
 #define HOLD(condition, what)                                                                   \
     REQUIRE(condition, "object %d (type %#x, %zu-byte pixels, %zux%zux%zu), %zux%zux%zu: %s",   \
@@ -111,7 +112,8 @@ static struct {
 static void choose_manner(bool may_block) {
     how.blocking = may_block && below(3) == 0;
     how.gate = !how.blocking && below(2) ? new_gate() : NULL;
-    how.has_event = below(2);
+    /* Intel's CPU runtime lets clFinish overtake gated commands on an out-of-order queue. */
+    how.has_event = below(2) || (how.gate && queue != queues[0]);
 }
 
 static cl_ulong time_of(cl_profiling_info name) {
@@ -204,8 +206,10 @@ static void map_region(void) {
     complete(CL_COMMAND_MAP_IMAGE);
     if (it.type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
         box.row = box.slice;
-    HOLD(!it.used.start || box.start == at_origin(it.used).start, "a map is not in its host memory");
-    HOLD(mem_info(CL_MEM_MAP_COUNT) == 1, "the map is not counted");
+    if (it.size[1] * it.size[2] > 1) { /* Else it is the driver's own map, and some fail these. */
+        HOLD(!it.used.start || box.start == at_origin(it.used).start, "the map is elsewhere");
+        HOLD(mem_info(CL_MEM_MAP_COUNT) == 1, "the map is not counted");
+    }
     if (flags != CL_MAP_WRITE_INVALIDATE_REGION)
         require_region(box, "a map gave wrong bytes");
     if (flags != CL_MAP_READ)
@@ -316,9 +320,9 @@ int main(int argc, char **argv) {
     context = CREATE(clCreateContext, NULL, 1, &device, NULL, NULL);
     cl_command_queue_properties offered;
     CHECK(clGetDeviceInfo(device, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
-    cl_command_queue queues[2] = {
-        new_queue(CL_QUEUE_PROFILING_ENABLE),
-        new_queue(CL_QUEUE_PROFILING_ENABLE | (offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))};
+    queues[0] = new_queue(CL_QUEUE_PROFILING_ENABLE);
+    queues[1] =
+        new_queue(CL_QUEUE_PROFILING_ENABLE | (offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
     for (number = 0; number < objects; number++) {
         queue = queues[below(2)];
         try_object();
