@@ -56,7 +56,7 @@ impl Below {
     /// The arguments must be valid, and the function no newer than their platform.
     pub unsafe fn call(self, id: usize, args: &[u64]) -> Result<u64, i32> {
         // SAFETY: passed on.
-        unsafe { self.call_at(driver::target(id, args[0]).ok_or(CL_INVALID_OPERATION)?, id, args) }
+        unsafe { self.call_at(driver::target_for(id, args).ok_or(CL_INVALID_OPERATION)?, id, args) }
     }
 
     /// [`Below::call`] for a function whose address is known, such as an extension's.

@@ -28,6 +28,20 @@ pub unsafe fn target(id: usize, handle: u64) -> Option<usize> {
     })
 }
 
+/// [`target`] for a call with these arguments.
+///
+/// # Safety
+/// As there, and the arguments must be valid.
+pub unsafe fn target_for(id: usize, args: &[u64]) -> Option<usize> {
+    // SAFETY: passed on. A wait is the one call of ours that does not begin with a handle.
+    unsafe {
+        target(
+            id,
+            if id == id::clWaitForEvents { *(args[1] as *const usize) as u64 } else { args[0] },
+        )
+    }
+}
+
 /// Calls a function that returns a status.
 ///
 /// # Safety
@@ -36,7 +50,7 @@ pub unsafe fn call(id: usize, args: &[u64]) -> i32 {
     let _turn = crate::fixes::Turn::take(false);
     // SAFETY: passed on.
     unsafe {
-        target(id, args[0]).map_or(CL_INVALID_OPERATION, |target| invoke(id, target, args) as i32)
+        target_for(id, args).map_or(CL_INVALID_OPERATION, |target| invoke(id, target, args) as i32)
     }
 }
 

@@ -81,6 +81,8 @@ pub struct Call<'a> {
     pub rank: usize,
     pub rest: &'static [Ranked],
     pub reached_target: bool,
+    /// The caller itself wants the command's event; a hook may have asked for one of its own.
+    pub asked_for_event: bool,
     /// Room for an event that a watch asks for and the program does not.
     pub own_event: usize,
     /// The parameter that receives an output's count.
@@ -127,6 +129,7 @@ impl<'a> Call<'a> {
             rank: 0,
             rest,
             reached_target: false,
+            asked_for_event: function.event.is_some_and(|param| args[param] != 0),
             own_event: 0,
             counted_by,
             lent: PhantomData,

@@ -60,7 +60,7 @@ impl Watch for Events {
 
     fn after(&self, call: &mut Call<'_>) {
         let (Some(param), Some(queue)) = (call.function.event, call.function.queue) else { return };
-        if call.args[param] != 0 && call.succeeded() && !call.blocks() {
+        if call.asked_for_event && call.succeeded() && !call.blocks() {
             call.items(param)
                 .filter(|&event| event != 0)
                 .for_each(|event| self.follow(event, call.args[queue]));

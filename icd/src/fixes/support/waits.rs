@@ -146,10 +146,6 @@ pub fn confirm(call: &Call<'_>, event: &Held) -> Result<u64, i32> {
 
 pub fn wait_for(below: Below, event: &Held) -> Result<u64, i32> {
     let list = [event.handle() as usize];
-    // SAFETY: the event is held. The list is no handle, so the function is looked up by the event.
-    unsafe {
-        let wait =
-            driver::target(id::clWaitForEvents, event.handle()).ok_or(CL_INVALID_OPERATION)?;
-        below.call_at(wait, id::clWaitForEvents, &[1, list.as_ptr() as u64])
-    }
+    // SAFETY: the event is held.
+    unsafe { below.call(id::clWaitForEvents, &[1, list.as_ptr() as u64]) }
 }
