@@ -317,12 +317,13 @@ static void check_frames(void) {
     CHECK(clReleaseMemObject(to.mem));
 }
 
+enum way { FINISH, WAIT, POLL, BLOCKING_READ, CANCEL };
+
 /* Two frames wait behind a user event that this thread sets afterwards, or cancels. */
-static void check_gated(void) {
-    enum { FINISH, WAIT, POLL, BLOCKING_READ, CANCEL };
+static void check_gated(enum way first_way, enum way last_way) {
     cl_kernel increment = build_increment();
     cl_mem other = new_buffer(0);
-    for (int way = FINISH; way <= CANCEL; way++) {
+    for (enum way way = first_way; way <= last_way; way++) {
         struct object o = new_object(objects[COUNT(objects) - 2]);
         wrap(&o, CL_MEM_READ_WRITE);
         set_mem_arg(increment, 0, o.mem);
@@ -418,7 +419,7 @@ static void check_errors(void) {
 }
 
 static void read_arguments(int argc, char **argv) {
-    read_mode(argc, argv, "all queries objects threads frames gated errors");
+    read_mode(argc, argv, "all queries objects threads frames errors gated cancel");
     is_core = argc > 2 && strcmp(argv[2], "core") == 0;
 }
 
@@ -439,7 +440,9 @@ static void check_sharing(void) {
     if (runs("errors"))
         check_errors();
     if (runs("gated"))
-        check_gated();
+        check_gated(FINISH, BLOCKING_READ);
+    if (runs("cancel"))
+        check_gated(CANCEL, CANCEL);
     tear_down();
     puts("sharing works");
 }
