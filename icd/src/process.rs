@@ -87,9 +87,10 @@ impl Process {
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());
         let mut links = Vec::from_iter(fixes::outermost(&settings));
+        links.extend(observers.links(recording.is_some(), settings.profile));
+        // Below the observers, which must not take its own events for the program's.
         let captured = recording.as_ref().filter(|_| settings.capture);
         links.extend(captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify)));
-        links.extend(observers.links(recording.is_some(), settings.profile));
         if settings.verify && recording.is_some() {
             links.extend(observe::verify::links());
         }

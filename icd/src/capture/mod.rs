@@ -27,7 +27,7 @@ pub struct Capture {
     sources: code::Sources,
 }
 
-/// These go outermost, where calls are as the program made them.
+/// These go above probes and workarounds, where calls are as the program made them.
 pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
     fn leak<T>(value: T) -> &'static T {
         Box::leak(Box::new(value))

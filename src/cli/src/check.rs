@@ -1,6 +1,5 @@
 //! `cltap check`.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -57,10 +56,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
         Format::Json => json(&reports)?,
     };
-    // A closed pipe must not turn a failed check into a success.
-    io::stdout()
-        .write_all(text.as_bytes())
-        .or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })?;
+    crate::print(&text)?;
     failures.iter().for_each(say);
     let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
     Ok(if failures.is_empty() { u8::from(failed) } else { COULD_NOT }.into())

@@ -2,16 +2,20 @@
 
 mod attach;
 mod check;
+mod diff;
 mod dump;
 mod env;
 mod explain;
 mod export;
+mod extract;
 mod install;
 mod library;
 mod options;
 mod pack;
 mod parallel;
 mod progress;
+mod reduce;
+mod replay;
 mod run;
 mod sarif;
 mod stats;
@@ -34,6 +38,10 @@ enum Command {
     Check(check::Args),
     Explain(explain::Args),
     Stats(stats::Args),
+    Replay(replay::Args),
+    Diff(diff::Args),
+    Reduce(reduce::Args),
+    Extract(extract::Args),
     Export(export::Args),
     Pack(pack::Args),
     Env(env::Args),
@@ -44,12 +52,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    cltap_replay::serve_if_child();
     let outcome = match Command::parse() {
         Command::Run(args) => run::main(args),
         Command::Dump(args) => dump::main(args),
         Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Stats(args) => stats::main(args),
+        Command::Replay(args) => replay::main(args),
+        Command::Diff(args) => diff::main(args),
+        Command::Reduce(args) => reduce::main(args),
+        Command::Extract(args) => extract::main(args),
         Command::Export(args) => export::main(args),
         Command::Pack(args) => pack::main(args),
         Command::Env(args) => env::main(args),
@@ -66,6 +79,12 @@ fn main() -> ExitCode {
         say(format_args!("{error:#}"));
         COULD_NOT.into()
     })
+}
+
+/// Writes a verdict to standard output. A closed pipe must not turn a failure into a success.
+fn print(text: &str) -> io::Result<()> {
+    let written = io::stdout().write_all(text.as_bytes());
+    written.or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })
 }
 
 /// Writes a line of cltap's own to standard error, which may be closed.

@@ -1,5 +1,6 @@
 //! `cltap export`. Each format has a module.
 
+mod c;
 mod perfetto;
 
 use std::path::PathBuf;
@@ -21,12 +22,15 @@ pub struct Args {
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 enum Format {
+    /// A folder with a capture as a standalone C program
+    C,
     /// A timeline for ui.perfetto.dev
     Perfetto,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
     match args.format {
+        Format::C => c::export(&args.files, &args.output),
         Format::Perfetto => perfetto::export(args.files, &args.output),
     }
 }

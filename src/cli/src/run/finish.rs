@@ -82,7 +82,7 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
     Finished { path, report, packed }
 }
 
-fn pack_if_quick(path: &Path, progress: &Progress) -> Result<u64, Error> {
+pub fn pack_if_quick(path: &Path, progress: &Progress) -> Result<u64, Error> {
     let trace = Trace::open(path)?;
     match trace.data_bytes()? {
         ..=MOST_DATA_PACKED => cltap_trace::pack_with_progress(path, progress.meter()),

@@ -31,13 +31,7 @@ impl Output {
         };
         let path = expand(1)?;
         if settings.record && path == expand(2)? && path.is_file() {
-            let mut start = Vec::new();
-            File::open(&path)
-                .and_then(|file| file.take(8).read_to_end(&mut start))
-                .with_context(|| path.display().to_string())?;
-            if !start.is_empty() && !cltap_trace::is_trace(&start) {
-                bail!("{} exists and is not a trace; not overwriting it", path.display());
-            }
+            may_replace(&path)?;
             // Where this fails, so will the library, and it says so.
             _ = fs::remove_file(&path);
         }
@@ -52,4 +46,18 @@ impl Output {
 /// The path as seen from the current folder, if it is under it.
 pub fn shorten(path: &Path) -> &Path {
     std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
+}
+
+/// Only a trace or an empty file is overwritten by one.
+pub fn may_replace(path: &Path) -> Result<()> {
+    if path.is_file() {
+        let mut start = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(8).read_to_end(&mut start))
+            .with_context(|| path.display().to_string())?;
+        if !start.is_empty() && !cltap_trace::is_trace(&start) {
+            bail!("{} exists and is not a trace; not overwriting it", path.display());
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,239 @@
+//! `cltap replay`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use cltap_config::Settings;
+use cltap_hazards::{Severity, plural};
+use cltap_model::ObjectId;
+use cltap_replay::files::{self, Number, Shape};
+use cltap_replay::{End, Floats, Options, Outcome, Plan, Recording, Replayer, Tolerance};
+
+use crate::attach::{self, Via};
+use crate::options::LibraryOptions;
+use crate::progress::Progress;
+use crate::{COULD_NOT, say};
+
+/// Run a capture's calls and kernels again, and compare; exits with 1 on a difference
+#[derive(clap::Args)]
+pub struct Args {
+    /// A trace from `cltap run --capture`. Its kernels are code: replay only what you trust
+    #[arg(value_name = "FILE", required_unless_present = "list_devices")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    replay: ReplayOptions,
+    /// Apply workarounds; `cltap explain` lists them
+    #[arg(long, value_name = "NAME,...")]
+    fix: Vec<String>,
+    /// Stop after this call
+    #[arg(long, value_name = "SEQ")]
+    until: Option<u64>,
+    /// Record the replay as a capture, and check that for hazards
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// With -o: probe actively, and keep every kernel's output for `cltap diff`
+    #[arg(long, requires = "output")]
+    verify: bool,
+    /// Write an object as the replay leaves it, such as mem#3=out.png; also .npy, or raw bytes
+    #[arg(long, value_name = "OBJECT=FILE", value_parser = object_and_file)]
+    save: Vec<(ObjectId, PathBuf)>,
+    #[command(flatten)]
+    shape: ShapeOptions,
+    /// Report every difference, and go on after a call fails
+    #[arg(long)]
+    all: bool,
+    /// List the devices that --device can name
+    #[arg(long, exclusive = true)]
+    list_devices: bool,
+}
+
+/// What `replay` and `reduce` share.
+#[derive(clap::Args)]
+pub struct ReplayOptions {
+    /// An index, or part of a device's or a platform's name [default: the recorded one, or the first]
+    #[arg(long, value_name = "NAME_OR_INDEX")]
+    device: Option<String>,
+    #[command(flatten)]
+    tolerance: ToleranceOptions,
+    /// How long a call may take [default: 10, plus ten times the longest recorded call]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct ToleranceOptions {
+    /// Let floats differ by this share of the larger, or by this much below 1, such as 1e-5
+    #[arg(long, value_name = "ERROR", default_value_t = 0.0, value_parser = error_bound)]
+    tolerance: f64,
+    /// What buffers hold, for --tolerance
+    #[arg(long, value_name = "f16|f32|f64", default_value = "f32", value_parser = floats)]
+    floats: Floats,
+}
+
+/// How a buffer becomes an array or a picture.
+#[derive(clap::Args)]
+pub struct ShapeOptions {
+    /// The numbers in a buffer that is written as .npy or .png: u8 to u64, i8 to i64, f16 to f64
+    #[arg(long = "type", value_name = "TYPE", default_value = "u8")]
+    number: Number,
+    /// The numbers in each of its items
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    channels: u64,
+    /// The items in each of its rows
+    #[arg(long, value_name = "N")]
+    width: Option<u64>,
+}
+
+fn object_and_file(text: &str) -> Result<(ObjectId, PathBuf), String> {
+    let (object, file) =
+        text.split_once('=').ok_or("expected OBJECT=FILE, such as mem#3=out.png")?;
+    Ok((object.parse()?, file.into()))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+fn error_bound(text: &str) -> Result<f64, &'static str> {
+    let bound = text.parse().ok().filter(|bound| (0.0..f64::INFINITY).contains(bound));
+    bound.ok_or("expected a number of 0 or more, such as 1e-5")
+}
+
+fn floats(text: &str) -> Result<Floats, &'static str> {
+    let all = [("f16", Floats::Half), ("f32", Floats::Float), ("f64", Floats::Double)];
+    all.into_iter().find(|one| one.0 == text).map(|one| one.1).ok_or("expected f16, f32 or f64")
+}
+
+impl ReplayOptions {
+    pub fn get(&self) -> Options {
+        let (device, tolerance) = (self.device.clone(), self.tolerance.get());
+        Options { device, tolerance, timeout: self.timeout, ..Options::default() }
+    }
+}
+
+impl ToleranceOptions {
+    pub fn get(&self) -> Tolerance {
+        Tolerance { error: self.tolerance, buffers: self.floats }
+    }
+}
+
+impl ShapeOptions {
+    pub fn get(&self) -> Shape {
+        Shape { number: self.number, channels: self.channels, width: self.width }
+    }
+}
+
+/// A replayer of `file`, with the library at hand if a workaround is on or it `records`.
+pub fn replayer(
+    file: &Path,
+    library: &LibraryOptions,
+    records: bool,
+) -> Result<(Replayer, Settings)> {
+    let (settings, variables) = library.resolve()?;
+    // A recording of the child so names a command that does the same.
+    let replayer = Replayer::new(std::env::current_exe()?, vec!["replay".into(), file.into()]);
+    if !records && settings.fixes.is_empty() {
+        return Ok((replayer, settings));
+    }
+    let variables = [attach::variables(Via::Auto)?, variables].concat();
+    Ok((replayer.with_library(variables, !settings.fixes.is_empty()), settings))
+}
+
+/// The folder to record in for a trace that is to become `output`.
+pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
+    crate::run::may_replace(output)?;
+    if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|i| i == output)) {
+        bail!("{} is the trace that is read; name another file", output.display());
+    }
+    let folder = std::path::absolute(output)?.parent().map(Path::to_owned).unwrap_or_default();
+    folder
+        .is_dir()
+        .then_some(folder)
+        .with_context(|| format!("{}: no such folder", output.display()))
+}
+
+pub fn keep(recording: Recording, output: &Path) -> Result<()> {
+    crate::run::pack_if_quick(&recording.path(), &Progress::default())?;
+    recording.keep(output).with_context(|| output.display().to_string())
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let library =
+        LibraryOptions { fix: args.fix.clone(), verify: args.verify, ..Default::default() };
+    let Some(file) = &args.file else {
+        let devices = Replayer::new(std::env::current_exe()?, Vec::new()).devices()?;
+        for (index, device) in devices.iter().enumerate() {
+            writeln!(
+                io::stdout(),
+                "{index}  {} ({}, driver {})",
+                device.name,
+                device.platform,
+                device.driver
+            )?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    let (replayer, settings) = replayer(file, &library, args.output.is_some())?;
+    let options = Options {
+        until: args.until,
+        save: args.save.iter().map(|save| save.0.to_string()).collect(),
+        keep_going: args.all || args.output.is_some(),
+        record_in: args.output.as_deref().map(|output| folder_for(output, file)).transpose()?,
+        ..args.replay.get()
+    };
+    let named = || file.display().to_string();
+    let plan = Plan::open(file).with_context(named)?;
+    let mut outcome = replayer.replay(&plan, &options).with_context(named)?;
+
+    let mut text = report(&plan, &outcome, args.all);
+    let mut failed = !outcome.differences.is_empty();
+    if let (Some(recording), Some(output)) = (outcome.recording.take(), &args.output) {
+        keep(recording, output)?;
+        let findings = crate::check::check(output, &settings)?;
+        failed |= findings.worst() == Some(Severity::Error);
+        text +=
+            &format!("{}{}: {}\n", findings.findings_text(), output.display(), findings.tally());
+    }
+    for (contents, (_, path)) in outcome.contents.iter().zip(&args.save) {
+        let image = contents.memory.and_then(|memory| memory.image);
+        files::write(path, &contents.bytes, image.as_ref(), args.shape.get())?;
+        text += &format!("{} is in {}\n", contents.object, path.display());
+    }
+    crate::print(&text)?;
+    Ok(match outcome.end {
+        End::Finished => u8::from(failed),
+        End::Crashed { .. } | End::Hung { .. } => 1,
+        End::Stopped(why) => {
+            say(format_args!("{}: {why}", named()));
+            if failed { 1 } else { COULD_NOT }
+        }
+    }
+    .into())
+}
+
+fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
+    let mut text = String::new();
+    for difference in outcome.differences.iter().take(if all { usize::MAX } else { 1 }) {
+        let lines = difference.text.replace('\n', "\n  ");
+        text += &format!("difference at #{} {}: {lines}\n", difference.seq, difference.function);
+    }
+    plan.remarks.iter().chain(&outcome.remarks).for_each(|line| text += &format!("note: {line}\n"));
+    let verdict = match (&outcome.end, outcome.differences.len()) {
+        (End::Stopped(_), 0) if outcome.calls == 0 => return text,
+        (End::Crashed { .. } | End::Hung { .. }, _) => {
+            return text + &outcome.end.describe().unwrap_or_default().replace('\n', "\n  ") + "\n";
+        }
+        (End::Stopped(_), 0) => "no difference so far".into(),
+        (_, 0) => "all equal to the recording".into(),
+        (_, count) => plural(count as u64, "difference"),
+    };
+    let device = outcome.device.as_ref().map_or("", |device| &device.name);
+    let recorded = plan.device.as_ref().filter(|recorded| recorded.name.trim() != device);
+    let recorded = recorded.map(|one| format!(" (recorded on {})", one.name)).unwrap_or_default();
+    let (calls, reads) = (plural(outcome.calls, "call"), plural(outcome.reads, "read"));
+    text + &format!("replayed {calls} and {reads} on {device}{recorded}: {verdict}\n")
+}

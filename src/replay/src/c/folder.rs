@@ -1,0 +1,57 @@
+//! The folder that a program is written to.
+
+use std::path::{Path, PathBuf};
+
+use cltap_trace::{Content, Data};
+use rustc_hash::FxHashMap;
+
+use crate::error::cannot;
+use crate::{Result, files};
+
+/// A folder that has this file holds an earlier export.
+pub const MARK: &str = "support.h";
+
+pub struct Folder {
+    path: PathBuf,
+    pub data: Data,
+    /// By digest and size.
+    names: FxHashMap<(u64, u64), String>,
+}
+
+impl Folder {
+    pub fn create(path: &Path, data: Data) -> Result<Folder> {
+        let is_free = match path.read_dir() {
+            Ok(mut entries) => {
+                entries.next().is_none()
+                    || path.join("report.txt").exists() && path.join(MARK).exists()
+            }
+            Err(_) => !path.exists(),
+        };
+        if !is_free {
+            return cannot(format!(
+                "{} exists, and is neither empty nor an export",
+                path.display()
+            ));
+        }
+        Ok(Folder { path: path.into(), data, names: FxHashMap::default() })
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        files::write_all(&self.path.join(name), &[bytes])
+    }
+
+    pub fn copy(&self, name: &str, content: &Content) -> Result<()> {
+        files::write_content(&self.path.join(name), &self.data, content)
+    }
+
+    /// The file that holds `content`, which is named for the first call that has it.
+    pub fn file(&mut self, content: &Content, seq: u64, role: &str) -> Result<String> {
+        let key = (content.digest, content.size());
+        if !self.names.contains_key(&key) {
+            let name = format!("data/{}_{role}_{seq}.bin", self.names.len() + 1);
+            self.copy(&name, content)?;
+            self.names.insert(key, name);
+        }
+        Ok(self.names[&key].clone())
+    }
+}

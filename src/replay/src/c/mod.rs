@@ -1,0 +1,169 @@
+//! Writes a plan as a standalone C program, with its data and a report beside it.
+
+mod folder;
+mod literals;
+mod report;
+mod statements;
+mod values;
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use self::folder::Folder;
+use self::literals::string;
+use crate::error::cannot;
+use crate::plan::{Action, Step};
+use crate::{Plan, Result};
+
+/// Compilers slow down badly on longer functions.
+const LINES_IN_A_PART: usize = 400;
+
+/// Lines that one thread runs in a row.
+struct Part {
+    lane: usize,
+    lines: Vec<String>,
+    /// Other threads go on while it runs.
+    is_apart: bool,
+    /// The threads that have come back from such a part by the end of this one.
+    then_awaits: Vec<usize>,
+}
+
+struct Program<'a> {
+    plan: &'a Plan,
+    folder: Folder,
+    /// In order of first use.
+    declarations: Vec<String>,
+    declared: FxHashSet<String>,
+    /// What must be done before the first call.
+    preparations: Vec<String>,
+    parts: Vec<Part>,
+    spaces: statements::Spaces,
+    report: report::Report,
+    calls: u64,
+}
+
+/// Gives the number of calls in the program. Nothing is run.
+pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
+    for step in plan.steps()? {
+        if let Step { seq, action: Action::Gap(why), .. } = step? {
+            return cannot(format!("cannot export #{seq} {why}"));
+        }
+    }
+    let mut program = Program {
+        plan,
+        folder: Folder::create(path, plan.data()?)?,
+        declarations: Vec::new(),
+        declared: FxHashSet::default(),
+        preparations: Vec::new(),
+        parts: Vec::new(),
+        spaces: Default::default(),
+        report: Default::default(),
+        calls: 0,
+    };
+    for step in plan.steps()? {
+        program.add(step?)?;
+    }
+    let (main, report) = (program.main(), program.report.text(plan)?);
+    let (header, support) = (include_str!("support.h"), include_str!("support.c"));
+    for (name, text) in [
+        ("main.c", &*main),
+        ("report.txt", &report),
+        (folder::MARK, header),
+        ("support.c", support),
+    ] {
+        program.folder.write(name, text.as_bytes())?;
+    }
+    Ok(program.calls)
+}
+
+impl Program<'_> {
+    /// Gives `name`, which `declaration` declares.
+    fn declare(&mut self, name: String, declaration: impl FnOnce(&str) -> String) -> String {
+        if self.declared.insert(name.clone()) {
+            self.declarations.push(declaration(&name));
+        }
+        name
+    }
+
+    fn add(&mut self, Step { seq, lane, action }: Step) -> Result<()> {
+        let (mut lines, mut apart) = (Vec::new(), Vec::new());
+        match action {
+            Action::Call(call) => {
+                let [before, made] = self.call(seq, &call)?;
+                lines = before;
+                if call.apart { apart = made } else { lines.extend(made) }
+            }
+            Action::Return => {
+                self.parts.last_mut().into_iter().for_each(|p| p.then_awaits.push(lane))
+            }
+            Action::Settle if self.declared.contains(&format!("done_{seq}")) => {
+                lines.push(format!("wait_and_release(done_{seq});"));
+            }
+            Action::Await(queue) if self.declared.contains(&format!("called_{seq}")) => {
+                let queue = queue.map_or("NULL".into(), |queue| self.object(queue));
+                lines.push(format!("await_callback(&called_{seq}, {queue});"));
+            }
+            Action::Expect(expect) => lines = self.expect(seq, &expect)?,
+            Action::Settle | Action::Await(_) | Action::Gap(_) => {}
+        }
+        for (lines, is_apart) in [(lines, false), (apart, true)] {
+            let has_room = |part: &&mut Part| {
+                let is_open = !part.is_apart && part.then_awaits.is_empty();
+                is_open && !is_apart && part.lane == lane && part.lines.len() < LINES_IN_A_PART
+            };
+            match self.parts.last_mut().filter(has_room) {
+                _ if lines.is_empty() => {}
+                Some(part) => part.lines.extend(lines),
+                None => self.parts.push(Part { lane, lines, is_apart, then_awaits: Vec::new() }),
+            }
+        }
+        Ok(())
+    }
+
+    fn main(&self) -> String {
+        let mut text = String::from(
+            "/* An OpenCL test case, written by cltap from a recording. report.txt tells what happened.\n \
+             * Calls are numbered as they were recorded.\n *\n \
+             *     cc *.c -lOpenCL -lpthread && ./a.out [DEVICE]\n *\n \
+             * It exits 0 if every result is as expected, 1 if one is not, and 2 if it cannot run. */\n\
+             #include \"support.h\"\n\n",
+        );
+        self.declarations.iter().for_each(|line| _ = writeln!(text, "{line}"));
+        let mut function = |name: &str, lines: &[String]| {
+            let indent =
+                |line: &str| if line.is_empty() { "\n".into() } else { format!("    {line}\n") };
+            let body: String =
+                lines.iter().flat_map(|lines| lines.split('\n')).map(indent).collect();
+            _ = write!(
+                text,
+                "\nstatic void {name}(void) {{\n{}}}\n",
+                body.trim_start_matches('\n')
+            );
+        };
+        let has_threads = self.parts.iter().any(|part| part.lane != self.parts[0].lane);
+        let mut steps = self.preparations.clone();
+        for (index, part) in self.parts.iter().enumerate() {
+            if self.parts.len() == 1 {
+                steps.extend(part.lines.iter().cloned());
+                break;
+            }
+            let name = format!("part_{}", index + 1);
+            function(&name, &part.lines);
+            let start = if part.is_apart { "start_on_thread" } else { "on_thread" };
+            steps.push(match has_threads {
+                true => format!("{start}({}, {name});", part.lane + 1),
+                false => format!("{name}();"),
+            });
+            let awaited = part.then_awaits.iter().filter(|_| has_threads);
+            steps.extend(awaited.map(|lane| format!("await_thread({});", lane + 1)));
+        }
+        function("steps", &steps);
+        let device = string(self.plan.device.as_ref().map_or("", |device| &device.name).as_bytes());
+        text + &format!(
+            "\nint main(int argc, char **argv) {{\n    return run(argc, argv, {device}, steps);\n}}\n"
+        )
+    }
+}

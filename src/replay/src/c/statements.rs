@@ -1,0 +1,254 @@
+//! Calls and comparisons as C statements.
+
+use cltap_api::cl::CL_MEM_OBJECT_IMAGE1D_ARRAY;
+use cltap_api::{Element, Extent, Group, Image, Kind, Returns, Role, Scalar, Type};
+use rustc_hash::FxHashMap;
+
+use super::Program;
+use super::literals::{invocation, scalar, type_of};
+use crate::Result;
+use crate::plan::{Area, Base, Call, Expect, Expected, Memory, Place, Returned, Value};
+
+/// What the driver has given, by call.
+#[derive(Default)]
+pub struct Spaces {
+    allocations: FxHashMap<u64, String>,
+    /// With their recorded row pitches.
+    mapped_images: FxHashMap<u64, (Image, u64)>,
+    pub has_allocations: bool,
+}
+
+impl Spaces {
+    pub fn name(&self, seq: u64) -> String {
+        self.allocations.get(&seq).cloned().unwrap_or_else(|| format!("mapped_{seq}"))
+    }
+}
+
+impl Program<'_> {
+    /// The statements that prepare for a call, and those that make it.
+    pub(super) fn call(&mut self, seq: u64, call: &Call) -> Result<[Vec<String>; 2]> {
+        let (function, mut before, mut after) = (call.function, Vec::new(), Vec::new());
+        let label = format!("\"#{seq} {}\"", function.name);
+        match (call.result, call.args.first().and_then(Value::object)) {
+            (Expected::Ended(status), Some(event)) => {
+                let (event, status) =
+                    (self.object(event), scalar(Scalar::Enum(Group::STATUS), status as u64));
+                return Ok([
+                    before,
+                    vec![format!("\npoll_until_over({label}, {event}, {status});")],
+                ]);
+            }
+            (Expected::Answer(_) | Expected::Ended(_), _) => return Ok(Default::default()),
+            _ => self.calls += 1,
+        }
+        let title = format!("\n/* #{seq}{} */", self.report.on_call(seq, call));
+        for (area, content) in &call.stores {
+            let (area, file) =
+                (self.area(area, &mut before), self.folder.file(content, seq, "sent")?);
+            before.push(format!("put({area}, \"{file}\");"));
+        }
+        call.headers.iter().try_for_each(|(path, content)| self.folder.copy(path, content))?;
+        let arguments =
+            (0..call.args.len()).map(|at| self.argument(seq, call, at, [&mut before, &mut after]));
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+
+        let target = self.target(seq, call, &mut after);
+        let assigned = match (&target, function.returns) {
+            (Some(target), _) => format!("{target} = "),
+            (None, Returns::Status) => "status = ".into(),
+            (None, _) => String::new(),
+        };
+        let mut made = vec![invocation(&(assigned + &self.function(function)), &arguments, ";")];
+        let has_status = function.returns == Returns::Status || function.errcode.is_some();
+        let expected = |status| scalar(Scalar::Enum(Group::ERROR), status as u64);
+        made.extend(match (call.result, &target) {
+            (Expected::Status(status), _) if has_status => {
+                Some(format!("check({label}, status, {});", expected(status)))
+            }
+            (Expected::Status(_), Some(target)) => {
+                Some(format!("check_pointer({label}, {target}, 1);"))
+            }
+            (Expected::Null, Some(target)) => Some(format!("check_pointer({label}, {target}, 0);")),
+            _ => None,
+        });
+        let freed = call.closes.iter().filter_map(|seq| self.spaces.allocations.get(seq));
+        made.extend(after.into_iter().chain(freed.map(|name| format!("freed({name});"))));
+        if call.apart { &mut made } else { &mut before }.insert(0, title);
+        Ok([before, made])
+    }
+
+    fn argument(
+        &mut self,
+        seq: u64,
+        call: &Call,
+        index: usize,
+        [before, after]: [&mut Vec<String>; 2],
+    ) -> Result<String> {
+        let (param, value) = (&call.function.params[index], &call.args[index]);
+        let keeps_event =
+            Some(index) == call.function.event && call.settles && self.plan.needs_event(seq);
+        let done = keeps_event.then(|| self.variable("cl_event", format!("done_{seq}")));
+        Ok(match (value, param.shape.ty, done) {
+            (_, Type::Errcode, _) => "&status".into(),
+            (Value::Null, _, Some(done)) => format!("&{done}"),
+            (Value::Made { room: 1, objects }, _, done) if objects.len() == 1 => {
+                let object = self.object(objects[0]);
+                after.extend(done.map(|done| format!("clRetainEvent({done} = {object});")));
+                format!("&{object}")
+            }
+            (Value::Made { room, objects }, Type::Array(Element::Scalar(handle), _), _) => {
+                let name = format!("made_{seq}_{index}");
+                let made = self.declare(name, |name| {
+                    format!("static {} {name}[{}];", type_of(handle), room + 1)
+                });
+                for (position, &id) in objects.iter().enumerate() {
+                    after.push(format!("{} = {made}[{position}];", self.object(id)));
+                }
+                made
+            }
+            (Value::Room(_), ..) if param.name.ends_with("_pitch") => {
+                format!(
+                    "&{}",
+                    self.variable("size_t", format!("{}_{seq}", &param.name["image_".len()..]))
+                )
+            }
+            (Value::List(strings), Type::Array(Element::Text(Some(_)), _), _)
+                if strings.len() == 1 =>
+            {
+                let Value::Text(source) = &strings[0] else {
+                    return self.value(seq, param.shape.ty, value);
+                };
+                let name = call.made().next().map_or(format!("source_{seq}"), |id| self.object(id))
+                    + ".cl";
+                self.folder.write(&name, source)?;
+                format!("(const char *[]){{load(\"{name}\")}}")
+            }
+            (Value::Place(place), ..) if call.function.role != Role::Unmap => {
+                self.require_pitch(place.base, before);
+                self.place(*place)
+            }
+            _ => self.value(seq, param.shape.ty, value)?,
+        })
+    }
+
+    /// The variable that takes what the call returns.
+    fn target(&mut self, seq: u64, call: &Call, after: &mut Vec<String>) -> Option<String> {
+        let Returns::Value(returned) = call.function.returns else { return None };
+        let space = Place { base: Base::Space(seq), offset: 0 };
+        let (name, kind, memory) = match call.returns {
+            Returned::Nothing => {
+                (self.variable(type_of(returned), format!("result_{seq}")), None, None)
+            }
+            Returned::Object(id, memory) => (self.object(id), Some(id.kind), memory),
+            Returned::Mapping { extent, image } => {
+                self.spaces
+                    .mapped_images
+                    .extend(image.map(|image| (seq, (image.0, extent.row_pitch))));
+                (self.place(space), None, None)
+            }
+            Returned::Allocation { id, memory, address } => {
+                self.spaces.allocations.insert(seq, format!("svm_{}", id.number));
+                self.spaces.has_allocations = true;
+                after.push(format!(
+                    "allocated({}, {}, {address:#x});",
+                    self.place(space),
+                    memory.size
+                ));
+                (self.place(space), Some(id.kind), Some(memory))
+            }
+        };
+        let context = call.args.first().and_then(Value::object);
+        if let Some((Memory { size, image, is_fresh: true }, context)) = memory.zip(context) {
+            let context = self.object(context);
+            after.push(match image.map(|image| image.size) {
+                Some([x, y, z]) => {
+                    format!("unset_image({context}, {name}, {x}, {y}, {z}, {size});")
+                }
+                None if kind == Some(Kind::Svm) => format!("unset_svm({context}, {name}, {size});"),
+                None => format!("unset_buffer({context}, {name}, {size});"),
+            });
+        }
+        Some(name)
+    }
+
+    /// The variables that hold a mapped image's pitches, from row to row and from slice to slice.
+    fn pitches(&mut self, seq: u64, image: Image) -> [String; 2] {
+        let is_layered = image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
+        let row = self.variable(
+            "size_t",
+            format!("{}_pitch_{seq}", if is_layered { "slice" } else { "row" }),
+        );
+        [
+            row,
+            Some(format!("slice_pitch_{seq}"))
+                .filter(|name| self.declared.contains(name))
+                .unwrap_or("0".into()),
+        ]
+    }
+
+    fn require_pitch(&mut self, base: Base, lines: &mut Vec<String>) {
+        let Base::Space(seq) = base else { return };
+        if let Some(&(image, recorded)) = self.spaces.mapped_images.get(&seq) {
+            lines.push(format!("require_pitch({}, {recorded});", self.pitches(seq, image)[0]));
+        }
+    }
+
+    fn area(&mut self, area: &Area, lines: &mut Vec<String>) -> String {
+        let Extent { offset, width, rows, slices, row_pitch, slice_pitch } = area.extent;
+        let start = self.place(Place { base: area.base, offset });
+        let [row_pitch, slice_pitch] = match area.base {
+            Base::Space(seq)
+                if area.is_mapped_image && self.spaces.mapped_images.contains_key(&seq) =>
+            {
+                self.pitches(seq, self.spaces.mapped_images[&seq].0)
+            }
+            base => {
+                self.require_pitch(base, lines);
+                if rows == 1 && slices == 1 {
+                    return format!("bytes({start}, {width})");
+                }
+                [row_pitch, slice_pitch].map(|pitch| pitch.to_string())
+            }
+        };
+        format!("box({start}, {width}, {rows}, {slices}, {row_pitch}, {slice_pitch})")
+    }
+
+    pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Result<Vec<String>> {
+        let (mut lines, origin) = (Vec::new(), &expect.origin);
+        let file = match (expect.upload_if_other(&self.folder.data)?, &origin.uploaded) {
+            (Some(sent), Some((upload, _))) => {
+                lines.push(
+                    "/* This should give back what was uploaded. In the recording it did not. */"
+                        .into(),
+                );
+                let recorded = self.folder.file(&expect.content, seq, "recorded")?;
+                let file = match upload.size() == sent.len() as u64 {
+                    true => self.folder.file(upload, seq, "sent")?,
+                    false => {
+                        let name = format!("data/expected_{seq}.bin");
+                        self.folder.write(&name, &sent).map(|()| name)?
+                    }
+                };
+                self.report.on_wrong_read(
+                    seq,
+                    expect,
+                    &sent,
+                    &self.folder.data,
+                    [&file, &recorded],
+                )?;
+                file
+            }
+            _ => self.folder.file(&expect.content, seq, "expected")?,
+        };
+        let pixel_size = origin.image.and_then(|image| image.pixel_size()).unwrap_or(0);
+        let label = format!("\"#{seq} {}\"", origin.function);
+        let arguments = [
+            label,
+            self.area(&expect.area, &mut lines),
+            format!("\"{file}\""),
+            pixel_size.to_string(),
+        ];
+        lines.push(invocation("expect", &arguments, ";"));
+        Ok(lines)
+    }
+}

@@ -1,0 +1,349 @@
+#define _POSIX_C_SOURCE 200809L
+#include "support.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { DIFFERS = 1, CANNOT_RUN = 2, MAX_LISTED = 64, MAX_THREADS = 4096 };
+
+cl_platform_id platform;
+cl_device_id device;
+_Thread_local cl_int status;
+
+/* The first difference in data, while it may yet turn out to lie in bytes that nothing has set. */
+static char suspicion[512];
+static unsigned char next_mark, mark, *differed;
+static size_t comparisons;
+static int has_unset_memory;
+
+static _Noreturn void stop(int exit_status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs(suspicion, stdout);
+    fputs(exit_status == DIFFERS ? "FAIL: " : "cannot run: ", stdout);
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
+    fflush(stdout);
+    /* Commands may be pending, which some drivers' exit handlers do not survive. */
+    _Exit(exit_status);
+}
+
+static void *resize(void *memory, size_t size) {
+    if (!(memory = realloc(memory, size)))
+        stop(CANNOT_RUN, "out of memory");
+    return memory;
+}
+
+static void pause_briefly(void) {
+    nanosleep(&(struct timespec){0, 100000}, NULL);
+}
+
+static void choose_device(const char *wanted, const char *preferred) {
+    cl_platform_id platforms[MAX_LISTED] = {0};
+    char name[256] = "", driver[256] = "", number[16];
+    int index = 0, best = 0;
+    clGetPlatformIDs(MAX_LISTED, platforms, NULL);
+    for (int p = 0; p < MAX_LISTED && platforms[p]; p++) {
+        cl_device_id devices[MAX_LISTED] = {0};
+        clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MAX_LISTED, devices, NULL);
+        for (int d = 0; d < MAX_LISTED && devices[d]; d++) {
+            clGetDeviceInfo(devices[d], CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+            snprintf(number, sizeof number, "%d", index++);
+            int fit = !wanted                  ? 1 + !strcmp(name, preferred)
+                      : !strcmp(wanted, number) ? 2
+                                                : strlen(wanted) > 2 && strstr(name, wanted);
+            if (fit > best)
+                best = fit, platform = platforms[p], device = devices[d];
+        }
+    }
+    if (!device)
+        stop(CANNOT_RUN, "no such OpenCL device");
+    clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+    clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof driver - 1, driver, NULL);
+    printf("%s, driver %s\n", name, driver);
+    fflush(stdout);
+}
+
+int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
+    choose_device(argc > 1 ? argv[1] : NULL, preferred);
+    steps();
+    if (*suspicion) {
+        *suspicion = 0, comparisons = 0, mark = next_mark;
+        steps();
+        puts("some reads hold bytes that nothing had set; those were not compared");
+    }
+    puts("PASS: every result is as expected");
+    fflush(stdout);
+    return 0;
+}
+
+void *extension(const char *name) {
+    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
+    if (!function)
+        stop(CANNOT_RUN, "the platform has no %s", name);
+    return function;
+}
+
+void check(const char *call, cl_int result, cl_int expected) {
+    if (result != expected)
+        stop(DIFFERS, "%s gave %d; expected %d", call, result, expected);
+}
+
+void check_pointer(const char *call, const void *result, int expected) {
+    if (!result != !expected)
+        stop(DIFFERS, "%s gave %s", call, result ? "a pointer; expected NULL" : "NULL");
+}
+
+void poll_until_over(const char *call, cl_event event, cl_int expected) {
+    cl_int state = CL_QUEUED;
+    for (; state > CL_COMPLETE; pause_briefly())
+        check(call,
+              clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
+              CL_SUCCESS);
+    check(call, state, expected);
+}
+
+/* Host memory */
+
+struct area bytes(unsigned char *start, size_t size) {
+    return box(start, size, 1, 1, 0, 0);
+}
+
+struct area box(unsigned char *start, size_t width, size_t rows, size_t slices, size_t row_pitch,
+                size_t slice_pitch) {
+    return (struct area){start, width, rows, slices, row_pitch, slice_pitch};
+}
+
+static unsigned char *row_of(struct area area, size_t row) {
+    return area.start + row % area.rows * area.row_pitch + row / area.rows * area.slice_pitch;
+}
+
+unsigned char *host_memory(size_t size, size_t misalignment) {
+    unsigned char *memory = calloc(1, size + 4096);
+    if (!memory)
+        stop(CANNOT_RUN, "out of memory");
+    return memory + (misalignment - (uintptr_t)memory) % 4096;
+}
+
+void *load(const char *file) {
+    FILE *stream = fopen(file, "rb");
+    long size = stream && !fseek(stream, 0, SEEK_END) ? ftell(stream) : -1;
+    char *data = size < 0 ? NULL : resize(NULL, (size_t)size + 1);
+    if (!data || fseek(stream, 0, SEEK_SET) || fread(data, 1, (size_t)size, stream) != (size_t)size)
+        stop(CANNOT_RUN, "cannot read %s; run the program in its own folder", file);
+    fclose(stream);
+    data[size] = 0;
+    return data;
+}
+
+void put(struct area area, const char *file) {
+    unsigned char *data = relocated(load(file), area.width * area.rows * area.slices);
+    for (size_t row = 0; row < area.rows * area.slices; row++)
+        memcpy(row_of(area, row), data + row * area.width, area.width);
+    free(data);
+}
+
+void expect(const char *call, struct area area, const char *file, size_t pixel_size) {
+    size_t size = area.width * area.rows * area.slices, wrong = 0, first = 0, index = comparisons++;
+    if (!mark)
+        (differed = resize(differed, comparisons))[index] = 0;
+    else if (!differed[index])
+        return;
+    unsigned char *expected = relocated(load(file), size);
+    for (size_t row = 0; row < area.rows * area.slices; row++) {
+        const unsigned char *actual = row_of(area, row);
+        for (size_t x = 0, at = row * area.width; x < area.width; x++, at++)
+            if (actual[x] != expected[at] && !(mark && actual[x] == mark) && !wrong++)
+                first = at;
+    }
+    if (wrong && !*suspicion) {
+        char place[80], text[400];
+        unsigned char actual = row_of(area, first / area.width)[first % area.width];
+        if (pixel_size)
+            snprintf(place, sizeof place, "pixel %zu of row %zu", first % area.width / pixel_size,
+                     first / area.width);
+        else
+            snprintf(place, sizeof place, "byte %zu", first);
+        snprintf(text, sizeof text,
+                 "%s: %zu of %zu bytes differ from %s, first at %s: 0x%02x; expected 0x%02x", call,
+                 wrong, size, file, place, actual, expected[first]);
+        if (mark || !has_unset_memory)
+            stop(DIFFERS, "%s", text);
+        snprintf(suspicion, sizeof suspicion, "FAIL: %s\n", text);
+        next_mark = actual == 0xa5 ? 0x9c : 0xa5;
+    }
+    differed[index] = wrong != 0;
+    free(expected);
+}
+
+void require_pitch(size_t pitch, size_t recorded) {
+    if (pitch != recorded)
+        stop(CANNOT_RUN, "the test relies on a mapped pitch of %zu, not %zu", recorded, pitch);
+}
+
+/* Memory that nothing has set */
+
+static cl_command_queue begin_marking(cl_context context) {
+    has_unset_memory = 1;
+    return mark ? clCreateCommandQueue(context, device, 0, NULL) : NULL;
+}
+
+static void end_marking(cl_command_queue queue) {
+    clFinish(queue);
+    clReleaseCommandQueue(queue);
+}
+
+void unset_buffer(cl_context context, cl_mem buffer, size_t size) {
+    cl_command_queue queue = begin_marking(context);
+    if (queue) {
+        clEnqueueFillBuffer(queue, buffer, &mark, 1, 0, size, 0, NULL, NULL);
+        end_marking(queue);
+    }
+}
+
+void unset_image(cl_context context, cl_mem image, size_t width, size_t height, size_t depth,
+                 size_t size) {
+    cl_command_queue queue = begin_marking(context);
+    if (queue) {
+        size_t origin[4] = {0}, region[3] = {width, height, depth};
+        void *marks = memset(resize(NULL, size), mark, size);
+        clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0, 0, marks, 0, NULL, NULL);
+        end_marking(queue);
+        free(marks);
+    }
+}
+
+void unset_svm(cl_context context, void *start, size_t size) {
+    cl_command_queue queue = begin_marking(context);
+    if (queue) {
+        clEnqueueSVMMemFill(queue, start, &mark, 1, size, 0, NULL, NULL);
+        end_marking(queue);
+    }
+}
+
+/* Pointers in data */
+
+static struct allocation {
+    uintptr_t start, size, recorded;
+} *allocations;
+static size_t allocation_count;
+
+void allocated(void *start, size_t size, uint64_t recorded) {
+    allocations = resize(allocations, (allocation_count + 1) * sizeof *allocations);
+    allocations[allocation_count++] = (struct allocation){(uintptr_t)start, size, recorded};
+}
+
+void freed(void *start) {
+    for (size_t i = 0; i < allocation_count; i++)
+        if (allocations[i].start == (uintptr_t)start)
+            allocations[i].size = 0;
+}
+
+void *relocated(void *data, size_t size) {
+    uintptr_t word;
+    for (size_t at = 0; allocation_count && at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (char *)data + at, sizeof word);
+        for (size_t i = allocation_count; i--;)
+            if (word - allocations[i].recorded < allocations[i].size) {
+                word += allocations[i].start - allocations[i].recorded;
+                memcpy((char *)data + at, &word, sizeof word);
+                break;
+            }
+    }
+    return data;
+}
+
+/* Callbacks */
+
+void await_callback(atomic_bool *called, cl_command_queue queue) {
+    for (unsigned pauses = 0; !atomic_exchange(called, 0); pause_briefly())
+        if (++pauses == 100 && queue)
+            clFlush(queue);
+}
+
+static void set(void *flag) {
+    atomic_store((atomic_bool *)flag, 1);
+}
+
+void CL_CALLBACK on_context_notify(const char *text, const void *details, size_t size, void *flag) {
+    (void)details, (void)size, (void)flag;
+    printf("the driver says: %s\n", text);
+}
+
+void CL_CALLBACK on_context_destructor(cl_context context, void *flag) {
+    (void)context, set(flag);
+}
+
+void CL_CALLBACK on_mem_destructor(cl_mem mem, void *flag) {
+    (void)mem, set(flag);
+}
+
+void CL_CALLBACK on_program_destructor(cl_program program, void *flag) {
+    (void)program, set(flag);
+}
+
+void CL_CALLBACK on_event_notify(cl_event event, cl_int state, void *flag) {
+    (void)event, (void)state, set(flag);
+}
+
+void CL_CALLBACK on_svm_free(cl_command_queue queue, cl_uint count, void **pointers, void *flag) {
+    (void)queue, (void)count, (void)pointers, set(flag);
+}
+
+void wait_and_release(cl_event event) {
+    clWaitForEvents(1, &event);
+    clReleaseEvent(event);
+}
+
+/* Threads */
+
+static struct worker {
+    int is_started;
+    pthread_cond_t changed;
+    void (*part)(void);
+} workers[MAX_THREADS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static _Noreturn void *work(void *argument) {
+    struct worker *worker = argument;
+    for (pthread_mutex_lock(&lock);; pthread_cond_wait(&worker->changed, &lock)) {
+        void (*part)(void) = worker->part;
+        if (part) {
+            pthread_mutex_unlock(&lock);
+            part();
+            pthread_mutex_lock(&lock);
+            worker->part = NULL;
+            pthread_cond_broadcast(&worker->changed);
+        }
+    }
+}
+
+void start_on_thread(int number, void (*part)(void)) {
+    struct worker *worker = &workers[number - 1];
+    pthread_t thread;
+    pthread_mutex_lock(&lock);
+    if (!worker->is_started++ &&
+        (pthread_cond_init(&worker->changed, NULL) || pthread_create(&thread, NULL, work, worker)))
+        stop(CANNOT_RUN, "cannot start a thread");
+    worker->part = part;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void await_thread(int number) {
+    struct worker *worker = &workers[number - 1];
+    pthread_mutex_lock(&lock);
+    while (worker->part)
+        pthread_cond_wait(&worker->changed, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+void on_thread(int number, void (*part)(void)) {
+    start_on_thread(number, part);
+    await_thread(number);
+}

@@ -1,0 +1,74 @@
+/* What main.c needs besides OpenCL. Nothing here is specific to the test case. */
+#ifndef SUPPORT_H
+#define SUPPORT_H
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_0_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_2_2_APIS
+#include <CL/cl.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+extern cl_platform_id platform;
+extern cl_device_id device;
+/* Receives each errcode_ret. */
+extern _Thread_local cl_int status;
+
+/* Picks the device that argv names by index or by a part of its name; by default the one called
+ * `preferred`, or the first. Then takes the steps, and gives the exit status. */
+int run(int argc, char **argv, const char *preferred, void (*steps)(void));
+void *extension(const char *name);
+
+/* Each of these ends the program with status 1 if a result is not as expected. */
+void check(const char *call, cl_int result, cl_int expected);
+void check_pointer(const char *call, const void *result, int expected);
+void poll_until_over(const char *call, cl_event event, cl_int expected);
+
+/* Host memory: `slices` times `rows` runs of `width` bytes. */
+struct area {
+    unsigned char *start;
+    size_t width, rows, slices, row_pitch, slice_pitch;
+};
+struct area bytes(unsigned char *start, size_t size);
+struct area box(unsigned char *start, size_t width, size_t rows, size_t slices, size_t row_pitch,
+                size_t slice_pitch);
+
+/* Zeroed memory that starts this far past a multiple of 4096. */
+unsigned char *host_memory(size_t size, size_t misalignment);
+/* A file's bytes, with a terminator. */
+void *load(const char *file);
+void put(struct area area, const char *file);
+/* `pixel_size` is 0 for a buffer. */
+void expect(const char *call, struct area area, const char *file, size_t pixel_size);
+void require_pitch(size_t pitch, size_t recorded);
+
+/* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with
+ * these filling new memory with a mark, and bytes that still hold it are not compared. */
+void unset_buffer(cl_context context, cl_mem buffer, size_t size);
+void unset_image(cl_context context, cl_mem image, size_t width, size_t height, size_t depth,
+                 size_t size);
+void unset_svm(cl_context context, void *start, size_t size);
+
+/* Data may hold pointers to shared allocations, which are made to point to this run's. */
+void allocated(void *start, size_t size, uint64_t recorded);
+void freed(void *start);
+void *relocated(void *data, size_t size);
+
+/* Callbacks set the flag that is their user_data. `queue` may be null. */
+void await_callback(atomic_bool *called, cl_command_queue queue);
+void CL_CALLBACK on_context_notify(const char *text, const void *details, size_t size, void *flag);
+void CL_CALLBACK on_context_destructor(cl_context context, void *flag);
+void CL_CALLBACK on_mem_destructor(cl_mem mem, void *flag);
+void CL_CALLBACK on_program_destructor(cl_program program, void *flag);
+void CL_CALLBACK on_event_notify(cl_event event, cl_int state, void *flag);
+void CL_CALLBACK on_svm_free(cl_command_queue queue, cl_uint count, void **pointers, void *flag);
+void wait_and_release(cl_event event);
+
+/* Each number is a thread that lasts. `on_thread` is `start_on_thread` and then `await_thread`. */
+void on_thread(int number, void (*part)(void));
+void start_on_thread(int number, void (*part)(void));
+void await_thread(int number);
+
+#endif

@@ -1,0 +1,117 @@
+//! Takes out what a trace holds. Nothing is run; [`crate::Replayer::contents`] gives the rest.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cltap_api::{Image, Kind, Role};
+use cltap_model::Model;
+use cltap_trace::{Captured, Content, Data, Moment, Note, Reader, Step, Trace};
+
+use crate::plan::{Action, MAX_TRANSFER, Origin};
+use crate::{Plan, Result, files};
+
+/// Writes sources, IL, binaries, headers, build options and build logs. Gives the files' names.
+pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
+    let (mut reader, mut model) = (Reader::new(Trace::open(trace)?)?, Model::default());
+    let (data, mut names, mut binaries) = (Data::open(trace)?, Vec::new(), Vec::new());
+    let mut write = |name: String, parts: &[&[u8]]| {
+        files::write_all(&folder.join(&name), parts).map(|()| names.push(name))
+    };
+    let stem = |program: Option<cltap_model::ObjectId>| {
+        program.map_or("program".into(), |id| format!("program_{}", id.number))
+    };
+    while let Some(step) = reader.advance()? {
+        model.apply(&reader, step, &mut ());
+        match (step, reader.note(), reader.enclosing_call().map_or(0, |call| call.seq)) {
+            (Step::Note, Note::BuildLog { program, device, log }, seq) => {
+                let device =
+                    model.objects.find(Kind::Device, *device).map_or(0, |id| id.number.get());
+                let program = stem(model.objects.find(Kind::Program, *program));
+                write(format!("{program}.call_{seq}.device_{device}.log"), &[log.as_bytes()])?;
+            }
+            (Step::Note, Note::Captured(captured), seq) => {
+                if let Captured::Code { content } = &**captured {
+                    binaries.push((seq, content.clone()));
+                }
+            }
+            (Step::Exit, ..) if !reader.call().by_cltap() => {
+                let call = reader.call();
+                let program = stem(model.frame().returned().or(model.frame().first(Kind::Program)));
+                if call.function.name == "clCreateProgramWithSource" && call.succeeded() {
+                    let strings = call.arg("strings").items().filter_map(|string| string.bytes());
+                    write(format!("{program}.cl"), &strings.collect::<Vec<_>>())?;
+                } else if call.function.role == Role::Build
+                    && let Some(options) =
+                        call.arg("options").bytes().filter(|text| !text.is_empty())
+                {
+                    write(format!("{program}.call_{}.options", call.seq), &[options, b"\n"])?;
+                }
+                let extension =
+                    if binaries.is_empty() || call.arg("il").is_missing() { "bin" } else { "spv" };
+                for (index, (_, content)) in
+                    binaries.extract_if(.., |code| code.0 == call.seq).enumerate()
+                {
+                    write(
+                        format!("{program}.{index}.{extension}"),
+                        &[&data.bytes(&content, MAX_TRANSFER)?],
+                    )?;
+                }
+            }
+            _ => {}
+        }
+    }
+    if model.program.process.capture && !reader.trace().is_live() {
+        for step in Plan::open(trace)?.steps()? {
+            let Action::Call(call) = step?.action else { continue };
+            for (name, content) in call.headers {
+                files::write_content(&folder.join(&name), &data, &content)
+                    .map(|()| names.push(name))?;
+            }
+        }
+    }
+    Ok(names)
+}
+
+/// Bytes that a capture holds for a call.
+pub struct Piece {
+    /// `sent`, `received`, `before` or `after`.
+    pub role: &'static str,
+    pub origin: Origin,
+    pub content: Content,
+}
+
+impl Piece {
+    /// The format and size of the pixels that it holds, which may be a part of an image.
+    pub fn image(&self) -> Option<Image> {
+        let (image, extent) = (self.origin.image?, self.origin.extent?);
+        let size = [extent.width / image.pixel_size()?, extent.rows, extent.slices];
+        (extent.bytes() == self.content.size()).then_some(Image { size, ..image })
+    }
+}
+
+/// [`Plan::data`] fetches their bytes.
+pub fn pieces(plan: &Arc<Plan>, seq: u64) -> Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    for step in plan.steps()? {
+        match Some(step?).filter(|step| step.seq == seq).map(|step| step.action) {
+            Some(Action::Call(call)) => {
+                let destination = *call.destination.unwrap_or_default();
+                let sent =
+                    |(_, content)| Piece { role: "sent", origin: destination.clone(), content };
+                pieces.extend(call.stores.into_iter().map(sent));
+                pieces.extend(call.snapshots.into_iter().map(|(moment, origin, content)| Piece {
+                    role: if moment == Moment::Before { "before" } else { "after" },
+                    origin,
+                    content,
+                }));
+            }
+            Some(Action::Expect(expect)) => pieces.push(Piece {
+                role: "received",
+                origin: expect.origin,
+                content: expect.content,
+            }),
+            _ => {}
+        }
+    }
+    Ok(pieces)
+}

@@ -1,0 +1,200 @@
+//! Writes a buffer's or an image's bytes as they are, as a NumPy array, or as a PNG.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::str::FromStr;
+
+use cltap_api::Image;
+use cltap_api::cl::*;
+
+use cltap_trace::{Content, Data};
+
+use crate::error::cannot;
+use crate::plan::MAX_TRANSFER;
+use crate::{Error, Result, sys};
+
+/// A sort of number, by NumPy's letter for it and its bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number(char, usize);
+
+impl FromStr for Number {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Number, String> {
+        match text.split_at_checked(1).map(|(sort, bits)| (sort, bits.parse::<usize>())) {
+            Some((sort @ ("u" | "i" | "f"), Ok(bits @ (8 | 16 | 32 | 64)))) if text != "f8" => {
+                Ok(Number(sort.chars().next().unwrap_or('u'), bits / 8))
+            }
+            _ => Err("expected u8 to u64, i8 to i64, f16, f32 or f64".into()),
+        }
+    }
+}
+
+/// How to read a buffer. An image's format speaks for itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub number: Number,
+    pub channels: u64,
+    /// Items in a row; `None` for one flat run.
+    pub width: Option<u64>,
+}
+
+impl Shape {
+    fn of(image: &Image) -> Option<Shape> {
+        let pixel = image.pixel_size()? as usize;
+        let number = match image.channel_type {
+            CL_UNORM_INT8 | CL_UNSIGNED_INT8 => Number('u', 1),
+            CL_SNORM_INT8 | CL_SIGNED_INT8 => Number('i', 1),
+            CL_UNORM_INT16 | CL_UNSIGNED_INT16 => Number('u', 2),
+            CL_SNORM_INT16 | CL_SIGNED_INT16 => Number('i', 2),
+            CL_UNSIGNED_INT32 => Number('u', 4),
+            CL_SIGNED_INT32 => Number('i', 4),
+            CL_HALF_FLOAT => Number('f', 2),
+            CL_FLOAT => Number('f', 4),
+            // A packed pixel stays one number.
+            _ => Number('u', pixel),
+        };
+        Some(Shape { number, channels: (pixel / number.1) as u64, width: Some(image.size[0]) })
+    }
+}
+
+/// The path's extension picks the form: `npy`, `png`, or anything else for the bytes as they are.
+pub fn write(path: &Path, bytes: &[u8], image: Option<&Image>, buffer: Shape) -> Result<()> {
+    let shape = image.and_then(Shape::of).unwrap_or(buffer);
+    let encoded = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("npy") => npy_header(&dimensions(bytes, image, shape)?, shape.number),
+        Some("png") => return write_all(path, &[&png(bytes, image, shape)?]),
+        _ => Vec::new(),
+    };
+    write_all(path, &[&encoded, bytes])
+}
+
+pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    let written = sys::create_private(path).map(BufWriter::new).and_then(|mut file| {
+        parts.iter().try_for_each(|part| file.write_all(part))?;
+        file.flush()
+    });
+    written.or_else(|error| cannot(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Takes a piece at a time into memory.
+pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Result<()> {
+    let (size, mut piece) = (content.size(), Vec::new());
+    if size > MAX_TRANSFER {
+        return cannot(format!("{} would be larger than 16 GiB", path.display()));
+    }
+    let unwritable = |error| Error::Cannot(format!("cannot write {}: {error}", path.display()));
+    let mut file = sys::create_private(path).map_err(unwritable)?;
+    for position in (0..size).step_by(Content::PIECE) {
+        piece.resize((size - position).min(Content::PIECE as u64) as usize, 0);
+        data.read(content, position, &mut piece)?;
+        file.write_all(&piece).map_err(unwritable)?;
+    }
+    Ok(())
+}
+
+/// Outermost first: slices, rows, columns and channels, as far as there are any.
+fn dimensions(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u64>> {
+    let row = (shape.number.1 as u64)
+        .saturating_mul(shape.channels)
+        .saturating_mul(shape.width.unwrap_or(1));
+    let size = bytes.len() as u64;
+    if row == 0 || !size.is_multiple_of(row) {
+        return cannot(format!("{size} bytes do not divide into rows or items of {row}"));
+    }
+    let slices =
+        image.map(|image| image.size[2]).filter(|&n| n > 1 && (size / row).is_multiple_of(n));
+    let all = [
+        slices,
+        Some(size / row / slices.unwrap_or(1)),
+        shape.width,
+        Some(shape.channels).filter(|&n| n > 1),
+    ];
+    Ok(all.into_iter().flatten().collect())
+}
+
+fn npy_header(dimensions: &[u64], Number(sort, size): Number) -> Vec<u8> {
+    const START: &[u8] = b"\x93NUMPY\x01\x00";
+    let shape: String = dimensions.iter().map(|length| format!("{length},")).collect();
+    let text = format!("{{'descr': '<{sort}{size}', 'fortran_order': False, 'shape': ({shape})}}");
+    let width = (START.len() + 2 + text.len() + 1).next_multiple_of(64) - START.len() - 3;
+    [START, &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()].concat()
+}
+
+fn value(Number(sort, size): Number, bytes: &[u8]) -> f64 {
+    let mut word = [0; 8];
+    word[8 - size..].copy_from_slice(bytes);
+    let (high, spare) = (u64::from_le_bytes(word), 64 - 8 * size);
+    match (sort, size) {
+        ('u', _) => (high >> spare) as f64,
+        ('i', _) => (high as i64 >> spare) as f64,
+        (_, 2) => half::f16::from_bits((high >> spare) as u16).into(),
+        (_, 4) => f32::from_bits((high >> spare) as u32).into(),
+        _ => f64::from_bits(high),
+    }
+}
+
+/// Slices lie one under another. Unsigned channels of 8 or 16 bits and floats from 0 to 1 keep their
+/// scale; other values are fitted to their range.
+#[allow(non_upper_case_globals, reason = "the specification's names")]
+fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
+    let (Some(width), channels @ 1..=4) = (shape.width, shape.channels as usize) else {
+        return cannot("a buffer becomes a picture only with --width, and 1 to 4 channels");
+    };
+    dimensions(bytes, image, shape)?;
+    let number = shape.number;
+    let values = || bytes.chunks_exact(number.1).map(|channel| value(number, channel));
+    let range = match number {
+        Number('u', 1) => (0.0, 255.0),
+        Number('u', 2) => (0.0, 65535.0),
+        _ => values()
+            .filter(|v| v.is_finite())
+            .fold((0.0, 1.0), |(low, high), v| (v.min(low), v.max(high))),
+    };
+    let order: &[usize] = match (channels, image.map(|image| image.channel_order)) {
+        (1, _) => &[0],
+        (2, _) => &[0, 1, usize::MAX],
+        (3, _) => &[0, 1, 2],
+        (_, Some(CL_BGRA | CL_sBGRA)) => &[2, 1, 0, 3],
+        (_, Some(CL_ARGB)) => &[1, 2, 3, 0],
+        (_, Some(CL_ABGR)) => &[3, 2, 1, 0],
+        _ => &[0, 1, 2, 3],
+    };
+    let depth = number.1.min(2);
+    let mut samples = Vec::new();
+    for pixel in bytes.chunks_exact(number.1 * channels) {
+        for &channel in order {
+            let level = pixel.chunks(number.1).nth(channel).map_or(range.0, |at| value(number, at));
+            let level = ((level - range.0) / (range.1 - range.0) * 65535.0).round() as u16;
+            samples.extend(&level.to_be_bytes()[..depth]);
+        }
+    }
+    let height = bytes.len() / (number.1 * channels) / width as usize;
+    let mut encoded = Vec::new();
+    let mut encoder = png::Encoder::new(&mut encoded, width as u32, height as u32);
+    encoder.set_color(match order.len() {
+        1 => png::ColorType::Grayscale,
+        3 => png::ColorType::Rgb,
+        _ => png::ColorType::Rgba,
+    });
+    encoder.set_depth(if depth == 1 { png::BitDepth::Eight } else { png::BitDepth::Sixteen });
+    let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(&samples));
+    written.map(|()| encoded).or_else(|error| cannot(format!("cannot make a PNG of it: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_png_holds_the_pixels_in_rgba_order() {
+        let image = Image::new(CL_MEM_OBJECT_IMAGE2D, [CL_BGRA, CL_UNORM_INT8], [1, 2, 0, 0]);
+        let encoded =
+            png(&[1, 2, 3, 4, 250, 251, 252, 255], Some(&image), Shape::of(&image).unwrap());
+        let mut reader =
+            png::Decoder::new(std::io::Cursor::new(encoded.unwrap())).read_info().unwrap();
+        let mut pixels = [0; 8];
+        assert_eq!(reader.next_frame(&mut pixels).unwrap().height, 2);
+        assert_eq!(pixels, [3, 2, 1, 4, 252, 251, 250, 255]);
+    }
+}

@@ -1,0 +1,22 @@
+//! Runs a capture again, compares traces, shrinks a capture, and writes one out as C.
+//!
+//! One [`Plan`] of a capture's calls serves a replay, a reduction and a C program. Only a
+//! [`Replayer`] runs a trace's kernels, and it does so in a child process.
+
+pub mod c;
+mod compare;
+pub mod diff;
+mod error;
+pub mod extract;
+pub mod files;
+pub mod plan;
+pub mod reduce;
+mod replayer;
+mod run;
+mod sys;
+
+pub use compare::{Floats, Tolerance};
+pub use error::{Error, Result};
+pub use plan::Plan;
+pub use replayer::{Contents, Device, Difference, End, Options, Outcome, Recording, Replayer};
+pub use run::serve_if_child;

@@ -1,0 +1,74 @@
+//! A capture as steps that can be taken again: by a replay, a reduction or a C program.
+//!
+//! Planning reads the trace twice. The first pass finds what a step must know of later ones, such
+//! as how large a block of host memory is; the second gives the steps one by one.
+
+mod calls;
+mod memory;
+mod notes;
+mod planner;
+mod special;
+mod step;
+mod uploads;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cltap_trace::note::Device;
+use cltap_trace::{Content, Data, Ending};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+pub use self::memory::Block;
+pub use self::planner::Steps;
+pub use self::step::*;
+use crate::{Error, Result};
+
+/// The most bytes of one transfer that are taken into memory at once.
+pub const MAX_TRANSFER: u64 = 16 << 30;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub path: PathBuf,
+    /// The program's name, and the device of its first queue or context. Safe to print.
+    pub program: String,
+    pub device: Option<Device>,
+    /// The host memory that calls use, in order of address.
+    pub blocks: Vec<Block>,
+    #[serde(skip)]
+    pub ending: Option<Ending>,
+    /// What a reader of the outcome should know.
+    pub remarks: Vec<String>,
+    /// It was recorded with `--verify`.
+    pub is_verified: bool,
+    pub longest_call_ns: u64,
+    /// Some memory object starts with bytes that nothing has set.
+    pub has_fresh_memory: bool,
+    /// The calls whose commands are settled before any replayed wait covers them.
+    unawaited: FxHashSet<u64>,
+    /// What whole objects held, by ticket.
+    snapshots: FxHashMap<u64, Content>,
+}
+
+impl Plan {
+    pub fn open(path: &Path) -> Result<Arc<Plan>> {
+        let mut survey = Steps::new(path, None)?;
+        while survey.try_next()?.is_some() {}
+        let plan = survey.into_plan().ok_or(Error::NotACapture)?;
+        Ok(Arc::new(Plan { path: std::path::absolute(path)?, ..plan }))
+    }
+
+    pub fn steps(self: &Arc<Plan>) -> Result<Steps> {
+        Steps::new(&self.path, Some(self.clone()))
+    }
+
+    pub fn data(&self) -> Result<Data> {
+        Ok(Data::open(&self.path)?)
+    }
+
+    /// Whether the call's command needs an event for its [`Action::Settle`] to wait on.
+    pub fn needs_event(&self, seq: u64) -> bool {
+        self.unawaited.contains(&seq)
+    }
+}

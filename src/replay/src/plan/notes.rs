@@ -1,0 +1,190 @@
+//! Plans what a capture's notes and the program's callbacks tell.
+
+use std::path::{Component, Path};
+
+use cltap_api::cl::CL_COMPLETE;
+use cltap_api::{Extent, Kind, Type, id};
+use cltap_model::Model;
+use cltap_model::show::printable;
+use cltap_trace::{Captured, Content};
+
+use super::planner::{Awaited, Open, Planner, Registered};
+use super::values::Checked;
+use super::{Action, Area, Call, Expect, Origin, Value};
+
+impl Planner {
+    /// `open` is the call that the note was written in.
+    pub(super) fn take_in(&mut self, captured: &Captured, open: &mut Open) {
+        match captured {
+            Captured::Stored { extent, content } => {
+                match (self.area_of(*extent, content), &mut open.draft) {
+                    (Ok(area), Ok(Some(draft))) => draft.stores.push((area, content.clone())),
+                    (Err(why), draft @ Ok(Some(_))) => *draft = Err(why),
+                    _ => {}
+                }
+                open.stored.push((*extent, content.clone()));
+            }
+            Captured::Loaded { ticket, extent, content }
+                if [None, open.ticket].contains(ticket) =>
+            {
+                open.loaded.push((*extent, content.clone()));
+            }
+            Captured::Loaded { ticket, extent, content } => {
+                if let Some((_, awaited)) =
+                    self.over.as_ref().filter(|over| Some(over.0) == *ticket)
+                {
+                    self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
+                }
+            }
+            Captured::Awaited { ticket } => {
+                let (seq, command, origin) = (open.seq, open.command, open.origin.clone());
+                self.awaited.insert(*ticket, Awaited { seq, command, origin });
+                open.ticket = Some(*ticket);
+            }
+            Captured::Over { ticket } => {
+                self.returned(open);
+                if let Some(awaited) = self.awaited.remove(ticket) {
+                    self.push(awaited.seq, Action::Settle);
+                    open.settled.push((awaited.seq, awaited.command));
+                    self.over = Some((*ticket, awaited));
+                }
+            }
+            Captured::Code { content } => open.code.push(content.clone()),
+            Captured::Headers { folders, files } => {
+                if let Ok(Some(draft)) = &mut open.draft
+                    && let Err(why) = add_headers(draft, open.seq, folders, files)
+                {
+                    open.draft = Err(why);
+                }
+            }
+            &Captured::Reading { ticket, mem, moment } => open.readings.push((ticket, mem, moment)),
+            Captured::Snapshot { ticket, content } => {
+                if self.known.is_none() {
+                    self.found.snapshots.insert(*ticket, content.clone());
+                }
+            }
+            Captured::SharedBuffer { size } => open.shared_size = *size,
+            Captured::Missing { what } if !matches!(open.draft, Ok(None)) => {
+                open.draft = Err(format!("the capture lacks {}", printable(what)));
+            }
+            Captured::Missing { .. } => {}
+        }
+    }
+
+    /// Only the second pass has any.
+    pub(super) fn snapshot(&self, ticket: u64) -> Option<Content> {
+        self.known.as_ref()?.snapshots.get(&ticket).cloned()
+    }
+
+    pub(super) fn area_of(&mut self, extent: Extent, content: &Content) -> Checked<Area> {
+        match extent.bytes() == content.size() {
+            true => self.addresses.area(extent),
+            false => Err("its data is not as long as the memory that it belongs in".into()),
+        }
+    }
+
+    fn expect(&mut self, seq: u64, mut origin: Origin, extent: Extent, content: Content) {
+        // What is found in an allocation after a command need not be that command's transfer.
+        if origin.extent.is_none_or(|moved| moved.bytes() != content.size()) {
+            origin = Origin { function: origin.function, ..Origin::default() };
+        }
+        let action = match self.area_of(extent, &content) {
+            Ok(area) => Action::Expect(Box::new(Expect { area, content, origin })),
+            Err(why) => Action::Gap(format!("{}: {why}", origin.function)),
+        };
+        self.push(seq, action);
+    }
+
+    pub(super) fn after_exit(&mut self, model: &Model, call: &cltap_trace::Call, open: Open) {
+        for (extent, content) in open.loaded {
+            self.expect(open.seq, open.origin.clone(), extent, content);
+        }
+        let is_replayed_wait = call.succeeded()
+            && (call.blocks() || call.function.name == "clGetEventInfo")
+            && !self.has_threads();
+        for (seq, command) in open.settled {
+            if !is_replayed_wait || command.is_none_or(|id| model.commands.get(id).is_some()) {
+                self.found.unawaited.insert(seq);
+            }
+        }
+    }
+
+    /// Remembers a callback that tells of a command's progress. No other holds a replay up.
+    pub(super) fn register(&mut self, model: &Model, call: &cltap_trace::Call, draft: &Call) {
+        let mut params = draft.function.params.iter().zip(&draft.args);
+        let callback = params.find_map(|(param, value)| match param.shape.ty {
+            Type::Callback(callback) if *value == Value::Callback => Some(usize::from(callback)),
+            _ => None,
+        });
+        let Some(callback @ (id::event_notify | id::svm_free)) = callback else { return };
+        let number = |name| call.arg(name).number().unwrap_or(0);
+        let event = model.frame().first(Kind::Event).and_then(|id| model.objects.get(id));
+        let queue = model.frame().first(Kind::Queue).or(event.and_then(|event| event.parent));
+        let (key, status) = (
+            (callback, number("event"), number("user_data")),
+            number("command_exec_callback_type"),
+        );
+        let registered = Registered { seq: call.seq, status: status as i32, queue };
+        self.registered.entry(key).or_default().push(registered);
+    }
+
+    pub(super) fn called_back(&mut self, model: &Model, call: &cltap_trace::Call) {
+        let number = |name| call.arg(name).number().unwrap_or(0);
+        let Some(callback) = self.functions[call.function.id] else { return };
+        let key = (callback.id, number("event"), number("user_data"));
+        let status = (number("event_command_status") as i32).max(CL_COMPLETE);
+        let Some(waiting) = self.registered.get_mut(&key) else { return };
+        let Some(position) = waiting.iter().position(|one| one.status == status) else { return };
+        let Registered { seq, queue, .. } = waiting.remove(position);
+        if waiting.is_empty() {
+            self.registered.remove(&key);
+        }
+        let is_held = |id: &_| model.objects.get(*id).is_some_and(|queue| queue.references > 0);
+        self.push(seq, Action::Await(queue.filter(is_held)));
+    }
+}
+
+/// Has the build look first in a folder of its own, which holds the captured files.
+fn add_headers(
+    draft: &mut Call,
+    seq: u64,
+    folders: &[String],
+    files: &[(String, Content)],
+) -> Checked<()> {
+    let inside = |path: &str| {
+        let is_plain =
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        let is_safe = is_plain && !path.contains(|c: char| c.is_control() || "\"\\:".contains(c));
+        let safe = is_safe.then(|| format!("include/{seq}/{path}"));
+        safe.ok_or_else(|| format!("the header path {} leaves its folder", printable(path)))
+    };
+    let mut options = Vec::new();
+    for folder in folders {
+        let quote = if folder.contains(' ') { "\"" } else { "" };
+        options.extend(format!("-I {quote}{}{quote} ", inside(folder)?).bytes());
+    }
+    if let Value::Text(given) = draft.arg("options") {
+        options.extend(given);
+    }
+    draft.set("options", Value::Text(options.into()));
+    let file = |(path, content): &(String, Content)| Ok((inside(path)?, content.clone()));
+    draft.headers = files.iter().map(file).collect::<Checked<_>>()?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_cannot_be_written_outside_its_folder() {
+        let add = |path: &str| {
+            let mut build = Call::new(id::clBuildProgram, Vec::new());
+            add_headers(&mut build, 7, &[], &[(path.into(), Content::default())]).map(|()| build)
+        };
+        assert_eq!(add("a/b.h").unwrap().headers[0].0, "include/7/a/b.h");
+        for path in ["../a.h", "/etc/a.h", "a/../../b.h", "..\\a.h", "a\n.h"] {
+            assert!(add(path).is_err(), "{path}");
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! Follows a trace, and puts steps in order.
+//!
+//! A call takes the place of its entry, but is complete only at its exit; so steps wait in a queue
+//! until all before them are.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+
+use cltap_api::{Extent, Function, Kind, Role, builtin};
+use cltap_hazards::{describe_state, plural};
+use cltap_model::{CommandId, Model, ObjectId};
+use cltap_trace::{Content, Moment, Note, Reader, Trace};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::memory::Addresses;
+use super::uploads::Uploads;
+use super::values::Checked;
+use super::{Action, Call, Origin, Plan, Step};
+use crate::Result;
+use crate::error::cannot;
+
+/// Stands for whichever thread is free.
+const ANY_LANE: usize = usize::MAX;
+const MAX_LANES: usize = 4096;
+
+/// A call of the program's that has been entered.
+pub(super) struct Open {
+    pub seq: u64,
+    lane: usize,
+    /// Its place in the queue, and how many calls had one by then.
+    slot: Option<(usize, u64)>,
+    pub may_wait: bool,
+    pub has_returned: bool,
+    pub is_apart: bool,
+    /// `Ok(None)` for a call that a replay does without.
+    pub draft: Checked<Option<Call>>,
+    pub command: Option<CommandId>,
+    /// Its command waits for a user event that is not set.
+    pub is_gated: bool,
+    /// What it reads from a memory object into host memory.
+    pub origin: Origin,
+    /// The storage that it uploads to, where in it, and from which host memory.
+    pub upload: Option<(ObjectId, Extent, Extent)>,
+    /// What notes have told so far.
+    pub stored: Vec<(Extent, Content)>,
+    pub loaded: Vec<(Extent, Content)>,
+    pub code: Vec<Content>,
+    pub readings: Vec<(u64, u64, Moment)>,
+    pub shared_size: u64,
+    pub ticket: Option<u64>,
+    pub settled: Vec<(u64, Option<CommandId>)>,
+}
+
+/// A command whose end a note will tell.
+pub(super) struct Awaited {
+    pub seq: u64,
+    pub command: Option<CommandId>,
+    pub origin: Origin,
+}
+
+/// A callback that has yet to come.
+pub(super) struct Registered {
+    pub seq: u64,
+    pub status: i32,
+    pub queue: Option<ObjectId>,
+}
+
+#[derive(Default)]
+pub(super) struct Planner {
+    /// The first pass fills this in.
+    pub found: Plan,
+    /// The second pass has it from the first.
+    pub known: Option<Arc<Plan>>,
+    /// This build's function for each of the trace's, where they agree.
+    pub functions: Vec<Option<&'static Function>>,
+    pub addresses: Addresses,
+    pub uploads: Uploads,
+    pub awaited: FxHashMap<u64, Awaited>,
+    /// The one that was last noted as over.
+    pub over: Option<(u64, Awaited)>,
+    /// The replay's own block for each surface, and the bytes given out for those.
+    pub surface_blocks: FxHashMap<ObjectId, u64>,
+    pub surface_sizes: FxHashMap<ObjectId, u64>,
+    pub own_bytes: u64,
+    /// By the callback's id, its event and its `user_data`.
+    pub registered: FxHashMap<(usize, u64, u64), Vec<Registered>>,
+    pub has_queue: bool,
+    pub skipped: u64,
+    /// Each thread's, outermost first.
+    pub open: FxHashMap<u32, Vec<Open>>,
+    /// By thread, and by the number of waits that a call is nested in.
+    lanes: FxHashMap<(u32, usize), usize>,
+    /// `None` keeps the place of an open call.
+    queue: VecDeque<Option<SmallVec<[Step; 1]>>>,
+    first_slot: usize,
+    placed_calls: u64,
+}
+
+impl Planner {
+    fn lane(&mut self, key: (u32, usize)) -> usize {
+        let next = self.lanes.len();
+        *self.lanes.entry(key).or_insert(next)
+    }
+
+    pub fn has_threads(&self) -> bool {
+        self.lanes.len() > 1
+    }
+
+    /// Adds a step that any thread may take.
+    pub fn push(&mut self, seq: u64, action: Action) {
+        self.queue.push_back(Some([Step { seq, lane: ANY_LANE, action }].into()));
+    }
+
+    fn enter(&mut self, model: &Model, call: &cltap_trace::Call) {
+        let mut open = Open {
+            seq: call.seq,
+            lane: ANY_LANE,
+            slot: None,
+            may_wait: false,
+            has_returned: false,
+            is_apart: false,
+            draft: Ok(None),
+            command: model.frame().command,
+            is_gated: false,
+            origin: Origin::default(),
+            upload: None,
+            stored: Vec::new(),
+            loaded: Vec::new(),
+            code: Vec::new(),
+            readings: Vec::new(),
+            shared_size: 0,
+            ticket: None,
+            settled: Vec::new(),
+        };
+        if call.is_callback() {
+            self.called_back(model, call);
+        } else {
+            open.draft = self.draft(model, call, &mut open);
+        }
+        if !matches!(open.draft, Ok(None)) {
+            // Some drivers drain a queue in its last release.
+            let drains = call.function.role == Role::Release
+                && model.frame().all.iter().any(|h| matches!(h.kind, Kind::Queue | Kind::Context));
+            open.may_wait = call.blocks() || drains;
+            let outer = self.open.get(&call.thread).into_iter().flatten();
+            open.lane = self.lane((call.thread, outer.filter(|outer| outer.may_wait).count()));
+            self.placed_calls += 1;
+            open.slot = Some((self.first_slot + self.queue.len(), self.placed_calls));
+            self.queue.push_back(None);
+        }
+        self.open.entry(call.thread).or_default().push(open);
+    }
+
+    /// The driver has returned from the call, though its exit may not be recorded yet.
+    pub fn returned(&mut self, open: &mut Open) {
+        let overtaken = open.slot.is_some_and(|slot| slot.1 != self.placed_calls);
+        if !std::mem::replace(&mut open.has_returned, true) && open.may_wait && overtaken {
+            open.is_apart = true;
+            let step = Step { seq: open.seq, lane: open.lane, action: Action::Return };
+            self.queue.push_back(Some([step].into()));
+        }
+    }
+
+    /// `is_made`: a replay makes the call although it has no exit.
+    fn exit(&mut self, model: &Model, call: &cltap_trace::Call, is_made: bool) {
+        let Some(mut open) = self.open.get_mut(&call.thread).and_then(Vec::pop) else { return };
+        self.returned(&mut open);
+        let took = call.end.filter(|_| call.repeat == 1).map_or(0, |end| end - call.start);
+        self.found.longest_call_ns = self.found.longest_call_ns.max(took);
+        let actions = match call.end.is_some() || is_made {
+            true => self.complete(model, call, &mut open),
+            false => SmallVec::new(),
+        };
+        if let Some((slot, _)) = open.slot {
+            let step = |action| Step { seq: open.seq, lane: open.lane, action };
+            self.queue[slot - self.first_slot] = Some(actions.into_iter().map(step).collect());
+        }
+        self.after_exit(model, call, open);
+    }
+
+    fn pop(&mut self) -> Option<Step> {
+        loop {
+            let steps = self.queue.front_mut()?.as_mut()?;
+            if !steps.is_empty() {
+                return Some(steps.remove(0));
+            }
+            self.queue.pop_front();
+            self.first_slot += 1;
+        }
+    }
+}
+
+/// A plan's steps, in order.
+pub struct Steps {
+    reader: Reader,
+    model: Model,
+    planner: Planner,
+    has_ended: bool,
+    /// The lane of the last step, and the lanes that are in a call that was made apart.
+    last_lane: usize,
+    away: Vec<usize>,
+}
+
+impl Steps {
+    pub(super) fn new(path: &Path, known: Option<Arc<Plan>>) -> Result<Steps> {
+        let trace = Trace::open(path)?;
+        if trace.is_live() {
+            return Err(cltap_trace::Error::Live.into());
+        } else if trace.pointer_width() != size_of::<usize>() {
+            let bits = trace.pointer_width() * 8;
+            return cannot(format!("the trace is of a {bits}-bit program, and this cltap is not"));
+        }
+        let ours = |theirs: &Function| {
+            let agrees = |ours: &&Function| {
+                (&ours.name, &ours.params, ours.returns)
+                    == (&theirs.name, &theirs.params, theirs.returns)
+            };
+            builtin().functions.iter().find(agrees)
+        };
+        let planner = Planner {
+            functions: trace.api().functions.iter().map(ours).collect(),
+            addresses: Addresses::new(known.as_ref().map(|plan| &plan.blocks[..])),
+            known,
+            ..Planner::default()
+        };
+        let (reader, model) = (Reader::new(trace)?, Model::default());
+        Ok(Steps { reader, model, planner, has_ended: false, last_lane: 0, away: Vec::new() })
+    }
+
+    pub fn try_next(&mut self) -> Result<Option<Step>> {
+        loop {
+            if let Some(step) = self.planner.pop() {
+                return self.place(step).map(Some);
+            } else if self.has_ended {
+                return Ok(None);
+            }
+            self.advance()?;
+        }
+    }
+
+    fn place(&mut self, mut step: Step) -> Result<Step> {
+        if step.lane == ANY_LANE {
+            let is_away = self.away.contains(&self.last_lane);
+            step.lane = if is_away { self.planner.lane((0, 0)) } else { self.last_lane };
+        }
+        match &step.action {
+            Action::Call(call) if call.apart => self.away.push(step.lane),
+            Action::Return => self.away.retain(|&lane| lane != step.lane),
+            _ => {}
+        }
+        self.last_lane = step.lane;
+        if step.lane >= MAX_LANES {
+            return cannot("the program has more than 4,096 threads");
+        }
+        Ok(step)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        use cltap_trace::Step::*;
+        let Some(step) = self.reader.advance()?.filter(|&step| step != Gap) else {
+            self.end();
+            return Ok(());
+        };
+        self.model.apply(&self.reader, step, &mut ());
+        match step {
+            Note => self.note(),
+            _ if self.reader.call().by_cltap() => {}
+            // Whatever is no capture says so in its first note.
+            Enter if self.model.program.process.pid != 0 && !self.model.program.process.capture => {
+                return Err(crate::Error::NotACapture);
+            }
+            Enter => self.planner.enter(&self.model, self.reader.call()),
+            _ => self.planner.exit(&self.model, self.reader.call(), false),
+        }
+        Ok(())
+    }
+
+    fn note(&mut self) {
+        let Note::Captured(captured) = self.reader.note() else { return };
+        let thread = self.reader.thread();
+        if let Some(mut open) = self.planner.open.get_mut(&thread).and_then(Vec::pop) {
+            self.planner.take_in(captured, &mut open);
+            self.planner.open.entry(thread).or_default().push(open);
+        }
+    }
+
+    /// A call that the process died in is made. One that merely outlasted the recording is not.
+    fn end(&mut self) {
+        let trace = self.reader.trace();
+        let died = self.model.program.exiting.is_none() && describe_state(trace).is_none();
+        let mut open: Vec<_> = self.reader.open_calls().filter(|call| !call.by_cltap()).collect();
+        open.sort_by_key(|call| std::cmp::Reverse(call.seq));
+        for call in open {
+            let is_made = describe_state(trace).is_none() && (died || !call.blocks());
+            self.planner.exit(&self.model, call, is_made);
+        }
+        self.has_ended = true;
+    }
+
+    /// What the first pass has found; `None` if the trace is no capture.
+    pub(super) fn into_plan(self) -> Option<Plan> {
+        let Steps { reader, model, planner, .. } = self;
+        let mut remarks = Vec::from_iter(describe_state(reader.trace()).map(String::from));
+        if planner.skipped != 0 {
+            let calls = plural(planner.skipped, "call");
+            remarks.push(format!("left out: {calls} with invalid arguments and no effect"));
+        }
+        if model.program.has_unknown_function {
+            remarks.push("the program looked up a function that cltap does not record".into());
+        }
+        model.program.process.capture.then(|| Plan {
+            program: model.program.name(),
+            blocks: planner.addresses.into_blocks(),
+            ending: reader.trace().ending(),
+            is_verified: model.program.process.verify,
+            remarks,
+            ..planner.found
+        })
+    }
+}
+
+impl Iterator for Steps {
+    type Item = Result<Step>;
+
+    fn next(&mut self) -> Option<Result<Step>> {
+        self.try_next().transpose()
+    }
+}

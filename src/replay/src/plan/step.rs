@@ -1,0 +1,260 @@
+//! What a plan is made of. Nothing here holds an address of the traced process that a driver
+//! could follow, and every length has been checked against what it counts.
+
+use cltap_api::{Extent, Function, Image, builtin};
+use cltap_model::ObjectId;
+use cltap_trace::{Content, Data, Error, Moment};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The recorded call that it belongs to.
+    pub seq: u64,
+    /// The thread that takes it, from 0.
+    pub lane: usize,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Call(Box<Call>),
+    /// The call that was made [`Call::apart`] returns.
+    Return,
+    /// The call's command has ended.
+    Settle,
+    Expect(Box<Expect>),
+    /// The callback that the call registered comes, perhaps only once this queue is flushed.
+    Await(Option<ObjectId>),
+    /// The call cannot be made, for this reason, and nothing after it can be trusted.
+    Gap(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// Of this build's description.
+    pub function: &'static Function,
+    pub args: Vec<Value>,
+    pub result: Expected,
+    pub returns: Returned,
+    /// What the program put in host memory first.
+    pub stores: Vec<(Area, Content)>,
+    /// Where those bytes go, if they go to a memory object.
+    pub destination: Option<Box<Origin>>,
+    /// Whole objects as they were around its command, where the capture has them.
+    pub snapshots: Vec<(Moment, Origin, Content)>,
+    /// The files that a build includes, by relative paths that are safe to create.
+    pub headers: Vec<(String, Content)>,
+    /// It waits while other threads go on.
+    pub apart: bool,
+    /// A [`Action::Settle`] follows.
+    pub settles: bool,
+    /// The storage that its command uses, and whether it may change it.
+    pub touches: Vec<(ObjectId, bool)>,
+    /// The spaces that it unmaps or frees.
+    pub closes: Vec<u64>,
+}
+
+impl Call {
+    /// Arguments left off the end are null.
+    pub(super) fn new(id: usize, mut args: Vec<Value>) -> Call {
+        let function = &builtin().functions[id];
+        args.resize(function.params.len(), Value::Null);
+        Call {
+            function,
+            args,
+            result: Expected::Status(0),
+            returns: Returned::Nothing,
+            stores: Vec::new(),
+            destination: None,
+            snapshots: Vec::new(),
+            headers: Vec::new(),
+            apart: false,
+            settles: false,
+            touches: Vec::new(),
+            closes: Vec::new(),
+        }
+    }
+
+    pub fn arg(&self, name: &str) -> &Value {
+        self.function.param(name).map_or(&Value::Null, |param| &self.args[param])
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: Value) {
+        if let Some(param) = self.function.param(name) {
+            self.args[param] = value;
+        }
+    }
+
+    pub fn is_query(&self) -> bool {
+        self.function.name.starts_with("clGet")
+    }
+
+    /// The arguments, and all that they hold.
+    pub fn each_value<'a>(&'a self, visit: &mut impl FnMut(&'a Value)) {
+        fn walk<'a>(values: &'a [Value], visit: &mut impl FnMut(&'a Value)) {
+            for value in values {
+                visit(value);
+                if let Value::List(items) = value {
+                    walk(items, visit);
+                }
+            }
+        }
+        walk(&self.args, visit);
+    }
+
+    /// The objects that it makes.
+    pub fn made(&self) -> impl Iterator<Item = ObjectId> {
+        let outputs = self.args.iter().flat_map(|value| match value {
+            Value::Made { objects, .. } => &objects[..],
+            _ => &[],
+        });
+        let returned = match self.returns {
+            Returned::Object(id, _) | Returned::Allocation { id, .. } => Some(id),
+            _ => None,
+        };
+        outputs.copied().chain(returned)
+    }
+}
+
+/// An argument, or a part of one. The parameter's shape says how it lies in memory.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Number(u64),
+    Object(ObjectId),
+    /// Those that the replay runs on.
+    Platform,
+    Device,
+    Place(Place),
+    Bytes(Box<[u8]>),
+    /// Without a terminator.
+    Text(Box<[u8]>),
+    /// IL or a binary.
+    Code(Content),
+    /// Items, fields, properties without their terminator, or the handle in a kernel argument.
+    List(Vec<Value>),
+    /// An output of this many bytes.
+    Room(u64),
+    /// An output of this many handles, the first of which are these objects.
+    Made {
+        room: u64,
+        objects: Vec<ObjectId>,
+    },
+    Callback,
+    UserData,
+}
+
+impl Value {
+    pub fn number(&self) -> u64 {
+        if let Value::Number(number) = self { *number } else { 0 }
+    }
+
+    pub fn object(&self) -> Option<ObjectId> {
+        if let Value::Object(id) = self { Some(*id) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Status(i32),
+    /// No pointer, from a function that has no error code.
+    Null,
+    /// A query's status, which another device need not give.
+    Answer(i32),
+    /// A poll that saw its command end with this status. It is repeated until the command ends.
+    Ended(i32),
+    Any,
+    /// The recording ends inside the call.
+    Unfinished,
+}
+
+#[derive(Clone, Debug)]
+pub enum Returned {
+    Nothing,
+    Object(ObjectId, Option<Memory>),
+    /// A new space. Its recorded address tells pointers to it in data.
+    Allocation {
+        id: ObjectId,
+        memory: Memory,
+        address: u64,
+    },
+    /// A new space, laid out like this in the recording. An image's region may get other pitches.
+    Mapping {
+        extent: Extent,
+        image: Option<(Image, [u64; 3])>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    /// With an image's pixels packed tightly.
+    pub size: u64,
+    pub image: Option<Image>,
+    /// Nothing has set its bytes.
+    pub is_fresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    /// By position in [`super::Plan::blocks`].
+    Block(usize),
+    /// Memory that the driver gave to the call with this number.
+    Space(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub base: Base,
+    pub offset: u64,
+}
+
+/// Host memory. The extent counts from the base.
+#[derive(Clone, Copy, Debug)]
+pub struct Area {
+    pub base: Base,
+    pub extent: Extent,
+    /// It is all of a mapped image, and takes the pitches that the driver gives.
+    pub is_mapped_image: bool,
+}
+
+/// What a command must have left in host memory.
+#[derive(Clone, Debug)]
+pub struct Expect {
+    pub area: Area,
+    pub content: Content,
+    pub origin: Origin,
+}
+
+impl Expect {
+    /// The upload that should have come back, where the recording holds something else.
+    pub fn upload_if_other(&self, data: &Data) -> Result<Option<Vec<u8>>, Error> {
+        let size = self.content.size();
+        let Some((upload, part)) = self.origin.uploaded.as_ref().filter(|up| up.1.bytes() == size)
+        else {
+            return Ok(None);
+        };
+        if upload.size() == size && upload.digest == self.content.digest {
+            return Ok(None);
+        }
+        let recorded = data.bytes(&self.content, super::MAX_TRANSFER)?;
+        let mut sent = vec![0; recorded.len()];
+        let mut rest = &mut sent[..];
+        for run in part.runs() {
+            let into = rest.split_off_mut(..(run.end - run.start) as usize);
+            data.read(upload, run.start, into.ok_or(Error::MissingData)?)?;
+        }
+        Ok((sent != recorded).then_some(sent))
+    }
+}
+
+/// The part of an object that bytes come from, or go to.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    pub function: &'static str,
+    pub object: Option<ObjectId>,
+    pub image: Option<Image>,
+    /// Within the object, with an image's pixels packed tightly.
+    pub extent: Option<Extent>,
+    /// The part of an upload that nothing has changed since, if the bytes are that.
+    pub uploaded: Option<(Content, Extent)>,
+}

@@ -1,0 +1,179 @@
+//! What each call depends on: the calls that one needs, and the subsets that make sense.
+
+use std::sync::Arc;
+
+use cltap_api::{Kind, Role};
+use cltap_model::ObjectId;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::plan::{Action, Base, Call, Value};
+use crate::{Plan, Result};
+
+/// Positions in a [`Graph`], in order.
+pub type Calls = Vec<usize>;
+
+#[derive(Default)]
+struct Node {
+    seq: u64,
+    role: Role,
+    is_query: bool,
+    is_apart: bool,
+    /// Its first argument, and the index of the kernel argument that it sets.
+    subject: Option<ObjectId>,
+    index: u64,
+    uses: Vec<ObjectId>,
+    makes: Vec<ObjectId>,
+    /// The calls whose mappings and allocations it uses.
+    spaces: Vec<u64>,
+    touches: Vec<(ObjectId, bool)>,
+}
+
+impl Node {
+    fn add(&mut self, call: &Call) {
+        (self.role, self.is_query) = (call.function.role, call.is_query());
+        (self.subject, self.index) =
+            (call.args.first().and_then(Value::object), call.arg("arg_index").number());
+        self.is_apart |= call.apart;
+        call.each_value(&mut |value| match value {
+            Value::Object(id) => self.uses.push(*id),
+            Value::Place(place) => {
+                if let Base::Space(seq) = place.base {
+                    self.spaces.push(seq);
+                }
+            }
+            _ => {}
+        });
+        self.makes.extend(call.made());
+        self.touches.extend(&call.touches);
+    }
+}
+
+pub struct Graph {
+    nodes: Vec<Node>,
+    pub has_threads: bool,
+}
+
+/// What the calls that a slice has kept so far need of earlier ones.
+#[derive(Default)]
+struct Needs {
+    objects: FxHashSet<ObjectId>,
+    data: FxHashSet<ObjectId>,
+    spaces: FxHashSet<u64>,
+    /// For each launched kernel, the arguments that a later call sets.
+    settled: FxHashMap<ObjectId, FxHashSet<u64>>,
+}
+
+impl Needs {
+    fn wants(&mut self, node: &Node, is_wide: bool) -> bool {
+        let subject = node.subject.filter(|id| self.objects.contains(id));
+        let is_container = |id: ObjectId| matches!(id.kind, Kind::Context | Kind::Queue);
+        let prepares = match (node.role, subject) {
+            (_, None) => false,
+            (Role::SetArg, Some(kernel)) => {
+                self.settled.entry(kernel).or_default().insert(node.index)
+            }
+            (Role::Retain | Role::Release, _) => is_wide,
+            (Role::Finish | Role::Flush | Role::Barrier, _) => is_wide,
+            _ if node.is_query => is_wide && subject.is_some_and(|id| id.kind == Kind::Event),
+            (_, Some(id)) => !is_container(id) && node.makes.is_empty(),
+        };
+        prepares
+            || self.spaces.contains(&node.seq)
+            || node.makes.iter().any(|id| self.objects.contains(id))
+            || node
+                .touches
+                .iter()
+                .any(|(id, writes)| (*writes || is_wide) && self.data.contains(id))
+            || (is_wide && node.role == Role::Wait)
+    }
+
+    fn keep(&mut self, node: &Node) {
+        self.objects.extend(&node.uses);
+        self.objects.extend(&node.makes);
+        self.data.extend(node.touches.iter().map(|touch| touch.0));
+        self.spaces.extend(&node.spaces);
+        if node.role != Role::SetArg {
+            node.uses.iter().for_each(|id| _ = self.settled.remove(id));
+        }
+    }
+}
+
+impl Graph {
+    pub fn new(plan: &Arc<Plan>) -> Result<Graph> {
+        let (mut nodes, mut has_threads) = (Vec::<Node>::new(), false);
+        for step in plan.steps()? {
+            let step = step?;
+            let Action::Call(call) = &step.action else { continue };
+            if nodes.last().is_none_or(|last| last.seq != step.seq) {
+                nodes.push(Node { seq: step.seq, ..Node::default() });
+            }
+            nodes.last_mut().into_iter().for_each(|node| node.add(call));
+            has_threads |= step.lane != 0;
+        }
+        Ok(Graph { nodes, has_threads })
+    }
+
+    pub fn all(&self) -> Calls {
+        (0..self.nodes.len()).collect()
+    }
+
+    pub fn find(&self, seqs: &[u64]) -> Calls {
+        let position = |seq| self.nodes.binary_search_by_key(seq, |node| node.seq).ok();
+        let found: std::collections::BTreeSet<_> = seqs.iter().filter_map(position).collect();
+        found.into_iter().collect()
+    }
+
+    pub fn seqs(&self, calls: &[usize]) -> Vec<u64> {
+        calls.iter().map(|&call| self.nodes[call].seq).collect()
+    }
+
+    /// Whether one of the calls waits for another thread.
+    pub fn waits_for_thread(&self, calls: &[usize]) -> bool {
+        calls.iter().any(|&call| self.nodes[call].is_apart)
+    }
+
+    /// `seeds` and the earlier calls that they depend on. A wide slice also has the waits, and all
+    /// else that is done to the same objects.
+    pub fn slice(&self, seeds: &[usize], is_wide: bool) -> Calls {
+        let (mut needs, mut kept) = (Needs::default(), Vec::new());
+        for (position, node) in
+            self.nodes.iter().enumerate().take(seeds.last().map_or(0, |last| last + 1)).rev()
+        {
+            if needs.wants(node, is_wide) || seeds.contains(&position) {
+                needs.keep(node);
+                kept.push(position);
+            }
+        }
+        kept.reverse();
+        kept
+    }
+
+    /// Makes a program of any subset: drops calls on objects that it does not make, and a release
+    /// for each retain that it lacks, and sets the user events that it makes.
+    pub fn mend(&self, calls: &[usize]) -> Calls {
+        let (mut made, mut kept_seqs) = (FxHashSet::default(), FxHashSet::default());
+        let (mut lost_references, mut kept) = (FxHashMap::<ObjectId, u32>::default(), Vec::new());
+        let mut wanted = calls.iter().peekable();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let mut keeps = wanted.next_if_eq(&&position).is_some() || node.role == Role::SetStatus;
+            keeps = keeps
+                && node.uses.iter().all(|id| made.contains(id))
+                && node.spaces.iter().all(|seq| kept_seqs.contains(seq));
+            match (node.role, node.subject.filter(|id| made.contains(id))) {
+                (Role::Retain, Some(id)) if !keeps => *lost_references.entry(id).or_default() += 1,
+                (Role::Release, Some(id)) => {
+                    if let Some(lost) = lost_references.get_mut(&id).filter(|lost| **lost > 0) {
+                        (*lost, keeps) = (*lost - 1, false);
+                    }
+                }
+                _ => {}
+            }
+            if keeps {
+                made.extend(node.makes.iter().copied());
+                kept_seqs.insert(node.seq);
+                kept.push(position);
+            }
+        }
+        kept
+    }
+}

@@ -1,0 +1,334 @@
+//! Starts replays in child processes, so that a driver's crash or hang is an outcome.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use cltap_api::builtin;
+use cltap_config::{launcher, variable};
+use cltap_model::ObjectId;
+use cltap_model::show::printable;
+use cltap_trace::Ending;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::error::cannot;
+use crate::plan::Memory;
+use crate::run::{self, Job, Progress, Verdict};
+use crate::{Plan, Result, Tolerance, sys};
+
+/// A step may take this long, plus ten times the longest recorded call.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A verdict lists this many differences at most.
+pub(crate) const MAX_DIFFERENCES: usize = 10_000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Options {
+    /// An index into [`Replayer::devices`], or a part of a device's or platform's name. By default,
+    /// the device with the recorded name, or else the first.
+    pub device: Option<String>,
+    /// The last call to make.
+    pub until: Option<u64>,
+    pub tolerance: Tolerance,
+    /// How long a step may take before it counts as a hang.
+    pub timeout: Option<Duration>,
+    /// Memory objects, allocations and programs, such as `mem#3`, for [`Outcome::contents`].
+    pub save: Vec<String>,
+    /// Only these calls are made.
+    pub subset: Option<Vec<u64>>,
+    pub one_thread: bool,
+    /// Go on after a call fails that succeeded in the recording.
+    pub keep_going: bool,
+    /// Record the replay as a capture, in a temporary folder inside this one.
+    pub record_in: Option<PathBuf>,
+}
+
+/// Text is safe to print.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    pub platform: String,
+    pub driver: String,
+    pub(crate) indices: [usize; 2],
+    pub(crate) version: (u32, u32),
+    pub(crate) is_recorded_one: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub seq: u64,
+    pub function: String,
+    /// Lines that are safe to print.
+    pub text: String,
+    /// For a difference in data, the replay's first byte that differs.
+    pub(crate) byte: Option<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum End {
+    #[default]
+    Finished,
+    /// The replay cannot go on, for this reason.
+    Stopped(String),
+    /// `during` is a call's number and function; `None` before the first or after the last.
+    Crashed {
+        ending: Ending,
+        during: Option<(u64, &'static str)>,
+        output: String,
+    },
+    Hung {
+        after: Duration,
+        during: Option<(u64, &'static str)>,
+    },
+}
+
+/// An object as the replay left it: an image's pixels with no gaps, or a program's binary.
+pub struct Contents {
+    pub object: String,
+    pub memory: Option<Memory>,
+    pub bytes: Vec<u8>,
+}
+
+/// A capture of a replay, which is deleted unless it is kept.
+pub struct Recording {
+    folder: tempfile::TempDir,
+}
+
+impl Recording {
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join("replay.cltap")
+    }
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub device: Option<Device>,
+    pub calls: u64,
+    /// Transfers to the host that were compared.
+    pub reads: u64,
+    pub differences: Vec<Difference>,
+    pub remarks: Vec<String>,
+    pub end: End,
+    pub contents: Vec<Contents>,
+    pub recording: Option<Recording>,
+}
+
+pub struct Replayer {
+    program: PathBuf,
+    args: Vec<OsString>,
+    /// The variables that attach the library, and whether every replay needs it.
+    attach: Vec<(String, OsString)>,
+    has_fixes: bool,
+}
+
+impl Replayer {
+    /// Children are `program` with `args`. It must call [`crate::serve_if_child`] before it starts.
+    pub fn new(program: PathBuf, args: Vec<OsString>) -> Replayer {
+        Replayer { program, args, attach: Vec::new(), has_fixes: false }
+    }
+
+    /// Gives the variables that attach the library, which workarounds and recording need.
+    pub fn with_library(self, attach: Vec<(String, OsString)>, has_fixes: bool) -> Replayer {
+        Replayer { attach, has_fixes, ..self }
+    }
+
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        let (verdict, outcome) = self.start(&Job::default(), PATIENCE * 6)?;
+        match outcome.end {
+            End::Finished => Ok(verdict.devices),
+            End::Stopped(why) => cannot(why),
+            _ => cannot("an OpenCL driver crashed or hung while its devices were listed"),
+        }
+    }
+
+    /// Runs the capture's calls, its kernels included, and compares what they give.
+    pub fn replay(&self, plan: &Plan, options: &Options) -> Result<Outcome> {
+        // The search for a device would be recorded too.
+        let device = options.record_in.as_ref().map(|_| self.choose(plan, options)).transpose()?;
+        self.replay_on(device, plan, options)
+    }
+
+    /// Replays up to a call, and gives a buffer's, an image's or an allocation's bytes then.
+    pub fn contents(
+        &self,
+        plan: &Plan,
+        device: Option<&str>,
+        until: u64,
+        object: ObjectId,
+    ) -> Result<Contents> {
+        let (device, save) = (device.map(Into::into), vec![object.to_string()]);
+        let options = Options { device, until: Some(until), save, ..Options::default() };
+        let mut outcome = self.attempt(None, plan, &options, None)?;
+        match (outcome.contents.pop(), outcome.end.describe()) {
+            (Some(contents), _) => Ok(contents),
+            (None, why) => cannot(why.unwrap_or_else(|| "the replay stopped early".into())),
+        }
+    }
+
+    pub(crate) fn choose(&self, plan: &Plan, options: &Options) -> Result<Device> {
+        run::choose(self.devices()?, options.device.as_deref(), plan).or_else(cannot)
+    }
+
+    /// Bytes that nothing has set come back as anything. So where data differs, a second replay
+    /// fills new memory with a mark; only what differs in both, and is not the mark, counts.
+    pub(crate) fn replay_on(
+        &self,
+        device: Option<Device>,
+        plan: &Plan,
+        options: &Options,
+    ) -> Result<Outcome> {
+        let mut outcome = self.attempt(device, plan, options, None)?;
+        let byte = outcome.differences.iter().find_map(|difference| difference.byte);
+        let Some(byte) = byte.filter(|_| plan.has_fresh_memory) else { return Ok(outcome) };
+        let mark = if byte == 0xa5 { 0x9c } else { 0xa5 };
+        let quiet = Options { record_in: None, save: Vec::new(), ..options.clone() };
+        let marked = self.attempt(outcome.device.clone(), plan, &quiet, Some(mark))?;
+        if std::mem::discriminant(&marked.end) != std::mem::discriminant(&outcome.end) {
+            return Ok(outcome);
+        }
+        let first = std::mem::replace(&mut outcome.differences, marked.differences);
+        if first.len() < MAX_DIFFERENCES {
+            let seqs: FxHashSet<_> = first.iter().map(|difference| difference.seq).collect();
+            outcome.differences.retain(|difference| seqs.contains(&difference.seq));
+        }
+        if outcome.differences.len() < first.len() {
+            outcome
+                .remarks
+                .push("some reads hold bytes that nothing had set; those were not compared".into());
+        }
+        Ok(outcome)
+    }
+
+    pub(crate) fn attempt(
+        &self,
+        device: Option<Device>,
+        plan: &Plan,
+        options: &Options,
+        mark: Option<u8>,
+    ) -> Result<Outcome> {
+        let patience = PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10);
+        let job = Job { plan: Some(plan.clone()), options: options.clone(), device, mark };
+        Ok(self.start(&job, options.timeout.unwrap_or(patience))?.1)
+    }
+
+    fn start(&self, job: &Job, patience: Duration) -> Result<(Verdict, Outcome)> {
+        let folder = sys::private_temporary_folder(&std::env::temp_dir())?;
+        let file = |name: &str| folder.path().join(name);
+        let writer = BufWriter::new(File::create(file(run::JOB))?);
+        serde_json::to_writer(writer, job).map_err(std::io::Error::from)?;
+        let progress = Progress::create(&file(run::PROGRESS))?;
+        let mut log = sys::create_private(&file("output"))?;
+
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).env(run::FOLDER, std::path::absolute(folder.path())?);
+        // Kernels print what the trace's author likes.
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+        let place = job.options.record_in.as_deref().map(sys::private_temporary_folder);
+        let recording = place.transpose()?.map(|folder| Recording { folder });
+        if recording.is_some() || self.has_fixes {
+            command.envs(self.attach.clone()).env(launcher::FOLDER, folder.path());
+            command.env(variable("record"), if recording.is_some() { "1" } else { "0" });
+        }
+        if let Some(recording) = &recording {
+            let path = std::path::absolute(recording.path())?.to_string_lossy().replace('%', "%%");
+            command.env(variable("output"), path).env(variable("capture"), "1");
+        }
+        let ending = supervise(command.spawn()?, &progress, patience)?;
+
+        let read = |file| serde_json::from_reader(BufReader::new(file)).ok();
+        let mut verdict: Verdict =
+            File::open(file(run::VERDICT)).ok().and_then(read).unwrap_or_default();
+        let (seq, function) = progress.place();
+        let function = builtin().functions.get(function).map(|function| &function.name[..]);
+        let during = function.filter(|_| seq != 0 && !verdict.is_final).map(|name| (seq, name));
+        let is_whole = verdict.ran_to_the_end;
+        let end = match (ending, verdict.stopped.take()) {
+            (_, Some(why)) => End::Stopped(why),
+            // Whatever was left pending may upset a driver's exit handlers.
+            (ending, _) if verdict.is_final && (!is_whole || ending == Ending::Exited(0)) => {
+                End::Finished
+            }
+            (Ending::KilledForStall, _) => End::Hung { after: patience, during },
+            (ending, _) => End::Crashed { ending, during, output: last_lines(&mut log)? },
+        };
+        if let Some(path) = recording.as_ref().map(Recording::path) {
+            cltap_trace::Trace::open(&path)?.record_ending(&path, ending)?;
+        }
+        let load = |(index, (object, memory))| {
+            Ok(Contents { object, memory, bytes: fs::read(run::saved_path(folder.path(), index))? })
+        };
+        let outcome = Outcome {
+            device: verdict.device.take(),
+            calls: verdict.calls,
+            reads: verdict.reads,
+            differences: std::mem::take(&mut verdict.differences),
+            remarks: std::mem::take(&mut verdict.remarks),
+            end,
+            contents: verdict.saved.drain(..).enumerate().map(load).collect::<Result<_>>()?,
+            recording,
+        };
+        Ok((verdict, outcome))
+    }
+}
+
+fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Result<Ending> {
+    let (began, mut last) = (Instant::now(), (0, Instant::now()));
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(sys::ending(status));
+        } else if progress.steps() != last.0 {
+            last = (progress.steps(), Instant::now());
+        // A driver takes its time to start.
+        } else if last.1.elapsed() > patience.max(if last.0 == 0 { PATIENCE } else { patience }) {
+            child.kill()?;
+            child.wait()?;
+            return Ok(Ending::KilledForStall);
+        }
+        let pause = began.elapsed() / 100;
+        std::thread::sleep(pause.clamp(Duration::from_millis(1), Duration::from_millis(20)));
+    }
+}
+
+fn last_lines(log: &mut File) -> Result<String> {
+    let (length, mut tail) = (log.metadata()?.len(), Vec::new());
+    log.seek(SeekFrom::Start(length.saturating_sub(1000)))?;
+    log.take(1000).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).lines().map(printable).collect::<Vec<_>>().join("\n"))
+}
+
+impl End {
+    /// Lines that are safe to print; `None` if the replay finished.
+    pub fn describe(&self) -> Option<String> {
+        let place = |during: &Option<(u64, &str)>| match during {
+            Some((seq, function)) => format!("in #{seq} {function}"),
+            None => "outside any replayed call".into(),
+        };
+        Some(match self {
+            End::Finished => return None,
+            End::Stopped(why) => why.clone(),
+            End::Crashed { ending, during, output } => {
+                let how = cltap_hazards::describe_ending(*ending);
+                format!("the driver crashed {}: the replay {how}\n{output}", place(during))
+                    .trim()
+                    .into()
+            }
+            End::Hung { after, during } => {
+                let seconds = after.as_secs_f64();
+                format!(
+                    "the driver hung {}: no progress for {seconds:.1} s (--timeout)",
+                    place(during)
+                )
+            }
+        })
+    }
+}
+
+impl Recording {
+    /// Gives it this name, which must be in the folder that it was recorded in.
+    pub fn keep(self, path: &Path) -> Result<()> {
+        Ok(fs::rename(self.path(), path)?)
+    }
+}

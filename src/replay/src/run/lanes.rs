@@ -1,0 +1,75 @@
+//! Takes each step on its own thread. The machine goes from thread to thread, so steps keep their
+//! order; only a call that waited for another thread is made without it.
+
+use std::sync::mpsc::{Receiver, channel};
+
+use super::Stopped;
+use super::machine::{Machine, Prepared};
+use crate::plan::{Action, Step};
+
+pub fn run(mut machine: Box<Machine>) -> ! {
+    let (sender, receiver) = channel();
+    machine.lanes.insert(0, sender);
+    pass(machine, 0);
+    work(0, &receiver)
+}
+
+fn pass(mut machine: Box<Machine>, lane: usize) {
+    if !machine.lanes.contains_key(&lane) {
+        let (sender, receiver) = channel();
+        let thread = std::thread::Builder::new().stack_size(8 << 20);
+        if let Err(error) = thread.spawn(move || work(lane, &receiver)) {
+            machine.conclude(Err(format!("cannot start a thread: {error}")));
+        }
+        machine.lanes.insert(lane, sender);
+    }
+    _ = machine.lanes[&lane].clone().send(machine);
+}
+
+fn work(lane: usize, turns: &Receiver<Box<Machine>>) -> ! {
+    let mut away = None;
+    // The machine holds every sender, so only a panic on another thread ends this.
+    while let Ok(mut machine) = turns.recv() {
+        match take_steps(&mut machine, lane, &mut away) {
+            Ok(Some((next, mut apart))) => {
+                pass(machine, next);
+                apart.iter_mut().for_each(Prepared::invoke);
+                away = apart.or(away);
+            }
+            Ok(None) => machine.conclude(Ok(())),
+            Err(why) => machine.conclude(Err(why)),
+        }
+    }
+    std::process::abort()
+}
+
+/// Gives the lane that is next, and a call to make once the machine has gone there.
+fn take_steps(
+    machine: &mut Machine,
+    lane: usize,
+    away: &mut Option<Prepared>,
+) -> Stopped<Option<(usize, Option<Prepared>)>> {
+    while let Some(next) = machine.next_lane()? {
+        let Some(Step { seq, action, .. }) = machine.next.take_if(|_| next == lane) else {
+            return Ok(Some((next, None)));
+        };
+        match action {
+            Action::Call(call) => match machine.prepare(seq, call)? {
+                Some(call) if call.is_apart => {
+                    return Ok(Some((machine.next_lane()?.unwrap_or(lane), Some(call))));
+                }
+                Some(mut call) => {
+                    call.invoke();
+                    machine.complete(call);
+                }
+                None => {}
+            },
+            Action::Return => away.take().into_iter().for_each(|call| machine.complete(call)),
+            Action::Settle => machine.settle(seq),
+            Action::Expect(expect) => machine.expect(seq, &expect)?,
+            Action::Await(queue) => machine.await_callback(seq, queue),
+            Action::Gap(why) => return Err(format!("cannot replay #{seq} {why}")),
+        }
+    }
+    Ok(None)
+}
