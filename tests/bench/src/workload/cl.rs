@@ -191,6 +191,12 @@ impl Queue {
         call!(clEnqueueWriteBuffer(self.0, buffer.0, CL_TRUE, 0, size, host, 0, null(), null_mut()))
     }
 
+    /// `data` must stay as it is until the queue is finished.
+    pub fn start_write(&self, buffer: &Buffer, data: &[u8]) -> Result<()> {
+        let (size, host) = (data.len(), data.as_ptr().cast());
+        call!(clEnqueueWriteBuffer(self.0, buffer.0, 0, 0, size, host, 0, null(), null_mut()))
+    }
+
     pub fn read(&self, buffer: &Buffer, data: &mut [u8]) -> Result<()> {
         let (size, host) = (data.len(), data.as_mut_ptr().cast());
         call!(clEnqueueReadBuffer(self.0, buffer.0, CL_TRUE, 0, size, host, 0, null(), null_mut()))

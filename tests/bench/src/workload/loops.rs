@@ -70,6 +70,20 @@ pub fn transfer(device: &Device, direction: Direction, count: u64, bytes: usize)
     })
 }
 
+pub fn stream(device: &Device, count: u64, bytes: usize) -> Result<Timing> {
+    const IN_FLIGHT: usize = 4;
+    let (queue, buffer) = (device.queue()?, device.buffer(bytes)?);
+    let data: Vec<u8> = (0..(IN_FLIGHT * bytes) as u64).map(|i| varied(i) as u8).collect();
+    queue.write(&buffer, &data[..bytes])?;
+    Timing::of_steps(count, |count| {
+        (0..count).try_for_each(|_| {
+            let started =
+                data.chunks(bytes).try_for_each(|source| queue.start_write(&buffer, source));
+            queue.finish().and(started)
+        })
+    })
+}
+
 pub fn image(device: &Device, direction: Direction, count: u64, padding: usize) -> Result<Timing> {
     let (queue, image) = (device.queue()?, device.frame()?);
     let bytes = (FRAME[0] * 4 + padding) * FRAME[1];

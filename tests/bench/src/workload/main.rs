@@ -40,6 +40,13 @@ enum Mode {
         #[arg(long, default_value = "4194304")]
         bytes: NonZeroUsize,
     },
+    /// A step is four non-blocking writes from different sources, and a clFinish
+    Stream {
+        #[arg(long, default_value = "300")]
+        transfers: NonZeroU64,
+        #[arg(long, default_value = "4194304")]
+        bytes: NonZeroUsize,
+    },
     /// A step is one blocking transfer of a 1080p RGBA8 image
     Image {
         direction: loops::Direction,
@@ -84,6 +91,7 @@ fn main() -> Result<()> {
         Mode::Transfer { direction, transfers, bytes } => {
             loops::transfer(&device, direction, transfers.get(), bytes.get())
         }
+        Mode::Stream { transfers, bytes } => loops::stream(&device, transfers.get(), bytes.get()),
         Mode::Image { direction, transfers, padding } => {
             loops::image(&device, direction, transfers.get(), padding)
         }

@@ -14,6 +14,7 @@ mod launches;
 mod memory;
 mod pitch;
 mod polling;
+mod sampling;
 mod size;
 mod startup;
 mod transfers;
@@ -25,4 +26,4 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] =
-    sections![calls, launches, transfers, pitch, size, memory, startup, polling, check];
+    sections![calls, launches, transfers, sampling, pitch, size, memory, startup, polling, check];
