@@ -1,8 +1,12 @@
 //! Runs every case of every program under `tests/programs`, without cltap and with it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
+use cltap_hazards::{Checker, Severity};
 use cltap_test_support::{Case, Plain, Ran, cases, program};
+use cltap_trace::{Reader, Trace};
 use libtest_mimic::{Arguments, Trial};
 
 /// A program that should hang has shown enough of it after this long.
@@ -51,6 +55,34 @@ fn run(case: &Case) {
     }
     case.all("says").for_each(|text| assert!(traced.has(text), "no {text:?}: {traced}"));
     assert!(!traced.has("fault in cltap"), "{traced}");
+    sandbox.traces().iter().for_each(|trace| any_tail_checks_alike(&sandbox.path(trace)));
+}
+
+/// At the size limit, a trace may come to begin anywhere. That must raise no new alarm.
+fn any_tail_checks_alike(path: &Path) {
+    let open = || Trace::open(path).unwrap();
+    let alarms = |mut checker: Checker| -> BTreeSet<_> {
+        let report = checker.finish(|_| {});
+        assert!(report.error.is_none(), "{:?}", report.error);
+        report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity > Severity::Note)
+            .map(|finding| finding.id)
+            .collect()
+    };
+    let (whole, mut head) =
+        (alarms(Checker::new(open(), &[]).unwrap()), Checker::new(open(), &[]).unwrap());
+    for step in 0.. {
+        let more = head.take_steps(1 + step / 40);
+        let bookmark = head.condense(if step % 5 == 4 { 4 } else { 1000 }).unwrap();
+        let seq = bookmark.seq();
+        let tail = alarms(Checker::reading(Reader::resume(open(), bookmark).unwrap(), &[]));
+        assert!(tail.is_subset(&whole), "from call {seq} on: {tail:?}, and in all: {whole:?}");
+        if !more {
+            break;
+        }
+    }
 }
 
 fn main() {

@@ -12,6 +12,7 @@ mod below;
 mod bypass;
 mod caller;
 mod capture;
+mod checkpoints;
 mod driver;
 mod entry;
 mod fixes;

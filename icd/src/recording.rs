@@ -41,7 +41,13 @@ fn create(settings: &Settings) -> Result<Sink, String> {
     for attempt in 1.. {
         let stopped = stop_message(path.clone(), settings.max_size);
         match Sink::create(&path, settings.max_size, Box::new(stopped)) {
-            Ok(sink) => return Ok(sink),
+            Ok(mut sink) => {
+                // A capture cannot be replayed without its start.
+                if !settings.capture {
+                    sink.keep_newest(crate::checkpoints::start);
+                }
+                return Ok(sink);
+            }
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => {
                 return Err(format!("cannot create the trace {}: {error}", path.display()));
@@ -56,11 +62,15 @@ fn create(settings: &Settings) -> Result<Sink, String> {
     Err("no name for the trace is free".into())
 }
 
-fn stop_message(path: PathBuf, max_size: u64) -> impl Fn(Stop, Option<io::Error>) {
+fn stop_message(path: PathBuf, max_size: u64) -> impl Fn(Option<Stop>, Option<io::Error>) {
     move |reason, cause| {
         let path = path.display();
         match (reason, cause) {
-            (Stop::SizeLimit, _) => tracing::warn!(
+            (None, _) => tracing::warn!(
+                "cltap: {path} has reached its size limit (--max-size {}); from now on its oldest calls make room for new ones",
+                bytesize::ByteSize(max_size)
+            ),
+            (Some(Stop::SizeLimit), _) => tracing::warn!(
                 "cltap: recording stopped: {path} has reached its size limit (--max-size {}); the program runs on",
                 bytesize::ByteSize(max_size)
             ),

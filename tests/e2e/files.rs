@@ -46,7 +46,9 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     run("-o flag.cltap", "variable.cltap").says("the trace is flag.cltap");
     run("--max-size lots", "").exits(2).says("--max-size: \"lots\" is not a size");
     sandbox.write("cltap.toml", "max_sise = '1M'");
-    run("", "").exits(2).says(r#"cltap.toml: unknown key "max-sise"; did you mean "max-size"?"#);
+    run("", "")
+        .exits(2)
+        .says(r#"cltap.toml: line 1: unknown key "max-sise"; did you mean "max-size"?"#);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod copies;
 mod depths;
 mod files;
 mod findings;
+mod flight_recorder;
 mod processes;
 mod real_programs;
 mod record;

@@ -122,7 +122,7 @@ fn recording_stops_with_one_message_and_the_program_runs_on() {
     for (script, message) in [
         (r#""$CLTAP" run -o t.cltap "$PROGRAM" full-disk"#, "No space left on device"),
         (
-            r#""$CLTAP" run -o t.cltap --max-size 200K "$PROGRAM" many"#,
+            r#""$CLTAP" run -o t.cltap --capture --max-size 200K "$PROGRAM" many"#,
             "has reached its size limit",
         ),
     ] {

@@ -2,14 +2,14 @@
 
 use cltap_api::Api;
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
-use cltap_trace::{Call, Error, Note, Reader, Step, Trace};
+use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 
 use crate::context::{Context, View};
 use crate::findings::Findings;
 use crate::report::command_line;
 use crate::rule::{Rule, Topic};
 use crate::stall::Stalls;
-use crate::{Finding, HAZARDS, Report, Suppression};
+use crate::{Finding, HAZARDS, Report, Suppression, earlier};
 
 /// Positions in [`HAZARDS`].
 type Subscribers = Vec<usize>;
@@ -91,6 +91,20 @@ impl Rules {
         }
     }
 
+    #[cold]
+    fn inherit(&mut self, view: View<'_>, findings: &[cltap_trace::earlier::Finding]) {
+        for (key, kept) in findings.iter().filter_map(|kept| Some((earlier::key(kept)?, kept))) {
+            let describe =
+                |finding: &mut Finding| earlier::describe(finding, kept, view.reader.trace().api());
+            self.findings.add(
+                key,
+                kept.count.min(1 << 48),
+                || view.model.program.module_name(kept.caller),
+                describe,
+            );
+        }
+    }
+
     fn give_outcome(&mut self, view: View<'_>, call: &Call) {
         while let Some(position) = self.awaited.iter().position(|awaited| awaited.0 == call.seq) {
             let hazard = self.awaited.remove(position).1;
@@ -130,6 +144,9 @@ impl Observer for Dispatch<'_> {
             rules.give_outcome(view, call);
         }
         let resumed = match change {
+            Change::Note(Note::Earlier(earlier), _) => {
+                return rules.inherit(view, &earlier.findings);
+            }
             Change::Note(Note::Overdue, _) => {
                 return rules
                     .stalls
@@ -168,8 +185,12 @@ pub struct Checker {
 
 impl Checker {
     pub fn new(trace: Trace, suppressions: &[Suppression]) -> Result<Checker, Error> {
+        Ok(Checker::reading(Reader::new(trace)?, suppressions))
+    }
+
+    pub fn reading(reader: Reader, suppressions: &[Suppression]) -> Checker {
         let all: Vec<_> = HAZARDS.iter().map(|hazard| (hazard.rule)()).collect();
-        let subscriptions = Subscriptions::new(&all, trace.api());
+        let subscriptions = Subscriptions::new(&all, reader.trace().api());
         let rules = Rules {
             all,
             subscriptions,
@@ -178,14 +199,7 @@ impl Checker {
             awaited: Vec::new(),
         };
         let (model, symbols) = (Model::default(), Symbols::default());
-        Ok(Checker {
-            reader: Reader::new(trace)?,
-            model,
-            rules,
-            symbols,
-            past_gap: false,
-            error: None,
-        })
+        Checker { reader, model, rules, symbols, past_gap: false, error: None }
     }
 
     pub fn reader(&mut self) -> &mut Reader {
@@ -194,11 +208,15 @@ impl Checker {
 
     /// Checks some of what can be read, a few milliseconds' worth. Gives whether there is more.
     pub fn work(&mut self) -> bool {
-        const BATCH: usize = 1 << 17;
+        self.take_steps(1 << 17)
+    }
+
+    /// [`Checker::work`] for this many records at most.
+    pub fn take_steps(&mut self, steps: usize) -> bool {
         if self.error.is_some() {
             return false;
         }
-        for _ in 0..BATCH {
+        for _ in 0..steps {
             match self.reader.advance() {
                 Ok(Some(Step::Gap)) => self.past_gap = true,
                 Ok(Some(step)) if self.past_gap => self.model.apply(&self.reader, step, &mut ()),
@@ -219,8 +237,44 @@ impl Checker {
 
     /// [`Checker::work`] on a trace that may be growing, a moment behind its program.
     pub fn follow(&mut self) -> bool {
-        self.error = self.error.take().or_else(|| self.reader.catch_up(true).err());
+        self.catch_up(true);
         self.work()
+    }
+
+    /// Takes in what the trace has gained. If the program has dropped calls that this had yet to
+    /// read, it starts over from what the trace keeps of them.
+    pub fn catch_up(&mut self, lag: bool) {
+        self.error = self.error.take().or_else(|| self.reader.catch_up(lag).err());
+        if matches!(self.error, Some(Error::Overwritten))
+            && let Ok(reader) = self.reader.trace().reopen().and_then(Reader::new)
+        {
+            let old = std::mem::replace(self, Checker::reading(reader, &[]));
+            (self.symbols, self.rules.findings) = (old.symbols, old.rules.findings.emptied());
+        }
+    }
+
+    /// Checks as far as `need` says, and condenses all up to there.
+    pub fn checkpoint(&mut self, need: Need) -> Option<Bookmark> {
+        self.reader.catch_up(false).ok()?;
+        while self.reader.latest_chunk() <= need.past_chunk && self.take_steps(256) {}
+        self.condense(need.items)
+    }
+
+    /// The place that has been reached, with notes that stand in for all before it.
+    pub fn condense(&self, items: usize) -> Option<Bookmark> {
+        // A stall that may yet end is found again in what follows, if it does not.
+        let stalled = self.is_stalled();
+        let findings = self
+            .rules
+            .findings
+            .so_far()
+            .into_iter()
+            .filter(|entry| !(stalled && entry.2.id == "stalled-command"));
+        let keep =
+            |(key, count, finding)| earlier::keep(key, count, finding, self.reader.trace().api());
+        let mut bookmark = self.reader.bookmark();
+        bookmark.notes = self.model.summarize(items, findings.take(items / 4).map(keep).collect());
+        self.error.is_none().then_some(bookmark)
     }
 
     /// Whether the process had begun to exit as of the last record read.
@@ -248,9 +302,15 @@ impl Checker {
 
     /// Checks all that is left, calling `progress` with the bytes read so far. Call it once.
     pub fn finish(&mut self, mut progress: impl FnMut(u64)) -> Report {
-        self.error = self.error.take().or_else(|| self.reader.catch_up(false).err());
-        while self.work() {
-            progress(self.reader.progress());
+        // The second round only has work where the first found itself left behind.
+        for _ in 0..2 {
+            self.catch_up(false);
+            while self.work() {
+                progress(self.reader.progress());
+            }
+            if self.error.is_none() {
+                break;
+            }
         }
         let view = View { model: &self.model, reader: &self.reader };
         if self.error.is_none() {

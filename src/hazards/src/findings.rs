@@ -48,11 +48,28 @@ pub struct Findings {
     by_key: FxHashMap<Key, usize>,
     entries: Vec<Entry>,
     places: FxHashMap<(usize, Severity), usize>,
+    /// What was announced before the check started over.
+    announced: Vec<Key>,
 }
 
 impl Findings {
     pub fn new(suppressions: &[Suppression]) -> Findings {
         Findings { suppressions: suppressions.into(), ..Findings::default() }
+    }
+
+    /// For a check that starts over, and must not announce the same again.
+    pub fn emptied(mut self) -> Findings {
+        let announced = self
+            .so_far()
+            .into_iter()
+            .filter(|entry| entry.2.announced && !self.announced.contains(entry.0));
+        let announced: Vec<_> = announced.map(|entry| entry.0.clone()).collect();
+        self.announced.extend(announced);
+        Findings {
+            suppressions: self.suppressions,
+            announced: self.announced,
+            ..Findings::default()
+        }
     }
 
     /// Counts `times` occurrences. `module` and `describe` are only needed for a key's first.
@@ -69,7 +86,7 @@ impl Findings {
             .get(&key)
             .copied()
             .unwrap_or_else(|| self.first_of(key, module(), describe));
-        self.entries[index].count += times;
+        self.entries[index].count = self.entries[index].count.saturating_add(times);
         Ticket(index)
     }
 
@@ -94,12 +111,13 @@ impl Findings {
         if *places > MAX_PLACES {
             (key.caller, key.kernel) = (suppressed.into(), None);
         }
-        let position = key.hazard;
+        let (position, announced) = (key.hazard, self.announced.contains(&key));
         *self.by_key.entry(key).or_insert_with(|| {
             let blank = Finding {
                 id: hazard.id,
                 severity,
                 fixes: hazard.fixes.into(),
+                announced,
                 ..Finding::default()
             };
             let mut finding = (!suppressed).then_some(blank);
@@ -107,6 +125,18 @@ impl Findings {
             self.entries.push(Entry { hazard: position, finding, count: 0 });
             self.entries.len() - 1
         })
+    }
+
+    /// The findings so far, worst first, with their keys and counts.
+    pub fn so_far(&self) -> Vec<(&Key, u64, &Finding)> {
+        let entries = self.by_key.iter().map(|(key, &index)| (key, index, &self.entries[index]));
+        let mut all: Vec<_> = entries
+            .filter_map(|(key, index, entry)| {
+                Some((index, (key, entry.count, entry.finding.as_ref()?)))
+            })
+            .collect();
+        all.sort_unstable_by_key(|(index, (key, ..))| (Reverse(key.severity), *index));
+        all.into_iter().map(|entry| entry.1).collect()
     }
 
     /// Takes an occurrence back, and gives its finding.

@@ -8,6 +8,7 @@
 mod checker;
 mod context;
 mod culprit;
+mod earlier;
 mod finding;
 mod findings;
 mod fold;
@@ -24,7 +25,7 @@ pub use checker::Checker;
 pub use finding::{Evidence, Finding, Severity};
 pub use findings::Suppression;
 pub use fold::{Folded, Likeness, Together, fold, some_of};
-pub use report::{Report, describe_ending, describe_state};
+pub use report::{Report, describe_dropped, describe_ending, describe_state};
 pub use rule::Hazard;
 pub use rules::HAZARDS;
 pub use words::{count, plural};

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use cltap_api::Kind;
 use cltap_model::Program;
 use cltap_model::show::duration;
-use cltap_trace::{Ending, Error, Stop, Trace};
+use cltap_trace::{Ending, Error, Reader, Stop, Trace};
 use serde::Serialize;
 
 use crate::context::{Fate, View};
@@ -28,6 +28,8 @@ pub struct Report {
     /// Those that the program made queues on, or else all that it saw, with their drivers.
     pub devices: Vec<String>,
     pub ending: Option<String>,
+    /// What the trace has dropped at its size limit.
+    pub dropped: Option<String>,
     /// Why the trace is not the whole story.
     pub incomplete: Option<String>,
     #[serde(skip)]
@@ -74,6 +76,13 @@ pub fn describe_state(trace: &Trace) -> Option<&'static str> {
     }
 }
 
+/// What a reader that began at the trace's checkpoint has not seen.
+pub fn describe_dropped(reader: &Reader) -> Option<String> {
+    let dropped = Some(reader.resumed_after()).filter(|&seq| seq != 0)?;
+    let kept = "their findings and the objects that were still alive are kept";
+    Some(format!("calls 1 to {} were dropped at the size limit; {kept}", crate::count(dropped)))
+}
+
 impl Report {
     pub(crate) fn new(
         view: View<'_>,
@@ -113,6 +122,7 @@ impl Report {
             duration_ns: view.reader.time(),
             devices,
             ending: trace.ending().map(describe_ending).or(unseen),
+            dropped: describe_dropped(view.reader),
             incomplete: describe_state(trace).map(Into::into),
             findings,
             suppressed,
@@ -146,7 +156,11 @@ impl Report {
             duration(self.duration_ns)
         );
         let devices = self.devices.iter().map(|device| format!("device: {device}"));
-        std::iter::once(first).chain(devices).chain(self.incomplete.clone()).collect()
+        std::iter::once(first)
+            .chain(devices)
+            .chain(self.dropped.clone())
+            .chain(self.incomplete.clone())
+            .collect()
     }
 }
 

@@ -17,6 +17,7 @@ mod objects;
 mod order;
 mod program;
 pub mod show;
+mod summarize;
 mod symbols;
 
 pub use access::Access;

@@ -21,7 +21,7 @@ pub struct Objects {
     by_address: [FxHashMap<u64, ObjectId>; KINDS],
     /// Allocations that have not been freed, by start, with their end.
     allocations: BTreeMap<u64, (u64, ObjectId)>,
-    numbered: [u64; KINDS],
+    pub(crate) numbered: [u64; KINDS],
     /// Bytes in a handle of the traced process.
     pub(crate) pointer_width: usize,
     dead: usize,

@@ -31,6 +31,10 @@ pub struct Program {
     pub late_calls: Option<(CallRef, u64)>,
     /// It has the address of a function that cltap does not know, whose effects the trace lacks.
     pub has_unknown_function: bool,
+    /// The calls up to this one were dropped at the size limit; 0 in a whole trace.
+    pub dropped_through: u64,
+    /// There was no room to keep all that was alive then, so commands may touch unknown memory.
+    pub kept_partly: bool,
 }
 
 impl Program {
@@ -64,6 +68,19 @@ impl Program {
         if self.exiting.is_some() {
             self.late_calls.get_or_insert((call, 0)).1 += 1;
         }
+    }
+
+    /// The notes that would rebuild it, with at most `most` stacks. `earlier` comes after the
+    /// modules, which its findings need, and before the devices, which it names.
+    pub(crate) fn notes(&self, most: usize, earlier: Note) -> impl Iterator<Item = Note> {
+        let stack =
+            |(&number, frames): (_, &Vec<_>)| Note::Stack { number, frames: frames.clone() };
+        std::iter::once(Note::Process(self.process.clone().into()))
+            .chain(self.modules.values().map(|module| Note::Module(module.clone().into())))
+            .chain([earlier])
+            .chain(self.platforms.values().map(|platform| Note::Platform(platform.clone().into())))
+            .chain(self.devices.values().map(|device| Note::Device(device.clone().into())))
+            .chain(self.stacks.iter().take(most).map(stack))
     }
 
     pub(crate) fn take_in(&mut self, note: &Note) {

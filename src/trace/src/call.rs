@@ -1,25 +1,38 @@
 //! A decoded call.
 
 use cltap_api::{Blocks, Function, Returns, Role, Scalar, properties};
+use serde::{Deserialize, Serialize};
 
 use crate::layout::BY_CLTAP;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Every payload is one word, so that values move in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Value {
     /// An output of a call that has not returned, or an input that a crash kept out.
     Missing,
     Null,
     Unread(u64),
     Number(u64),
-    Bytes {
-        start: u32,
-        len: u32,
-    },
+    Bytes(Span),
     /// An array's items, a struct's fields or a property list's entries.
-    List {
-        start: u32,
-        len: u32,
-    },
+    List(Span),
+}
+
+/// A length above a start, 32 bits each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span(u64);
+
+impl Span {
+    #[inline(always)]
+    pub fn new(start: usize, length: usize) -> Span {
+        Span((length as u64) << 32 | start as u64)
+    }
+
+    #[inline(always)]
+    pub fn range(self) -> std::ops::Range<usize> {
+        let start = self.0 as u32 as usize;
+        start..start.saturating_add((self.0 >> 32) as usize)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -136,7 +149,7 @@ impl<'a> Arg<'a> {
     #[inline]
     pub fn bytes(self) -> Option<&'a [u8]> {
         match self.value {
-            Value::Bytes { start, len } => Some(&self.call.bytes[start as usize..][..len as usize]),
+            Value::Bytes(span) => Some(&self.call.bytes[span.range()]),
             _ => None,
         }
     }
@@ -154,7 +167,7 @@ impl<'a> Arg<'a> {
     }
 
     pub fn is_list(self) -> bool {
-        matches!(self.value, Value::List { .. })
+        matches!(self.value, Value::List(_))
     }
 
     /// An array's items, a struct's fields or a property list's entries.
@@ -171,7 +184,7 @@ impl<'a> Arg<'a> {
     #[inline]
     fn list(self) -> &'a [Value] {
         match self.value {
-            Value::List { start, len } => &self.call.values[start as usize..][..len as usize],
+            Value::List(span) => &self.call.values[span.range()],
             _ => &[],
         }
     }

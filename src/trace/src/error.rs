@@ -22,6 +22,8 @@ pub enum Error {
     Limit(&'static str),
     #[error("the trace refers to captured data that it does not hold; it may have been cut off")]
     MissingData,
+    #[error("the running program overwrites the trace faster than it can be read")]
+    Overwritten,
     #[error("the trace is still being written")]
     Live,
 }

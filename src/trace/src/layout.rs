@@ -30,9 +30,12 @@ pub enum Field {
     Stop,
     StopTicks,
     Ending,
+    /// The offset of the checkpoint, or 0; and how many there have been.
+    Checkpoint,
+    Checkpoints,
 }
 
-pub const HEADER_BYTES: usize = 128;
+pub const HEADER_BYTES: usize = 192;
 
 #[derive(Clone, Default)]
 pub struct Header(pub [u64; HEADER_BYTES / 8]);
@@ -105,7 +108,7 @@ impl Ending {
     }
 }
 
-pub const CHUNK_HEADER_BYTES: usize = 32;
+pub const CHUNK_HEADER_BYTES: usize = 48;
 /// No record spans chunks, so this is also the limit on a record.
 pub const MAX_CHUNK_BYTES: usize = 64 << 20;
 
@@ -122,6 +125,10 @@ pub struct ChunkHeader {
     /// No record will be added.
     pub closed: bool,
     pub start_ticks: u64,
+    /// Counts the chunks of records from 1.
+    pub serial: u64,
+    /// The next chunk's offset; 0 if it follows directly.
+    pub next: u64,
 }
 
 impl ChunkHeader {
@@ -129,6 +136,9 @@ impl ChunkHeader {
     pub const CLOSED_AT: usize = 8;
     pub const COMMITTED_AT: usize = 12;
     pub const WRITTEN_AT: usize = 16;
+    pub const NEXT_AT: usize = 40;
+    /// In `next`: there is none yet.
+    pub const LAST: u64 = u64::MAX;
     const MARK: u32 = u32::from_le_bytes(*b"CHNK");
 
     /// A chunk of captured bytes: `written` of them, from the position in `start_ticks` on.
@@ -137,19 +147,34 @@ impl ChunkHeader {
     }
 
     pub fn to_bytes(self) -> [u8; CHUNK_HEADER_BYTES] {
-        let ChunkHeader { thread, stored, committed, written, closed, start_ticks } = self;
-        let [low, high] = [start_ticks as u32, (start_ticks >> 32) as u32];
-        let words = [thread, stored, closed.into(), committed, written, Self::MARK, low, high];
-        std::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
+        let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let words = [
+            pair(self.thread, self.stored),
+            pair(self.closed.into(), self.committed),
+            pair(self.written, Self::MARK),
+            self.start_ticks,
+            self.serial,
+            self.next,
+        ];
+        std::array::from_fn(|index| words[index / 8].to_le_bytes()[index % 8])
     }
 
     pub fn from_bytes(bytes: &[u8; CHUNK_HEADER_BYTES]) -> Option<ChunkHeader> {
-        let [thread, stored, closed, committed, written, mark, low, high] =
+        let [thread, stored, closed, committed, written, mark] =
             std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
-        let start_ticks = u64::from(high) << 32 | u64::from(low);
+        let [_, _, _, start_ticks, serial, next] =
+            std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
         let fits = stored.max(committed).max(written) as usize <= MAX_CHUNK_BYTES;
-        let header =
-            ChunkHeader { thread, stored, committed, written, closed: closed != 0, start_ticks };
+        let header = ChunkHeader {
+            thread,
+            stored,
+            committed,
+            written,
+            closed: closed != 0,
+            start_ticks,
+            serial,
+            next,
+        };
         (mark == Self::MARK && fits).then_some(header)
     }
 }

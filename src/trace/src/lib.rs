@@ -1,10 +1,12 @@
 //! The trace file: a crash-proof writer, and one reader for live, crashed and finished files.
 //! `docs/trace-format.md` specifies the format.
 
+mod bookmark;
 mod call;
 mod captured;
 mod clock;
 mod content;
+pub mod earlier;
 mod error;
 mod layout;
 pub mod note;
@@ -13,6 +15,7 @@ mod read;
 mod sys;
 mod write;
 
+pub use bookmark::Bookmark;
 pub use call::{Arg, Call};
 pub use captured::{Captured, Moment};
 pub use clock::Clock;
@@ -25,4 +28,4 @@ pub use layout::{
 pub use note::Note;
 pub use pack::{pack, pack_with_progress};
 pub use read::{Data, Reader, Step, Trace};
-pub use write::{Memory, Outcome, Sink, Store, Stream};
+pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

@@ -110,6 +110,8 @@ pub enum Note {
     /// A probed launch has changed a buffer's guard. Offsets count from the buffer's end.
     Overrun(Box<Stray>),
     ReadOnlyWritten(Box<Stray>),
+    /// Stands in for the calls that were dropped at the size limit.
+    Earlier(Box<crate::earlier::Earlier>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,25 @@
 //! Compresses the trace of a process that has ended.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 
+use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use crate::layout::{ChunkHeader, Field, HEADER_BYTES};
+use crate::read::ChunkPlace;
 use crate::{Error, Trace, sys};
 
 /// The fastest ordinary level: most of what is left in records is the noise in their times.
 const LEVEL: i32 = 1;
+
+pub(crate) fn compressor() -> std::io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::new(LEVEL)?;
+    compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+    Ok(compressor)
+}
 
 /// Replaces the trace at `path` with its compressed form, and gives its size. Whatever goes wrong,
 /// the file is whole in one form or the other.
@@ -27,8 +36,7 @@ pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<
     } else if trace.is_packed() || trace.is_cut() {
         return Ok(trace.file_size());
     }
-    let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
-    compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+    let mut compressor = compressor()?;
     let folder = path.parent().unwrap_or(&path);
     let temporary = tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder)?;
     let mut output = BufWriter::new(temporary.as_file());
@@ -41,18 +49,48 @@ pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<
     output.write_all(&header.to_bytes())?;
     output.write_all(&description)?;
 
-    let (mut offset, mut records) = (trace.header[Field::FirstChunk], Vec::new());
-    while let Some(chunk) = trace.any_chunk_at(offset)? {
+    let (mut records, mut done) = (Vec::new(), 0);
+    let mut copy = |chunk: &ChunkPlace, output: &mut BufWriter<&File>| -> Result<(), Error> {
         records.clear();
-        trace.read_records(&chunk, &mut records)?;
+        trace.read_records(chunk, &mut records)?;
         let packed = compressor.compress(&records)?;
         let (stored, committed) = (packed.len() as u32, chunk.header.written);
         output.write_all(
-            &ChunkHeader { stored, committed, closed: true, ..chunk.header }.to_bytes(),
+            &ChunkHeader { stored, committed, closed: true, next: 0, ..chunk.header }.to_bytes(),
         )?;
-        output.write_all(&packed)?;
-        offset = chunk.end();
-        progress(offset);
+        done += chunk.end() - chunk.offset;
+        progress(done);
+        Ok(output.write_all(&packed)?)
+    };
+    let mut checkpoint = trace.checkpoint()?;
+    if let Some(last) = checkpoint.last {
+        let kept: BTreeMap<_, _> = checkpoint.chunks().map(|mark| (mark.serial, *mark)).collect();
+        let mut offsets = BTreeMap::new();
+        for (serial, mark) in kept {
+            offsets.insert(serial, output.stream_position()?);
+            copy(&trace.marked_chunk(mark)?, &mut output)?;
+        }
+        checkpoint.chunks().for_each(|mark| mark.offset = offsets[&mark.serial]);
+        // Ahead of the newer chunks, so that a file that is cut off still has it.
+        header[Field::Checkpoint] = output.stream_position()?;
+        output.write_all(&checkpoint.encode().ok_or(Error::Limit("the size of a checkpoint"))?)?;
+        let next = output.stream_position()?.to_le_bytes();
+        sys::write_at(
+            temporary.as_file(),
+            &next,
+            offsets[&last.serial] + ChunkHeader::NEXT_AT as u64,
+        )?;
+        let mut chunk = trace.marked_chunk(last)?;
+        while let Some(next) = trace.chunk_after(Some(&chunk))? {
+            copy(&next, &mut output)?;
+            chunk = next;
+        }
+    } else {
+        let mut offset = trace.header[Field::FirstChunk];
+        while let Some(chunk) = trace.any_chunk_at(offset)? {
+            copy(&chunk, &mut output)?;
+            offset = chunk.end();
+        }
     }
     header[Field::Length] = output.stream_position()?;
     drop(output);

@@ -24,8 +24,8 @@ pub struct InOrder<W> {
 }
 
 impl<W: Write> InOrder<W> {
-    pub fn new(output: W) -> InOrder<W> {
-        InOrder { output, next: 1, slots: VecDeque::new(), bytes: 0, passed_over: 0 }
+    pub fn new(output: W, first: u64) -> InOrder<W> {
+        InOrder { output, next: first, slots: VecDeque::new(), bytes: 0, passed_over: 0 }
     }
 
     pub fn next_to_print(&self) -> u64 {
@@ -37,9 +37,13 @@ impl<W: Write> InOrder<W> {
         self.passed_over > 0
     }
 
-    /// Keeps a place for the next call.
+    /// Keeps a place for the next call, or for one that was open before the first.
     #[inline]
-    pub fn expect(&mut self) -> io::Result<()> {
+    pub fn expect(&mut self, seq: u64) -> io::Result<()> {
+        if seq < self.next {
+            self.passed_over += 1;
+            return Ok(());
+        }
         while self.slots.len() >= MAX_WAITING || self.bytes > MAX_WAITING_BYTES {
             self.passed_over += 1;
             self.print_from_first()?;
@@ -99,14 +103,14 @@ mod tests {
 
     #[test]
     fn prints_in_order_of_entry_unless_a_call_stays_open_too_long() {
-        let mut order = InOrder::new(Vec::new());
-        (0..3).for_each(|_| order.expect().unwrap());
+        let mut order = InOrder::new(Vec::new(), 1);
+        (1..=3).for_each(|seq| order.expect(seq).unwrap());
         [(3, "c"), (1, "a"), (2, "b")]
             .into_iter()
             .for_each(|(seq, text)| order.provide(seq, text).unwrap());
-        order.expect().unwrap();
+        order.expect(4).unwrap();
         for seq in 5..=MAX_WAITING as u64 + 5 {
-            order.expect().unwrap();
+            order.expect(seq).unwrap();
             order.provide(seq, if seq == 5 { "e" } else { "" }).unwrap();
         }
         assert!(order.awaits_any());

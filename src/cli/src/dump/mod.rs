@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cltap_hazards::{describe_ending, describe_state};
+use cltap_hazards::{describe_dropped, describe_ending, describe_state};
 use cltap_model::Model;
 use cltap_model::show::Style;
 use cltap_stats::Profiled;
@@ -67,7 +67,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
         narrates: args.format == Format::Text && filter.is_empty(),
         filter,
         lines: Lines::new(args.format, if args.full { Style::Full } else { Style::Brief }),
-        output: InOrder::new(BufWriter::with_capacity(1 << 16, io::stdout().lock())),
+        output: InOrder::new(
+            BufWriter::with_capacity(1 << 16, io::stdout().lock()),
+            reader.resumed_after() + 1,
+        ),
         notes: FxHashMap::default(),
         profiled: Profiled::default(),
         text: String::new(),
@@ -83,8 +86,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         dump.output.aside(&format!("-- the process {}\n", describe_ending(ending)))?;
     }
     dump.output.into_inner().flush()?;
-    describe_state(reader.trace())
+    describe_dropped(&reader)
         .into_iter()
+        .chain(describe_state(reader.trace()).map(Into::into))
         .for_each(|state| say(format_args!("{}: {state}", name())));
     damage.map_or(Ok(ExitCode::SUCCESS), |error| Err(error).with_context(name))
 }
@@ -116,7 +120,7 @@ impl<W: Write> Dump<W> {
     #[inline]
     fn step(&mut self, reader: &Reader, model: &Model, step: Step) -> io::Result<()> {
         match step {
-            Step::Enter => self.output.expect(),
+            Step::Enter => self.output.expect(reader.call().seq),
             Step::Exit | Step::Abandon => self.call(reader, model, reader.call()),
             Step::Note => self.note(reader, model),
             Step::Gap => Ok(()),

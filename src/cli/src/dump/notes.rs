@@ -96,6 +96,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
             "uploaded bytes lie as if the row pitch were {} and the slice pitch {}",
             shift.row_pitch, shift.slice_pitch
         ),
+        Note::Earlier(earlier) => format!("the trace resumes after call {}", earlier.seq),
         Note::Exiting => "the process begins to exit".into(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
         // See `describe_times`.

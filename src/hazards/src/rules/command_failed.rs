@@ -1,6 +1,7 @@
 use cltap_api::cl::CL_COMPLETE;
 use cltap_api::names::describe_error;
 use cltap_model::Finish;
+use cltap_trace::earlier::{self, Earlier};
 use rustc_hash::FxHashSet;
 
 use super::acquire_never_completes::is_stuck;
@@ -67,6 +68,17 @@ impl CommandFailed {
     }
 }
 
+/// Whether something failed or was cancelled in the part of the trace that was dropped.
+fn had_failure(earlier: &Earlier) -> bool {
+    let failed = |object: &earlier::Object| {
+        matches!(object.detail, earlier::Detail::Event { status: Some(..0) })
+    };
+    let names_one = |finding: &earlier::Finding| {
+        [HAZARD.id, "acquire-never-completes"].contains(&finding.id.as_str())
+    };
+    earlier.partial || earlier.objects.iter().any(failed) || earlier.findings.iter().any(names_one)
+}
+
 fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i32) {
     let (name, pending) = (view.command(command), || view.model.commands.pending());
     finding
@@ -92,7 +104,7 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
 
 impl Rule for CommandFailed {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Finished)
+        matches!(topic, Topic::Finished | Topic::Note)
     }
 
     fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
@@ -103,6 +115,16 @@ impl Rule for CommandFailed {
                 _,
             ) if !self.broken.is_empty() => {
                 self.broken.remove(&queue);
+            }
+            Change::Note(cltap_trace::Note::Earlier(earlier), _) if had_failure(earlier) => {
+                self.explained_through = earlier.seq;
+                self.broken = cx
+                    .model
+                    .objects
+                    .iter()
+                    .map(|object| object.id)
+                    .filter(|id| id.kind == Kind::Queue)
+                    .collect();
             }
             _ => {}
         }

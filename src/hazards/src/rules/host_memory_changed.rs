@@ -50,7 +50,8 @@ fn changed_by<'a>(model: &'a Model, command: &'a Command) -> impl Iterator<Item 
     let anything = matches!(
         command.role(),
         Role::Map | Role::Unmap | Role::Free | Role::Unacquire | Role::SignalSemaphores
-    ) || command.call.function.name == "clEnqueueNativeKernel";
+    ) || command.call.function.name == "clEnqueueNativeKernel"
+        || command.id.seq <= model.program.dropped_through;
     let written = command.accesses.iter().filter(|access| access.usage == Use::Writes);
     let in_host_memory = written.filter_map(|access| {
         let Some(storage) = access.storage else { return Some(access.extent.span()) };
@@ -110,16 +111,19 @@ impl HostMemoryChanged {
         if changes.any(|bytes| write.overlaps(&bytes)) {
             return None;
         }
-        cx.report(Error, command, |finding, view| {
-            let (what, bytes) =
-                (if is_gone { "was unmapped" } else { "changed" }, write.source.bytes());
-            finding.says(format!(
-                "the source of a non-blocking write {what} while the write was pending"
-            ));
-            let (name, bytes, address) =
-                (view.command(command), crate::plural(bytes, "byte"), write.source.offset);
-            finding.call(command.call, format!("{name} takes {bytes} from {address:#x}"));
-            match seen_in {
+        cx.report(
+            if model.program.kept_partly { Note } else { Error },
+            command,
+            |finding, view| {
+                let (what, bytes) =
+                    (if is_gone { "was unmapped" } else { "changed" }, write.source.bytes());
+                finding.says(format!(
+                    "the source of a non-blocking write {what} while the write was pending"
+                ));
+                let (name, bytes, address) =
+                    (view.command(command), crate::plural(bytes, "byte"), write.source.offset);
+                finding.call(command.call, format!("{name} takes {bytes} from {address:#x}"));
+                match seen_in {
                 Some(call) => finding.call(
                     call,
                     format!(
@@ -129,13 +133,14 @@ impl HostMemoryChanged {
                 ),
                 None => finding.remark(format!("it {what} before the program's callback ran")),
             };
-            finding.cause(
+                finding.cause(
                 "the program; the driver may read the source at any time until the write completes",
             );
-            finding.advise(
-                "make the write blocking, or wait for its event before touching the source",
-            );
-        });
+                finding.advise(
+                    "make the write blocking, or wait for its event before touching the source",
+                );
+            },
+        );
         Some(())
     }
 }

@@ -83,8 +83,10 @@ impl UninitialisedRead {
             && model.commands.gate(command).is_none())
         .then_some(())?;
         let program = &model.program;
-        let is_unsure =
-            self.has_updates || program.has_unknown_function || program.has_fix("zero-init");
+        let is_unsure = self.has_updates
+            || program.kept_partly
+            || program.has_unknown_function
+            || program.has_fix("zero-init");
         cx.report(if is_unsure { Note } else { Warning }, command, |finding, view| {
             finding
                 .says(format!("the host reads {}, which nothing has written", view.access(access)))

@@ -4,7 +4,7 @@ use cltap_api::cl::{
     CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE3D, CL_QUEUE_ON_DEVICE_DEFAULT,
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
 };
-use cltap_api::{Api, Flow, Image, Kind, Returns, Role, Scalar};
+use cltap_api::{Api, Flow, Function, Image, Kind, Returns, Role, Scalar};
 use cltap_trace::Call;
 
 use super::Update;
@@ -229,21 +229,27 @@ pub fn image_created_by(call: &Call) -> Option<Image> {
 impl Surface {
     /// The surface that a call wraps, or tries to.
     pub fn wrapped_by(call: &Call) -> Option<Surface> {
-        let function = Some(call.function).filter(|function| function.role == Role::Wrap)?;
-        let mut surface =
-            Surface { api: function.sharing.as_deref()?, sort: "", resource: 0, part: 0 };
-        for &param in &function.surface {
+        let mut surface = Surface::blank(call.function)?;
+        for &param in &call.function.surface {
             // The resource is a scalar, the number pointed to, or the first field of a struct.
             let arg = call.at(param);
             let value =
                 [arg, arg.item(0), arg.item(0).item(0)].into_iter().find_map(|arg| arg.number())?;
-            match function.params[param].name.as_str() {
-                "plane" | "subresource" | "miplevel" | "target" => {
-                    surface.part = surface.part << 32 | value
-                }
-                sort => (surface.sort, surface.resource) = (sort, value),
+            if call.function.params[param].name == surface.sort {
+                surface.resource = value;
+            } else {
+                surface.part = surface.part << 32 | value;
             }
         }
         Some(surface)
+    }
+
+    /// What the wrapping function alone tells.
+    pub(super) fn blank(function: &'static Function) -> Option<Surface> {
+        let api = function.sharing.as_deref().filter(|_| function.role == Role::Wrap)?;
+        let mut names = function.surface.iter().map(|&param| function.params[param].name.as_str());
+        let sort =
+            names.find(|name| !["plane", "subresource", "miplevel", "target"].contains(name))?;
+        Some(Surface { api, sort, resource: 0, part: 0 })
     }
 }

@@ -30,6 +30,36 @@ impl Model {
         self.collect_accesses(call, kernel, accesses);
     }
 
+    /// Puts a new command at the end of its queue. Gives the commands there that it follows besides
+    /// the one in `after`. In an out-of-order queue, only `joins` makes it follow them all.
+    #[inline]
+    pub(super) fn list_on_queue(&mut self, id: CommandId, joins: bool) -> Vec<CommandId> {
+        let mut earlier = Vec::new();
+        let Some(command) = self.commands.get_mut(id) else { return earlier };
+        let Some(queue) = command.queue.and_then(|queue| self.objects.get_mut(queue)?.queue_mut())
+        else {
+            return earlier;
+        };
+        command.follows_all = joins || !queue.out_of_order;
+        command.after =
+            if queue.out_of_order { queue.barrier } else { queue.listed.back().copied() };
+        if command.role() == Role::Barrier {
+            queue.barrier = Some(id);
+        }
+        if queue.out_of_order && joins {
+            // The last command that followed all the others stands for them.
+            for &before in queue.listed.iter().rev() {
+                earlier.push(before);
+                if self.commands.get(before).is_some_and(|before| before.follows_all) {
+                    break;
+                }
+            }
+        }
+        queue.listed.push_back(id);
+        queue.pending += 1;
+        earlier
+    }
+
     fn queue_of(&self, call: &Call) -> Option<ObjectId> {
         let recorded_on =
             || match &self.objects.get(self.frame().first(Kind::CommandBuffer)?)?.detail {
@@ -70,34 +100,12 @@ impl<O: Observer> Update<'_, O> {
         let waits_for_nothing =
             call.function.wait_list.is_none_or(|param| call.at(param).items().len() == 0);
 
-        let Some(queue) = model.objects.get_mut(queue_id).and_then(|object| object.queue_mut())
-        else {
-            return;
-        };
-        let follows_all = !queue.out_of_order
-            || (waits_for_nothing && matches!(role, Role::Marker | Role::Barrier));
-        let after = if queue.out_of_order { queue.barrier } else { queue.listed.back().copied() };
-        let mut earlier = Vec::new();
-        if queue.out_of_order && follows_all {
-            // The last command that followed all the others stands for them.
-            for &before in queue.listed.iter().rev() {
-                earlier.push(before);
-                if model.commands.get(before).is_some_and(|before| before.follows_all) {
-                    break;
-                }
-            }
-        }
-        if role == Role::Barrier {
-            queue.barrier = Some(id);
-        }
-        queue.listed.push_back(id);
-        queue.pending += 1;
-
         if let Some(command) = model.commands.get_mut(id) {
             (command.held, command.accesses, command.waits, command.kernel) =
                 (held, accesses, waits, kernel);
-            (command.after, command.follows_all) = (after, follows_all);
         }
+        let earlier = model
+            .list_on_queue(id, waits_for_nothing && matches!(role, Role::Marker | Role::Barrier));
         model.frames.current_mut().command = Some(id);
         if matches!(role, Role::WaitSemaphores | Role::SignalSemaphores) {
             self.pair_semaphores(id, role);

@@ -2,6 +2,7 @@
 
 mod creation;
 mod enqueue;
+mod inherit;
 mod lifetime;
 mod progress;
 
@@ -39,6 +40,9 @@ impl Model {
             }
             Step::Exit | Step::Abandon => update.exit(reader.call(), slot, api),
             Step::Note => {
+                if let Note::Earlier(earlier) = reader.note() {
+                    update.model.inherit(earlier, api);
+                }
                 update.note(reader.note(), reader.enclosing_call(), reader.thread(), slot)
             }
             Step::Gap => {}
@@ -50,8 +54,15 @@ impl<O: Observer> Update<'_, O> {
     #[inline]
     fn enter(&mut self, call: &Call, slot: usize, api: &Api) {
         let model = &mut *self.model;
+        let frame = model.frames.push(slot, call.seq);
+        frame.resolve(call, true, &model.objects, api);
+        if call.seq <= model.seq {
+            // It was open where the trace resumes, and its entry has had its effects.
+            frame.command =
+                model.commands.pending().map(|command| command.id).find(|id| id.seq == call.seq);
+            return;
+        }
         model.seq = call.seq;
-        model.frames.push(slot, call.seq).resolve(call, true, &model.objects, api);
         if call.by_cltap() {
             return;
         }

@@ -2,7 +2,7 @@
 
 use cltap_api::{Api, Element, Param, Returns, Scalar, Type};
 
-use crate::call::{Call, Value};
+use crate::call::{Call, Span, Value};
 use crate::layout::{RecentWords, tag};
 
 /// Above anything that the writer produces for real calls.
@@ -111,13 +111,13 @@ impl<'a> Decoder<'a> {
         if let Some(element) = element {
             return self.list(element, count, call);
         }
-        let start = call.bytes.len() as u32;
+        let start = call.bytes.len();
         match count {
             8 => call.bytes.extend_from_slice(&self.word()?.to_le_bytes()),
             4 => call.bytes.extend_from_slice(&self.array::<4>()?),
             _ => call.bytes.extend_from_slice(self.take(count)?),
         }
-        Some(Value::Bytes { start, len: count as u32 })
+        Some(Value::Bytes(Span::new(start, count)))
     }
 
     fn list(&mut self, element: Element, count: usize, call: &mut Call) -> Option<Value> {
@@ -151,6 +151,6 @@ impl<'a> Decoder<'a> {
         for index in 0..count {
             call.values[start + index] = item(self, index, call)?;
         }
-        Some(Value::List { start: start as u32, len: count as u32 })
+        Some(Value::List(Span::new(start, count)))
     }
 }

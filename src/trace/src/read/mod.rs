@@ -3,6 +3,7 @@
 mod data;
 mod decoder;
 mod reader;
+mod resume;
 mod thread;
 mod trace;
 

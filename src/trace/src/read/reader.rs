@@ -3,7 +3,7 @@
 //! Chunks lie in the file in order of their start, so only those that are being read are in memory.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
@@ -31,10 +31,10 @@ pub enum Step {
 }
 
 pub struct Reader {
-    trace: Trace,
-    shared: Shared,
-    threads: Vec<Thread>,
-    slots: FxHashMap<u32, usize>,
+    pub(super) trace: Trace,
+    pub(super) shared: Shared,
+    pub(super) threads: Vec<Thread>,
+    pub(super) slots: FxHashMap<u32, usize>,
     free_slots: Vec<usize>,
     /// Threads with a record at hand, but for `current`, by that record's time.
     ready: BinaryHeap<Reverse<(u64, usize)>>,
@@ -43,23 +43,29 @@ pub struct Reader {
     turn_ends: u64,
     /// Nothing after this time is read.
     horizon: u64,
-    next_offset: u64,
+    pub(super) last_chunk: Option<ChunkPlace>,
+    bytes_opened: u64,
     next_chunk: Option<ChunkPlace>,
-    latest_chunk_ticks: u64,
     gap_reported: bool,
     /// The thread, the call's depth and the time of the last step.
-    at: (usize, usize, u64),
+    pub(super) at: (usize, usize, u64),
     overtaken: bool,
+    pub(super) resumed_after: u64,
+    /// The first steps after a bookmark: its notes, and each open call's thread and depth.
+    pub(super) opening_notes: VecDeque<Note>,
+    pub(super) reentered: VecDeque<(usize, usize)>,
 }
 
 impl Reader {
     /// Reads what the trace holds now.
     pub fn new(trace: Trace) -> Result<Reader, Error> {
-        let timescale = Timescale {
-            start_ticks: trace.header[Field::StartTicks],
-            ns_per_tick: trace.ns_per_tick(),
-        };
-        let mut reader = Reader {
+        let checkpoint = trace.checkpoint().map_err(|error| trace.blame(error))?;
+        Reader::resume(trace, checkpoint)
+    }
+
+    pub(super) fn before_start(trace: Trace) -> Reader {
+        let timescale = Timescale::of(&trace);
+        Reader {
             shared: Shared {
                 api: trace.api(),
                 timescale,
@@ -75,16 +81,17 @@ impl Reader {
             current: None,
             turn_ends: 0,
             horizon: 0,
-            next_offset: trace.header[Field::FirstChunk],
+            last_chunk: None,
+            bytes_opened: 0,
             next_chunk: None,
-            latest_chunk_ticks: 0,
             gap_reported: false,
             at: (0, 0, 0),
             overtaken: false,
+            resumed_after: 0,
+            opening_notes: VecDeque::new(),
+            reentered: VecDeque::new(),
             trace,
-        };
-        reader.catch_up(false)?;
-        Ok(reader)
+        }
     }
 
     pub fn trace(&self) -> &Trace {
@@ -105,8 +112,12 @@ impl Reader {
         let stopped = Some(self.trace.header[Field::StopTicks]).filter(|&ticks| ticks != 0);
         self.horizon =
             stopped.unwrap_or(u64::MAX).min(if self.trace.is_live() { settled } else { u64::MAX });
-        self.shared.timescale.ns_per_tick = self.trace.ns_per_tick();
-        self.next_chunk = self.trace.chunk_at(self.next_offset)?;
+        self.shared.timescale = Timescale::of(&self.trace);
+        self.take_in_growth().map_err(|error| self.trace.blame(error))
+    }
+
+    fn take_in_growth(&mut self) -> Result<(), Error> {
+        self.next_chunk = self.trace.chunk_after(self.last_chunk.as_ref())?;
         self.end_turn()?;
         for slot in 0..self.threads.len() {
             if self.threads[slot].growing {
@@ -147,7 +158,7 @@ impl Reader {
                     }
                 }
             }
-            if let Some(end) = self.next_turn()? {
+            if let Some(end) = self.next_turn().map_err(|error| self.trace.blame(error))? {
                 return Ok(end);
             }
         }
@@ -193,7 +204,18 @@ impl Reader {
 
     /// Bytes of the file that have been read.
     pub fn progress(&self) -> u64 {
-        self.next_offset
+        self.bytes_opened
+    }
+
+    /// The latest call before the place where reading began; 0 at the start of a whole trace.
+    pub fn resumed_after(&self) -> u64 {
+        self.resumed_after
+    }
+
+    /// The serial of the latest chunk that has been opened.
+    #[inline]
+    pub fn latest_chunk(&self) -> u64 {
+        self.last_chunk.map_or(0, |chunk| chunk.header.serial)
     }
 
     /// Whether a live trace gained a record older than one already read, because its thread was
@@ -205,6 +227,13 @@ impl Reader {
     /// Picks the thread that goes on, or gives what `advance` returns instead.
     #[inline(never)]
     fn next_turn(&mut self) -> Result<Option<Option<Step>>, Error> {
+        if let Some(note) = self.opening_notes.pop_front() {
+            self.shared.take_note(note);
+            return Ok(Some(Some(Step::Note)));
+        } else if let Some((slot, depth)) = self.reentered.pop_front() {
+            (self.at.0, self.at.1) = (slot, depth);
+            return Ok(Some(Some(Step::Enter)));
+        }
         self.end_turn()?;
         let earliest = |ready: &BinaryHeap<Reverse<(u64, usize)>>| {
             ready.peek().map_or(u64::MAX, |next| next.0.0)
@@ -239,7 +268,7 @@ impl Reader {
     /// Lost chunks began after the last one that is left, each once its thread's previous ran out.
     fn a_thread_may_miss_records(&self, ticks: u64) -> bool {
         let ran_out = self.threads.iter().any(|thread| thread.next.is_none());
-        ran_out && ticks > self.latest_chunk_ticks
+        ran_out && self.last_chunk.is_none_or(|chunk| ticks > chunk.header.start_ticks)
     }
 
     fn end_turn(&mut self) -> Result<(), Error> {
@@ -247,9 +276,16 @@ impl Reader {
     }
 
     fn open_chunk(&mut self, chunk: ChunkPlace) -> Result<(), Error> {
-        (self.next_offset, self.latest_chunk_ticks) = (chunk.end(), chunk.header.start_ticks);
-        self.next_chunk = self.trace.chunk_at(self.next_offset)?;
-        let number = chunk.header.thread;
+        (self.last_chunk, self.bytes_opened) =
+            (Some(chunk), self.bytes_opened + chunk.end() - chunk.offset);
+        self.next_chunk = self.trace.chunk_after(Some(&chunk))?;
+        let slot = self.slot_for(chunk.header.thread)?;
+        let thread = &mut self.threads[slot];
+        thread.later_chunks.push_back(chunk);
+        if thread.next.is_none() { self.schedule(slot) } else { Ok(()) }
+    }
+
+    pub(super) fn slot_for(&mut self, number: u32) -> Result<usize, Error> {
         let slot = *self.slots.entry(number).or_insert_with(|| {
             self.free_slots.pop().unwrap_or_else(|| {
                 self.threads.push(Thread::new(number));
@@ -259,14 +295,12 @@ impl Reader {
         if self.threads.len() > MAX_THREADS_AT_ONCE {
             return Err(Error::Limit("threads that run at once (65,536)"));
         }
-        let thread = &mut self.threads[slot];
-        thread.number = number;
-        thread.later_chunks.push_back(chunk);
-        if thread.next.is_none() { self.schedule(slot) } else { Ok(()) }
+        self.threads[slot].number = number;
+        Ok(slot)
     }
 
     /// Queues a thread that is not queued, if it has a record.
-    fn schedule(&mut self, slot: usize) -> Result<(), Error> {
+    pub(super) fn schedule(&mut self, slot: usize) -> Result<(), Error> {
         loop {
             if self.threads[slot].peek(self.shared.api).is_none() {
                 self.bad_record(slot)?;
@@ -297,15 +331,19 @@ impl Reader {
         }
     }
 
-    fn read_chunk(&mut self, slot: usize) -> Result<(), Error> {
+    pub(super) fn read_chunk(&mut self, slot: usize) -> Result<(), Error> {
         let thread = &mut self.threads[slot];
-        if !thread.chunk.header.closed {
-            thread.chunk = self.trace.chunk_at(thread.chunk.offset)?.unwrap_or(thread.chunk);
+        if !self.trace.is_packed() {
+            thread.chunk = self.trace.marked_chunk(thread.chunk.mark())?;
         }
         thread.growing = self.trace.is_live() && !thread.chunk.header.closed;
         let known = thread.records.len();
         self.trace.read_records(&thread.chunk, &mut thread.records)?;
         self.shared.held += thread.records.len() - known;
+        if self.trace.is_live() {
+            // Had it been dropped meanwhile, its header would have gone first.
+            self.trace.marked_chunk(thread.chunk.mark())?;
+        }
         if self.shared.held > MAX_HELD_BYTES {
             return Err(TOO_MUCH_HELD);
         }

@@ -5,24 +5,28 @@ use std::collections::VecDeque;
 use cltap_api::Api;
 
 use super::decoder::Decoder;
-use super::{ChunkPlace, Step};
+use super::{ChunkPlace, Step, Trace};
 use crate::call::{Call, Value};
-use crate::layout::{RecentWords, op};
+use crate::layout::{Field, RecentWords, op};
 use crate::{MAX_STACKS, Note, STACK_MARK};
 
 /// Turns ticks into nanoseconds since the trace began.
 #[derive(Clone, Copy)]
 pub struct Timescale {
-    pub start_ticks: u64,
-    pub ns_per_tick: f64,
+    start_ticks: u64,
+    /// Nanoseconds in 2^32 ticks.
+    rate: u64,
 }
 
 impl Timescale {
+    pub fn of(trace: &Trace) -> Timescale {
+        let rate = (trace.ns_per_tick() * (1_u64 << 32) as f64) as u64;
+        Timescale { start_ticks: trace.header[Field::StartTicks], rate }
+    }
+
     #[inline(always)]
     pub fn ns(self, ticks: u64) -> u64 {
-        // Signed conversions are single instructions.
-        (ticks.wrapping_sub(self.start_ticks) as i64 as f64 * self.ns_per_tick).max(0.0) as i64
-            as u64
+        ((u128::from(ticks.saturating_sub(self.start_ticks)) * u128::from(self.rate)) >> 32) as u64
     }
 }
 
@@ -38,6 +42,15 @@ pub struct Shared {
     pub held: usize,
 }
 
+impl Shared {
+    pub fn take_note(&mut self, note: Note) {
+        if let Note::Stack { number: number @ ..=MAX_STACKS, frames } = &note {
+            self.stack_tops.extend(frames.first().map(|&top| (*number, top)));
+        }
+        self.note = note;
+    }
+}
+
 pub struct Thread {
     pub number: u32,
     pub chunk: ChunkPlace,
@@ -45,8 +58,8 @@ pub struct Thread {
     pub growing: bool,
     pub later_chunks: VecDeque<ChunkPlace>,
     pub records: Vec<u8>,
-    position: usize,
-    recent: RecentWords,
+    pub position: usize,
+    pub recent: RecentWords,
     /// The time of the record in `next`, or else of the last one.
     pub ticks: u64,
     /// The record whose start has been decoded.
@@ -147,12 +160,7 @@ impl Thread {
             }
             op::NOTE => {
                 let length = usize::try_from(decoder.number()?).ok()?;
-                shared.note = postcard::from_bytes(decoder.take(length)?).ok()?;
-                if let Note::Stack { number, frames } = &shared.note
-                    && *number <= MAX_STACKS
-                {
-                    shared.stack_tops.extend(frames.first().map(|&top| (*number, top)));
-                }
+                shared.take_note(postcard::from_bytes(decoder.take(length)?).ok()?);
                 Step::Note
             }
             op::ABANDON if self.depth == 0 => return Some(None),

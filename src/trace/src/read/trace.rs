@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 
 use cltap_api::Api;
 
+use crate::bookmark::ChunkMark;
 use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG,
     MAGIC, Stop,
 };
-use crate::{Clock, Error, sys};
+use crate::{Bookmark, Clock, Error, sys};
 
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
@@ -21,6 +22,8 @@ pub struct Trace {
     pub(crate) header: Header,
     file_size: u64,
     live: bool,
+    /// How many checkpoints there had been when it was opened.
+    checkpoints: u64,
     api: &'static Api,
 }
 
@@ -36,6 +39,10 @@ impl ChunkPlace {
         self.offset + CHUNK_HEADER_BYTES as u64
     }
 
+    pub fn mark(&self) -> ChunkMark {
+        ChunkMark { offset: self.offset, serial: self.header.serial }
+    }
+
     pub fn end(&self) -> u64 {
         self.body() + u64::from(self.header.stored)
     }
@@ -43,7 +50,17 @@ impl ChunkPlace {
 
 impl Trace {
     pub fn open(path: &Path) -> Result<Trace, Error> {
-        let file = sys::open_to_read(path)?;
+        Trace::from_file(sys::open_to_read(path)?)
+    }
+
+    /// The same file as it is now.
+    pub fn reopen(&self) -> Result<Trace, Error> {
+        let mut trace = Trace::from_file(self.file.try_clone()?)?;
+        trace.header[Field::Ending] |= self.header[Field::Ending];
+        Ok(trace)
+    }
+
+    fn from_file(file: File) -> Result<Trace, Error> {
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(Error::NotATrace(if metadata.is_dir() {
@@ -52,8 +69,8 @@ impl Trace {
                 "it is not a regular file"
             }));
         }
-        let mut start = Vec::new();
-        (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+        let mut start = vec![0; metadata.len().min(HEADER_BYTES as u64) as usize];
+        sys::read_at(&file, &mut start, 0)?;
         if start.is_empty() {
             return Err(Error::NotATrace("the file is empty"));
         } else if !start.iter().zip(MAGIC).all(|(&found, wanted)| found == wanted) {
@@ -65,7 +82,14 @@ impl Trace {
         } else if header[Field::Version] == 0 || ![4, 8].contains(&header[Field::PointerWidth]) {
             return Err(Error::damaged(0, "bad file header"));
         }
-        let mut trace = Trace { file, header, file_size: 0, live: true, api: cltap_api::builtin() };
+        let mut trace = Trace {
+            checkpoints: header[Field::Checkpoints],
+            file,
+            header,
+            file_size: 0,
+            live: true,
+            api: cltap_api::builtin(),
+        };
         trace.refresh()?;
         trace.api = intern(trace.description()?)?;
         Ok(trace)
@@ -173,8 +197,65 @@ impl Trace {
         clock.now().saturating_sub(lag as u64)
     }
 
+    /// Whether it lacks its oldest calls, which made room for newer ones at the size limit.
+    pub fn has_dropped(&self) -> bool {
+        self.header[Field::Checkpoint] != 0
+    }
+
+    /// Where reading starts.
+    pub(crate) fn checkpoint(&self) -> Result<Bookmark, Error> {
+        let (offset, mut length) = (self.header[Field::Checkpoint], [0; 4]);
+        if offset == 0 {
+            return Ok(Bookmark::default());
+        }
+        sys::read_at(&self.file, &mut length, offset).map_err(|_| Error::CutInHeader)?;
+        let length = Some(u32::from_le_bytes(length))
+            .filter(|&length| offset + 4 + u64::from(length) <= self.file_size);
+        let mut frame = vec![0; length.ok_or(Error::CutInHeader)? as usize];
+        sys::read_at(&self.file, &mut frame, offset + 4)?;
+        Bookmark::decode(&frame, offset)
+    }
+
+    /// What looks like damage is not, if the writer has dropped chunks since the file was opened.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        let mut count = self.checkpoints.to_le_bytes();
+        _ = sys::read_at(&self.file, &mut count, Field::Checkpoints as u64 * 8);
+        if u64::from_le_bytes(count) == self.checkpoints { error } else { Error::Overwritten }
+    }
+
+    /// A chunk as it is now, provided that it is still there.
+    pub(crate) fn marked_chunk(&self, mark: ChunkMark) -> Result<ChunkPlace, Error> {
+        let chunk =
+            self.any_chunk_at(mark.offset)?.filter(|chunk| chunk.header.serial == mark.serial);
+        chunk.ok_or_else(|| Error::damaged(mark.offset, "a chunk is missing"))
+    }
+
+    /// The chunk of records after `last`, or the first.
+    pub(crate) fn chunk_after(
+        &self,
+        last: Option<&ChunkPlace>,
+    ) -> Result<Option<ChunkPlace>, Error> {
+        let (offset, serial) = match last {
+            None => (self.header[Field::FirstChunk], 1),
+            Some(last) => {
+                let next = if self.is_packed() {
+                    last.header.next
+                } else {
+                    self.marked_chunk(last.mark())?.header.next
+                };
+                (if next == 0 { last.end() } else { next }, last.header.serial.wrapping_add(1))
+            }
+        };
+        match self.chunk_at(offset)? {
+            Some(chunk) if chunk.header.serial != serial => {
+                Err(Error::damaged(offset, "chunks are out of order"))
+            }
+            chunk => Ok(chunk),
+        }
+    }
+
     /// The first chunk of records from `offset` on.
-    pub(crate) fn chunk_at(&self, mut offset: u64) -> Result<Option<ChunkPlace>, Error> {
+    fn chunk_at(&self, mut offset: u64) -> Result<Option<ChunkPlace>, Error> {
         loop {
             match self.any_chunk_at(offset)? {
                 Some(chunk) if chunk.header.holds_data() => offset = chunk.end(),

@@ -75,8 +75,8 @@ impl Encoder<'_> {
             )*};
         }
         first!(0 1 2 3);
-        for (&shape, &value) in shapes.iter().zip(args).skip(4) {
-            self.input(shape, value, args, memory);
+        for index in 4..shapes.len() {
+            self.input(shapes[index], args[index], args, memory);
         }
     }
 

@@ -4,11 +4,13 @@
 mod arguments;
 mod encoder;
 mod polls;
+mod ring;
 mod sink;
 mod store;
 mod stream;
 
 pub use arguments::{Memory, Outcome};
+pub use ring::Need;
 pub use sink::Sink;
 pub use store::Store;
 pub use stream::Stream;

@@ -9,20 +9,22 @@ use std::time::{Duration, SystemTime};
 
 use memmap2::MmapMut;
 
+use super::ring::{Need, Ring};
 use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, DATA_THREAD, FIRST_OWN_THREAD, FORMAT_VERSION, Field,
     HEADER_BYTES, Header, MAGIC, Stop,
 };
-use crate::{Clock, sys};
+use crate::{Bookmark, Clock, sys};
 
 pub(super) const PAGE: usize = 4096;
 /// Large enough to make mapping cheap, small enough to stay in the processor's cache.
 const LARGEST_CHUNK: usize = 256 << 10;
 /// Chunks shrink so that all threads together keep about this much mapped.
-const MAPPED_BUDGET: usize = 12 << 20;
+const MAPPED_BUDGET: u64 = 12 << 20;
 
-/// Told once when recording stops, with the system's error if there was one.
-type OnStop = Box<dyn Fn(Stop, Option<io::Error>) + Send + Sync>;
+/// Told once when recording stops, with the system's error if there was one; and with no reason
+/// when the first chunks are dropped.
+type Notify = Box<dyn Fn(Option<Stop>, Option<io::Error>) + Send + Sync>;
 
 pub struct Sink {
     path: PathBuf,
@@ -33,12 +35,15 @@ pub struct Sink {
     identity: Option<sys::Identity>,
     threads: [AtomicU32; 2],
     pub(super) streams: AtomicUsize,
-    on_stop: OnStop,
+    notify: Notify,
+    ring: Option<Ring>,
+    /// The latest chunk of records: its offset and its serial. The file's lock guards them.
+    last_chunk: [AtomicU64; 2],
 }
 
 impl Sink {
     /// Creates a private trace at `path`, which must not exist.
-    pub fn create(path: &Path, max_size: u64, on_stop: OnStop) -> io::Result<Sink> {
+    pub fn create(path: &Path, max_size: u64, notify: Notify) -> io::Result<Sink> {
         let clock = Clock::fastest();
         let (start_ticks, start_ns) = clock.reading();
         let description = cltap_api::DESCRIPTION.as_bytes();
@@ -82,7 +87,9 @@ impl Sink {
             file: Mutex::new(Some(file)),
             threads: [AtomicU32::new(1), AtomicU32::new(FIRST_OWN_THREAD)],
             streams: AtomicUsize::new(0),
-            on_stop,
+            notify,
+            ring: None,
+            last_chunk: Default::default(),
         };
         sink.calibrate();
         Ok(sink)
@@ -98,8 +105,7 @@ impl Sink {
     }
 
     fn field(&self, field: Field) -> &AtomicU64 {
-        // SAFETY: the mapping is page-aligned, covers the header, and is only used atomically.
-        unsafe { &*self.header.as_ptr().cast::<AtomicU64>().add(field as usize) }
+        word(&self.header, field as usize * 8)
     }
 
     fn get(&self, field: Field) -> u64 {
@@ -127,7 +133,7 @@ impl Sink {
         let (now, order) = (self.clock.now(), Ordering::SeqCst);
         if self.field(Field::StopTicks).compare_exchange(0, now, order, order).is_ok() {
             self.field(Field::Stop).store(reason as u64, order);
-            (self.on_stop)(reason, cause);
+            (self.notify)(Some(reason), cause);
         }
     }
 
@@ -148,7 +154,7 @@ impl Sink {
     /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
     /// Gives its start time too, which is not before `not_before`.
     pub(super) fn chunk(
-        &self,
+        &'static self,
         thread: u32,
         needed: usize,
         wanted: usize,
@@ -158,31 +164,93 @@ impl Sink {
         if self.is_stopped() {
             return None;
         }
-        let offset = self.get(Field::Length);
-        let room = self.max_size.min(sys::file_size_limit()).saturating_sub(offset);
-        let room = usize::try_from(room).unwrap_or(usize::MAX) / PAGE * PAGE;
-        let share = MAPPED_BUDGET / self.streams.load(Ordering::Relaxed).max(1);
-        let size = wanted.min(LARGEST_CHUNK).min(share).min(room);
-        let size = size.max(CHUNK_HEADER_BYTES + needed).next_multiple_of(PAGE);
-        if size > room {
+        let budget =
+            self.ring.as_ref().map_or(MAPPED_BUDGET, |ring| ring.open_budget().min(MAPPED_BUDGET));
+        let share = budget / self.streams.load(Ordering::Relaxed).max(1) as u64;
+        let sizes = [CHUNK_HEADER_BYTES + needed, wanted.min(LARGEST_CHUNK).min(share as usize)];
+        let [needed, wanted] = sizes.map(|size| size.next_multiple_of(PAGE) as u64);
+        let [last_offset, serial] =
+            self.last_chunk.each_ref().map(|word| word.load(Ordering::Relaxed));
+        let place = match &self.ring {
+            Some(ring) => ring.place(self, serial + 1, [needed, wanted], |bytes, offset| {
+                self.commit(&mut file, bytes, offset)
+            }),
+            None => Some(self.get(Field::Length))
+                .map(|end| end..self.limit().min(end + wanted.max(needed))),
+        };
+        let Some(place) =
+            place.filter(|place| place.start + needed <= place.end && place.end <= self.limit())
+        else {
             self.stop(Stop::SizeLimit, None);
             return None;
-        }
+        };
+        let (size, wrapped) =
+            ((place.end - place.start) as usize, self.get(Field::Checkpoints) != 0);
         let start_ticks = self.clock.now().max(not_before);
-        let stored = (size - CHUNK_HEADER_BYTES) as u32;
-        let header = ChunkHeader { thread, stored, start_ticks, ..ChunkHeader::default() };
-        match self.open(&mut file).and_then(|file| append(file, offset, size)) {
-            Ok(mut map) => {
-                map[..CHUNK_HEADER_BYTES].copy_from_slice(&header.to_bytes());
-                self.field(Field::Length).store(offset + size as u64, Ordering::Release);
-                self.calibrate();
-                Some((map, start_ticks))
+        let (stored, next) =
+            ((size - CHUNK_HEADER_BYTES) as u32, if wrapped { ChunkHeader::LAST } else { 0 });
+        let header = ChunkHeader {
+            thread,
+            stored,
+            start_ticks,
+            serial: serial + 1,
+            next,
+            ..ChunkHeader::default()
+        };
+        let add = |file: &File| {
+            let mut map = reserve(file, place.start, size)?;
+            map[..CHUNK_HEADER_BYTES].copy_from_slice(&header.to_bytes());
+            self.field(Field::Length).fetch_max(place.end, Ordering::Release);
+            if wrapped {
+                let last = sys::map(file, last_offset, PAGE)?;
+                word(&last, ChunkHeader::NEXT_AT).store(place.start, Ordering::Release);
             }
-            Err(error) => {
-                self.stop(Stop::WriteFailed, Some(error));
-                None
-            }
+            Ok(map)
+        };
+        let map = self
+            .open(&mut file)
+            .and_then(add)
+            .map_err(|error| self.stop(Stop::WriteFailed, Some(error)))
+            .ok()?;
+        self.last_chunk
+            .iter()
+            .zip([place.start, header.serial])
+            .for_each(|(word, value)| word.store(value, Ordering::Relaxed));
+        self.calibrate();
+        Some((map, start_ticks))
+    }
+
+    /// The most that the file may grow to, in whole pages.
+    pub fn limit(&self) -> u64 {
+        self.max_size.min(sys::file_size_limit()) / PAGE as u64 * PAGE as u64
+    }
+
+    /// Makes this a flight recorder, if the limit leaves room for one: see `ring`. When the file
+    /// is nearly full, `start` must start a thread that calls [`Sink::prepare_checkpoints`].
+    pub fn keep_newest(&mut self, start: fn(&'static Sink) -> bool) {
+        self.ring = Ring::new(self.get(Field::Length)..self.limit(), start);
+    }
+
+    /// Calls `make` whenever a checkpoint is needed, until it gives none.
+    pub fn prepare_checkpoints(&self, make: impl FnMut(Need) -> Option<Bookmark>) {
+        if let Some(ring) = &self.ring {
+            ring.serve(make);
         }
+    }
+
+    fn commit(
+        &self,
+        file: &mut MutexGuard<'_, Option<File>>,
+        checkpoint: &[u8],
+        offset: u64,
+    ) -> Option<()> {
+        let written = self.open(file).and_then(|file| sys::write_at(file, checkpoint, offset));
+        written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()?;
+        self.field(Field::Checkpoint).store(offset, Ordering::Release);
+        if self.field(Field::Checkpoints).fetch_add(1, Ordering::Release) == 0 {
+            (self.notify)(None, None);
+        }
+        Some(())
     }
 
     /// Adds a chunk of about `wanted` bytes for the data from `position` on, and gives the offset
@@ -191,7 +259,7 @@ impl Sink {
         const HEADER: u64 = CHUNK_HEADER_BYTES as u64;
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let offset = self.get(Field::Length);
-        let room = self.max_size.min(sys::file_size_limit()).saturating_sub(offset);
+        let room = self.limit().saturating_sub(offset);
         let size = wanted.next_multiple_of(PAGE as u64).min(room / PAGE as u64 * PAGE as u64);
         if size == 0 || self.is_stopped() {
             self.stop(Stop::SizeLimit, None);
@@ -205,6 +273,7 @@ impl Sink {
             written: stored,
             closed: true,
             start_ticks: position,
+            ..ChunkHeader::default()
         };
         let added = self.open(&mut file).and_then(|file| {
             sys::write_at(file, &header.to_bytes(), offset)?;
@@ -236,9 +305,15 @@ impl Sink {
     }
 }
 
+fn word(page: &MmapMut, offset: usize) -> &AtomicU64 {
+    // SAFETY: mappings are page-aligned, the offsets are headers' words, and those are only used
+    // atomically.
+    unsafe { &*page.as_ptr().add(offset).cast::<AtomicU64>() }
+}
+
 /// Writing zeros reserves the space, so a full disk is an error here and not SIGBUS later. It also
 /// brings the pages in faster than faults would.
-fn append(file: &File, offset: u64, size: usize) -> io::Result<MmapMut> {
+fn reserve(file: &File, offset: u64, size: usize) -> io::Result<MmapMut> {
     static ZEROS: std::sync::LazyLock<Vec<u8>> =
         std::sync::LazyLock::new(|| vec![0; LARGEST_CHUNK]);
     for start in (0..size).step_by(LARGEST_CHUNK) {

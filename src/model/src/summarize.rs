@@ -1,0 +1,119 @@
+//! Condenses the model into notes that stand in for all that it has read; `apply::inherit` undoes it.
+
+use cltap_api::Kind;
+use cltap_trace::Note;
+use cltap_trace::earlier::{self, Earlier, Name};
+
+use crate::{CallRef, Command, Detail, Model, Object, ObjectId};
+
+fn name(id: ObjectId) -> Name {
+    (id.kind, id.number.get())
+}
+
+fn names(ids: &[ObjectId]) -> Vec<Name> {
+    ids.iter().copied().map(name).collect()
+}
+
+impl From<CallRef> for earlier::Call {
+    fn from(CallRef { seq, thread, function, caller, stack }: CallRef) -> earlier::Call {
+        earlier::Call { seq, thread, function: function.id as u32, caller, stack }
+    }
+}
+
+impl Model {
+    /// The process, its drivers, and at most `most` each of objects and pending commands. One
+    /// note is [`Note::Earlier`], with these findings.
+    pub fn summarize(&self, most: usize, findings: Vec<earlier::Finding>) -> Vec<Note> {
+        // One whose address another has taken would come back as that address's object.
+        let current =
+            |object: &&Object| self.objects.at(object.id.kind, object.address) == Some(object.id);
+        let mut objects: Vec<_> = self.objects.iter().filter(current).collect();
+        let born = |object: &Object| object.created.map(|call| call.seq);
+        objects.sort_by_key(|object| {
+            let plentiful = matches!(object.id.kind, Kind::Mem | Kind::Svm | Kind::Event);
+            (object.is_dead(), plentiful, object.id.kind == Kind::Event, born(object))
+        });
+        let mut commands: Vec<_> = self.commands.pending().collect();
+        commands.sort_unstable_by_key(|command| command.id);
+        let partial =
+            commands.len() > most || objects.get(most).is_some_and(|object| !object.is_dead());
+        objects.truncate(most);
+        objects.sort_by_key(|object| (born(object), object.id.kind, object.id.number));
+        let earlier = Earlier {
+            seq: self.seq,
+            calls: self.program.calls,
+            threads: self.program.threads,
+            exiting: self.program.exiting,
+            has_unknown_function: self.program.has_unknown_function,
+            numbered: Kind::ALL
+                .iter()
+                .map(|&(kind, _)| (kind, self.objects.numbered[kind as usize]))
+                .collect(),
+            objects: objects.into_iter().map(object).collect(),
+            // With anything missing, the order among the rest would be wrong.
+            commands: commands.iter().filter(|_| !partial).map(|c| command(c)).collect(),
+            partial,
+            findings,
+        };
+        self.program.notes(most, Note::Earlier(Box::new(earlier))).collect()
+    }
+}
+
+fn object(object: &Object) -> earlier::Object {
+    let detail = match &object.detail {
+        Detail::None => earlier::Detail::None,
+        Detail::Context { devices } => earlier::Detail::Context { devices: names(devices) },
+        Detail::Queue(queue) => earlier::Detail::Queue {
+            out_of_order: queue.out_of_order,
+            flushed_through: queue.flushed_through,
+        },
+        Detail::Mem(mem) => earlier::Detail::Mem {
+            flags: mem.flags,
+            size: mem.size,
+            host_ptr: mem.host_ptr,
+            offset: mem.offset,
+            row_pitch: mem.row_pitch,
+            image: mem.image.as_deref().copied(),
+            surface: mem.surface.as_ref().map(|surface| (surface.resource, surface.part)),
+        },
+        Detail::Kernel(kernel) => earlier::Detail::Kernel {
+            name: kernel.name.as_deref().map(Into::into),
+            args: kernel
+                .args
+                .iter()
+                .map(|arg| arg.map(|arg| (arg.set_by.into(), arg.object.map(name))))
+                .collect(),
+        },
+        Detail::Event(event) => earlier::Detail::Event { status: event.status },
+        Detail::Semaphore { .. } => earlier::Detail::Semaphore,
+        Detail::CommandBuffer { held, .. } => earlier::Detail::CommandBuffer { held: names(held) },
+    };
+    earlier::Object {
+        name: name(object.id),
+        address: object.address,
+        created: object.created.map(Into::into),
+        released: object.released.map(Into::into),
+        references: object.references,
+        holders: object.holders,
+        context: object.context.map(name),
+        parent: object.parent.map(name),
+        detail,
+    }
+}
+
+fn command(command: &Command) -> earlier::Command {
+    earlier::Command {
+        call: command.call.into(),
+        enqueued_at: command.enqueued_at,
+        queue: command.queue.map(name),
+        event: command.event.map(name),
+        kernel: command.kernel.map(name),
+        status: command.status.map(|seen| seen.0),
+        follows_all: command.follows_all,
+        returned: command.returned_by != u64::MAX,
+        waits: command.waits.iter().map(|wait| wait.seq).collect(),
+        held: names(&command.held),
+        ticket: command.ticket,
+        unblocked: command.unblocked,
+    }
+}
