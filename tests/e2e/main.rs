@@ -9,5 +9,6 @@ mod flight_recorder;
 mod processes;
 mod real_programs;
 mod record;
+mod replay;
 mod survive;
 mod timing;

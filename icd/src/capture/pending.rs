@@ -171,7 +171,7 @@ impl Watch for Reveals {
         use id::*;
         // Handing surfaces over may wait too. Our events would keep a queue or a context alive.
         function.blocks != Blocks::Never
-            || matches!(function.role, Role::Acquire | Role::Unacquire)
+            || matches!(function.role, Role::Acquire | Role::Unacquire | Role::SetStatus)
             || [clGetEventInfo, clGetEventProfilingInfo].contains(&function.id)
             || [clReleaseCommandQueue, clReleaseContext].contains(&function.id)
             || [event_notify, svm_free, mem_destructor].contains(&function.id)
@@ -181,10 +181,12 @@ impl Watch for Reveals {
         if call.function.role == Role::Callback {
             self.0.forget_sources();
             self.0.survey(call);
-        } else if call.blocks() {
+        } else if call.blocks() || !call.function.enqueues {
             self.0.note_rewritten_sources(call);
-        } else if call.function.blocks == Blocks::Never && !call.function.enqueues {
-            self.0.forget_sources();
+            // From here on the program may know that a write is over, and reuse its source.
+            if call.function.role != Role::SetStatus {
+                self.0.forget_sources();
+            }
         }
     }
 
@@ -192,7 +194,7 @@ impl Watch for Reveals {
         let reveals = match call.function.id {
             id::clGetEventInfo => polled_status(call).is_some_and(|status| status <= CL_COMPLETE),
             _ if call.function.blocks != Blocks::Never => call.blocks(),
-            _ => call.function.role != Role::Callback,
+            _ => !matches!(call.function.role, Role::Callback | Role::SetStatus),
         };
         if reveals {
             self.0.survey(call);

@@ -160,10 +160,10 @@ impl Capture {
 
     /// A program that rewrites a pending write's source does so in a replay too.
     pub(super) fn note_rewritten_sources(&self, call: &Call<'_>) {
-        let sources = std::mem::take(&mut *lock(&self.transfers.sources));
-        for (extent, before) in sources {
-            if sample(extent).is_some_and(|now| now != before) {
-                self.note_stored(call, extent);
+        for (extent, before) in lock(&self.transfers.sources).iter_mut() {
+            if let Some(now) = sample(*extent).filter(|now| now != before) {
+                *before = now;
+                self.note_stored(call, *extent);
             }
         }
     }

@@ -29,6 +29,11 @@ impl Program<'_> {
     pub(super) fn call(&mut self, seq: u64, call: &Call) -> Result<[Vec<String>; 2]> {
         let (function, mut before, mut after) = (call.function, Vec::new(), Vec::new());
         let label = format!("\"#{seq} {}\"", function.name);
+        for (area, content) in &call.stores {
+            let (area, file) =
+                (self.area(area, &mut before), self.folder.file(content, seq, "sent")?);
+            before.push(format!("put({area}, \"{file}\");"));
+        }
         match (call.result, call.args.first().and_then(Value::object)) {
             (Expected::Ended(status), Some(event)) => {
                 let (event, status) =
@@ -38,15 +43,10 @@ impl Program<'_> {
                     vec![format!("\npoll_until_over({label}, {event}, {status});")],
                 ]);
             }
-            (Expected::Answer(_) | Expected::Ended(_), _) => return Ok(Default::default()),
+            (Expected::Answer(_) | Expected::Ended(_), _) => return Ok([before, Vec::new()]),
             _ => self.calls += 1,
         }
         let title = format!("\n/* #{seq}{} */", self.report.on_call(seq, call));
-        for (area, content) in &call.stores {
-            let (area, file) =
-                (self.area(area, &mut before), self.folder.file(content, seq, "sent")?);
-            before.push(format!("put({area}, \"{file}\");"));
-        }
         call.headers.iter().try_for_each(|(path, content)| self.folder.copy(path, content))?;
         let arguments =
             (0..call.args.len()).map(|at| self.argument(seq, call, at, [&mut before, &mut after]));

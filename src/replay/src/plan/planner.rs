@@ -305,7 +305,9 @@ impl Steps {
         let mut remarks = Vec::from_iter(describe_state(reader.trace()).map(String::from));
         if planner.skipped != 0 {
             let calls = plural(planner.skipped, "call");
-            remarks.push(format!("left out: {calls} with invalid arguments and no effect"));
+            remarks.push(format!(
+                "left out {calls} that failed in the recording and cannot be made safely"
+            ));
         }
         if model.program.has_unknown_function {
             remarks.push("the program looked up a function that cltap does not record".into());

@@ -65,6 +65,9 @@ impl Planner {
             (_, Role::Wrap | Role::Acquire | Role::Unacquire) if call.failed() => {
                 return Err("only a shared surface can fail so".into());
             }
+            _ if call.failed() && lost_properties(call, &draft) => {
+                return Err("it may have failed for a property that a replay leaves out".into());
+            }
             (_, Role::Wrap) => draft = stand_in(draft)?,
             (_, Role::Acquire | Role::Unacquire) => return self.hand_over(model, open, draft),
             (id::clCreateKernelsInProgram, _) if call.succeeded() => {
@@ -166,6 +169,10 @@ fn whole_transfer(writes: bool, image: Option<Image>, size: u64) -> Call {
     transfer.set("origin", numbers([0; 3]));
     transfer.set("region", numbers(image.map_or([0; 3], |image| image.size)));
     transfer
+}
+
+fn lost_properties(call: &Recorded, draft: &Call) -> bool {
+    matches!(draft.arg("properties"), Value::List(kept) if kept.len() < call.arg("properties").items().len())
 }
 
 /// A plain image or buffer in place of a shared surface.

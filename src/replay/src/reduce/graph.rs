@@ -148,17 +148,30 @@ impl Graph {
         kept
     }
 
-    /// Makes a program of any subset: drops calls on objects that it does not make, and a release
-    /// for each retain that it lacks, and sets the user events that it makes.
+    /// Makes a program of any subset: drops calls on objects that it does not make or prepare, and
+    /// a release for each retain that it lacks, and sets the user events that it makes.
     pub fn mend(&self, calls: &[usize]) -> Calls {
         let (mut made, mut kept_seqs) = (FxHashSet::default(), FxHashSet::default());
         let (mut lost_references, mut kept) = (FxHashMap::<ObjectId, u32>::default(), Vec::new());
+        // Whether a program's build, and each of a kernel's arguments, is among the kept calls.
+        let mut prepared = FxHashMap::<ObjectId, FxHashMap<u64, bool>>::default();
         let mut wanted = calls.iter().peekable();
         for (position, node) in self.nodes.iter().enumerate() {
             let mut keeps = wanted.next_if_eq(&&position).is_some() || node.role == Role::SetStatus;
             keeps = keeps
                 && node.uses.iter().all(|id| made.contains(id))
                 && node.spaces.iter().all(|seq| kept_seqs.contains(seq));
+            if let (Role::SetArg | Role::Build, Some(id)) = (node.role, node.subject) {
+                *prepared.entry(id).or_default().entry(node.index).or_default() |= keeps;
+            } else if node.role == Role::Launch
+                || node.makes.iter().any(|id| id.kind == Kind::Kernel)
+            {
+                keeps &= node
+                    .uses
+                    .iter()
+                    .filter_map(|id| prepared.get(id))
+                    .all(|all| all.values().all(|&kept| kept));
+            }
             match (node.role, node.subject.filter(|id| made.contains(id))) {
                 (Role::Retain, Some(id)) if !keeps => *lost_references.entry(id).or_default() += 1,
                 (Role::Release, Some(id)) => {

@@ -160,7 +160,9 @@ impl Driver {
 
     fn look_up(&self, function: &Function) -> Option<usize> {
         if let Some(version) = function.version() {
-            return self.loader.symbol(function.id).filter(|_| version <= self.description.version);
+            // A driver's table may end at its version. Some have more, and the recording shows that.
+            let has_it = version <= self.description.version || self.description.is_recorded_one;
+            return self.loader.symbol(function.id).filter(|_| has_it);
         }
         let name = format!("{}\0", function.name);
         let args = [self.platform, name.as_ptr() as u64];

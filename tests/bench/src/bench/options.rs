@@ -47,6 +47,9 @@ pub struct Options {
     /// Frames each way in `pitch`
     #[arg(long, default_value = "500")]
     pub frames: NonZeroU64,
+    /// New data in the largest capture of `capture`; TMPDIR needs room for it
+    #[arg(long, default_value = "10000000000")]
+    pub capture_bytes: NonZeroU64,
     /// Calls of the long run in `memory`
     #[arg(long, default_value = "20000000")]
     pub long_calls: NonZeroU64,

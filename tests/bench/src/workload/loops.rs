@@ -70,6 +70,21 @@ pub fn transfer(device: &Device, direction: Direction, count: u64, bytes: usize)
     })
 }
 
+pub fn upload(device: &Device, count: u64, bytes: usize, repeat: bool) -> Result<Timing> {
+    let (queue, buffer) = (device.queue()?, device.buffer(bytes)?);
+    let mut data: Vec<u8> = (0..bytes as u64).map(|i| varied(i) as u8).collect();
+    let mut serial = 0_u64;
+    Timing::of_steps(count, |count| {
+        (0..count).try_for_each(|_| {
+            serial += u64::from(!repeat);
+            for start in data.chunks_mut(4096).filter_map(|page| page.first_chunk_mut()) {
+                *start = serial.to_le_bytes();
+            }
+            queue.write(&buffer, &data)
+        })
+    })
+}
+
 pub fn stream(device: &Device, count: u64, bytes: usize) -> Result<Timing> {
     const IN_FLIGHT: usize = 4;
     let (queue, buffer) = (device.queue()?, device.buffer(bytes)?);

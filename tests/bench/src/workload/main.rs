@@ -47,6 +47,16 @@ enum Mode {
         #[arg(long, default_value = "4194304")]
         bytes: NonZeroUsize,
     },
+    /// A step is one blocking write, whose every page differs from all before
+    Upload {
+        #[arg(long, default_value = "300")]
+        transfers: NonZeroU64,
+        #[arg(long, default_value = "4194304")]
+        bytes: NonZeroUsize,
+        /// Write the same data each time instead
+        #[arg(long)]
+        repeat: bool,
+    },
     /// A step is one blocking transfer of a 1080p RGBA8 image
     Image {
         direction: loops::Direction,
@@ -92,6 +102,9 @@ fn main() -> Result<()> {
             loops::transfer(&device, direction, transfers.get(), bytes.get())
         }
         Mode::Stream { transfers, bytes } => loops::stream(&device, transfers.get(), bytes.get()),
+        Mode::Upload { transfers, bytes, repeat } => {
+            loops::upload(&device, transfers.get(), bytes.get(), repeat)
+        }
         Mode::Image { direction, transfers, padding } => {
             loops::image(&device, direction, transfers.get(), padding)
         }

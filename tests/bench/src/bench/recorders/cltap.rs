@@ -66,6 +66,21 @@ impl Cltap {
         Ok(recording)
     }
 
+    /// Records with `--capture`.
+    pub fn capture(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
+        let folder = scratch_folder()?;
+        let mut run = self.run(via, folder.path());
+        let recording = Recording::make(run.env("CLTAP_CAPTURE", "1").arg(workload), mode, folder)?;
+        let last_calls = self.count(recording.folder.path(), LAST_CALL)?;
+        ensure!(last_calls == 1, "the capture of `{mode}` stopped early");
+        Ok(recording)
+    }
+
+    /// Fails unless every result equals the recording's.
+    pub fn replay(&self, folder: &Path) -> Result<Finished> {
+        process::run(&mut self.command(folder, &["replay", TRACE]))
+    }
+
     /// The calls that match the glob `functions` in the trace in `folder`.
     pub fn count(&self, folder: &Path, functions: &str) -> Result<u64> {
         let dump = ["dump", TRACE, "--format", "jsonl", "--function", functions];

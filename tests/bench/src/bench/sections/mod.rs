@@ -9,6 +9,7 @@ pub struct Section {
 }
 
 mod calls;
+mod capture;
 mod check;
 mod launches;
 mod memory;
@@ -25,5 +26,6 @@ macro_rules! sections {
     };
 }
 
-pub const ALL: &[Section] =
-    sections![calls, launches, transfers, sampling, pitch, size, memory, startup, polling, check];
+pub const ALL: &[Section] = sections![
+    calls, launches, transfers, sampling, pitch, size, memory, startup, polling, capture, check
+];
