@@ -3,6 +3,7 @@
 mod attach;
 mod copies;
 mod depths;
+mod doctor;
 mod files;
 mod findings;
 mod flight_recorder;

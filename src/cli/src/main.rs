@@ -3,6 +3,7 @@
 mod attach;
 mod check;
 mod diff;
+mod doctor;
 mod dump;
 mod env;
 mod explain;
@@ -38,6 +39,7 @@ enum Command {
     Check(check::Args),
     Explain(explain::Args),
     Stats(stats::Args),
+    Doctor(doctor::Args),
     Replay(replay::Args),
     Diff(diff::Args),
     Reduce(reduce::Args),
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Stats(args) => stats::main(args),
+        Command::Doctor(args) => doctor::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Diff(args) => diff::main(args),
         Command::Reduce(args) => reduce::main(args),

@@ -19,4 +19,5 @@ pub use compare::{Floats, Tolerance};
 pub use error::{Error, Result};
 pub use plan::Plan;
 pub use replayer::{Contents, Device, Difference, End, Options, Outcome, Recording, Replayer};
-pub use run::serve_if_child;
+pub use run::{Loader, serve_if_child};
+pub use sys::{ending, prepare_child};

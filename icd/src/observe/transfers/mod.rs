@@ -2,6 +2,7 @@
 //! see rows come back shifted. The samples stay in the process; the trace gets what they showed.
 
 mod fit;
+mod host;
 mod round_trips;
 mod sources;
 mod transfer;
@@ -12,6 +13,7 @@ use cltap_api::cl::CL_COMPLETE;
 use cltap_api::{Blocks, Function, Role, id};
 
 pub use self::fit::{Layout, Sample};
+pub use self::host::Host;
 pub use self::transfer::Transfer;
 use crate::fixes::support::polled_status;
 use crate::hook::{Call, Watch};

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::fit::{Layout, Sample};
 use super::transfer::Transfer;
-use super::{Enqueued, Learned, new_ticket};
+use super::{Enqueued, Host, Learned, new_ticket};
 use crate::fixes::support::lock;
 use crate::hook::Call;
 use crate::sys;
@@ -63,16 +63,25 @@ fn insert<T>(table: &mut FxHashMap<u64, T>, key: u64, value: T) {
     table.insert(key, value);
 }
 
-/// Reads probes of the host memory at `address`, which may be gone.
-fn reader(address: u64) -> impl FnOnce(&[u64], usize, &mut [u8]) -> bool {
-    move |offsets, length, into| {
-        sys::gather(offsets.iter().map(|offset| (address.wrapping_add(*offset), length)), into)
+impl Transfer {
+    fn reader(self, host: Host<'_>) -> impl FnOnce(&[u64], usize, &mut [u8]) -> bool {
+        move |offsets, length, into| {
+            let probes = offsets.iter().map(|offset| (self.address.wrapping_add(*offset), length));
+            host.read(&self.layout.host.at(self.address), probes, into)
+        }
+    }
+
+    pub fn sample(&self, host: Host<'_>, probes: u64, reach: u64) -> Option<Sample> {
+        Sample::take(self.layout, probes, reach, self.reader(host))
     }
 }
 
-impl Transfer {
-    pub fn sample(&self, probes: u64, reach: u64) -> Option<Sample> {
-        Sample::take(self.layout, probes, reach, reader(self.address))
+/// What is known of the host memory of a call that has succeeded, or of an unmap.
+fn host_of(call: &Call<'_>) -> Host<'static> {
+    match call.function.role {
+        Role::Map | Role::Unmap => Host::MayBeGone,
+        _ if call.blocks() => Host::Moved,
+        _ => Host::Given(call.thread),
     }
 }
 
@@ -121,7 +130,7 @@ impl RoundTrips {
         let is_wanted =
             |tables: &Tables| tables.reads_rects || !tables.uploads.contains_key(&transfer.mem);
         if (transfer.has_rows() || is_wanted(&self.lock()))
-            && let Some(sample) = transfer.sample(PROBES, REACH)
+            && let Some(sample) = transfer.sample(host_of(call), PROBES, REACH)
         {
             let ticket = new_ticket();
             call.note(&Note::Sampled { ticket });
@@ -147,7 +156,11 @@ impl RoundTrips {
         };
         if call.blocks() {
             drop(tables);
-            return self.compare(call.thread, &Download { upload, transfer, pending: None });
+            return self.compare(
+                call.thread,
+                host_of(call),
+                &Download { upload, transfer, pending: None },
+            );
         }
         let ticket = new_ticket();
         call.note(&Note::Watched { ticket });
@@ -169,13 +182,13 @@ impl RoundTrips {
         self.any_download.store(!left.is_empty(), Ordering::Relaxed);
         tables.downloads = left;
         drop(tables);
-        over.iter().for_each(|download| self.compare(thread, download));
+        over.iter().for_each(|download| self.compare(thread, Host::MayBeGone, download));
     }
 
-    fn compare(&self, thread: &Thread, download: &Download) {
+    fn compare(&self, thread: &Thread, host: Host<'_>, download: &Download) {
         let ((upload, sample), Transfer { address, layout, .. }) =
             (&*download.upload, download.transfer);
-        if !sample.may_be_shifted(layout, reader(address))
+        if !sample.may_be_shifted(layout, download.transfer.reader(host))
             || !(thread.process.settings.verify || self.may_search(sample.layout, layout))
         {
             return;

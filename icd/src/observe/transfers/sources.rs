@@ -7,24 +7,26 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::{Extent, Use};
-use cltap_trace::{Memory, Note};
+use cltap_trace::Note;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Enqueued, new_ticket};
-use crate::fixes::support::lock;
+use super::{Enqueued, Host, new_ticket};
+use crate::fixes::support::{lock, mem_regions};
 use crate::hook::Call;
 use crate::sys;
 use crate::thread::Thread;
 
 /// A source of more than `PIECES` × `PIECE` bytes is sampled in that many places.
-const PIECES: usize = 16;
-const PIECE: usize = 64;
+const PIECES: u64 = 16;
+const PIECE: u64 = 64;
+
+type Fingerprint = fn(Host<'_>, &Extent) -> Option<u64>;
 
 struct Depth {
     /// A write that this many newer ones follow gets a last look.
     watched: usize,
     looks: u32,
-    fingerprint: fn(&Extent) -> Option<u64>,
+    fingerprint: Fingerprint,
 }
 
 const DEFAULT: Depth = Depth { watched: 32, looks: 4, fingerprint: sampled };
@@ -74,14 +76,13 @@ impl Sources {
     pub fn watch(&self, call: &Call<'_>) {
         let (thread, depth) = (call.thread, depth(call.thread));
         let Some(extent) = super::transfer::host_bytes(call, Use::Reads) else { return };
-        // The driver has just been given this memory, so a small source needs no system call.
-        let fingerprint = match extent.span().end - extent.offset == extent.bytes() {
-            true if extent.bytes() <= (PIECES * PIECE) as u64 => {
-                thread.memory.read(extent.offset, extent.bytes() as usize).map(xxh3_64)
-            }
-            _ => (depth.fingerprint)(&extent),
+        // A copy's source may be device memory, which has pages only at times.
+        let host = if mem_regions(call.function).next().is_some() {
+            Host::Given(thread)
+        } else {
+            Host::MayBeGone
         };
-        let Some(fingerprint) = fingerprint else { return };
+        let Some(fingerprint) = (depth.fingerprint)(host, &extent) else { return };
         let (ticket, command) = (new_ticket(), Enqueued::by(call));
         thread.note(&Note::Watched { ticket });
         self.edit(|watched| {
@@ -91,28 +92,33 @@ impl Sources {
             } else if watched.len() == depth.watched
                 && let Some(oldest) = watched.pop_front()
             {
-                oldest.is_still((depth.fingerprint)(&oldest.extent), thread);
+                oldest.is_still((depth.fingerprint)(Host::MayBeGone, &oldest.extent), thread);
             }
             watched.push_back(Source { ticket, command, extent, fingerprint, looks: 0 });
         });
     }
 
     pub fn look(&self, thread: &Thread) {
-        let depth = depth(thread);
-        self.keep(|source| {
-            source.looks += 1;
-            source.is_still((depth.fingerprint)(&source.extent), thread)
-                && source.looks < depth.looks
+        if self.is_empty() {
+            return;
+        }
+        self.edit(|watched| {
+            let together =
+                if thread.process.settings.verify { None } else { sampled_together(watched) };
+            let (depth, mut together) = (depth(thread), together.into_iter().flatten());
+            watched.retain_mut(|source| {
+                let now = together
+                    .next()
+                    .or_else(|| (depth.fingerprint)(Host::MayBeGone, &source.extent));
+                source.looks += 1;
+                source.is_still(now, thread) && source.looks < depth.looks
+            });
         });
     }
 
     pub fn forget(&self, is_over: impl Fn(Enqueued) -> bool) {
-        self.keep(|source| !is_over(source.command));
-    }
-
-    fn keep(&self, keep: impl FnMut(&mut Source) -> bool) {
         if !self.is_empty() {
-            self.edit(|watched| watched.retain_mut(keep));
+            self.edit(|watched| watched.retain(|source| !is_over(source.command)));
         }
     }
 }
@@ -129,29 +135,39 @@ fn runs(extent: &Extent, mut first: u64, count: u64) -> impl Iterator<Item = (u6
     })
 }
 
-fn sampled(extent: &Extent) -> Option<u64> {
-    let (mut bytes, total) = ([0; PIECES * PIECE], extent.bytes());
-    if total <= bytes.len() as u64 {
-        let bytes = &mut bytes[..total as usize];
-        return sys::gather(runs(extent, 0, total), bytes).then(|| xxh3_64(bytes));
-    }
+/// The bytes in a box's sample, and where they are.
+fn sample_of(extent: &Extent) -> (usize, impl Iterator<Item = (u64, usize)>) {
+    let total = extent.bytes();
     // Narrow rows get shorter pieces, which keeps the number of runs down.
-    let piece = extent.width.min(PIECE as u64);
-    let last = PIECES as u64 - 1;
-    let start = |index| (u128::from(total - piece) * u128::from(index) / u128::from(last)) as u64;
-    let pieces = (0..=last).flat_map(|index| runs(extent, start(index), piece));
-    let bytes = &mut bytes[..PIECES * piece as usize];
-    sys::gather(pieces, bytes).then(|| xxh3_64(bytes))
+    let (count, piece) =
+        if total <= PIECES * PIECE { (1, total) } else { (PIECES, extent.width.min(PIECE)) };
+    let step = (total - piece) / (PIECES - 1);
+    let start = move |index| if index == count - 1 { total - piece } else { index * step };
+    ((count * piece) as usize, (0..count).flat_map(move |index| runs(extent, start(index), piece)))
 }
 
-/// Equals [`sampled`] for a source that is small enough to be taken whole.
-fn exact(extent: &Extent) -> Option<u64> {
+fn sampled(host: Host<'_>, extent: &Extent) -> Option<u64> {
+    let (length, pieces) = sample_of(extent);
+    let bytes = &mut [0; (PIECES * PIECE) as usize][..length];
+    host.read(extent, pieces, bytes).then(|| xxh3_64(bytes))
+}
+
+/// [`sampled`] for each source, with one system call for all. `None` if any is gone.
+fn sampled_together(sources: &VecDeque<Source>) -> Option<Vec<u64>> {
+    let samples = || sources.iter().map(|source| sample_of(&source.extent));
+    let mut bytes = vec![0; samples().map(|sample| sample.0).sum()];
+    let mut rest =
+        sys::gather(samples().flat_map(|sample| sample.1), &mut bytes).then_some(&bytes[..])?;
+    samples().map(|sample| rest.split_off(..sample.0).map(xxh3_64)).collect()
+}
+
+fn exact(host: Host<'_>, extent: &Extent) -> Option<u64> {
     const PART: u64 = 256 << 10;
     let total = extent.bytes();
     let mut bytes = vec![0; total.min(PART) as usize];
     (0..total.max(1)).step_by(PART as usize).try_fold(0, |so_far, first| {
         let part = &mut bytes[..(total - first).min(PART) as usize];
-        sys::gather(runs(extent, first, PART), part).then(|| xxh3_64_with_seed(part, so_far))
+        host.read(extent, runs(extent, first, PART), part).then(|| xxh3_64_with_seed(part, so_far))
     })
 }
 
@@ -169,10 +185,10 @@ mod tests {
             let mut memory = vec![0_u8; (slices * slice_pitch) as usize];
             let shape = Extent { offset: 0, width, rows, slices, row_pitch, slice_pitch };
             let extent = shape.at(memory.as_ptr() as u64);
-            let mut notices = |fingerprint: fn(&Extent) -> Option<u64>, offset: u64| {
-                let before = fingerprint(&extent).unwrap();
+            let mut notices = |fingerprint: Fingerprint, offset: u64| {
+                let before = fingerprint(Host::Moved, &extent).unwrap();
                 std::hint::black_box(&mut memory)[offset as usize] ^= 1;
-                fingerprint(&extent).unwrap() != before
+                fingerprint(Host::MayBeGone, &extent).unwrap() != before
             };
             let row = shape.row_start(random.u64(..rows), random.u64(..slices));
             assert!(notices(exact, row + random.u64(..width)));

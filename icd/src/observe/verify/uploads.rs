@@ -10,7 +10,7 @@ use super::reading::{Reader, create, flags_of, settle};
 use crate::driver::{self, Alive};
 use crate::fixes::support::{Held, forward_for_event, host_region, mem_regions};
 use crate::hook::{Call, Hook};
-use crate::observe::transfers::{Layout, Sample, Transfer, new_ticket};
+use crate::observe::transfers::{Host, Layout, Sample, Transfer, new_ticket};
 
 const PROBES: u64 = 64;
 
@@ -49,7 +49,10 @@ impl Hook for Uploads {
 }
 
 fn sample(transfer: Transfer) -> Option<(Transfer, Sample)> {
-    Some((transfer, transfer.has_rows().then(|| transfer.sample(PROBES, u64::MAX))??))
+    Some((
+        transfer,
+        transfer.has_rows().then(|| transfer.sample(Host::MayBeGone, PROBES, u64::MAX))??,
+    ))
 }
 
 /// No command of the program's can involve the new image yet, so a queue of our own reads it now.

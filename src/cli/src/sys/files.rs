@@ -65,6 +65,18 @@ pub fn locate_library(name: &str) -> Option<PathBuf> {
     }
 }
 
+pub const EGL_NAME: &str = "libEGL.so.1";
+
+/// The function that a program would get which links this library. The library stays loaded.
+pub fn linked_symbol(library: &str, name: &str) -> Option<usize> {
+    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+    // SAFETY: running its initialisers is the purpose, and only an address is taken.
+    unsafe {
+        std::mem::forget(Library::open(Some(library), RTLD_NOW | RTLD_GLOBAL).ok()?);
+        Library::this().get::<usize>(name).ok().map(|symbol| *symbol)
+    }
+}
+
 pub fn private_temporary_folder(base: &Path) -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new()
         .prefix("cltap-run-")

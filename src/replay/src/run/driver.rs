@@ -69,7 +69,7 @@ impl Loader {
     }
 
     /// The platforms, or the devices of one.
-    fn list(&self, platform: Option<u64>) -> Vec<u64> {
+    pub fn list(&self, platform: Option<u64>) -> Vec<u64> {
         let mut handles = [0_usize; MAX_LISTED];
         let [room, into] = [MAX_LISTED as u64, handles.as_mut_ptr() as u64];
         // SAFETY: the platform is the loader's, and the output is ours.

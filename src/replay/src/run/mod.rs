@@ -17,8 +17,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::MmapMut;
 use serde::{Deserialize, Serialize};
 
-pub use self::driver::choose;
-use self::driver::{Driver, Loader};
+use self::driver::Driver;
+pub use self::driver::{Loader, choose};
 use self::machine::Machine;
 use crate::plan::Memory;
 use crate::{Device, Difference, Options, Plan, sys};
@@ -30,7 +30,7 @@ pub const PROGRESS: &str = "progress";
 pub const VERDICT: &str = "verdict";
 
 /// Why a replay cannot go on.
-type Stopped<T> = Result<T, String>;
+pub type Stopped<T> = Result<T, String>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Job {

@@ -1,0 +1,47 @@
+//! Pointers to the functions of extensions that a platform does not list.
+
+use std::ffi::CString;
+
+use cltap_api::cl::CL_PLATFORM_VERSION;
+use cltap_api::{Function, Role, builtin, id};
+use cltap_hazards::plural;
+
+use super::Found;
+use crate::doctor::drivers::Direct;
+use crate::doctor::report::Verdict;
+use crate::doctor::session::Session;
+
+pub fn unadvertised(session: Session) -> Found {
+    // SAFETY: platforms live for good.
+    let version = unsafe {
+        session.loader.text(id::clGetPlatformInfo, &[session.platform, CL_PLATFORM_VERSION.into()])
+    };
+    if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
+        return Ok((Verdict::Skipped, "it takes OpenCL 1.2".into()));
+    }
+    let extensions = session.extensions();
+    let is_unlisted = |function: &&Function| {
+        function.role != Role::Callback
+            && function.before.is_none()
+            && !function.is_offered_by(extensions.split(' '))
+    };
+    let unlisted: Vec<_> = builtin().functions.iter().filter(is_unlisted).collect();
+    // Loaders answer some names themselves, so this asks the driver.
+    let is_given = |function: &&&Function| {
+        let name = CString::new(function.name.as_str()).unwrap_or_default();
+        let platform = Direct(session.platform as usize);
+        // SAFETY: the platform's version has the function, and the name is a C string.
+        unsafe {
+            platform.call(id::clGetExtensionFunctionAddressForPlatform, &[name.as_ptr() as u64])
+                != 0
+        }
+    };
+    let mut origins: Vec<_> =
+        unlisted.iter().filter(is_given).map(|function| function.origin.as_str()).collect();
+    let given = plural(origins.len() as u64, "function");
+    origins.dedup();
+    Ok(match origins.is_empty() {
+        true => (Verdict::Ok, format!("none for {}", plural(unlisted.len() as u64, "function"))),
+        false => (Verdict::Bug, format!("it hands out {given} of {}", origins.join(", "))),
+    })
+}
