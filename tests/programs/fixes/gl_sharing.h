@@ -15,9 +15,9 @@ static const GLenum stores[] = {
     GL_UNPACK_SKIP_PIXELS, GL_UNPACK_IMAGE_HEIGHT, GL_UNPACK_SKIP_IMAGES, GL_UNPACK_SWAP_BYTES};
 static const GLenum buffer_targets[] = {GL_PIXEL_PACK_BUFFER, GL_PIXEL_UNPACK_BUFFER,
                                         GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER, GL_ARRAY_BUFFER};
-static const GLenum texture_targets[] = {GL_TEXTURE_1D,       GL_TEXTURE_2D,        GL_TEXTURE_3D,
-                                         GL_TEXTURE_1D_ARRAY, GL_TEXTURE_RECTANGLE, GL_TEXTURE_2D_ARRAY,
-                                         GL_TEXTURE_CUBE_MAP};
+static const GLenum texture_targets[] = {
+    GL_TEXTURE_1D,        GL_TEXTURE_2D,       GL_TEXTURE_3D,      GL_TEXTURE_1D_ARRAY,
+    GL_TEXTURE_RECTANGLE, GL_TEXTURE_2D_ARRAY, GL_TEXTURE_CUBE_MAP};
 static const GLenum bindings[] = {
     GL_PIXEL_PACK_BUFFER_BINDING, GL_PIXEL_UNPACK_BUFFER_BINDING, GL_COPY_READ_BUFFER,
     GL_COPY_WRITE_BUFFER,         GL_ARRAY_BUFFER_BINDING,        GL_TEXTURE_BINDING_1D,
@@ -294,11 +294,11 @@ static void check_frames(void) {
     struct object from = new_object(objects[0]), to = new_object(objects[1]);
     wrap(&from, CL_MEM_READ_ONLY);
     wrap(&to, CL_MEM_WRITE_ONLY);
-    cl_kernel kernel =
-        build_kernel("copy", "kernel void copy(read_only image2d_t from, write_only image2d_t to) {\n"
-                             "    int2 at = (int2)(get_global_id(0), get_global_id(1));\n"
-                             "    write_imagef(to, at, read_imagef(from, at));\n"
-                             "}\n");
+    const char *source = "kernel void copy(read_only image2d_t from, write_only image2d_t to) {\n"
+                         "    int2 at = (int2)(get_global_id(0), get_global_id(1));\n"
+                         "    write_imagef(to, at, read_imagef(from, at));\n"
+                         "}\n";
+    cl_kernel kernel = build_kernel("copy", source);
     set_mem_arg(kernel, 0, from.mem);
     set_mem_arg(kernel, 1, to.mem);
     cl_mem both[] = {from.mem, to.mem};
@@ -379,9 +379,10 @@ static void check_queries(void) {
 
     CHECK(clGetContextInfo(context, CL_CONTEXT_PROPERTIES, sizeof text, text, &size));
     REQUIRE(size == sizeof gl_properties && !memcmp(text, gl_properties, size), "wrong properties");
-    REQUIRE(clGetExtensionFunctionAddressForPlatform(platform, "clCreateFromGLBuffer"), "no function");
-    clGetGLContextInfoKHR_fn ask = (clGetGLContextInfoKHR_fn)clGetExtensionFunctionAddressForPlatform(
-        platform, "clGetGLContextInfoKHR");
+    REQUIRE(clGetExtensionFunctionAddressForPlatform(platform, "clCreateFromGLBuffer"),
+            "the function has no address");
+    clGetGLContextInfoKHR_fn ask =
+        clGetExtensionFunctionAddressForPlatform(platform, "clGetGLContextInfoKHR");
     cl_device_id devices[64];
     CHECK(ask(gl_properties, CL_DEVICES_FOR_GL_CONTEXT_KHR, sizeof devices, devices, &size));
     REQUIRE(size >= sizeof device && devices[0] == device, "the device is not offered");
@@ -396,7 +397,8 @@ static void check_errors(void) {
     cl_context unshared = CREATE(clCreateContext, NULL, 1, &device, NULL, NULL);
     REFUSED(CL_INVALID_CONTEXT, clCreateFromGLTexture, unshared, 0, o.target, 0, o.name);
     CHECK(clReleaseContext(unshared));
-    REFUSED(CL_INVALID_VALUE, clCreateFromGLTexture, context, CL_MEM_USE_HOST_PTR, o.target, 0, o.name);
+    REFUSED(CL_INVALID_VALUE, clCreateFromGLTexture, context, CL_MEM_USE_HOST_PTR, o.target, 0,
+            o.name);
     REFUSED(CL_INVALID_VALUE, clCreateFromGLTexture, context, 0, GL_RGBA, 0, o.name);
     REFUSED(CL_INVALID_GL_OBJECT, clCreateFromGLTexture, context, 0, GL_TEXTURE_3D, 0, o.name);
     REFUSED(CL_INVALID_GL_OBJECT, clCreateFromGLTexture, context, 0, o.target, 1, o.name);

@@ -14,11 +14,13 @@ int main(int argc, char **argv) {
     Display *display = XOpenDisplay(NULL);
     REQUIRE(display, "no X server");
     int count;
-    GLXFBConfig *configs = glXChooseFBConfig(display, DefaultScreen(display), (int[]){None}, &count);
+    GLXFBConfig *configs =
+        glXChooseFBConfig(display, DefaultScreen(display), (int[]){None}, &count);
     REQUIRE(configs, "the X server has no GLX");
     XVisualInfo *visual = glXGetVisualFromFBConfig(display, *configs);
     Window root = DefaultRootWindow(display);
-    XSetWindowAttributes look = {.colormap = XCreateColormap(display, root, visual->visual, AllocNone)};
+    XSetWindowAttributes look = {
+        .colormap = XCreateColormap(display, root, visual->visual, AllocNone)};
     Window window = XCreateWindow(display, root, 0, 0, W, H, 0, visual->depth, InputOutput,
                                   visual->visual, CWColormap | CWBorderPixel, &look);
 

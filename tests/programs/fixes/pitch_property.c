@@ -59,7 +59,8 @@ static void copy_region(struct box to, struct box from) {
 
 static void require_region(struct box box, const char *what) {
     for (size_t i = 0; i < region[1] * region[2]; i++)
-        HOLD(!memcmp(row_of(box, i), row_of(at_origin(it.expected), i), region[0] * it.pixel), what);
+        HOLD(!memcmp(row_of(box, i), row_of(at_origin(it.expected), i), region[0] * it.pixel),
+             what);
 }
 
 static void scribble(struct box box) {
@@ -149,7 +150,8 @@ static void transfer(bool writes, struct host host) {
         return;
     }
     size_t from[3] = {below(2), below(3), below(2)};
-    unsigned char *base = host.box.start - from[0] - from[1] * host.box.row - from[2] * host.box.slice;
+    unsigned char *base =
+        host.box.start - from[0] - from[1] * host.box.row - from[2] * host.box.slice;
     __typeof__(clEnqueueReadBufferRect) *move =
         writes ? (void *)clEnqueueWriteBufferRect : (void *)clEnqueueReadBufferRect;
     CHECK(move(queue, it.mem, how.blocking, origin, from, region, it.expected.row,
@@ -238,7 +240,8 @@ static void require_content(void) {
 static void *create_image(cl_image_format format) {
     struct host host = new_host(false);
     scribble(host.box);
-    cl_mem_flags flags = CL_MEM_READ_WRITE | (below(3) ? CL_MEM_COPY_HOST_PTR : CL_MEM_USE_HOST_PTR);
+    cl_mem_flags flags =
+        CL_MEM_READ_WRITE | (below(3) ? CL_MEM_COPY_HOST_PTR : CL_MEM_USE_HOST_PTR);
     const size_t *size = it.size;
     cl_image_desc desc = {it.type, size[0], size[1], size[2],
                           it.type == CL_MEM_OBJECT_IMAGE1D_ARRAY ? size[1] : size[2],
