@@ -88,6 +88,16 @@ impl<'a> Harness<'a> {
         })
     }
 
+    /// [`Harness::record`] with device timing, which only cltap and the Intercept Layer have.
+    pub fn profile(&self, recorder: Recorder, mode: &str) -> Measured<Recording> {
+        self.ensure_chosen(recorder)?;
+        self.attempt(match recorder {
+            Recorder::Chrome => self.chrome.as_ref()?.time_devices(&self.workload, mode),
+            via if via.is_cltap() => self.cltap()?.profile(via, &self.workload, mode),
+            other => return self.record(other, mode),
+        })
+    }
+
     /// Times a step of `mode`, untraced and under each of `recorders`.
     pub fn compare(&self, mode: &str, recorders: &[Recorder]) -> Comparison {
         let recorders = [&[Recorder::Untraced], recorders].concat();

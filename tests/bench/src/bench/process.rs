@@ -38,8 +38,13 @@ pub fn is_installed(program: &str) -> bool {
 
 /// Fails, with the command's own words, unless it exits with 0.
 pub fn run(command: &mut Command) -> Result<Finished> {
+    run_into(command, tempfile::tempfile()?)
+}
+
+/// [`run`] with this standard output.
+pub fn run_into(command: &mut Command, mut stdout: File) -> Result<Finished> {
     ensure_not_interrupted()?;
-    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut stderr = tempfile::tempfile()?;
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let start = Instant::now();
     let pid = command.spawn().with_context(|| format!("cannot start {command:?}"))?.id();

@@ -2,7 +2,7 @@
 
 use super::{Recording, scratch_folder};
 use crate::figure::Measured;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -21,18 +21,32 @@ impl Chrome {
         Ok(Self { library, loader })
     }
 
-    pub fn record(&self, workload: &Path, mode: &str) -> Result<Recording> {
+    /// A run with the Intercept Layer's `control` on.
+    fn run(&self, control: &str, workload: &Path, mode: &str) -> Result<Recording> {
         let folder = scratch_folder()?;
-        let log = folder.path().join("clintercept_trace.json");
         let mut command = Command::new(workload);
         command
             .env("LD_PRELOAD", &self.library)
-            .env("CLI_ChromeCallLogging", "1")
+            .env(control, "1")
             .env("CLI_DumpDir", folder.path())
             // Its own search may find another loader than the other recorders run on.
             .envs(self.loader.iter().map(|loader| ("CLI_OpenCLFileName", loader)));
-        let recording = Recording::make(&mut command, mode, folder)?;
+        Recording::make(&mut command, mode, folder)
+    }
 
+    /// A run with only its totals of device time by kernel, and no log of single commands.
+    pub fn time_devices(&self, workload: &Path, mode: &str) -> Result<Recording> {
+        let recording = self.run("CLI_DevicePerformanceTiming", workload, mode)?;
+        let report =
+            std::fs::read_to_string(recording.folder.path().join("clintercept_report.txt"));
+        let timed = report.is_ok_and(|report| report.contains("Device Performance Timing Results"));
+        ensure!(timed, "the Intercept Layer reported no device times");
+        Ok(recording)
+    }
+
+    pub fn record(&self, workload: &Path, mode: &str) -> Result<Recording> {
+        let recording = self.run("CLI_ChromeCallLogging", workload, mode)?;
+        let log = recording.folder.path().join("clintercept_trace.json");
         let log = File::open(log).context("the Intercept Layer wrote no log")?;
         let mut calls = 0;
         for line in BufReader::new(log).lines() {

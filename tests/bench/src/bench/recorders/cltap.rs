@@ -81,6 +81,30 @@ impl Cltap {
         process::run(&mut self.command(folder, &["replay", TRACE]))
     }
 
+    /// A run of launches with `--profile`, each of which must get its times.
+    pub fn profile(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
+        let folder = scratch_folder()?;
+        let mut command = self.run(via, folder.path());
+        let recording =
+            Recording::make(command.env("CLTAP_PROFILE", "1").arg(workload), mode, folder)?;
+        let stats = ["stats", TRACE, "--format", "json"];
+        let stats = process::run(&mut self.command(recording.folder.path(), &stats))?.stdout;
+        let kernel = &serde_json::from_reader::<_, serde_json::Value>(stats)?["kernels"][0];
+        let (launches, timed) = (&kernel["launches"], &kernel["device"]["count"]);
+        ensure!(
+            launches.is_u64() && timed == launches,
+            "{timed} of {launches} launches have times"
+        );
+        Ok(recording)
+    }
+
+    /// Runs `cltap WORDS TRACE` and throws its output away, so that the disk is not measured.
+    pub fn read(&self, recording: &Recording, words: &str) -> Result<Finished> {
+        let words: Vec<_> = words.split(' ').chain([TRACE]).collect();
+        let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
+        process::run_into(&mut self.command(recording.folder.path(), &words), nowhere)
+    }
+
     /// The calls that match the glob `functions` in the trace in `folder`.
     pub fn count(&self, folder: &Path, functions: &str) -> Result<u64> {
         let dump = ["dump", TRACE, "--format", "jsonl", "--function", functions];

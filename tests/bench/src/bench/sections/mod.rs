@@ -15,6 +15,8 @@ mod launches;
 mod memory;
 mod pitch;
 mod polling;
+mod profile;
+mod reading;
 mod sampling;
 mod size;
 mod startup;
@@ -27,5 +29,6 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] = sections![
-    calls, launches, transfers, sampling, pitch, size, memory, startup, polling, capture, check
+    calls, launches, profile, transfers, sampling, pitch, size, memory, startup, polling, capture,
+    check, reading
 ];
