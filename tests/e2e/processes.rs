@@ -49,6 +49,15 @@ fn equal_findings_of_many_processes_are_told_once() {
     let ran = sandbox.trace("", &command).says("in 20 of 20 processes").says("and 17 more");
     assert_eq!(ran.stderr.matches("was wrapped as").count(), 1, "{ran}");
     assert!(ran.stderr.lines().count() < 30, "{ran}");
+
+    let check =
+        |format| sandbox.cltap("check --format").args([format]).args(sandbox.traces()).run();
+    let text = check("text").exits(1).says("in 20 of 20 processes");
+    assert!(text.stdout.lines().count() < 30, "{text}");
+    let report = check("json").exits(1).json();
+    let finding = one(&report["findings"], "id", "address-reuse");
+    assert_eq!((number(&finding["count"]), &finding["traces"]), (20, &sandbox.traces().into()));
+    one(&check("sarif").json()["runs"][0]["results"], "ruleId", "address-reuse");
 }
 
 #[test]

@@ -69,6 +69,39 @@ fn every_launch_is_timed_once_from_threads_and_callbacks() {
 }
 
 #[test]
+fn a_stuck_command_does_not_make_events_pile_up() {
+    let sandbox = Sandbox::pocl();
+    sandbox.trace("--profile", &[&program("timing/unseen"), "overtaken"]).exits(0);
+    let dump = sandbox.cltap("dump t.cltap").run().stdout;
+    let (before, after) = dump.split_once("clSetUserEventStatus").unwrap();
+    let [before, after] = [before, after].map(|part| part.matches(", started ").count());
+    assert!(before > 3000 && before + after == 5001, "{before} and {after}");
+}
+
+#[test]
+fn a_progress_bar_shows_on_a_terminal_and_is_cleared() {
+    // The export stands still until its pipe is read, and that waits for the bar.
+    const ON_A_TERMINAL: &str = r#"
+import os, pty, subprocess
+terminal, far_end = pty.openpty()
+words = "export --format perfetto -o /dev/stdout" + 20 * " t.cltap"
+export = subprocess.Popen([os.environ["CLTAP"], *words.split()], stdout=-1, stderr=far_end)
+seen = b""
+while b"%" not in seen:
+    seen += os.read(terminal, 4096)
+export.communicate()
+os.write(far_end, b"$")
+while b"$" not in seen:
+    seen += os.read(terminal, 4096)
+os.write(1, seen)
+"#;
+    let sandbox = known_work("").0;
+    let ran =
+        sandbox.command("/usr/bin/python3").args(["-c", ON_A_TERMINAL]).env("TERM", "xterm").run();
+    ran.exits(0).says("cltap: exporting [").says("\x1b[2K$");
+}
+
+#[test]
 fn commands_that_fail_do_no_harm_and_get_no_times() {
     let sandbox = Sandbox::pocl();
     sandbox.trace("--profile", &[&program("legal/cancelled_work")]).exits(0);

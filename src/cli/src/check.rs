@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use cltap_config::Settings;
-use cltap_hazards::{Checker, Finding, Report};
+use cltap_hazards::{Checker, Finding, Report, Together, fold, some_of};
 use cltap_model::show::json_safe;
 use cltap_trace::{Error, Trace};
 use serde::Serialize;
 
 use crate::options::FailOn;
+use crate::progress::{self, Progress};
 use crate::{COULD_NOT, parallel, sarif, say};
 
 /// Name the hazards in traces; exits with 1 if there is an error among them
@@ -32,16 +33,19 @@ enum Format {
     Sarif,
 }
 
-pub fn check(path: &Path, settings: &Settings) -> Result<Report, Error> {
-    Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(|_| {}))
+pub fn check(path: &Path, settings: &Settings, progress: &Progress) -> Result<Report, Error> {
+    Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(progress.meter()))
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let settings = Settings::load(&[])?;
     let (mut reports, mut failures) = (Vec::new(), Vec::new());
-    for (path, outcome) in
-        parallel::map(args.files, |path| (path.display().to_string(), check(&path, &settings)))
-    {
+    let outcomes = progress::show("checking", progress::size_of_files(&args.files), |progress| {
+        parallel::map(args.files, |path| {
+            (path.display().to_string(), check(&path, &settings, progress))
+        })
+    });
+    for (path, outcome) in outcomes {
         let error = match outcome {
             Ok(mut report) => (report.error.take(), reports.push((path.clone(), report))).0,
             Err(error) => Some(error),
@@ -51,9 +55,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let text = match args.format {
         Format::Sarif => pretty(&sarif::log(&reports, &failures))?,
         _ if reports.is_empty() => String::new(),
-        Format::Text => {
-            reports.iter().map(|(path, report)| text(path, report)).collect::<Vec<_>>().join("\n")
-        }
+        Format::Text => text(&reports),
         Format::Json => json(&reports)?,
     };
     crate::print(&text)?;
@@ -62,13 +64,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     Ok(if failures.is_empty() { u8::from(failed) } else { COULD_NOT }.into())
 }
 
-fn text(path: &str, report: &Report) -> String {
-    format!(
-        "{}{}\n{path}: {}\n",
-        report.findings_text(),
-        report.summary().join("\n"),
-        report.tally()
-    )
+fn text(reports: &[(String, Report)]) -> String {
+    let together = Together(reports.iter().map(|(path, report)| (path.as_str(), report)).collect());
+    let (findings, tally) = together.findings_text_and_tally();
+    let paths = some_of(reports.iter().map(|named| &named.0));
+    format!("{findings}{}\n{paths}: {tally}\n", together.summary().join("\n"))
 }
 
 fn json(reports: &[(String, Report)]) -> Result<String> {
@@ -79,14 +79,21 @@ fn json(reports: &[(String, Report)]) -> Result<String> {
         trace: &'a str,
     }
     #[derive(Serialize)]
+    struct InTraces<'a> {
+        #[serde(flatten)]
+        first: InTrace<'a, Finding>,
+        traces: Vec<&'a str>,
+    }
+    #[derive(Serialize)]
     struct Output<'a> {
-        findings: Vec<InTrace<'a, Finding>>,
+        findings: Vec<InTraces<'a>>,
         traces: Vec<InTrace<'a, Report>>,
     }
-    let findings = reports
-        .iter()
-        .flat_map(|(trace, report)| report.findings.iter().map(|item| InTrace { item, trace }))
-        .collect();
+    let (folded, mut findings) = (fold(reports.iter().map(|named| &named.1)), Vec::new());
+    for one in &folded {
+        let traces: Vec<_> = one.reports.iter().map(|&index| reports[index].0.as_str()).collect();
+        findings.push(InTraces { first: InTrace { item: &one.finding, trace: traces[0] }, traces });
+    }
     let traces = reports.iter().map(|(trace, item)| InTrace { item, trace }).collect();
     pretty(&Output { findings, traces })
 }

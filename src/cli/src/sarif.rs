@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cltap_hazards::{Evidence, Finding, HAZARDS, Hazard, Report};
+use cltap_hazards::{Evidence, Finding, HAZARDS, Hazard, Report, fold};
 use serde_json::{Value, json};
 
 const SCHEMA: &str =
@@ -10,8 +10,11 @@ const SCHEMA: &str =
 
 /// One run for all the traces. `failures` say why some could not be checked.
 pub fn log(reports: &[(String, Report)], failures: &[String]) -> Value {
-    let results = reports.iter().flat_map(|(trace, report)| {
-        report.findings.iter().map(move |finding| result(finding, trace, report))
+    let results = fold(reports.iter().map(|named| &named.1)).into_iter().map(|one| {
+        let (trace, report) = &reports[one.reports[0]];
+        let mut result = result(&one.finding, trace, report);
+        result["properties"]["traces"] = one.reports.iter().map(|&i| &*reports[i].0).collect();
+        result
     });
     let notification = |text: &String| json!({"level": "error", "message": message(text)});
     json!({

@@ -69,6 +69,9 @@ pub enum Change<'a> {
 }
 
 pub trait Observer {
+    /// Without this the model is faster: kernels have no arguments, and launches touch nothing.
+    const NEEDS_KERNEL_ARGUMENTS: bool = true;
+
     fn observe(&mut self, model: &Model, change: Change<'_>);
 }
 

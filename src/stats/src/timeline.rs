@@ -43,6 +43,7 @@ pub enum Event<'a> {
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub reader: &'a Reader,
+    /// It has no kernel arguments.
     pub model: &'a Model,
     /// The names of the kernels launched so far. Safe to print.
     pub kernels: &'a [Arc<str>],
@@ -94,6 +95,8 @@ impl<L: Listener> Relay<'_, L> {
 }
 
 impl<L: Listener> Observer for Relay<'_, L> {
+    const NEEDS_KERNEL_ARGUMENTS: bool = false;
+
     #[inline(always)]
     fn observe(&mut self, model: &Model, change: Change<'_>) {
         let event = match change {

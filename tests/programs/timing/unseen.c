@@ -89,6 +89,27 @@ static void *launch_many(void *kernel) {
     return NULL;
 }
 
+/* Many commands overtake one that waits. */
+static void overtake(void) {
+    cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_mem stuck = new_buffer(0), free_to_go = new_buffer(0);
+    cl_event gate = new_gate();
+    cl_int value = 0;
+    CHECK(clEnqueueFillBuffer(unordered, stuck, &value, 4, 0, 4, 1, &gate, NULL));
+    for (int i = 0; i < 5000; i++) {
+        cl_event filled;
+        CHECK(clEnqueueFillBuffer(unordered, free_to_go, &value, 4, 0, 4, 0, NULL, &filled));
+        if (i % 100 == 0)
+            CHECK(clWaitForEvents(1, &filled));
+        CHECK(clReleaseEvent(filled));
+    }
+    open_gate(gate);
+    CHECK(clFinish(unordered));
+    CHECK(clReleaseMemObject(stuck));
+    CHECK(clReleaseMemObject(free_to_go));
+    CHECK(clReleaseCommandQueue(unordered));
+}
+
 static atomic_bool chain_ended;
 
 /* Each launch is made by the callback of the one before. */
@@ -106,7 +127,7 @@ static void CL_CALLBACK launch_next(cl_event before, cl_int status, void *kernel
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "answers destructor threads callbacks");
+    read_mode(argc, argv, "answers destructor threads callbacks overtaken");
     set_up();
     cl_kernel kernel = build_increment();
     cl_mem buffer = new_buffer(0);
@@ -116,6 +137,8 @@ int main(int argc, char **argv) {
         return 0;
     } else if (mode_is("answers")) {
         answers(kernel);
+    } else if (mode_is("overtaken")) {
+        overtake();
     } else if (mode_is("threads")) {
         pthread_t other = start_thread(launch_many, kernel);
         launch_many(kernel);

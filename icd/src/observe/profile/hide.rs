@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cltap_api::cl::{
     CL_CONTEXT_REFERENCE_COUNT, CL_EVENT_REFERENCE_COUNT, CL_KERNEL_REFERENCE_COUNT,
-    CL_MEM_REFERENCE_COUNT, CL_PROFILING_COMMAND_END, CL_PROFILING_INFO_NOT_AVAILABLE,
+    CL_MEM_REFERENCE_COUNT, CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_INFO_NOT_AVAILABLE,
     CL_PROGRAM_REFERENCE_COUNT, CL_QUEUE_ON_DEVICE, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES,
     CL_QUEUE_PROPERTIES_ARRAY, CL_QUEUE_REFERENCE_COUNT, CL_SAMPLER_REFERENCE_COUNT,
 };
@@ -151,10 +151,10 @@ impl Profiler {
     fn hides_times_of(&self, event: u64) -> bool {
         // SAFETY: the program vouches for it.
         let alive = unsafe { Alive::new(event) };
-        let end = || alive.ask(id::clGetEventProfilingInfo, CL_PROFILING_COMMAND_END);
+        let queued = || alive.ask(id::clGetEventProfilingInfo, CL_PROFILING_COMMAND_QUEUED);
         // A driver without a timer, such as rusticl 22, answers 0 on any queue.
         self.queue_of(event).is_some_and(|queue| queue.hidden.load(Relaxed))
-            && end().value() != Some(0_u64)
+            && queued().value() != Some(0_u64)
     }
 
     fn count_references(&self, call: &mut Call<'_>) {

@@ -173,7 +173,7 @@ fn ask(event: Alive) -> Option<Option<[u64; 4]>> {
         let args = [event.handle(), name.into(), 8, (&raw mut time) as u64, 0];
         // SAFETY: the target is this function, and the output is ours.
         let status = unsafe { invoke(id::clGetEventProfilingInfo, target?, &args) } as i32;
-        // Drivers without timers answer 0, even before the end.
+        // A driver without a timer answers 0.
         (status == 0 && time != 0).then_some(time)
     };
     // Only a complete command has times, which saves asking most for their status.

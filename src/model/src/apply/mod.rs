@@ -55,7 +55,10 @@ impl<O: Observer> Update<'_, O> {
     fn enter(&mut self, call: &Call, slot: usize, api: &Api) {
         let model = &mut *self.model;
         let frame = model.frames.push(slot, call.seq);
-        frame.resolve(call, true, &model.objects, api);
+        let passed_over = !O::NEEDS_KERNEL_ARGUMENTS && call.function.role == Role::SetArg;
+        if !passed_over {
+            frame.resolve(call, true, &model.objects, api);
+        }
         if call.seq <= model.seq {
             // It was open where the trace resumes, and its entry has had its effects.
             frame.command =
@@ -78,6 +81,7 @@ impl<O: Observer> Update<'_, O> {
         model.program.threads = model.program.threads.max(call.thread);
         self.observer.observe(self.model, Change::Enter(call));
         match call.function.role {
+            _ if passed_over => return,
             Role::Release => return self.release(call),
             Role::Retain => self.retain(),
             _ => {}
@@ -105,7 +109,9 @@ impl<O: Observer> Update<'_, O> {
         }
         self.model.program.calls += u64::from(call.repeat - 1);
         if call.succeeded() && call.function.role == Role::SetArg {
-            self.set_argument(call);
+            if O::NEEDS_KERNEL_ARGUMENTS {
+                self.set_argument(call);
+            }
         } else if call.is_callback() {
             self.exit_callback();
         } else if call.succeeded() {
