@@ -248,3 +248,24 @@ fn bad_files_are_named_and_nothing_is_lost_over_them() {
     export("t.cltap -o missing/out").says("cannot write missing/out");
     export("t.cltap -o /dev/full").says("No space left");
 }
+
+#[test]
+fn damaged_records_never_cause_a_panic() {
+    let sandbox = Sandbox::pocl();
+    let record = r#"eval "$($CLTAP env --profile -o raw.cltap)" && exec "#.to_owned();
+    sandbox.shell(&(record + &program("timing/known_work"))).run().exits(0);
+    let sound = std::fs::read(sandbox.path("raw.cltap")).unwrap();
+    let records = sound.windows(4).position(|mark| mark == b"CHNK").unwrap();
+    let used: Vec<_> = (records..sound.len()).filter(|&at| sound[at] != 0).collect();
+    let (mut random, mut names) = (fastrand::Rng::with_seed(6), Vec::new());
+    for index in 0..200 {
+        let (mut bytes, at) = (sound.clone(), *random.choice(&used).unwrap());
+        let run = bytes[at..].iter_mut().take(random.usize(1..10));
+        run.for_each(|byte| *byte = if index % 2 == 0 { 0xff } else { random.u8(..) });
+        names.push(format!("{index}.damaged"));
+        sandbox.write(&names[index], bytes);
+    }
+    for command in ["stats", "export --format perfetto -o out"] {
+        sandbox.cltap(command).args(&names).run().exits(2).never_says("panicked");
+    }
+}

@@ -33,7 +33,15 @@ enum Format {
     Sarif,
 }
 
-pub fn check(path: &Path, settings: &Settings, progress: &Progress) -> Result<Report, Error> {
+pub fn check(path: &Path, settings: &Settings) -> Result<Report, Error> {
+    check_with_progress(path, settings, &Progress::default())
+}
+
+fn check_with_progress(
+    path: &Path,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Report, Error> {
     Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(progress.meter()))
 }
 
@@ -42,7 +50,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let (mut reports, mut failures) = (Vec::new(), Vec::new());
     let outcomes = progress::show("checking", progress::size_of_files(&args.files), |progress| {
         parallel::map(args.files, |path| {
-            (path.display().to_string(), check(&path, &settings, progress))
+            (path.display().to_string(), check_with_progress(&path, &settings, progress))
         })
     });
     for (path, outcome) in outcomes {

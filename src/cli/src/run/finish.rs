@@ -77,11 +77,8 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
         (report, packing.and_then(|packing| packing.join().ok()))
     });
     // The numbers of calls in the report must be those that `dump` gives.
-    let report = if report.numbering_may_differ {
-        crate::check::check(&path, settings, progress)
-    } else {
-        Ok(report)
-    };
+    let report =
+        if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
     Finished { path, report, packed }
 }
 
