@@ -237,6 +237,21 @@ fn perfetto_gets_findings_and_the_call_that_crashed() {
 }
 
 #[test]
+fn a_trace_that_dropped_its_start_gives_the_figures_of_the_rest() {
+    let sandbox = Sandbox::pocl();
+    sandbox.trace("--profile --max-size 1M", &[&program("timing/unseen"), "long"]).exits(0);
+    let stats = stats(&sandbox);
+    let (kept, dropped) = (number(&stats["calls"]), number(&stats["dropped_calls"]));
+    assert!(dropped > 0 && kept + dropped > 60_000, "{kept} and {dropped}");
+    assert_eq!([&stats["peak_device_bytes"], &stats["startup"]["total_ns"]], [1024, 0]);
+    let kernel = one(&stats["kernels"], "name", "increment");
+    let slices = all(&perfetto(&sandbox)["slices"], "name", "increment").len();
+    assert_eq!(kernel["device"]["count"], slices);
+    assert_eq!(kernel["launches"], slices);
+    sandbox.cltap("stats t.cltap").run().exits(0).says("dropped at the size limit");
+}
+
+#[test]
 fn bad_files_are_named_and_nothing_is_lost_over_them() {
     let sandbox = known_work("--profile").0;
     sandbox.write("notes.txt", "no trace");

@@ -1,10 +1,12 @@
 //! Works on many traces at once.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
+
+use cltap_hazards::{describe_dropped, describe_state};
+use cltap_trace::Reader;
 
 use crate::{COULD_NOT, say};
 
@@ -32,16 +34,24 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     results.into_iter().map(|result| result.1).collect()
 }
 
+pub fn what_is_missing(reader: &Reader) -> Vec<String> {
+    describe_dropped(reader)
+        .into_iter()
+        .chain(describe_state(reader.trace()).map(Into::into))
+        .collect()
+}
+
 /// Says which of the traces could not be read, and why others are incomplete.
 pub fn tell_outcomes(
     paths: &[PathBuf],
-    outcomes: Vec<Result<Option<impl Display>, cltap_trace::Error>>,
+    outcomes: Vec<Result<Vec<String>, cltap_trace::Error>>,
 ) -> ExitCode {
     let status = if outcomes.iter().any(Result::is_err) { COULD_NOT } else { 0 };
     for (path, outcome) in paths.iter().zip(outcomes) {
         match outcome {
-            Ok(None) => {}
-            Ok(Some(state)) => say(format_args!("{}: {state}", path.display())),
+            Ok(missing) => {
+                missing.iter().for_each(|what| say(format_args!("{}: {what}", path.display())))
+            }
             Err(error) => say(format_args!("{}: {error}", path.display())),
         }
     }

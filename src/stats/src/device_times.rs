@@ -74,7 +74,9 @@ impl<T> Profiled<T> {
         timed: impl FnMut(T, Times),
     ) {
         match (reader.note(), reader.enclosing_call()) {
-            (&Note::Profiled { ticket }, Some(call)) if self.awaited.len() < MAX_AWAITED => {
+            (&Note::Profiled { ticket }, Some(call))
+                if self.awaited.len() < MAX_AWAITED && call.seq > reader.resumed_after() =>
+            {
                 let Some(queue) = queue_of(model) else { return };
                 let (device, between) = (device_of(model, queue), [call.start, reader.time()]);
                 let enqueue = Enqueue { queue: queue.number.get(), device, between };

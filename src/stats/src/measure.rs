@@ -80,7 +80,8 @@ impl Tally {
             blocked: Ordered::default(),
             polling: Ordered::default(),
             first_call: None,
-            startup: None,
+            // Where the first calls were dropped, it is unknown.
+            startup: (reader.resumed_after() != 0).then(Startup::default),
             devices: FxHashMap::default(),
             latest: 0,
         };
@@ -130,7 +131,9 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
             tally.functions.extend((sums.calls > 0).then_some((function.name.as_str(), sums)));
         }
         let totals = &mut tally.totals;
-        (totals.calls, totals.startup) = (program.calls, startup);
+        totals.calls = tally.functions.values().map(|function| function.calls).sum();
+        (totals.dropped_calls, totals.startup) =
+            (program.calls.saturating_sub(totals.calls), startup);
         (totals.process_ns, totals.profiled) =
             (end.saturating_sub(first), device_busy_ns.is_some());
         [totals.in_calls_ns, totals.blocked_ns, totals.polling_ns] =
@@ -144,7 +147,7 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
             pid: trace.pid(),
             start_ns: first.saturating_add(began as u64),
             duration_ns: totals.process_ns,
-            calls: program.calls,
+            calls: totals.calls,
             threads: program.threads,
             blocked_ns: totals.blocked_ns,
             device_busy_ns,

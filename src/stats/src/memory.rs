@@ -23,6 +23,17 @@ fn owner(model: &Model, object: &Object) -> Option<ObjectId> {
 }
 
 impl Memory {
+    /// The objects that were alive where a trace resumes.
+    pub fn inherited(model: &Model) -> Memory {
+        let mut alive: Vec<_> = model.objects.iter().filter(|object| !object.is_dead()).collect();
+        alive.sort_by_key(|object| object.parent.is_some());
+        let mut memory = Memory::default();
+        alive.iter().for_each(|object| _ = memory.created(model, object));
+        alive.retain(|object| object.references == 0);
+        alive.iter().for_each(|object| _ = memory.released(model, object));
+        memory
+    }
+
     /// Both give whether `bytes` has changed.
     #[inline]
     pub fn created(&mut self, model: &Model, object: &Object) -> bool {

@@ -10,6 +10,8 @@ pub struct Stats {
     /// Whether any command has device times.
     pub profiled: bool,
     pub calls: u64,
+    /// Earlier calls, dropped at the size limit. No other figure has them, nor their start-up.
+    pub dropped_calls: u64,
     /// From the first call of any process to the last.
     pub duration_ns: u64,
     /// The processes' own durations together, which shares of time refer to.

@@ -124,7 +124,7 @@ impl Tally {
     pub fn merge(&mut self, other: Tally) {
         add_fields!(self, other, interop_device_ns device_ns);
         let (sum, more) = (&mut self.totals, other.totals);
-        add_fields!(sum, more, calls process_ns in_calls_ns blocked_ns polling_ns);
+        add_fields!(sum, more, calls dropped_calls process_ns in_calls_ns blocked_ns polling_ns);
         add_fields!(sum.startup, more.startup,
             total_ns discovery_ns context_ns build_ns other_ns later_build_ns);
         add_fields!(sum.interop, more.interop, calls host_ns);

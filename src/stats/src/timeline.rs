@@ -90,6 +90,10 @@ impl<L: Listener> Relay<'_, L> {
         );
         let scene = Scene { reader: self.1, model, kernels: &classifier.kernels };
         ran.drain(..).for_each(|command| self.2.event(scene, Event::Ran(&command)));
+        if let Note::Earlier(_) = note {
+            self.0.memory = Memory::inherited(model);
+            self.tell(model, Event::Memory(self.0.memory.bytes));
+        }
         self.tell(model, Event::Note(note));
     }
 }
@@ -100,6 +104,12 @@ impl<L: Listener> Observer for Relay<'_, L> {
     #[inline(always)]
     fn observe(&mut self, model: &Model, change: Change<'_>) {
         let event = match change {
+            // It began in a part of the trace that was dropped.
+            Change::Exit(call) | Change::Abandoned(call) | Change::Enqueued { call, .. }
+                if call.seq <= self.1.resumed_after() =>
+            {
+                return;
+            }
             Change::Enter(call) => Event::Enter(call),
             Change::Exit(call) => Event::Exit(call, call.end.unwrap_or(call.start)),
             Change::Abandoned(call) => Event::Exit(call, self.1.time()),
@@ -138,7 +148,8 @@ pub fn read_timeline(mut reader: Reader, listener: &mut impl Listener) -> Result
         }
     };
     let scene = Scene { reader: &reader, model: &model, kernels: &state.classifier.kernels };
-    let open: Vec<_> = reader.open_calls().filter(|call| !call.by_cltap()).collect();
+    let entered = |call: &&Call| !call.by_cltap() && call.seq > reader.resumed_after();
+    let open: Vec<_> = reader.open_calls().filter(entered).collect();
     open.into_iter().rev().for_each(|call| listener.event(scene, Event::Exit(call, reader.time())));
     listener.end(scene);
     outcome

@@ -127,7 +127,7 @@ static void CL_CALLBACK launch_next(cl_event before, cl_int status, void *kernel
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "answers destructor threads callbacks overtaken");
+    read_mode(argc, argv, "answers destructor threads callbacks overtaken long");
     set_up();
     cl_kernel kernel = build_increment();
     cl_mem buffer = new_buffer(0);
@@ -139,6 +139,9 @@ int main(int argc, char **argv) {
         answers(kernel);
     } else if (mode_is("overtaken")) {
         overtake();
+    } else if (mode_is("long")) {
+        for (int i = 0; i < 200; i++)
+            launch_many(kernel);
     } else if (mode_is("threads")) {
         pthread_t other = start_thread(launch_many, kernel);
         launch_many(kernel);

@@ -9,7 +9,6 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use cltap_hazards::describe_state;
 use cltap_model::show::json_safe;
 use cltap_stats::Tally;
 use cltap_trace::{Reader, Trace};
@@ -39,7 +38,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let outcomes = progress::show("reading", progress::size_of_files(&args.files), |progress| {
         parallel::map(args.files.iter().collect(), |path| {
             let reader = Trace::open(path).and_then(Reader::new)?;
-            let state = describe_state(reader.trace());
+            let state = parallel::what_is_missing(&reader);
             let (tally, error) = Tally::of(reader, &path.to_string_lossy(), progress.meter());
             sum.lock().unwrap_or_else(PoisonError::into_inner).merge(tally);
             error.map_or(Ok(state), Err)

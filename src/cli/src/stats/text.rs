@@ -102,7 +102,7 @@ fn startup(stats: &Stats) -> Vec<Vec<String>> {
         ("  builds", startup.build_ns, true),
         ("  other", startup.other_ns, true),
     ];
-    let mut rows = shares(&parts, startup.total_ns);
+    let mut rows = shares(if startup.total_ns > 0 { &parts } else { &[] }, startup.total_ns);
     let later = startup.later_build_ns;
     rows.extend((later > 0).then(|| row!["later builds", duration(later), ""]));
     rows

@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use cltap_config::Settings;
-use cltap_hazards::{Checker, describe_state};
+use cltap_hazards::Checker;
 use cltap_stats::read_timeline;
 use cltap_trace::{Reader, Trace};
 
@@ -96,7 +96,7 @@ fn write(files: &[PathBuf], file: File) -> Result<io::Result<ExitCode>> {
             let open = || Trace::open(&files[position]);
             let report = Checker::new(open()?, &settings.suppress)?.finish(progress.meter());
             let reader = Reader::new(open()?)?;
-            let state = describe_state(reader.trace());
+            let state = parallel::what_is_missing(&reader);
             let tracks = Tracks::new(Sequence::new(position, files.len(), origin), pid);
             read_timeline(reader, &mut Events::new(tracks, report, &output, progress.meter()))?;
             Ok(state)
