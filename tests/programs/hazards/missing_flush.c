@@ -3,6 +3,9 @@
 // case: other-queue | args=other-queue | finds=warning:missing-flush
 //   | says=a wait on another queue needs a command of queue#1
 //   | says=clFinish waits, and does not flush queue#1
+// case: hangs-on-rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
+//   | args=other-read | options=--stall 0.5 --on-stall kill | plain=hang
+//   | finds=warning:missing-flush | says=clEnqueueReadBuffer waits, and does not flush queue#1
 // case: one-poll | args=one-poll | absent=missing-flush
 // case: legal | args=legal | absent=missing-flush
 
@@ -11,7 +14,7 @@
 #include "../common.h"
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "poll other-queue one-poll legal");
+    read_mode(argc, argv, "poll other-queue other-read one-poll legal");
     set_up();
     static cl_int values[N];
     cl_command_queue other = new_queue(0);
@@ -21,10 +24,12 @@ int main(int argc, char **argv) {
     if (mode_is("legal"))
         CHECK(clFlush(queue));
 
-    int polls = mode_is("other-queue") ? 0 : mode_is("one-poll") ? 1 : 2000;
+    int polls = mode_is("poll") || mode_is("legal") ? 2000 : mode_is("one-poll");
     for (int i = 0; i < polls; i++)
         REQUIRE(status_of(write) > CL_COMPLETE, "the write ran before its user event was set");
     open_gate(gate);
+    if (mode_is("other-read"))
+        CHECK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, BYTES, values, 1, &write, NULL));
     if (mode_is("other-queue") || mode_is("legal")) {
         CHECK(clEnqueueMarkerWithWaitList(other, 1, &write, NULL));
         CHECK(clFinish(other));

@@ -8,7 +8,7 @@ pub static HAZARD: Hazard = Hazard {
     explanation: "\
 A driver may keep commands back until their queue is flushed. Blocking calls and `clWaitForEvents`
 flush, but `clGetEventInfo` does not, and a wait on one queue does not flush another. Drivers that
-submit at once hide the bug; on the others the program hangs.
+submit at once hide the bug; on others, such as rusticl 22.3, the program hangs.
 
     clEnqueueNDRangeKernel(queue, kernel, ..., &done);
     while (status_of(done) != CL_COMPLETE) {}      // needs clFlush(queue) first
@@ -35,6 +35,15 @@ struct MissingFlush {
 fn unflushed(model: &Model, command: &Command) -> Option<ObjectId> {
     let flushed_through = model.objects.get(command.queue?)?.queue()?.flushed_through;
     command.queue.filter(|_| flushed_through < command.id.seq)
+}
+
+/// The commands in its wait list that are on other queues, and unflushed.
+fn unflushed_elsewhere<'a>(
+    model: &'a Model,
+    command: &'a Command,
+) -> impl Iterator<Item = &'a Command> {
+    let waits = command.waits.iter().filter_map(|&id| model.commands.get(id));
+    waits.filter(|before| before.queue != command.queue && unflushed(model, before).is_some())
 }
 
 /// `reliance` is a poll, or a wait and the command through which it needs this one.
@@ -85,10 +94,8 @@ impl Rule for MissingFlush {
         match change {
             Change::Exit(call) => _ = self.polled(cx, call),
             Change::Enqueued { command, .. } => {
-                for before in command.waits.iter().filter_map(|&id| model.commands.get(id)) {
-                    if before.queue != command.queue && unflushed(model, before).is_some() {
-                        self.dependents.entry(before.id).or_insert(command.call);
-                    }
+                for before in unflushed_elsewhere(model, command) {
+                    self.dependents.entry(before.id).or_insert(command.call);
                 }
             }
             Change::Finished(..) if self.polls.is_empty() && self.dependents.is_empty() => {}
@@ -104,10 +111,12 @@ impl Rule for MissingFlush {
         }
     }
 
+    /// A blocking enqueue that hangs is never seen as enqueued, so this looks at wait lists itself.
     fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {
         for (command, _) in &stall.blockers {
-            if let Some(dependent) = self.dependents.remove(&command.id) {
-                report(cx, command, stall.call.into(), Some(dependent));
+            for before in unflushed_elsewhere(cx.view.model, command) {
+                self.dependents.remove(&before.id);
+                report(cx, before, stall.call.into(), Some(command.call));
             }
         }
     }

@@ -85,3 +85,17 @@ pub fn queues(device: &Device, calls: u64, count: usize) -> Result<Timing> {
         lanes.iter().try_for_each(|(queue, _)| queue.finish())
     })
 }
+
+/// Every launch is enqueued before the first may run.
+pub fn pending(device: &Device, commands: u64) -> Result<Timing> {
+    let (queue, kernel, gate) = (device.queue()?, device.kernel()?, device.user_event()?);
+    let out = device.buffer(KERNEL_BYTES)?;
+    Timing::of_calls(|| {
+        for i in 0..commands {
+            kernel.set_all(&out, varied(i), 0)?;
+            queue.launch_with_event(&kernel, (i == 0).then_some(&gate))?;
+        }
+        gate.complete()?;
+        queue.finish()
+    })
+}

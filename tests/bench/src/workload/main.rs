@@ -81,6 +81,11 @@ enum Mode {
         #[arg(long, default_value = "1000000")]
         objects: NonZeroUsize,
     },
+    /// Many launches behind one user event; a step is one call
+    Pending {
+        #[arg(long, default_value = "200000")]
+        commands: NonZeroU64,
+    },
     /// Many queues that wait on each other; a step is one call
     Queues {
         #[arg(long, default_value = "1000000")]
@@ -111,6 +116,7 @@ fn main() -> Result<()> {
         Mode::Poll { seconds } => loops::poll(&device, Duration::from_secs(seconds)),
         Mode::Mix { calls } => large::mix(&device, calls.get()),
         Mode::Objects { objects } => large::objects(&device, objects.get()),
+        Mode::Pending { commands } => large::pending(&device, commands.get()),
         Mode::Queues { calls, queues } => large::queues(&device, calls.get(), queues.get()),
     }?;
     let outcome = Outcome {

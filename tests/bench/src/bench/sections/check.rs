@@ -48,6 +48,11 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     table.heading(format!("check: {objects} live objects"));
     scale(harness, table, "objects --objects", objects, false);
 
+    // The model follows no more than 200,000, so larger runs have no more pending.
+    let commands = objects.min(200_000);
+    table.heading(format!("check: {commands} pending commands"));
+    scale(harness, table, "pending --commands", commands, false);
+
     table.heading(format!("check: {calls} calls on {queues} queues that wait on each other"));
     scale(harness, table, &format!("queues --queues {queues} --calls"), calls, false);
 }
