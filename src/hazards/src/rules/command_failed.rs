@@ -27,6 +27,8 @@ transfer, suspect memory that the driver only allocates at first use.",
 
 /// `CL_CANCELLED_IMG`.
 const CANCELLED: i32 = -1126;
+/// Listing a command's neighbours visits all that are pending, so it stops after this many.
+const MAX_RENAMINGS: u64 = 16;
 
 #[derive(Default)]
 struct CommandFailed {
@@ -36,6 +38,8 @@ struct CommandFailed {
     broken: FxHashSet<ObjectId>,
     /// The command that is named for the latest failures.
     named: Option<(u64, Ticket)>,
+    /// How often an earlier command has taken that place.
+    renamings: u64,
 }
 
 impl CommandFailed {
@@ -55,12 +59,17 @@ impl CommandFailed {
         // Statuses are not always seen in the order in which commands failed.
         let later = self.named.take_if(|named| command.id.seq < named.0 && !is_cancelled);
         let is_first = later.is_some() || !self.follows_a_failure(cx.view, command);
+        self.renamings += u64::from(later.is_some());
         later.into_iter().for_each(|(_, ticket)| _ = cx.findings.withdraw(ticket));
         if is_cancelled {
             self.named = None;
         } else if is_first && !is_stuck(command) {
-            let ticket =
-                cx.report(Error, command, |finding, view| describe(finding, view, command, status));
+            let ticket = cx.report(Error, command, |finding, view| {
+                describe(finding, view, command, status);
+                if self.renamings <= MAX_RENAMINGS {
+                    list_neighbours(finding, view, command);
+                }
+            });
             self.named = Some((command.id.seq, ticket));
         }
         self.explained_through = cx.model.latest_call();
@@ -80,13 +89,10 @@ fn had_failure(earlier: &Earlier) -> bool {
 }
 
 fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i32) {
-    let (name, pending) = (view.command(command), || view.model.commands.pending());
+    let name = view.command(command);
     finding
         .says(format!("{name} ended with {}", describe_error(status)))
         .call(command.call, format!("{name} returned CL_SUCCESS, and failed when it ran"));
-    let unseen = pending().filter(|before| before.event.is_none() && before.precedes(command));
-    view.list(finding, unseen, "is ahead of it with no event, and may have failed first");
-    view.list(finding, pending().filter(|later| command.precedes(later)), "is behind it");
     finding.cause(match command.kernel {
         Some(_) => "the trace cannot tell; most often the kernel faulted or ran too long",
         None => "likely the driver or the device; the call's arguments were accepted",
@@ -100,6 +106,13 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
             "`cltap explain {status}`, and check the event's status before using the result"
         ),
     });
+}
+
+fn list_neighbours(finding: &mut Finding, view: View<'_>, command: &Command) {
+    let pending = || view.model.commands.pending();
+    let unseen = pending().filter(|before| before.event.is_none() && before.precedes(command));
+    view.list(finding, unseen, "is ahead of it with no event, and may have failed first");
+    view.list(finding, pending().filter(|later| command.precedes(later)), "is behind it");
 }
 
 impl Rule for CommandFailed {
