@@ -16,7 +16,7 @@ may never notice: its output is simply missing, and a later wait may give -14.
 
 A failure takes the commands behind it along, so the finding names only the first. Work that the
 program cancels, by giving a user event a negative status, is not reported. cltap sees the statuses
-of commands that have events; with `--profile`, all have one.
+only of commands whose events the program asks for.
 
 For a kernel, suspect an access out of bounds or a run so long that the system ended it. For a
 transfer, suspect memory that the driver only allocates at first use.",
