@@ -34,9 +34,7 @@ fn a_sound_driver_passes_and_every_attach_mode_works() {
     for (attach, mode) in report["attach"].as_array().unwrap().iter().zip(MODES) {
         assert!(attach["mode"] == mode && attach["works"] == true, "{attach}");
     }
-    let mut passed = with_result(&report, "ok");
-    passed.insert("unadvertised-pointers");
-    assert_eq!(passed.len(), probes(&report).len(), "{report:#}");
+    assert_eq!(with_result(&report, "ok").len(), probes(&report).len(), "{report:#}");
 }
 
 #[test]
@@ -94,6 +92,7 @@ fn names_broken_drivers_and_goes_on_to_the_sound_one() {
         .says("ok       image-create")
         .says("skipped  gl-acquire            the device has no GL sharing")
         .says("3 broken drivers")
+        .says("1 device, 0 bugs")
         .never_says("FAILED");
 }
 

@@ -1,5 +1,7 @@
 //! Copies from memory that may be gone, without faulting.
 
+use std::sync::LazyLock;
+
 use libc::iovec;
 
 /// The kernel takes 1,024 pieces a call; fewer keep the list small on the program's stack.
@@ -32,6 +34,12 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -
         }
     }
     rest.is_empty()
+}
+
+/// Some sandboxes refuse the system call, and all memory would then seem gone.
+pub fn can_gather() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| gather([(c"".as_ptr() as u64, 1)], &mut [0]));
+    *WORKS
 }
 
 /// What is left of `pieces` after their first `skip` bytes.

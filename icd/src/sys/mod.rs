@@ -6,7 +6,7 @@ mod modules;
 mod pages;
 mod process;
 
-pub use gather::gather;
+pub use gather::{can_gather, gather};
 pub use gl::current_gl;
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,

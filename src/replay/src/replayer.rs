@@ -52,8 +52,8 @@ pub struct Device {
     pub name: String,
     pub platform: String,
     pub driver: String,
-    pub(crate) indices: [usize; 2],
-    pub(crate) version: (u32, u32),
+    pub indices: [usize; 2],
+    pub version: (u32, u32),
     pub(crate) is_recorded_one: bool,
 }
 

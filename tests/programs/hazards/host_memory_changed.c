@@ -10,6 +10,7 @@
 // case: unmapped | quirk= | args=unmapped | finds=error:host-memory-changed | says=was unmapped
 // case: one-int | args=one-int | options=--verify | plain=1 | finds=error:host-memory-changed
 // case: legal | args=legal | absent=host-memory-changed
+// case: sandboxed | args=sandboxed | absent=host-memory-changed
 // case: legal-verify | args=legal | options=--verify | absent=host-memory-changed
 // case: later-event | args=later-event | absent=host-memory-changed
 // case: destructor | args=destructor | absent=host-memory-changed
@@ -19,7 +20,12 @@
  * another that the write is over. The legal modes refill it afterwards, or have a command do it. */
 #include "../common.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 enum { COUNT = 1 << 18, SIZE = COUNT * sizeof(cl_int) };
 
@@ -40,6 +46,24 @@ static void CL_CALLBACK on_destroyed(cl_mem mem, void *data) {
     (void)mem, (void)data;
     fill(2);
     called_back = true;
+}
+
+/* A tool that cannot copy this process's memory must not take the source for unmapped. */
+static void write_in_sandbox(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0,
+            "cannot enter the sandbox");
+    cl_mem buffer = new_buffer(0);
+    write_behind(NULL, buffer, source, NULL);
+    require_buffer(buffer, 1);
+    release_mem(buffer);
+    tear_down();
 }
 
 static void increment_source(void) {
@@ -74,11 +98,16 @@ static void await_write(cl_event write, cl_mem buffer) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "finish wait poll callback read unmapped one-int legal later-event destructor kernel");
+              "finish wait poll callback read unmapped one-int "
+              "legal later-event destructor kernel sandboxed");
     set_up();
     source = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(source != MAP_FAILED, "out of memory");
     fill(1);
+    if (mode_is("sandboxed")) {
+        write_in_sandbox();
+        return 0;
+    }
     cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, SIZE, NULL);
 
     if (mode_is("unmapped") || mode_is("destructor")) {

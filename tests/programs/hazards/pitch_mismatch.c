@@ -33,6 +33,10 @@
 // case: verify-map | quirk=pitch-map | args=map-to-write | options=--verify | plain=1
 //   | finds=error:pitch-mismatch | says=--verify read the data back by another route
 // case: legal-verify | args=volume | options=--verify | absent=pitch-mismatch
+// case: oclgrind | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so | args=create
+//   | plain=1 | finds=error:pitch-mismatch
+//   | says=clCreateImage stepped through host memory with a row pitch of 800 bytes (200 pixels), not 832
+// case: legal-create | args=create | absent=pitch-mismatch
 // case: short-pitch | args=short-pitch | plain=any | finds=error:pitch-mismatch
 //   | says=a host row pitch of 200 bytes is too small for rows of 800 bytes
 // case: short-slices | args=short-slices | plain=any | finds=error:pitch-mismatch
@@ -101,6 +105,14 @@ static cl_mem through_image(void) {
     return image;
 }
 
+/* Oclgrind 21.10 ignores this pitch. */
+static cl_mem through_creation(void) {
+    cl_image_desc desc = {CL_MEM_OBJECT_IMAGE2D, WIDTH, HEIGHT, .image_row_pitch = PITCH};
+    cl_mem image = CREATE(clCreateImage, context, CL_MEM_COPY_HOST_PTR, &rgba8, &desc, sent);
+    read_image(image);
+    return image;
+}
+
 static cl_mem through_volume(void) {
     cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE3D,
                           .image_width = WIDTH,
@@ -148,7 +160,7 @@ static cl_mem through_rect(void) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "image finish poll part map map-to-write uniform short-pitch volume short-slices "
-              "rect rect-then-plain plain-then-rect shear");
+              "create rect rect-then-plain plain-then-rect shear");
     set_up();
     sent = new_noise(sizeof received);
     if (mode_is("uniform"))
@@ -157,7 +169,10 @@ int main(int argc, char **argv) {
 
     bool is_volume = mode_is("volume") || mode_is("short-slices");
     bool is_rect = strstr(mode, "rect") || mode_is("shear");
-    release_mem(is_volume ? through_volume() : is_rect ? through_rect() : through_image());
+    if (mode_is("create"))
+        release_mem(through_creation());
+    else
+        release_mem(is_volume ? through_volume() : is_rect ? through_rect() : through_image());
     tear_down();
     if (!mode_is("shear"))
         require_rows(received, PITCH, sent, PITCH, ROW_SIZE, HEIGHT * (is_volume ? DEPTH : 1));

@@ -75,7 +75,11 @@ impl Sources {
     /// Starts on a non-blocking call that has succeeded, if it reads host memory.
     pub fn watch(&self, call: &Call<'_>) {
         let (thread, depth) = (call.thread, depth(call.thread));
-        let Some(extent) = super::transfer::host_bytes(call, Use::Reads) else { return };
+        let Some(extent) =
+            super::transfer::host_bytes(call, Use::Reads).filter(|_| sys::can_gather())
+        else {
+            return;
+        };
         // A copy's source may be device memory, which has pages only at times.
         let host = if mem_regions(call.function).next().is_some() {
             Host::Given(thread)

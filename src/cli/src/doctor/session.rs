@@ -13,6 +13,8 @@ pub struct Session {
     pub loader: Loader,
     pub platform: u64,
     pub device: u64,
+    /// The platform's, as (major, minor).
+    pub version: (u32, u32),
     pub context: u64,
     pub queue: u64,
 }
@@ -59,11 +61,13 @@ impl<T: ?Sized> Argument for &mut T {
 
 impl Session {
     /// Has no context yet.
-    pub fn on([platform, device]: [usize; 2]) -> Outcome<Session> {
+    pub fn on(indices @ [platform, device]: [usize; 2]) -> Outcome<Session> {
         let loader = Loader::open()?;
-        let platform = *loader.list(None).get(platform).ok_or("the loader hides the platform")?;
+        let listed = loader.devices().into_iter().find(|listed| listed.indices == indices);
+        let version = listed.ok_or("the loader hides the device")?.version;
+        let platform = *loader.list(None).get(platform).ok_or("the platform has gone")?;
         let device = *loader.list(Some(platform)).get(device).ok_or("the device has gone")?;
-        Ok(Session { loader, platform, device, context: 0, queue: 0 })
+        Ok(Session { loader, platform, device, version, context: 0, queue: 0 })
     }
 
     /// The properties of a context on this platform, with `more`.

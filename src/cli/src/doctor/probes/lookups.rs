@@ -2,7 +2,6 @@
 
 use std::ffi::CString;
 
-use cltap_api::cl::CL_PLATFORM_VERSION;
 use cltap_api::{Function, Role, builtin, id};
 use cltap_hazards::plural;
 
@@ -12,17 +11,20 @@ use crate::doctor::report::Verdict;
 use crate::doctor::session::Session;
 
 pub fn unadvertised(session: Session) -> Found {
-    // SAFETY: platforms live for good.
-    let version = unsafe {
-        session.loader.text(id::clGetPlatformInfo, &[session.platform, CL_PLATFORM_VERSION.into()])
-    };
-    if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
+    if session.version < (1, 2) {
         return Ok((Verdict::Skipped, "it takes OpenCL 1.2".into()));
     }
     let extensions = session.extensions();
+    // An extension's name for a core function that the platform has is safe to call.
+    let is_alias = |function: &Function| {
+        let core = builtin().function(function.name.trim_end_matches(char::is_uppercase));
+        let core = core.or_else(|| builtin().function(function.name.strip_suffix("KHR")?));
+        core.and_then(Function::version).is_some_and(|since| since <= session.version)
+    };
     let is_unlisted = |function: &&Function| {
         function.role != Role::Callback
             && function.before.is_none()
+            && !is_alias(function)
             && !function.is_offered_by(extensions.split(' '))
     };
     let unlisted: Vec<_> = builtin().functions.iter().filter(is_unlisted).collect();

@@ -103,6 +103,9 @@ pub fn sweep(mut session: Session, route: Route) -> Found {
 }
 
 fn has_format(session: &Session, image_type: u32, format: [u32; 2]) -> bool {
+    if image_type == CL_MEM_OBJECT_IMAGE2D_ARRAY && session.version < (1, 2) {
+        return false;
+    }
     let mut formats = [[0_u32; 2]; 512];
     let (context, room) = (session.context, formats.len());
     _ = cl!(
@@ -242,10 +245,19 @@ impl Trial<'_> {
         let (flags, host) =
             content.map_or((0, 0), |bytes| (CL_MEM_COPY_HOST_PTR, bytes.as_ptr() as u64));
         let (session, format) = (self.session, &[channel_order, channel_type]);
-        cl!(
-            session,
-            clCreateImage(session.context, CL_MEM_READ_ONLY | flags, format, &description, host)
-        )
+        let (context, flags) = (session.context, CL_MEM_READ_ONLY | flags);
+        match image_type {
+            _ if session.version >= (1, 2) => {
+                cl!(session, clCreateImage(context, flags, format, &description, host))
+            }
+            CL_MEM_OBJECT_IMAGE2D => {
+                cl!(session, clCreateImage2D(context, flags, format, width, height, row, host))
+            }
+            _ => cl!(
+                session,
+                clCreateImage3D(context, flags, format, width, height, depth, row, slice, host)
+            ),
+        }
     }
 
     /// Copies out the mapped memory, and gives `host` the pitches that the driver reports.
