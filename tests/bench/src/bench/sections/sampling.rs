@@ -6,7 +6,7 @@ use crate::recorders::Recorder::Untraced;
 use crate::table::{Table, Target::AtMost, Unit};
 
 pub fn measure(harness: &Harness, table: &mut Table) {
-    let (few, large) = (harness.options.transfers, harness.options.transfer_bytes);
+    let (few, large) = (harness.options.transfers.get(), harness.options.transfer_bytes.get());
     let (many, via) = (few * 20, harness.attach_mode());
     let stream = |count, bytes, most| {
         let title = format!("four non-blocking writes of {bytes} bytes");
