@@ -74,7 +74,7 @@ fn the_crash_at_the_end_and_the_mistake_at_the_start_are_both_reported() {
 fn a_wait_that_began_in_the_dropped_part_is_still_followed() {
     let sandbox = sandbox();
     let run = |options, mode| sandbox.trace(options, &[&program("scenes/long_run"), mode]);
-    run("--stall 1000", "ends").exits(0);
+    run("--stall 1000", "ends").exits(0).never_says("uncompressed");
     assert_whole_tail(&sandbox);
     assert_eq!(sandbox.alarms(), ["error:use-after-release"]);
     run("--stall 2 --on-stall kill", "hangs").exits(124).says("behind user event#1");

@@ -30,10 +30,11 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
     let deadline = Instant::now()
         + if let Ending::Exited(..128) = ending { Duration::ZERO } else { STRAGGLERS };
     for process in &mut followed {
-        while process.checker.reader().catch_up(true).is_ok()
-            && process.trace().is_live()
-            && Instant::now() < deadline
-        {
+        loop {
+            process.checker.catch_up(true);
+            if !process.trace().is_live() || Instant::now() >= deadline {
+                break;
+            }
             std::thread::sleep(Duration::from_millis(5));
         }
     }

@@ -93,7 +93,10 @@ impl Data {
 impl Trace {
     pub(crate) fn data_chunks(&self) -> Result<Vec<ChunkPlace>, Error> {
         let (mut offset, mut chunks) = (self.header[Field::FirstChunk], Vec::new());
-        while let Some(chunk) = self.any_chunk_at(offset)? {
+        // A capture never drops chunks, and those of a trace that has do not lie end to end.
+        while !self.has_dropped()
+            && let Some(chunk) = self.any_chunk_at(offset)?
+        {
             chunks.extend(chunk.header.holds_data().then_some(chunk));
             offset = chunk.end();
         }
