@@ -13,3 +13,5 @@ mod record;
 mod replay;
 mod survive;
 mod timing;
+mod try_fixes;
+mod workarounds;

@@ -24,6 +24,13 @@ static const char *const names[BUG_COUNT] = {
     [KERNEL_FAILS] = "kernel-fails",
     [NOTIFY_MESSAGE] = "notify-message",
     [ZOMBIE_MEMORY] = "zombie-memory",
+    [DIRTY_MEMORY] = "dirty-memory",
+    [TIGHT_MEMORY] = "tight-memory",
+    [EARLY_FREE] = "early-free",
+    [NEEDS_FLUSH] = "needs-flush",
+    [LATE_KERNELS] = "late-kernels",
+    [NOT_THREAD_SAFE] = "not-thread-safe",
+    [EXIT_TEARDOWN] = "exit-teardown",
 };
 
 static bool enabled[BUG_COUNT];

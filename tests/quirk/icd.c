@@ -48,6 +48,7 @@ static void start(void) {
     patch_maps(live);
     patch_shared(live);
     patch_transfers(live);
+    patch_unforgiving(live);
     own_get_platform_info = live->clGetPlatformInfo;
 }
 

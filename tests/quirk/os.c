@@ -74,3 +74,13 @@ void lock(void) {
 void unlock(void) {
     pthread_mutex_unlock(&mutex);
 }
+
+/* The bytes are never freed, and the next one after them faults. */
+void *allocate_before_guard_page(size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), room = (size + page - 1) / page * page;
+    char *start =
+        mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || mprotect(start + room, page, PROT_NONE) != 0)
+        die("cannot map memory", "a guard page");
+    return start + room - size;
+}

@@ -37,6 +37,7 @@ void patch_kernels(cl_icd_dispatch *live);
 void patch_maps(cl_icd_dispatch *live);
 void patch_shared(cl_icd_dispatch *live);
 void patch_transfers(cl_icd_dispatch *live);
+void patch_unforgiving(cl_icd_dispatch *live);
 
 /* bugs.c */
 enum bug {
@@ -62,6 +63,13 @@ enum bug {
     KERNEL_FAILS,
     NOTIFY_MESSAGE,
     ZOMBIE_MEMORY,
+    DIRTY_MEMORY,
+    TIGHT_MEMORY,
+    EARLY_FREE,
+    NEEDS_FLUSH,
+    LATE_KERNELS,
+    NOT_THREAD_SAFE,
+    EXIT_TEARDOWN,
     BUG_COUNT,
 };
 void read_bugs(void);
@@ -74,6 +82,7 @@ void crash(void);
 void *library_symbol(const char *library, const char *name);
 void *gl_function(const char *name);
 void stay_loaded(void);
+void *allocate_before_guard_page(size_t size);
 void make_writable(void *start, size_t size);
 void run_once(void (*function)(void));
 void start_thread(void *(*function)(void *), void *argument);

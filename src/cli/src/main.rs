@@ -21,6 +21,7 @@ mod run;
 mod sarif;
 mod stats;
 mod sys;
+mod try_fixes;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ enum Command {
     Diff(diff::Args),
     Reduce(reduce::Args),
     Extract(extract::Args),
+    TryFixes(try_fixes::Args),
     Export(export::Args),
     Pack(pack::Args),
     Env(env::Args),
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
         Command::Dump(args) => dump::main(args),
         Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
+        Command::TryFixes(args) => try_fixes::main(args),
         Command::Stats(args) => stats::main(args),
         Command::Doctor(args) => doctor::main(args),
         Command::Replay(args) => replay::main(args),

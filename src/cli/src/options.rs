@@ -93,8 +93,11 @@ pub enum FailOn {
 }
 
 impl FailOn {
+    pub fn severity(self) -> Severity {
+        if let FailOn::Error = self { Severity::Error } else { Severity::Warning }
+    }
+
     pub fn is_met_by(self, report: &Report) -> bool {
-        report.worst()
-            >= Some(if let FailOn::Error = self { Severity::Error } else { Severity::Warning })
+        report.worst() >= Some(self.severity())
     }
 }

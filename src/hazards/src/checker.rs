@@ -3,6 +3,7 @@
 use cltap_api::Api;
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
 use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
+use cltap_trace::note::STALL_TIMEOUT;
 
 use crate::context::{Context, View};
 use crate::findings::Findings;
@@ -151,6 +152,12 @@ impl Observer for Dispatch<'_> {
                 return rules
                     .stalls
                     .overdue(view)
+                    .iter()
+                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+            }
+            Change::Note(Note::Workaround { fix, .. }, Some(call)) if fix == STALL_TIMEOUT => {
+                let stall = rules.stalls.ended_by_force(view, call);
+                return stall
                     .iter()
                     .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
             }

@@ -105,7 +105,10 @@ impl<'a> Context<'a> {
             key,
             times,
             || view.model.program.module_name(caller),
-            |finding| describe(finding, view),
+            |finding| {
+                describe(finding, view);
+                finding.fixes.retain(|fix| !view.model.program.has_fix(fix));
+            },
         )
     }
 

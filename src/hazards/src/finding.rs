@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use cltap_model::CallRef;
+use cltap_model::{CallRef, Program};
 use serde::Serialize;
 
 use crate::words::count;
@@ -56,6 +56,8 @@ pub struct Finding {
     /// The calls of `evidence`, in order.
     pub calls: Vec<u64>,
     pub fixes: Vec<&'static str>,
+    /// The workaround that kept this bug of the program's from the driver.
+    pub worked_around_by: Option<&'static str>,
     /// Whose fault it is by the specification, or that the trace cannot tell.
     pub cause: String,
     /// What to change in the program.
@@ -118,6 +120,15 @@ impl Finding {
     /// Replaces the hazard's usual workarounds.
     pub(crate) fn fixes(&mut self, fixes: &[&'static str]) -> &mut Finding {
         self.fixes = fixes.into();
+        self
+    }
+
+    /// Says so if `fix` has shielded the driver; the bug is in the program all the same.
+    pub(crate) fn is_contained_by(&mut self, fix: &'static str, program: &Program) -> &mut Finding {
+        if program.is_mended_by(fix) {
+            self.worked_around_by = Some(fix);
+            self.remark(format!("{fix} kept this from the driver in this run"));
+        }
         self
     }
 

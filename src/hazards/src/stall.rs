@@ -1,5 +1,6 @@
 //! Notices waits and polls that make no progress, for the rules that explain them.
 
+use cltap_api::Kind;
 use cltap_model::{Command, CommandId, Model};
 use cltap_trace::Call;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -134,6 +135,22 @@ impl Stalls {
         } else {
             watch.look(view, call, call.end?, || vec![command])
         }
+    }
+
+    /// A workaround is ending this wait or poll. Gives the stall, unless that has been given before.
+    pub fn ended_by_force<'a>(&mut self, view: View<'a>, call: &'a Call) -> Option<Stall<'a>> {
+        let (watch, awaited) = if call.blocks() {
+            (
+                self.waits.entry(call.seq).or_insert_with(|| Watch::new(call)),
+                view.model.awaited_by(call),
+            )
+        } else {
+            let command = view.model.command_of(view.model.frame_of(call)?.first(Kind::Event)?)?;
+            (self.polls.entry(command.id).or_insert_with(|| Watch::new(call)), vec![command])
+        };
+        let (id, lasted_ns) = (watch.id, view.reader.time().saturating_sub(watch.since));
+        let is_news = !std::mem::replace(&mut watch.reported, true);
+        is_news.then(|| Stall { id, call, lasted_ns, blockers: blockers(view.model, awaited) })
     }
 
     /// Gives the id of the stall that a call's return ends.

@@ -35,6 +35,8 @@ pub struct Program {
     pub dropped_through: u64,
     /// There was no room to keep all that was alive then, so commands may touch unknown memory.
     pub kept_partly: bool,
+    /// The workarounds that have left a call alone.
+    declined: Vec<String>,
 }
 
 impl Program {
@@ -54,6 +56,11 @@ impl Program {
     /// The executable's file name.
     pub fn name(&self) -> String {
         file_name(&self.process.executable)
+    }
+
+    /// Whether this workaround is on, and has applied to every call so far.
+    pub fn is_mended_by(&self, name: &str) -> bool {
+        self.has_fix(name) && !self.declined.iter().any(|fix| fix == name)
     }
 
     /// Whether this workaround is on.
@@ -93,6 +100,11 @@ impl Program {
                 let Process { executable, command, host, cltap_version, fixes, .. } =
                     &mut self.process;
                 clean([executable, host, cltap_version].into_iter().chain(command).chain(fixes));
+            }
+            Note::Workaround { fix, applied: false, .. }
+                if self.declined.len() < 64 && self.is_mended_by(fix) =>
+            {
+                self.declined.push(fix.clone());
             }
             Note::Platform(platform) if self.platforms.len() < MAX_ENTRIES => {
                 let mut platform = (**platform).clone();

@@ -2,6 +2,8 @@
 //   | finds=error:cross-thread-release,error:crash-in-call
 // case: sound-driver | quirk= | args=other-thread | finds=warning:cross-thread-release
 // case: same-thread | quirk=cross-thread-crash | args=same-thread | absent=cross-thread-release
+// case: owner-thread-release | quirk=cross-thread-crash | args=other-thread | plain=crash
+//   | options=--fix owner-thread-release | traced=0 | finds=note:cross-thread-release
 
 /* A video renderer wraps a surface on one thread and releases it on another, which is legal. */
 #include "../dx9.h"

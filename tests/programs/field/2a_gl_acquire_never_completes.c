@@ -21,6 +21,12 @@
 // case: fixed-exit | quirk=acquire-hangs | args=exit | options=--fix interop-copy
 //   | plain=1 | traced=0
 // case: fixed-no-sharing | args=block | options=--fix interop-copy | plain=1 | traced=0
+// case: stall-timeout-block | quirk=acquire-hangs | args=block | plain=hang | traced=1
+//   | options=--stall 0.5 --fix stall-timeout | finds=error:acquire-never-completes
+//   | says=clWaitForEvents(2, events) gave -14
+// case: stall-timeout-poll | quirk=acquire-hangs | args=poll | plain=hang | traced=1
+//   | options=--stall 0.5 --fix stall-timeout | finds=error:acquire-never-completes
+//   | says=poll_event(*acquired) gave -5
 
 /* A kernel draws a gradient into a GL rectangle texture, and every enqueue succeeds. */
 #include "../gl.h"

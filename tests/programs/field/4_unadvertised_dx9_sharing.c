@@ -9,6 +9,10 @@
 // case: d3d9ex | quirk=dx9-adapter-crash | args=d3d9ex
 //   | absent=dx9-adapter-type,interop-double-copy,crash-in-call
 // case: no-pointer | args=d3d9 | absent=extension-not-advertised
+// case: hide-unadvertised | quirk=dx9-unadvertised,dx9-adapter-crash | args=d3d9 | plain=crash
+//   | options=--fix hide-unadvertised | traced=0 | says=no DX9 sharing
+// case: advertised-stays | quirk= | args=d3d9 | options=--fix hide-unadvertised
+//   | finds=note:dx9-adapter-type
 
 /* The program takes a non-null pointer as proof of DX9 sharing, and wraps a float RGBA surface:
  * of a plain D3D9 device with no shared handle, or of a D3D9Ex device with one. */

@@ -3,6 +3,9 @@
 // case: hidden | quirk= | args=non-blocking | finds=error:host-memory-changed
 //   | says=while the write was pending (3 times) | says=clEnqueueWriteImage of mem#1
 // case: blocking | quirk=deferred-write | args=blocking | absent=host-memory-changed
+// case: snapshot-writes | quirk=deferred-write | args=non-blocking | plain=1 | traced=0
+//   | options=--fix snapshot-writes | finds=error:host-memory-changed
+//   | says=snapshot-writes kept this from the driver
 
 /* A loop refills the source of an image write. A driver that copies at once hides the bug. */
 #include "../image.h"

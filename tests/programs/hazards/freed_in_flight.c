@@ -4,6 +4,8 @@
 // case: legal-enqueued | args=legal-enqueued | absent=freed-in-flight
 // case: other-queue | args=other-queue | plain=any | finds=error:freed-in-flight
 //   | says=enqueue the free behind it
+// case: defer-release | args=freed | plain=any | options=--fix defer-release | traced=0
+//   | finds=note:freed-in-flight
 
 /* SVM memory is freed while a pending copy has yet to read it. */
 #include "../common.h"

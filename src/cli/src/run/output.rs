@@ -12,7 +12,7 @@ use cltap_config::Settings;
 pub struct Output(PathBuf);
 
 /// A path that expands to itself.
-fn escape(path: &Path) -> PathBuf {
+pub fn escape(path: &Path) -> PathBuf {
     let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
     // SAFETY: only ASCII has been added, beside ASCII.
     unsafe { OsString::from_encoded_bytes_unchecked(pieces.join(&b"%%"[..])) }.into()

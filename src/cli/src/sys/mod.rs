@@ -7,4 +7,7 @@ pub use files::{
     EGL_NAME, linked_symbol, locate_library, private_folder_for_code, private_temporary_folder,
     public_folder, replace_public_file, stdout_is_file, symlink, user,
 };
-pub use processes::{Supervisor, has_variable, is_running, is_set_id, kill, lower_priority};
+pub use processes::{
+    Limited, Supervisor, has_variable, is_running, is_set_id, kill, lower_priority, run_limited,
+    shell,
+};

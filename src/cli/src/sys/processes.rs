@@ -56,29 +56,36 @@ impl Supervisor {
         self.child.id()
     }
 
-    /// Gives how the child ended, or `None` if it runs on after `patience` at most.
-    pub fn wait(&mut self, patience: Duration) -> io::Result<Option<Ending>> {
+    /// The signal, or -1 after `patience`.
+    fn next_signal(&self, patience: Duration) -> (i32, libc::siginfo_t) {
         let timeout = libc::timespec {
             tv_sec: patience.as_secs() as _,
             tv_nsec: patience.subsec_nanos() as _,
         };
         let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
         // SAFETY: the pointers are to locals and to our set, and zeros are a valid `info`.
-        let (signal, info) = unsafe {
+        unsafe {
             (libc::sigtimedwait(&self.signals, info.as_mut_ptr(), &timeout), info.assume_init())
-        };
+        }
+    }
+
+    fn ending(&mut self) -> io::Result<Option<Ending>> {
+        Ok(self.child.try_wait()?.map(|status| {
+            status.code().map_or(Ending::Signaled(status.signal().unwrap_or(0)), Ending::Exited)
+        }))
+    }
+
+    /// Gives how the child ended, or `None` if it runs on after `patience` at most.
+    pub fn wait(&mut self, patience: Duration) -> io::Result<Option<Ending>> {
+        let (signal, info) = self.next_signal(patience);
         // What the terminal sends goes to the whole group, but for a hang-up.
         if PASSED_ON.contains(&signal)
             && (info.si_code != libc::SI_KERNEL || signal == libc::SIGHUP)
         {
             self.due.push((Instant::now() + PASS_ON_AFTER, signal));
         }
-        if let Some(status) = self.child.try_wait()? {
-            return Ok(Some(
-                status
-                    .code()
-                    .map_or(Ending::Signaled(status.signal().unwrap_or(0)), Ending::Exited),
-            ));
+        if let Some(ending) = self.ending()? {
+            return Ok(Some(ending));
         }
         for (_, signal) in self.due.extract_if(.., |due| due.0 <= Instant::now()) {
             // SAFETY: the child has not been waited for, so the id is still its own.
@@ -102,6 +109,36 @@ impl Drop for Supervisor {
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask_before, std::ptr::null_mut());
         }
     }
+}
+
+pub enum Limited {
+    Ended(Ending),
+    TimedOut,
+    /// cltap got this signal.
+    Interrupted(i32),
+}
+
+/// Runs a command apart from the terminal's signals, and leaves none of its process group behind.
+pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> io::Result<Limited> {
+    let (began, mut supervisor) = (Instant::now(), Supervisor::spawn(command.process_group(0))?);
+    let outcome = loop {
+        let (signal, _) = supervisor.next_signal(Duration::from_millis(100));
+        match supervisor.ending()? {
+            _ if PASSED_ON.contains(&signal) => break Limited::Interrupted(signal),
+            Some(ending) => break Limited::Ended(ending),
+            None if began.elapsed() > limit => break Limited::TimedOut,
+            None => tick(),
+        }
+    };
+    // SAFETY: no preconditions; a group's id is not reused while it has a member.
+    unsafe { libc::killpg(supervisor.pid() as i32, libc::SIGKILL) };
+    supervisor.child.wait().map(|_| outcome)
+}
+
+pub fn shell(script: &OsStr) -> Command {
+    let mut command = Command::new("sh");
+    command.arg("-c").arg(script);
+    command
 }
 
 fn about(pid: u32, what: &str) -> PathBuf {

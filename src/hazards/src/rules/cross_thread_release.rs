@@ -40,6 +40,9 @@ impl Rule for CrossThreadRelease {
         let (severity, result) = match api {
             _ if cx.crashed_in(call) => (Error, ", and the process died in that release"),
             _ if call.failed() => (Error, ", and that release failed"),
+            Some(_) if cx.model.program.has_fix("owner-thread-release") => {
+                (Note, ", so owner-thread-release held that release")
+            }
             Some(_) => (Warning, ", which crashes some drivers"),
             None => (Note, ""),
         };

@@ -1,6 +1,7 @@
 use cltap_api::cl::CL_RUNNING;
 use cltap_api::names::describe_status;
 use cltap_model::show::duration;
+use cltap_trace::note::STALL_TIMEOUT;
 
 use super::acquire_never_completes::is_stuck;
 use super::prelude::*;
@@ -141,10 +142,11 @@ impl Rule for StalledCommand {
             roots.max().map_or((Root::Unknown, Vec::new()), |(root, _, position)| {
                 (root, stall.chain(position))
             });
-        let severity = if matches!(root, Root::BehindFailure | Root::Cycle | Root::UserEvent) {
-            Error
-        } else {
-            Note
+        let severity = match root {
+            Root::BehindFailure | Root::Cycle | Root::UserEvent => Error,
+            // The program is about to get an error for it.
+            Root::Unknown if cx.model.program.has_fix(STALL_TIMEOUT) => Error,
+            _ => Note,
         };
         let site =
             Site::from(stall.call).with_kernel(chain.iter().find_map(|command| command.kernel));

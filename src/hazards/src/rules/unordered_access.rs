@@ -152,8 +152,8 @@ impl UnorderedAccess {
             let pair = if a.0.id < b.0.id { [a, b] } else { [b, a] };
             let site = Site::from(pair[1].0).with_kernel(pair[1].0.kernel.or(pair[0].0.kernel));
             let program = &cx.view.model.program;
-            let is_mended = program.has_fix("finish-after-enqueue")
-                || (a.0.queue == b.0.queue && program.has_fix("in-order-queues"));
+            let is_mended = program.is_mended_by("finish-after-enqueue")
+                || (a.0.queue == b.0.queue && program.is_mended_by("in-order-queues"));
             let severity = if is_mended { Note } else { severity };
             cx.report(severity, site, |finding, view| describe(finding, view, pair));
         }

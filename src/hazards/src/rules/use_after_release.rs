@@ -105,6 +105,10 @@ impl Misuse {
                     "the reference that this takes belongs to a pending command or another object",
                 );
             }
+            match self.object.kind {
+                Kind::Svm | Kind::Device => finding.fixes(&[]),
+                _ => finding.is_contained_by("guard-handles", &view.model.program),
+            };
             finding.cause("the program; a handle is invalid once its last reference is gone");
             finding.advise(match self.over_release {
                 Some(_) => {
