@@ -1,6 +1,6 @@
 //! With recording off, a call that no hook needs goes straight to the driver.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use cltap_api::builtin;
 
@@ -35,29 +35,53 @@ impl Alarm {
     }
 }
 
-pub struct Bypass(AtomicU8);
+pub struct Bypass {
+    alarms: AtomicU8,
+    /// The queries that hooks act on, each as its [`bit`].
+    queries: AtomicU64,
+}
+
+/// One function's queries have consecutive values, so few share a bit.
+fn bit(query: u64) -> u64 {
+    1 << (query % 64)
+}
 
 impl Bypass {
     pub const fn new() -> Bypass {
-        Bypass(AtomicU8::new(0))
+        Bypass { alarms: AtomicU8::new(0), queries: AtomicU64::new(0) }
     }
 
     #[inline(always)]
-    pub fn is_open(&self) -> bool {
-        let alarms = self.0.load(Ordering::Relaxed);
-        alarms != 0 && alarms & RAISED.load(Ordering::Relaxed) == 0
+    pub fn is_open(&self, args: &[u64]) -> bool {
+        let alarms = self.alarms.load(Ordering::Acquire);
+        alarms != 0
+            && alarms & RAISED.load(Ordering::Relaxed) == 0
+            && args
+                .get(1)
+                .is_none_or(|&query| self.queries.load(Ordering::Relaxed) & bit(query) == 0)
     }
 }
 
-/// Opens the way round each function whose hooks all sleep.
+/// Opens the way round each function whose hooks need only some of its calls.
 pub fn open(chains: &[Vec<Ranked>]) {
     for (function, chain) in builtin().functions.iter().zip(chains) {
-        let alarms = chain.iter().try_fold(ALLOWED, |alarms, (_, link)| match link {
-            Link::Hook(hook) => Some(alarms | hook.sleeps_until(function)? as u8),
-            Link::Watch(_) => None,
+        let is_query = function.param("param_name") == Some(1);
+        let needs = chain.iter().try_fold((ALLOWED, 0), |(alarms, queries), (_, link)| {
+            let (alarm, asked) = match link {
+                Link::Hook(hook) => (hook.sleeps_until(function), hook.only_queries(function)),
+                Link::Watch(watch) => (None, watch.only_queries(function)),
+            };
+            Some(match asked.filter(|_| is_query) {
+                Some(asked) => {
+                    (alarms, asked.iter().fold(queries, |all, &query| all | bit(query.into())))
+                }
+                None => (alarms | alarm? as u8, queries),
+            })
         });
+        let (alarms, queries) = needs.unwrap_or_default();
         for lane in &entry::ALL[function.id] {
-            lane.bypass.0.store(alarms.unwrap_or(0), Ordering::Relaxed);
+            lane.bypass.queries.store(queries, Ordering::Relaxed);
+            lane.bypass.alarms.store(alarms, Ordering::Release);
         }
     }
 }
@@ -65,6 +89,6 @@ pub fn open(chains: &[Vec<Ranked>]) {
 /// A forked child has settings of its own.
 pub fn close() {
     let open =
-        entry::ALL.iter().flatten().filter(|lane| lane.bypass.0.load(Ordering::Relaxed) != 0);
-    open.for_each(|lane| lane.bypass.0.store(0, Ordering::Relaxed));
+        entry::ALL.iter().flatten().filter(|lane| lane.bypass.alarms.load(Ordering::Relaxed) != 0);
+    open.for_each(|lane| lane.bypass.alarms.store(0, Ordering::Relaxed));
 }

@@ -25,12 +25,20 @@ pub trait Watch: Sync {
     fn wants(&self, function: &Function) -> bool;
     fn before(&self, call: &mut Call<'_>) {}
     fn after(&self, call: &mut Call<'_>) {}
+    /// See [`Hook::only_queries`].
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        None
+    }
 }
 
 /// Takes a call over. It may change the arguments and [`Call::forward`] it, or answer it itself.
 pub trait Hook: Sync {
     fn wants(&self, function: &Function) -> bool;
     fn around(&self, call: &mut Call<'_>);
+    /// For a `clGet*Info` function that it wants, the only queries that it acts on.
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        None
+    }
     /// For a function that it wants, the alarm without which it would only forward the call.
     fn sleeps_until(&self, _: &Function) -> Option<Alarm> {
         None

@@ -18,7 +18,7 @@ use crate::thread::{self, Thread};
 pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
     let args = &args[..SHAPES[ID].len()];
-    if lane.bypass.is_open() {
+    if lane.bypass.is_open(args) {
         // SAFETY: passed on.
         return unsafe { invoke(ID, target, args) };
     }
@@ -53,7 +53,7 @@ pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
 #[inline(never)]
 pub unsafe fn any(id: usize, lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
-    if lane.bypass.is_open() {
+    if lane.bypass.is_open(args) {
         // SAFETY: passed on.
         return unsafe { invoke(id, target, args) };
     }

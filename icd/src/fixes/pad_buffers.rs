@@ -8,6 +8,7 @@
 //! It cannot pad `CL_MEM_USE_HOST_PTR` buffers, imported ones or images. An overrun of a sub-buffer
 //! lands in its parent, and one before the start is not caught.
 
+use cltap_api::cl::{CL_MEM_FLAGS, CL_MEM_SIZE};
 use cltap_api::{Function, Role};
 
 use super::support::{Padding, Tail, cannot_apply};
@@ -29,6 +30,10 @@ fn allocates(function: &Function) -> bool {
 impl Hook for PadBuffers {
     fn wants(&self, function: &Function) -> bool {
         allocates(function) || Padding::could_show_in(function)
+    }
+
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_MEM_SIZE, CL_MEM_FLAGS])
     }
 
     fn around(&self, call: &mut Call<'_>) {

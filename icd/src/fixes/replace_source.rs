@@ -40,6 +40,10 @@ impl Hook for ReplaceSource {
         function.id == id::clGetProgramInfo || handles::makes(function, Kind::Program)
     }
 
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_PROGRAM_SOURCE])
+    }
+
     fn around(&self, call: &mut Call<'_>) {
         if call.function.id == id::clGetProgramInfo {
             let asks_for_source = call.args[1] == u64::from(CL_PROGRAM_SOURCE);

@@ -94,11 +94,15 @@ fn release(handle: u64) {
     *references -= 1;
     let released = (*references == 0).then(|| queues.remove(&handle)).flatten();
     drop(queues);
-    let marker = released.and_then(|(queue, _)| waits::marker(queue.object()));
-    if let Some(marker) = marker.filter(|_| !support::queue_is_gated(handle)) {
+    let awaited = released.filter(|_| !support::queue_is_gated(handle));
+    if let Some(marker) = awaited.and_then(|(queue, _)| queue.object().enqueue_marker()) {
         let event = marker.handle();
-        lock(&ORPHANS).insert(event, marker.clone());
-        support::after_end(handle, marker, move |_| {
+        // SAFETY: the reference is new.
+        let marker = unsafe { Held::adopt(Kind::Event, event) };
+        let orphan = Arc::new(marker.clone());
+        lock(&ORPHANS).insert(event, orphan);
+        // At once, since the marker keeps the queue and its context alive.
+        support::when_ended(marker, move |_| {
             let _marker = lock(&ORPHANS).remove(&event);
         });
     }

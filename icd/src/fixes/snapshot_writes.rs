@@ -10,7 +10,7 @@
 
 use cltap_api::{Function, Use};
 
-use super::support::staging::{self, Staging};
+use super::support::staging;
 use super::support::{self, cannot_apply};
 use crate::hook::{Call, Hook};
 
@@ -29,9 +29,7 @@ impl Hook for SnapshotWrites {
             Some(host) if support::may_be_written(&host.span()) => {
                 Err("a command may still write its source")
             }
-            Some(host) => Staging::zeroed(host.bytes())
-                .and_then(|mut copy| copy.gather(&host).then_some(copy))
-                .ok_or("its source cannot be copied"),
+            Some(host) => staging::gather(&host).ok_or("its source cannot be copied"),
         };
         match copy {
             Ok(copy) => {

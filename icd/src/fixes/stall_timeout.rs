@@ -23,9 +23,8 @@ use cltap_trace::note::STALL_TIMEOUT as NAME;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
-use super::support::staging::{self, Staging};
 use super::support::waits::{self, Patience, Stalled};
-use super::support::{self, handles, queries};
+use super::support::{self, Scratch, handles, queries, staging};
 use crate::hook::{Call, Hook};
 
 #[derive(Clone, Copy)]
@@ -44,6 +43,10 @@ pub struct StallTimeout {
 impl Hook for StallTimeout {
     fn wants(&self, function: &Function) -> bool {
         function.enqueues || function.blocks != Blocks::Never || function.id == id::clGetEventInfo
+    }
+
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_EVENT_COMMAND_EXECUTION_STATUS])
     }
 
     fn around(&self, call: &mut Call<'_>) {
@@ -94,17 +97,17 @@ impl StallTimeout {
         if support::may_be_written(&host.span()) {
             return None;
         }
-        let mut staging = Staging::zeroed(host.bytes())?;
-        if region.usage == Use::Reads && !staging.gather(&host) {
-            return None;
-        }
+        let staging = match region.usage {
+            Use::Reads => staging::gather(&host)?,
+            _ => Scratch::new(host.bytes()).ok()?,
+        };
         staging::redirect(call, region, &staging);
         let staging = Arc::new(staging);
         let outcome =
             waits::poll_behind(call, Some(self.limit), Call::forward_shown, staging.clone());
         if region.usage == Use::Writes && outcome.is_ok() && call.succeeded() {
             // SAFETY: the read is complete, and the program gave this memory for it.
-            unsafe { staging.scatter(&host) };
+            unsafe { staging::scatter(&staging, &host) };
         }
         Some(outcome)
     }

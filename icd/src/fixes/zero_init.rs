@@ -12,8 +12,7 @@ use cltap_api::cl::*;
 use cltap_api::{Function, Image, Role, id};
 use cltap_trace::Memory;
 
-use super::support::staging::Staging;
-use super::support::{self, Tags, cannot_apply, handles, queries};
+use super::support::{self, Tags, Zeros, cannot_apply, handles, queries};
 use crate::driver::{self, Alive};
 use crate::hook::{Call, Hook};
 
@@ -29,6 +28,10 @@ impl Hook for ZeroInit {
         function.param("host_ptr").is_some()
             || function.role == Role::Allocate
             || [id::clCreateSubBuffer, id::clGetMemObjectInfo].contains(&function.id)
+    }
+
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_MEM_FLAGS])
     }
 
     fn around(&self, call: &mut Call<'_>) {
@@ -61,7 +64,7 @@ fn create(call: &mut Call<'_>) -> bool {
         return call.succeeded() && COPIED.get(parent).is_some();
     }
     let asked = call.args;
-    if let Some(zeros) = size(call).and_then(Staging::zeroed) {
+    if let Some(zeros) = size(call).and_then(Zeros::new) {
         call.set("flags", call.get("flags") | CL_MEM_COPY_HOST_PTR);
         call.set("host_ptr", zeros.address());
         call.forward_shown();

@@ -80,6 +80,10 @@ impl Hook for PitchSafeCopy {
                 .contains(&function.id)
     }
 
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_MEM_FLAGS, CL_MEM_HOST_PTR, CL_MEM_MAP_COUNT])
+    }
+
     fn around(&self, call: &mut Call<'_>) {
         let (id, asked) = (call.function.id, call.args);
         let outcome = match TRANSFERS.iter().find(|transfer| transfer.0 == id) {

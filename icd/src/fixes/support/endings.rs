@@ -167,6 +167,10 @@ impl Watch for Reaper {
                 .contains(&function.id)
     }
 
+    fn only_queries(&self, _: &Function) -> Option<&'static [u32]> {
+        Some(&[CL_EVENT_COMMAND_EXECUTION_STATUS])
+    }
+
     fn before(&self, call: &mut Call<'_>) {
         // Our events would keep the object alive.
         if call.function.role == Role::Release {

@@ -152,6 +152,11 @@ impl Watch for Hider {
         COUNTED.iter().any(|counted| counted.query == function.id)
     }
 
+    fn only_queries(&self, function: &Function) -> Option<&'static [u32]> {
+        let counted = COUNTED.iter().find(|counted| counted.query == function.id)?;
+        Some(std::slice::from_ref(&counted.count))
+    }
+
     fn before(&self, call: &mut Call<'_>) {
         // An event of ours counts in its queue and its context, too.
         if asks_for_count(call) {

@@ -27,7 +27,7 @@ pub fn may_be_written(range: &Range<u64>) -> bool {
     } else if !pending() {
         return false;
     }
-    endings::reap_all();
+    endings::reap_ended();
     pending()
 }
 

@@ -1,7 +1,5 @@
 //! What several workarounds need.
 
-#![allow(dead_code, unused_imports)]
-
 mod callbacks;
 mod chain;
 mod disguise;
@@ -20,6 +18,7 @@ mod scratch;
 pub mod staging;
 mod tags;
 pub mod waits;
+mod zeros;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -37,6 +36,7 @@ pub use ranges::Ranges;
 pub use say::{cannot_apply, did, say_once};
 pub use scratch::Scratch;
 pub use tags::Tags;
+pub use zeros::Zeros;
 
 use cltap_api::{Function, Kind, Region, Scalar, Type};
 

@@ -2,11 +2,10 @@
 //! the size and flags that it chose, and a range that reaches into the padding is refused.
 
 use cltap_api::cl::*;
-use cltap_api::{Extent, Function, Role, id};
+use cltap_api::{Function, Role, id};
 use cltap_trace::Memory;
 
-use super::staging::Staging;
-use super::{Tags, handles, mem_regions, queries};
+use super::{Tags, Zeros, handles, mem_regions, queries};
 use crate::driver::Alive;
 use crate::hook::Call;
 
@@ -125,14 +124,12 @@ fn allocate_padded<'a>(
     }
     let mut copy = None;
     if source != 0 || !fill.is_empty() {
-        let copy = copy.insert(Staging::zeroed(padded).ok_or(TOO_LARGE)?);
-        if source != 0 && !copy.gather(&Extent::linear(source, size)) {
+        let copy = copy.insert(Zeros::new(padded).ok_or(TOO_LARGE)?);
+        let (contents, tail) = copy.bytes().split_at_mut(size as usize);
+        if source != 0 && !crate::sys::gather([(source, contents.len())], contents) {
             return Err("its source cannot be read");
         }
-        // SAFETY: the staging memory has that much room after `size`.
-        unsafe {
-            fill.as_ptr().copy_to_nonoverlapping((copy.address() + size) as *mut u8, fill.len())
-        };
+        tail[..fill.len()].copy_from_slice(fill);
         call.set("flags", flags | CL_MEM_COPY_HOST_PTR);
         call.set("host_ptr", copy.address());
     }

@@ -1,70 +1,37 @@
 //! Private memory that stands in for the program's in a transfer.
 
-use std::alloc::{self, Layout};
 use std::ops::Range;
-use std::ptr::NonNull;
 
 use cltap_api::cl::{
     CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D,
 };
 use cltap_api::{Arguments, Extent, Region};
 
+use super::Scratch;
 use crate::hook::Call;
 use crate::sys;
 
-/// Zeroed bytes that a driver may write through their address.
-pub struct Staging {
-    start: NonNull<u8>,
-    layout: Layout,
+/// The rows of `host`, packed. `None` if they cannot be read, or there is no memory.
+pub fn gather(host: &Extent) -> Option<Scratch> {
+    let copy = Scratch::new(host.bytes()).ok()?;
+    // SAFETY: the bytes are ours, and are only written.
+    let bytes =
+        unsafe { std::slice::from_raw_parts_mut(copy.address() as *mut u8, host.bytes() as usize) };
+    sys::gather(runs(host), bytes).then_some(copy)
 }
 
-// SAFETY: it owns its bytes, and only `&mut self` or the driver writes them.
-unsafe impl Send for Staging {}
-// SAFETY: as above.
-unsafe impl Sync for Staging {}
-
-impl Staging {
-    /// `None` for no bytes, or for more than there is memory for. Large ones cost nothing until
-    /// they are written.
-    pub fn zeroed(size: u64) -> Option<Staging> {
-        let size = usize::try_from(size).ok().filter(|&size| size > 0)?;
-        let layout = Layout::from_size_align(size, 2 * size_of::<usize>()).ok()?;
-        // SAFETY: the size is not zero.
-        Some(Staging { start: NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?, layout })
-    }
-
-    pub fn address(&self) -> u64 {
-        self.start.as_ptr() as u64
-    }
-
-    /// Fills the start with the rows of `host`. Gives false if they cannot be read.
-    pub fn gather(&mut self, host: &Extent) -> bool {
-        // SAFETY: the bytes are ours.
-        let all =
-            unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.layout.size()) };
-        all.get_mut(..host.bytes() as usize).is_some_and(|part| sys::gather(runs(host), part))
-    }
-
-    /// The reverse of [`Staging::gather`].
-    ///
-    /// # Safety
-    /// `host` must be writable and no larger than this, and the driver done with both.
-    pub unsafe fn scatter(&self, host: &Extent) {
-        let mut from = self.start.as_ptr();
-        for (address, length) in runs(host) {
-            // SAFETY: passed on.
-            unsafe {
-                from.copy_to_nonoverlapping(address as *mut u8, length);
-                from = from.add(length);
-            }
+/// The reverse of [`gather`].
+///
+/// # Safety
+/// `host` must be writable and no larger than `packed`, and the driver done with both.
+pub unsafe fn scatter(packed: &Scratch, host: &Extent) {
+    let mut from = packed.address() as *const u8;
+    for (address, length) in runs(host) {
+        // SAFETY: passed on.
+        unsafe {
+            from.copy_to_nonoverlapping(address as *mut u8, length);
+            from = from.add(length);
         }
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
     }
 }
 
@@ -96,7 +63,7 @@ pub fn host_extent(call: &Call<'_>, region: &Region) -> Option<Extent> {
 }
 
 /// Makes the host's side of the transfer `staging`, with its rows packed.
-pub fn redirect(call: &mut Call<'_>, region: &Region, staging: &Staging) {
+pub fn redirect(call: &mut Call<'_>, region: &Region, staging: &Scratch) {
     static CORNER: [usize; 3] = [0; 3];
     call.args[region.base] = staging.address();
     region.origin.into_iter().for_each(|param| call.args[param] = CORNER.as_ptr() as u64);

@@ -77,7 +77,7 @@ pub fn poll(events: &[Alive], limit: Option<Duration>) -> Result<(), Stalled> {
 }
 
 /// A marker for all that is in the queue. `endings` holds it too, until it ends.
-pub fn marker(queue: Alive) -> Option<Arc<Held>> {
+fn marker(queue: Alive) -> Option<Arc<Held>> {
     // SAFETY: the reference is new.
     let marker = Arc::new(unsafe { Held::adopt(Kind::Event, queue.enqueue_marker()?.handle()) });
     after_end(queue.handle(), marker.clone(), |_| {});

@@ -41,18 +41,10 @@ fn supports(program: &Program, platform: &Platform, function: &Function) -> bool
     if let Some(needed) = function.version() {
         return version(platform).is_none_or(|version| version >= needed);
     }
-    let wanted = match function.origin.as_str() {
-        name if name.starts_with("cl_intel_sharing_format_query") => {
-            "cl_intel_sharing_format_query"
-        }
-        name => name,
-    };
     let devices = program.devices.values().filter(|device| device.platform == platform.handle);
     let lists = devices.map(|device| &device.extensions).chain([&platform.extensions]);
     (is_copied(function) && program.has_fix("interop-copy"))
-        || lists
-            .flat_map(|list| list.split(' '))
-            .any(|name| name.trim_end_matches("_preview") == wanted)
+        || function.is_offered_by(lists.flat_map(|list| list.split(' ')))
 }
 
 /// The platform that the current call goes to.

@@ -32,7 +32,7 @@ pub struct Options {
     /// Each timing is the best of this many runs
     #[arg(long, default_value = "5")]
     pub rounds: NonZeroU64,
-    /// Calls on each thread in `calls` and `size`
+    /// Calls on each thread in `calls`, `fixes` and `size`
     #[arg(long, default_value = "400000")]
     pub calls: NonZeroU64,
     /// Launches in `launches`

@@ -248,6 +248,16 @@ impl Queue {
     }
 }
 
+impl Buffer {
+    #[inline]
+    pub fn object_type(&self) -> Result<cl_uint> {
+        let mut found: cl_uint = 0;
+        let (size, value) = (size_of::<cl_uint>(), (&raw mut found).cast());
+        call!(clGetMemObjectInfo(self.0, CL_MEM_TYPE, size, value, null_mut()))?;
+        Ok(found)
+    }
+}
+
 impl Event {
     pub fn status(&self) -> Result<cl_int> {
         let mut status: cl_int = 0;

@@ -29,6 +29,11 @@ pub fn set_arg(device: &Device, calls: u64, threads: usize) -> Result<Timing> {
     })
 }
 
+pub fn query(device: &Device, calls: u64) -> Result<Timing> {
+    let buffer = device.buffer(KERNEL_BYTES)?;
+    Timing::of_steps(calls, |calls| (0..calls).try_for_each(|_| buffer.object_type().map(drop)))
+}
+
 pub fn launch(device: &Device, launches: u64, finish_every: u64, events: bool) -> Result<Timing> {
     let (queue, kernel, out) = (device.queue()?, device.kernel()?, device.buffer(KERNEL_BYTES)?);
     Timing::of_steps(launches, |launches| {

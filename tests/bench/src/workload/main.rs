@@ -22,6 +22,11 @@ enum Mode {
         #[arg(long, default_value = "1")]
         threads: NonZeroUsize,
     },
+    /// A step is one clGetMemObjectInfo
+    Query {
+        #[arg(long, default_value = "400000")]
+        calls: NonZeroU64,
+    },
     /// A step is three clSetKernelArg and a tiny launch
     Launch {
         #[arg(long, default_value = "20000")]
@@ -100,6 +105,7 @@ fn main() -> Result<()> {
     let device = cl::Device::first()?;
     let timing = match mode {
         Mode::SetArg { calls, threads } => loops::set_arg(&device, calls.get(), threads.get()),
+        Mode::Query { calls } => loops::query(&device, calls.get()),
         Mode::Launch { launches, finish_every, events } => {
             loops::launch(&device, launches.get(), finish_every.get(), events)
         }

@@ -105,6 +105,26 @@ impl Cltap {
         process::run_into(&mut self.command(recording.folder.path(), &words), nowhere)
     }
 
+    /// Runs with workarounds and no trace. The device's new name shows that the library was in.
+    pub fn ship(
+        &self,
+        via: Recorder,
+        workload: &Path,
+        mode: &str,
+        fixes: &str,
+    ) -> Result<Recording> {
+        const SECTIONS: &str = "override-info.CL_DEVICE_NAME = 'fixed'\n\
+            build-options.add = '-w'\ndevice-filter.first = ''\nlocal-size.size = 'auto'\n\
+            replace-source = { contains = 'absent', with = '' }";
+        let folder = scratch_folder()?;
+        std::fs::write(folder.path().join("cltap.toml"), SECTIONS)?;
+        let mut run = self.run(via, folder.path());
+        run.env("CLTAP_RECORD", "0").env("CLTAP_FIX", format!("override-info,{fixes}"));
+        let recording = Recording::make(run.arg(workload), mode, folder)?;
+        ensure!(recording.outcome.device == "fixed", "{via} applied no workaround to `{mode}`");
+        Ok(recording)
+    }
+
     /// The calls that match the glob `functions` in the trace in `folder`.
     pub fn count(&self, folder: &Path, functions: &str) -> Result<u64> {
         let dump = ["dump", TRACE, "--format", "jsonl", "--function", functions];

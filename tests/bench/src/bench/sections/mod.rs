@@ -11,6 +11,7 @@ pub struct Section {
 mod calls;
 mod capture;
 mod check;
+mod fixes;
 mod launches;
 mod memory;
 mod pitch;
@@ -29,6 +30,6 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] = sections![
-    calls, launches, profile, transfers, sampling, pitch, size, memory, startup, polling, capture,
+    calls, launches, profile, transfers, sampling, fixes, pitch, size, memory, startup, polling, capture,
     check, reading
 ];
