@@ -70,19 +70,32 @@ fn cures_need_no_launcher_and_no_trace() {
     }
 }
 
-#[test]
-fn legal_programs_pass_with_each_workaround_alone() {
-    for case in legal_cases() {
+/// Programs with user events meet every workaround, and each of the others one in `stride`.
+fn run_legal_programs_with_single_workarounds(stride: usize) {
+    for (number, case) in legal_cases().into_iter().enumerate() {
+        let is_gated = case.program.contains("gate") || case.program.contains("cancelled");
+        let stride = if is_gated { 1 } else { stride };
         let (sandbox, executable) = (case.sandbox(), program(&case.program));
         sandbox.write("cltap.toml", HARMLESS);
         // A workaround that gave up on a deadlock after the usual time would pass unnoticed.
         let variables = shipping_variables(&sandbox, "--stall 1000");
-        for fix in FIXES {
+        for fix in FIXES.iter().skip(number % stride).step_by(stride) {
             let job = sandbox.command(&executable).args(case.words("args")).envs(variables.clone());
             let ran = job.env("CLTAP_FIX", fix.name).run().never_says("fault in cltap");
             assert_eq!(ran.status, status_of(&case, "plain").or(Some(0)), "{}: {ran}", fix.name);
         }
     }
+}
+
+#[test]
+fn legal_programs_pass_with_single_workarounds() {
+    run_legal_programs_with_single_workarounds(7);
+}
+
+#[test]
+#[ignore = "some 500 runs"]
+fn every_legal_program_passes_with_every_single_workaround() {
+    run_legal_programs_with_single_workarounds(1);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use cltap_api::Api;
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
-use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 use cltap_trace::note::STALL_TIMEOUT;
+use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 
 use crate::context::{Context, View};
 use crate::findings::Findings;

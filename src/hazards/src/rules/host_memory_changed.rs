@@ -133,7 +133,7 @@ impl HostMemoryChanged {
                 ),
                 None => finding.remark(format!("it {what} before the program's callback ran")),
             };
-            finding.is_contained_by("snapshot-writes", &view.model.program).cause(
+                finding.is_contained_by("snapshot-writes", &view.model.program).cause(
                 "the program; the driver may read the source at any time until the write completes",
             );
                 finding.advise(
