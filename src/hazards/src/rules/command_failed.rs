@@ -77,13 +77,13 @@ impl CommandFailed {
     }
 }
 
-/// Whether something failed or was cancelled in the part of the trace that was dropped.
+/// Whether something failed, stalled or was cancelled in the part of the trace that was dropped.
 fn had_failure(earlier: &Earlier) -> bool {
     let failed = |object: &earlier::Object| {
         matches!(object.detail, earlier::Detail::Event { status: Some(..0) })
     };
     let names_one = |finding: &earlier::Finding| {
-        [HAZARD.id, "acquire-never-completes"].contains(&finding.id.as_str())
+        [HAZARD.id, "acquire-never-completes", "stalled-command"].contains(&finding.id.as_str())
     };
     earlier.partial || earlier.objects.iter().any(failed) || earlier.findings.iter().any(names_one)
 }

@@ -30,6 +30,6 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] = sections![
-    calls, launches, profile, transfers, sampling, fixes, pitch, size, memory, startup, polling, capture,
-    check, reading
+    calls, launches, profile, transfers, sampling, fixes, pitch, size, memory, startup, polling,
+    capture, check, reading
 ];
