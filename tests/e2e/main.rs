@@ -11,6 +11,7 @@ mod processes;
 mod real_programs;
 mod record;
 mod replay;
+mod strip;
 mod survive;
 mod timing;
 mod try_fixes;

@@ -20,6 +20,7 @@ mod replay;
 mod run;
 mod sarif;
 mod stats;
+mod strip;
 mod sys;
 mod try_fixes;
 
@@ -45,6 +46,7 @@ enum Command {
     Diff(diff::Args),
     Reduce(reduce::Args),
     Extract(extract::Args),
+    Strip(strip::Args),
     TryFixes(try_fixes::Args),
     Export(export::Args),
     Pack(pack::Args),
@@ -69,6 +71,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::main(args),
         Command::Reduce(args) => reduce::main(args),
         Command::Extract(args) => extract::main(args),
+        Command::Strip(args) => strip::main(args),
         Command::Export(args) => export::main(args),
         Command::Pack(args) => pack::main(args),
         Command::Env(args) => env::main(args),

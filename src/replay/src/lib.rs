@@ -13,6 +13,7 @@ pub mod plan;
 pub mod reduce;
 mod replayer;
 mod run;
+mod strip;
 mod sys;
 
 pub use compare::{Floats, Tolerance};
@@ -20,4 +21,5 @@ pub use error::{Error, Result};
 pub use plan::Plan;
 pub use replayer::{Contents, Device, Difference, End, Options, Outcome, Recording, Replayer};
 pub use run::{Loader, serve_if_child};
+pub use strip::strip;
 pub use sys::{ending, prepare_child};

@@ -12,6 +12,7 @@ mod layout;
 pub mod note;
 mod pack;
 mod read;
+mod rewrite;
 mod sys;
 mod write;
 
@@ -28,4 +29,5 @@ pub use layout::{
 pub use note::Note;
 pub use pack::{pack, pack_with_progress};
 pub use read::{Data, Reader, Step, Trace};
+pub use rewrite::Rewriter;
 pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

@@ -99,7 +99,7 @@ impl Program<'_> {
             Action::Return => {
                 self.parts.last_mut().into_iter().for_each(|p| p.then_awaits.push(lane))
             }
-            Action::Settle if self.declared.contains(&format!("done_{seq}")) => {
+            Action::Settle if self.declared.remove(&format!("done_{seq}")) => {
                 lines.push(format!("wait_and_release(done_{seq});"));
             }
             Action::Await(queue) if self.declared.contains(&format!("called_{seq}")) => {

@@ -61,6 +61,10 @@ impl Planner {
             Captured::Snapshot { ticket, content } => {
                 if self.known.is_none() {
                     self.found.snapshots.insert(*ticket, content.clone());
+                } else if let Some((seq, expect)) = self.late_surfaces.remove(ticket) {
+                    self.returned(open);
+                    self.push(seq, Action::Settle);
+                    self.push(seq, Action::Expect(expect));
                 }
             }
             Captured::SharedBuffer { size } => open.shared_size = *size,

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use super::memory::Addresses;
 use super::uploads::Uploads;
 use super::values::Checked;
-use super::{Action, Call, Origin, Plan, Step};
+use super::{Action, Call, Expect, Origin, Plan, Step};
 use crate::Result;
 use crate::error::cannot;
 
@@ -84,6 +84,8 @@ pub(super) struct Planner {
     pub surface_blocks: FxHashMap<ObjectId, u64>,
     pub surface_sizes: FxHashMap<ObjectId, u64>,
     pub own_bytes: u64,
+    /// What surfaces that went back behind a user event must hold, by their snapshots' tickets.
+    pub late_surfaces: FxHashMap<u64, (u64, Box<Expect>)>,
     /// By the callback's id, its event and its `user_data`.
     pub registered: FxHashMap<(usize, u64, u64), Vec<Registered>>,
     pub has_queue: bool,

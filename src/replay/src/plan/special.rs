@@ -97,7 +97,7 @@ impl Planner {
     }
 
     /// Writes what surfaces held when they were acquired, or reads them before they go back.
-    fn hand_over(&mut self, model: &Model, open: &Open, draft: Call) -> Checked<Actions> {
+    fn hand_over(&mut self, model: &Model, open: &Open, mut draft: Call) -> Checked<Actions> {
         let acquires = draft.function.role == Role::Acquire;
         let [queue, waits, wait_list, event] =
             ["command_queue", "num_events_in_wait_list", "event_wait_list", "event"]
@@ -120,7 +120,7 @@ impl Planner {
                 self.surface_sizes.get(&object.id).copied().ok_or("its surface is unknown")?;
             let extent = Extent::linear(self.surface_block(object.id, size, open.is_gated), size);
             let area = self.addresses.area(extent)?;
-            let Some(content) = content.filter(|_| acquires || !open.is_gated) else { continue };
+            let Some(content) = content else { continue };
             self.area_of(extent, &content)?;
             let host = Value::Place(Place { base: area.base, offset: area.extent.offset });
             let mut transfer = whole_transfer(acquires, image, size);
@@ -135,12 +135,25 @@ impl Planner {
             actions.push(action(transfer));
             if !acquires {
                 let origin = whole_of(model, draft.function, object.id);
-                actions.push(Action::Expect(Box::new(Expect { area, content, origin })));
+                let expect = Box::new(Expect { area, content, origin });
+                match open.is_gated {
+                    true => _ = self.late_surfaces.insert(reading.0, (open.seq, expect)),
+                    false => actions.push(Action::Expect(expect)),
+                }
             }
         }
-        let marker =
+        // Without a wait list it follows the transfers, which have the program's.
+        let (waits, wait_list) = match open.is_gated && !actions.is_empty() {
+            true => (Value::Number(0), Value::Null),
+            false => (waits, wait_list),
+        };
+        if open.is_gated && !acquires {
+            draft.settles = true;
+            self.found.unawaited.insert(open.seq);
+        }
+        let barrier =
             instead(draft, id::clEnqueueBarrierWithWaitList, vec![queue, waits, wait_list, event]);
-        actions.push(action(marker));
+        actions.push(action(barrier));
         Ok(actions)
     }
 

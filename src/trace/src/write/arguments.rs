@@ -133,7 +133,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn unread(&mut self, address: u64) {
+    pub fn unread(&mut self, address: u64) {
         self.number(tag::UNREAD);
         self.word(address);
     }
@@ -148,6 +148,11 @@ impl Encoder<'_> {
         let Some(bytes) = bytes.filter(|_| self.position < MAX_CHUNK_BYTES / 2) else {
             return self.unread(address);
         };
+        self.counted_bytes(bytes);
+    }
+
+    #[inline(always)]
+    pub fn counted_bytes(&mut self, bytes: &[u8]) {
         self.number(tag::ITEMS + bytes.len() as u64);
         if let Ok(word) = bytes.try_into() {
             // Most likely a handle, passed as a kernel argument.

@@ -10,6 +10,7 @@ mod store;
 mod stream;
 
 pub use arguments::{Memory, Outcome};
+pub(crate) use encoder::Encoder;
 pub use ring::Need;
 pub use sink::Sink;
 pub use store::Store;

@@ -1,0 +1,29 @@
+//! `cltap strip`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+
+/// Copy a trace without sources, data, samples, paths and command line, for sharing
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// Where the copy goes
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let (folder, output) =
+        (crate::replay::folder_for(&args.output, &args.file)?, args.output.display());
+    let draft = tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder);
+    let draft = draft.with_context(|| output.to_string())?;
+    let size = cltap_replay::strip(&args.file, draft.as_file());
+    let size = size.with_context(|| args.file.display().to_string())?;
+    draft.persist(&args.output).with_context(|| output.to_string())?;
+    crate::say(format_args!("the copy is {output} ({})", ByteSize(size)));
+    Ok(ExitCode::SUCCESS)
+}

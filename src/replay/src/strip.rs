@@ -1,0 +1,206 @@
+//! Copies a trace without sources, data, samples, paths and command line.
+//!
+//! Every match here is exhaustive and names what is kept, so that a new note, field or type does not
+//! compile until someone has decided about it.
+
+use std::fs::File;
+use std::path::Path;
+
+use cltap_api::names::{self, Info};
+use cltap_api::{Content, Element, Type};
+use cltap_model::Model;
+use cltap_trace::earlier::{Earlier, Finding};
+use cltap_trace::note::{Module, Process};
+use cltap_trace::{Call, Note, Reader, Rewriter, Step, Trace};
+
+use crate::Result;
+
+/// `output` must be empty. Gives its size.
+pub fn strip(input: &Path, output: &File) -> Result<u64> {
+    let trace = Trace::open(input)?;
+    let mut rewriter = Rewriter::new(&trace, output)?;
+    let (mut reader, mut model) = (Reader::new(trace)?, Model::default());
+    while let Some(step) = reader.advance()? {
+        model.apply(&reader, step, &mut ());
+        match step {
+            Step::Note => rewriter.note(&reader, note(reader.note()))?,
+            Step::Gap => {}
+            Step::Enter | Step::Exit | Step::Abandon => {
+                let call = reader.call();
+                let mut copy = std::borrow::Cow::Borrowed(call);
+                for param in
+                    (0..call.function.params.len()).filter(|&at| !is_kept(&model, call, at))
+                {
+                    copy.to_mut().erase(param);
+                }
+                rewriter.call(&reader, step, &copy)?;
+            }
+        }
+    }
+    Ok(rewriter.finish()?)
+}
+
+fn is_kept(model: &Model, call: &Call, index: usize) -> bool {
+    let (function, param) = (call.function, &call.function.params[index]);
+    match param.shape.ty {
+        // The one number that is data is what a memset fills with.
+        Type::Scalar(_) => param.name != "value",
+        Type::Callback(_) | Type::Properties(_) | Type::Errcode => true,
+        Type::Array(Element::Scalar(_) | Element::Struct(_), _) => true,
+        Type::Array(Element::Text(_) | Element::StructPointer(_), _) => false,
+        Type::Text => ["kernel_name", "kernel_names", "func_name"].contains(&&*param.name),
+        Type::Bytes(Content::Raw, _) => false,
+        Type::Bytes(Content::Argument, _) => model.frame().object(index).is_some(),
+        Type::Bytes(Content::Info(token), _) => {
+            let token = call.at(token.into()).number().and_then(names::token);
+            token.and_then(|token| Some((token.name, token.info?))).is_some_and(|(name, info)| {
+                match info {
+                    Info::One(_) | Info::Many(_) | Info::Properties | Info::NameVersions => true,
+                    Info::Text => {
+                        ["clGetPlatformInfo", "clGetDeviceInfo"].contains(&&*function.name)
+                            || ["CL_KERNEL_FUNCTION_NAME", "CL_PROGRAM_KERNEL_NAMES"]
+                                .contains(&name)
+                    }
+                }
+            })
+        }
+    }
+}
+
+fn file_name(path: &str) -> String {
+    path.rsplit(['/', '\\']).next().unwrap_or_default().into()
+}
+
+fn note(note: &Note) -> Option<Note> {
+    Some(match note {
+        Note::BuildLog { .. } | Note::Captured(_) => return None,
+        Note::Process(process) => {
+            let Process {
+                executable,
+                command: _,
+                host: _,
+                pid,
+                forked_from,
+                cltap_version,
+                stall_ns,
+                fixes,
+                capture: _,
+                verify,
+                profile,
+            } = (**process).clone();
+            let (executable, command, host, capture) =
+                (file_name(&executable), Vec::new(), String::new(), false);
+            Note::Process(Box::new(Process {
+                executable,
+                command,
+                host,
+                pid,
+                forked_from,
+                cltap_version,
+                stall_ns,
+                fixes,
+                capture,
+                verify,
+                profile,
+            }))
+        }
+        Note::Module(module) => {
+            let Module { ref path, start, end, bias, file_size: _, modified_ns: _ } = **module;
+            Note::Module(Box::new(Module {
+                path: file_name(path),
+                start,
+                end,
+                bias,
+                file_size: 0,
+                modified_ns: 0,
+            }))
+        }
+        Note::Workaround { fix, applied, text: _ } => {
+            Note::Workaround { fix: fix.clone(), applied: *applied, text: REMOVED.into() }
+        }
+        Note::Earlier(earlier) => {
+            let Earlier {
+                seq,
+                calls,
+                threads,
+                exiting,
+                has_unknown_function,
+                numbered,
+                objects,
+                commands,
+                partial,
+                findings,
+            } = (**earlier).clone();
+            let findings = findings.into_iter().map(finding).collect();
+            Note::Earlier(Box::new(Earlier {
+                seq,
+                calls,
+                threads,
+                exiting,
+                has_unknown_function,
+                numbered,
+                objects,
+                commands,
+                partial,
+                findings,
+            }))
+        }
+        // Names of threads, kernels and hardware; handles, addresses, sizes, statuses and times.
+        Note::Thread { system_id: _, name: _ }
+        | Note::Platform(_)
+        | Note::Device(_)
+        | Note::Adapter(_)
+        | Note::KernelName { kernel: _, name: _ }
+        | Note::Image { mem: _, image: _ }
+        | Note::EventStatus { event: _, status: _ }
+        | Note::Followed { ticket: _ }
+        | Note::FollowedStatus { ticket: _, status: _, unblocked: _ }
+        | Note::Overdue
+        | Note::Exiting
+        | Note::Watched { ticket: _ }
+        | Note::SourceChanged { ticket: _, is_gone: _ }
+        | Note::Sampled { ticket: _ }
+        | Note::Shifted { upload: _, download: _, shift: _ }
+        | Note::Stack { number: _, frames: _ }
+        | Note::Profiled { ticket: _ }
+        | Note::DeviceTimes(_)
+        | Note::Probed { ticket: _ }
+        | Note::ReadBackShifted { ticket: _, shift: _ }
+        | Note::Overrun(_)
+        | Note::ReadOnlyWritten(_) => note.clone(),
+    })
+}
+
+const REMOVED: &str = "(text removed for sharing)";
+
+/// Its words may quote arguments.
+fn finding(finding: Finding) -> Finding {
+    let Finding {
+        id,
+        severity,
+        caller,
+        kernel,
+        count,
+        message: _,
+        cause: _,
+        advice: _,
+        fixes,
+        evidence,
+        remarks: _,
+    } = finding;
+    let evidence = evidence.into_iter().map(|(call, _)| (call, String::new())).collect();
+    let [message, cause] = [REMOVED; 2].map(String::from);
+    Finding {
+        id,
+        severity,
+        caller,
+        kernel,
+        count,
+        message,
+        cause,
+        advice: None,
+        fixes,
+        evidence,
+        remarks: Vec::new(),
+    }
+}
