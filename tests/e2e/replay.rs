@@ -217,6 +217,16 @@ fn diff_finds_the_first_kernel_that_differs() {
 }
 
 #[test]
+fn a_kernel_that_writes_nothing_is_not_taken_for_unset_memory() {
+    let (sound, idle) = (Sandbox::pocl(), Sandbox::pocl().env(BIASED.0, "-DIDLE"));
+    capture(&sound, "replay/pipeline", "0").exits(0);
+    let replay = format!("replay {}", sound.path("t.cltap").display());
+    idle.cltap(&replay).run().exits(1).says("mem#3 differs").says("as cltap had filled");
+    build_export(&sound, "t.cltap");
+    run_export(&idle, &sound, "").exits(1).says("clEnqueueReadBuffer");
+}
+
+#[test]
 fn diff_compares_results_without_captures() {
     let (good, bad) = (Sandbox::quirk(""), Sandbox::quirk("stale-address"));
     let command = program("field/1b_surface_address_reused");

@@ -1,8 +1,8 @@
 // case: runs | args=0 | options=--capture
 
-/* Three kernels in a row, with unrelated work around them. The second adds the macro BIAS, which
- * the test sets from outside. Argument: how many rounds of unrelated work. With a second argument,
- * an image is also created from host memory and read back, halfway through. */
+/* Three kernels in a row, with unrelated work around them. Tests define macros from outside: the
+ * second kernel adds BIAS, and with IDLE the third does nothing. The first argument is the rounds
+ * of unrelated work; with a second, an image is also created from host memory and read back. */
 #include "../image.h"
 
 static const char source[] =
@@ -15,7 +15,9 @@ static const char source[] =
     "    out[i] = in[i] + (i >= 100 ? BIAS : 0);\n"
     "}\n"
     "kernel void twice(global float *in, global float *out) {\n"
+    "#ifndef IDLE\n"
     "    out[get_global_id(0)] = 2 * in[get_global_id(0)];\n"
+    "#endif\n"
     "}\n";
 
 /* Five calls a round. */

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Program;
 use super::literals::{invocation, scalar, type_of};
 use crate::Result;
-use crate::plan::{Area, Base, Call, Expect, Expected, Memory, Place, Returned, Value};
+use crate::plan::{Area, Base, Call, Expect, Expected, Memory, Place, Returned, Unset, Value};
 
 /// What the driver has given, by call.
 #[derive(Default)]
@@ -247,6 +247,13 @@ impl Program<'_> {
             self.area(&expect.area, &mut lines),
             format!("\"{file}\""),
             pixel_size.to_string(),
+            match origin.unset {
+                Unset::None => "NONE_UNSET",
+                Unset::Any => "ANY_UNSET",
+                Unset::NotAll => "SOME_UNSET",
+                Unset::NotAllOnRecordedDevice => "SOME_UNSET_ON_RECORDED_DEVICE",
+            }
+            .into(),
         ];
         lines.push(invocation("expect", &arguments, ";"));
         Ok(lines)

@@ -18,7 +18,7 @@ _Thread_local cl_int status;
 static char suspicion[512];
 static unsigned char next_mark, mark, *differed;
 static size_t comparisons;
-static int has_unset_memory;
+static int has_unset_memory, is_recorded_device;
 
 static _Noreturn void stop(int exit_status, const char *format, ...) {
     va_list arguments;
@@ -65,6 +65,7 @@ static void choose_device(const char *wanted, const char *preferred) {
         stop(CANNOT_RUN, "no such OpenCL device");
     clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
     clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof driver - 1, driver, NULL);
+    is_recorded_device = !strcmp(name, preferred);
     printf("%s, driver %s\n", name, driver);
     fflush(stdout);
 }
@@ -148,17 +149,29 @@ void put(struct area area, const char *file) {
     free(data);
 }
 
-void expect(const char *call, struct area area, const char *file, size_t pixel_size) {
+/* A driver that drops a write or a kernel leaves bytes unset too, and that must show. */
+static int may_be_unset(struct area area, enum unset unset) {
+    if (unset == SOME_UNSET || (unset == SOME_UNSET_ON_RECORDED_DEVICE && is_recorded_device))
+        for (size_t row = 0; row < area.rows * area.slices; row++)
+            for (size_t x = 0; x < area.width; x++)
+                if (row_of(area, row)[x] != mark)
+                    return 1;
+    return unset == ANY_UNSET;
+}
+
+void expect(const char *call, struct area area, const char *file, size_t pixel_size,
+            enum unset unset) {
     size_t size = area.width * area.rows * area.slices, wrong = 0, first = 0, index = comparisons++;
     if (!mark)
         (differed = resize(differed, comparisons))[index] = 0;
     else if (!differed[index])
         return;
+    int excuses = mark && may_be_unset(area, unset);
     unsigned char *expected = relocated(load(file), size);
     for (size_t row = 0; row < area.rows * area.slices; row++) {
         const unsigned char *actual = row_of(area, row);
         for (size_t x = 0, at = row * area.width; x < area.width; x++, at++)
-            if (actual[x] != expected[at] && !(mark && actual[x] == mark) && !wrong++)
+            if (actual[x] != expected[at] && !(excuses && actual[x] == mark) && !wrong++)
                 first = at;
     }
     if (wrong && !*suspicion) {
@@ -172,7 +185,7 @@ void expect(const char *call, struct area area, const char *file, size_t pixel_s
         snprintf(text, sizeof text,
                  "%s: %zu of %zu bytes differ from %s, first at %s: 0x%02x; expected 0x%02x", call,
                  wrong, size, file, place, actual, expected[first]);
-        if (mark || !has_unset_memory)
+        if (mark || !has_unset_memory || unset == NONE_UNSET)
             stop(DIFFERS, "%s", text);
         snprintf(suspicion, sizeof suspicion, "FAIL: %s\n", text);
         next_mark = actual == 0xa5 ? 0x9c : 0xa5;

@@ -40,8 +40,11 @@ unsigned char *host_memory(size_t size, size_t misalignment);
 /* A file's bytes, with a terminator. */
 void *load(const char *file);
 void put(struct area area, const char *file);
+/* Which bytes of a read may be unset: see `unset_buffer`. */
+enum unset { NONE_UNSET, ANY_UNSET, SOME_UNSET, SOME_UNSET_ON_RECORDED_DEVICE };
 /* `pixel_size` is 0 for a buffer. */
-void expect(const char *call, struct area area, const char *file, size_t pixel_size);
+void expect(const char *call, struct area area, const char *file, size_t pixel_size,
+            enum unset unset);
 void require_pitch(size_t pitch, size_t recorded);
 
 /* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::memory::Space;
 use super::planner::{Open, Planner};
 use super::values::{Checked, Converter, output};
-use super::{Action, Base, Call, Expected, Memory, Origin, Place, Returned, Value, special};
+use super::{Action, Base, Call, Expected, Memory, Origin, Place, Returned, Unset, Value, special};
 
 type Recorded = cltap_trace::Call;
 
@@ -117,6 +117,11 @@ impl Planner {
                 continue;
             } else if access.usage != Use::Writes && access.argument.is_none() {
                 open.origin.uploaded = self.uploads.read(model, command, storage, access.extent);
+                open.origin.unset = match open.origin.uploaded {
+                    Some(_) => Unset::None,
+                    None if mem.is_some_and(|mem| mem.host_ptr != 0) => Unset::None,
+                    None => self.uploads.unset(storage, access.extent),
+                };
             }
             if writes && function.role != Role::Unmap {
                 self.uploads.write(model, command, storage, access.extent);
@@ -130,7 +135,13 @@ impl Planner {
                 Origin { extent: model.extent(call, region), ..whole_of(model, function, object) };
             match region.usage {
                 Use::Writes => draft.destination = Some(Box::new(part)),
-                _ => open.origin = Origin { uploaded: open.origin.uploaded.take(), ..part },
+                _ => {
+                    open.origin = Origin {
+                        uploaded: open.origin.uploaded.take(),
+                        unset: open.origin.unset,
+                        ..part
+                    }
+                }
             }
         }
     }
@@ -267,7 +278,7 @@ impl Planner {
                 let is_gone =
                     |id: &ObjectId| model.objects.get(*id).is_none_or(|o| o.references == 0);
                 if let Some(id) = model.frame().first(Kind::Mem).filter(is_gone) {
-                    self.uploads.forget(id);
+                    self.uploads.forget(id, model.objects.get(id).is_some_and(|o| !o.is_dead()));
                     self.surface_blocks.remove(&id);
                     self.surface_sizes.remove(&id);
                 }
@@ -300,7 +311,7 @@ pub(super) fn whole_of(model: &Model, function: &'static Function, id: ObjectId)
     let image = mem.and_then(|mem| mem.image.as_deref().copied());
     let bytes = || Some(Extent::linear(0, mem?.size?));
     let extent = image.and_then(|image| image.whole()).or_else(bytes);
-    Origin { function: &function.name, object: Some(id), image, extent, uploaded: None }
+    Origin { function: &function.name, object: Some(id), image, extent, ..Origin::default() }
 }
 
 /// Whether only calls on the object itself change its bytes.

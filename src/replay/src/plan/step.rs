@@ -257,4 +257,19 @@ pub struct Origin {
     pub extent: Option<Extent>,
     /// The part of an upload that nothing has changed since, if the bytes are that.
     pub uploaded: Option<(Content, Extent)>,
+    pub unset: Unset,
+}
+
+/// Which bytes of a read may have been unset in the recording, if a replay leaves them unset. A
+/// driver that drops a write or a kernel leaves bytes unset too, and that must show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unset {
+    None,
+    /// No command has written any of them.
+    Any,
+    /// Only uploads have.
+    NotAll,
+    /// The device may have; only the recorded one tells which it did.
+    #[default]
+    NotAllOnRecordedDevice,
 }

@@ -1,9 +1,14 @@
-//! Knows which bytes of a memory object are still those that the program uploaded.
+//! Knows which bytes of a memory object are still those that the program uploaded, and which
+//! nothing has set.
 
-use cltap_api::Extent;
+use std::ops::Range;
+
+use cltap_api::{Extent, Role};
 use cltap_model::{Command, CommandId, Model, ObjectId};
 use cltap_trace::Content;
 use rustc_hash::FxHashMap;
+
+use super::Unset;
 
 const MAX_PER_OBJECT: usize = 64;
 
@@ -13,6 +18,9 @@ struct Known {
     writer: Option<CommandId>,
     /// Writers that were not in order with each other may be pending or over in any order.
     is_unordered: bool,
+    /// Spans all that has been written.
+    written: Option<Range<u64>>,
+    is_written_by_device: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +40,22 @@ impl Uploads {
         known.is_unordered |= !known.is_settled_before(model, command);
         known.uploads.retain(|upload| !upload.0.overlaps(&extent));
         known.writer = Some(command.id);
+        let (span, before) = (extent.span(), known.written.clone().unwrap_or(extent.span()));
+        known.written = Some(span.start.min(before.start)..span.end.max(before.end));
+        let is_upload = command.accesses.iter().any(|access| access.storage.is_none());
+        known.is_written_by_device |= !is_upload && command.role() != Role::Map;
+    }
+
+    pub fn unset(&self, storage: ObjectId, read: Extent) -> Unset {
+        let span = read.span();
+        let meets = |known: &&Known| {
+            known.written.as_ref().is_some_and(|all| all.start < span.end && span.start < all.end)
+        };
+        match self.0.get(&storage).filter(meets) {
+            None => Unset::Any,
+            Some(known) if known.is_written_by_device => Unset::NotAllOnRecordedDevice,
+            Some(_) => Unset::NotAll,
+        }
     }
 
     pub fn add(&mut self, storage: ObjectId, extent: Extent, content: &Content) {
@@ -63,7 +87,11 @@ impl Uploads {
         known.uploads.iter().find_map(part).filter(|_| known.is_settled_before(model, command))
     }
 
-    pub fn forget(&mut self, storage: ObjectId) {
-        self.0.remove(&storage);
+    /// A sub-buffer may keep released storage `in_use`.
+    pub fn forget(&mut self, storage: ObjectId, in_use: bool) {
+        match self.0.get_mut(&storage).filter(|_| in_use) {
+            Some(known) => known.uploads = Vec::new(),
+            None => _ = self.0.remove(&storage),
+        }
     }
 }

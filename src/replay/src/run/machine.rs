@@ -20,7 +20,7 @@ use super::marshal::Arena;
 use super::objects::Objects;
 use super::{PROGRESS, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
-use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Steps, Value};
+use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Steps, Unset, Value};
 use crate::replayer::MAX_DIFFERENCES;
 use crate::{Difference, Options, Plan, sys};
 
@@ -350,7 +350,8 @@ impl Machine {
             return Ok(());
         }
         self.verdict.reads += 1;
-        let (mut comparison, mark) = (Comparison::new(origin, self.options.tolerance), self.mark);
+        let (mut comparison, mark) =
+            (Comparison::new(origin, self.options.tolerance), self.excuse(expect)?);
         self.host.zip(area, content, |expected, actual| {
             comparison.feed(expected, actual, |at| Some(actual[at]) == mark)
         })?;
@@ -360,7 +361,9 @@ impl Machine {
         };
         match (comparison.describe(["recorded", "replayed"]), comparison.first) {
             (Some(mut text), Some((_, [_, actual]))) => {
-                if is_upload == Some(true) {
+                if Some(actual[0]) == self.mark {
+                    text += "\nthe replay left these bytes as cltap had filled the new memory; the recording may hold unset bytes there too";
+                } else if is_upload == Some(true) {
                     text += "\nthe replay gives back what was uploaded; the recording did not";
                 }
                 self.differ(seq, origin.function, text, Some(actual[0]));
@@ -375,6 +378,18 @@ impl Machine {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The mark, if bytes that still hold it are not to be compared.
+    fn excuse(&mut self, expect: &Expect) -> Stopped<Option<u8>> {
+        let Some(mark) = self.mark else { return Ok(None) };
+        let is_excused = match expect.origin.unset {
+            Unset::None => false,
+            Unset::Any => true,
+            Unset::NotAllOnRecordedDevice if !self.driver.description.is_recorded_one => false,
+            _ => self.host.load(&expect.area)?.iter().any(|&byte| byte != mark),
+        };
+        Ok(is_excused.then_some(mark))
     }
 
     fn differ(&mut self, seq: u64, function: &str, text: String, byte: Option<u8>) {
