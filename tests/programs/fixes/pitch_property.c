@@ -113,8 +113,7 @@ static struct {
 static void choose_manner(bool may_block) {
     how.blocking = may_block && below(3) == 0;
     how.gate = !how.blocking && below(2) ? new_gate() : NULL;
-    /* Intel's CPU runtime lets clFinish overtake gated commands on an out-of-order queue. */
-    how.has_event = below(2) || (how.gate && queue != queues[0]);
+    how.has_event = below(2);
 }
 
 static cl_ulong time_of(cl_profiling_info name) {
@@ -128,7 +127,9 @@ static void complete(cl_command_type expected) {
         HOLD(!how.has_event || status_of(how.event) > CL_COMPLETE, "it ran ahead of its gate");
         open_gate(how.gate);
     }
-    if (!how.blocking)
+    /* A blocking write may return before it is complete, which matters out of order. */
+    bool is_write = expected == CL_COMMAND_WRITE_IMAGE || expected == CL_COMMAND_WRITE_BUFFER_RECT;
+    if (!how.blocking || is_write)
         CHECK(how.has_event ? clWaitForEvents(1, &how.event) : clFinish(queue));
     if (!how.has_event)
         return;
