@@ -17,7 +17,7 @@
 //! - It relies on `clEnqueueCopyBufferToImage`, `clEnqueueCopyImageToBuffer` and
 //!   `clEnqueueCopyBufferRect`.
 //! - A CPU device that works in host memory needs no extra copy, unless an image's host rows are
-//!   padded; that takes one. Its `CL_MEM_USE_HOST_PTR` images are created as asked. On other
+//!   padded or a source may still be written. Its `CL_MEM_USE_HOST_PTR` images stay so. On other
 //!   devices such an image is a copy, which maps and unmaps bring up to date.
 //! - A map copies the region out, and an unmap copies it back if it was mapped for writing.
 //! - Planar and vendors' formats, mipmap levels, and images created inside a callback are left to

@@ -77,8 +77,10 @@ impl Transfer {
         let is_one_run = matches!(self.place, Place::Buffer(_, extent) if extent.is_packed());
         let is_direct = |layout: &Extent| is_one_run && layout.is_packed();
         let is_rect = layout.as_rect().is_some();
+        // A driver may read a view's bytes when it is made, before they are there.
+        let is_early = self.direction == Direction::ToDevice && awaited(&self.host);
 
-        if let Some(view) = (is_rect && !is_direct(&layout))
+        if let Some(view) = (is_rect && !is_early && !is_direct(&layout))
             .then(|| lease.view(&self.host, self.direction))
             .flatten()
         {
@@ -107,7 +109,7 @@ impl Transfer {
         path.push(self.place);
 
         let repacks_at_once = || match self.direction {
-            Direction::ToDevice => !awaited(&self.host),
+            Direction::ToDevice => !is_early,
             Direction::ToHost => blocking,
         };
         if self.direction == Direction::ToHost {
