@@ -34,8 +34,11 @@ fn create(settings: &Settings) -> Result<Sink, String> {
             .map_err(|cause| format!("cannot name the trace: {cause}"))?,
         None => cltap_config::default_trace_path(&env::current_exe().unwrap_or_default()),
     };
-    if first.is_dir() {
-        return Err(format!("cannot create the trace {}: it is a folder", first.display()));
+    if first.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(format!(
+            "cannot create the trace {}: it is not a regular file",
+            first.display()
+        ));
     }
     let mut path = first.clone();
     for attempt in 1.. {
