@@ -15,4 +15,5 @@ mod strip;
 mod survive;
 mod timing;
 mod try_fixes;
+mod viewer;
 mod workarounds;

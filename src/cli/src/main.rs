@@ -23,6 +23,7 @@ mod stats;
 mod strip;
 mod sys;
 mod try_fixes;
+mod view;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ enum Command {
     Explain(explain::Args),
     Stats(stats::Args),
     Doctor(doctor::Args),
+    View(view::Args),
     Replay(replay::Args),
     Diff(diff::Args),
     Reduce(reduce::Args),
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
         Command::TryFixes(args) => try_fixes::main(args),
         Command::Stats(args) => stats::main(args),
         Command::Doctor(args) => doctor::main(args),
+        Command::View(args) => view::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Diff(args) => diff::main(args),
         Command::Reduce(args) => reduce::main(args),

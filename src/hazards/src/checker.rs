@@ -307,6 +307,13 @@ impl Checker {
         findings.iter().map(|finding| finding.text(&command_line(&self.model.program))).collect()
     }
 
+    /// The findings as of the last record read, without those that only the trace's end shows.
+    pub fn findings_so_far(&mut self) -> Vec<Finding> {
+        let (mut findings, _) = self.rules.findings.clone().into_sorted();
+        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        findings
+    }
+
     /// Checks all that is left, calling `progress` with the bytes read so far. Call it once.
     pub fn finish(&mut self, mut progress: impl FnMut(u64)) -> Report {
         // The second round only has work where the first found itself left behind.

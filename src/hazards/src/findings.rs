@@ -35,6 +35,7 @@ pub struct Key {
 #[derive(Clone, Copy)]
 pub struct Ticket(usize);
 
+#[derive(Clone)]
 struct Entry {
     hazard: usize,
     /// `None` if suppressed.
@@ -42,7 +43,7 @@ struct Entry {
     count: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Findings {
     suppressions: Vec<Suppression>,
     by_key: FxHashMap<Key, usize>,

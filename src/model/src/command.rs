@@ -15,7 +15,7 @@ pub struct CommandId {
 }
 
 /// An enqueued command, or a user event that has not been set.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Command {
     pub id: CommandId,
     pub call: CallRef,
@@ -57,7 +57,7 @@ impl Command {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Commands {
     /// A free slot keeps its last command, whose `seq` is zeroed, for the sake of its buffers.
     slots: Vec<Command>,
@@ -84,6 +84,11 @@ impl Commands {
 
     pub fn count(&self) -> usize {
         self.slots.len() - self.free_slots.len()
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        let lists = |c: &Command| size_of_val(&c.accesses[..]) + size_of_val(&c.held[..]);
+        size_of_val(&self.slots[..]) + self.slots.iter().map(lists).sum::<usize>()
     }
 
     pub(crate) fn add(

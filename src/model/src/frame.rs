@@ -17,7 +17,7 @@ pub struct Handle {
     pub object: Option<ObjectId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Frame {
     pub seq: u64,
     /// Every handle that is not null among the inputs, in order, then among the outputs.
@@ -143,6 +143,7 @@ impl Objects {
 }
 
 /// Each thread's stack of frames. Those above the stack's depth are kept for their buffers.
+#[derive(Clone)]
 pub(crate) struct Frames {
     stacks: Vec<(Vec<Frame>, usize)>,
     /// The thread slot and depth of the frame that the current step is about.

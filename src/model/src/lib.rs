@@ -30,7 +30,7 @@ pub use objects::Objects;
 pub use program::Program;
 pub use symbols::{Place, Symbols};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub objects: Objects,
     pub commands: Commands,
@@ -40,4 +40,11 @@ pub struct Model {
     seq: u64,
     /// Counts the times that completion has been spread to earlier commands.
     sweep: u64,
+}
+
+impl Model {
+    /// Roughly the bytes that a copy takes.
+    pub fn footprint(&self) -> usize {
+        self.objects.footprint() + self.commands.footprint() + self.program.footprint()
+    }
 }

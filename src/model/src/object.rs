@@ -52,7 +52,7 @@ impl FromStr for ObjectId {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     pub id: ObjectId,
     pub address: u64,
@@ -81,7 +81,7 @@ impl Object {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub enum Detail {
     #[default]
     None,
@@ -124,7 +124,7 @@ macro_rules! accessors {
 }
 accessors!(Queue queue queue_mut, Mem mem, Kernel kernel kernel_mut, Event event event_mut,);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Queue {
     pub out_of_order: bool,
     /// Commands enqueued by calls up to this one have been flushed.
@@ -137,7 +137,7 @@ pub struct Queue {
     pub(crate) swept: (u64, u64, usize),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Mem {
     pub flags: u64,
     /// Bytes, with an image's pixels packed tightly. `None` where the trace does not tell.

@@ -14,7 +14,7 @@ use crate::{CallRef, Detail, Object, ObjectId};
 const MAX_DEAD: usize = 200_000;
 const KINDS: usize = Kind::ALL.len();
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Objects {
     slots: Vec<Option<Object>>,
     free_slots: Vec<u32>,
@@ -58,6 +58,11 @@ impl Objects {
     /// Every object that is remembered, dead ones too.
     pub fn iter(&self) -> impl Iterator<Item = &Object> {
         self.slots.iter().flatten()
+    }
+
+    /// Counts half as much again for each object's details and its place in `by_address`.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Objects>() + size_of_val(&self.slots[..]) * 3 / 2
     }
 
     /// A kernel's name.

@@ -11,7 +11,7 @@ use crate::show::printable;
 /// Of each sort; real programs have a few dozen.
 const MAX_ENTRIES: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub process: Process,
     /// By handle.
@@ -88,6 +88,12 @@ impl Program {
             .chain(self.platforms.values().map(|platform| Note::Platform(platform.clone().into())))
             .chain(self.devices.values().map(|device| Note::Device(device.clone().into())))
             .chain(self.stacks.iter().take(most).map(stack))
+    }
+
+    /// Drivers' lists of extensions take a few kilobytes each.
+    pub(crate) fn footprint(&self) -> usize {
+        let drivers = self.platforms.len() + self.devices.len();
+        drivers * 4096 + (self.modules.len() + self.stacks.len()) * 256
     }
 
     pub(crate) fn take_in(&mut self, note: &Note) {

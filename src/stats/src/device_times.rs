@@ -34,6 +34,7 @@ struct Enqueue {
 }
 
 /// Matches commands with their times. `T` is what the reader keeps about each meanwhile.
+#[derive(Clone)]
 pub struct Profiled<T> {
     awaited: FxHashMap<u64, (Enqueue, T)>,
     /// Host time minus device time.
@@ -63,6 +64,11 @@ pub fn device_of(model: &Model, queue: ObjectId) -> u64 {
 }
 
 impl<T> Profiled<T> {
+    /// Roughly the bytes that a copy takes.
+    pub fn footprint(&self) -> usize {
+        self.awaited.capacity() * size_of::<(u64, Enqueue, T)>() + self.ends.capacity() * 24
+    }
+
     /// Takes in the note that `reader` has just read and `model` applied. `describe` gets each
     /// command's call and queue, and `timed` each command whose times have come.
     #[inline]

@@ -28,6 +28,6 @@ pub use layout::{
 };
 pub use note::Note;
 pub use pack::{pack, pack_with_progress};
-pub use read::{Data, Reader, Step, Trace};
+pub use read::{Data, Paused, Reader, Step, Trace};
 pub use rewrite::Rewriter;
 pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

@@ -3,7 +3,7 @@
 mod filter;
 mod in_order;
 mod line;
-mod notes;
+pub mod notes;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;

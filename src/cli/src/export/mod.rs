@@ -1,6 +1,8 @@
 //! `cltap export`. Each format has a module.
 
 mod c;
+mod html;
+mod output;
 mod perfetto;
 
 use std::path::PathBuf;
@@ -26,11 +28,14 @@ enum Format {
     C,
     /// A timeline for ui.perfetto.dev
     Perfetto,
+    /// One file with the findings, their calls and their pictures
+    Html,
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
     match args.format {
         Format::C => c::export(&args.files, &args.output),
+        Format::Html => html::export(&args.files, &args.output),
         Format::Perfetto => perfetto::export(args.files, &args.output),
     }
 }

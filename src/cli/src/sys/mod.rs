@@ -8,6 +8,6 @@ pub use files::{
     public_folder, replace_public_file, stdout_is_file, symlink, user,
 };
 pub use processes::{
-    Limited, Supervisor, has_variable, is_running, is_set_id, kill, lower_priority, run_limited,
-    shell,
+    Limited, Supervisor, has_variable, is_running, is_set_id, kill, lower_priority,
+    open_in_browser, run_limited, shell,
 };

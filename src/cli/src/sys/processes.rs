@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use cltap_trace::Ending;
@@ -169,4 +169,12 @@ pub fn is_set_id(program: &Path) -> bool {
 pub fn lower_priority() {
     // SAFETY: the pointer is to a temporary, and zeros are valid parameters.
     unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+}
+
+/// Starts `$BROWSER`, or else what the desktop opens such a file with. Ctrl-C does not reach it.
+pub fn open_in_browser(file: &Path) -> io::Result<Child> {
+    let browser = std::env::var_os("BROWSER").filter(|name| !name.is_empty());
+    let mut command = Command::new(browser.unwrap_or("xdg-open".into()));
+    command.arg(file).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }

@@ -7,7 +7,7 @@ mod walk;
 
 pub use json::{json_arguments, json_result, json_safe, json_string};
 pub use numbers::{duration, push_duration, push_number, push_seconds};
-pub use text::{Style, call_text, result_text};
+pub use text::{Style, argument_text, call_text, result_text};
 
 /// Text from a trace, with whatever a terminal would act on escaped.
 pub fn printable(text: &str) -> String {

@@ -158,6 +158,18 @@ pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, st
     }
 }
 
+/// Appends one argument of the current call or an open one, in full.
+pub fn argument_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, param: usize) {
+    match call.function.params.get(param).filter(|_| !call.at(param).is_missing()) {
+        Some(description) => Walk::new(Text(out, Style::Full), model, trace, call).value(
+            description.shape.ty,
+            call.at(param),
+            &|index| call.at(index),
+        ),
+        None => out.push('?'),
+    }
+}
+
 /// How a call went wrong: its error code, or that it gave null.
 pub fn result_text(call: &Call) -> String {
     if call.status == 0 && call.failed() {

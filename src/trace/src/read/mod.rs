@@ -2,12 +2,14 @@
 
 mod data;
 mod decoder;
+mod paused;
 mod reader;
 mod resume;
 mod thread;
 mod trace;
 
 pub use data::Data;
+pub use paused::Paused;
 pub use reader::{Reader, Step};
 pub(crate) use trace::ChunkPlace;
 pub use trace::Trace;

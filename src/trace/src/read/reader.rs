@@ -30,6 +30,7 @@ pub enum Step {
     Gap,
 }
 
+#[derive(Clone)]
 pub struct Reader {
     pub(super) trace: Trace,
     pub(super) shared: Shared,

@@ -31,6 +31,7 @@ impl Timescale {
 }
 
 /// What decoding a record needs from, and gives to, the reader.
+#[derive(Clone)]
 pub struct Shared {
     pub api: &'static Api,
     pub timescale: Timescale,
@@ -51,6 +52,7 @@ impl Shared {
     }
 }
 
+#[derive(Clone)]
 pub struct Thread {
     pub number: u32,
     pub chunk: ChunkPlace,

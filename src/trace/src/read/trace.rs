@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use cltap_api::Api;
@@ -17,8 +17,9 @@ use crate::{Bookmark, Clock, Error, sys};
 
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
+#[derive(Clone)]
 pub struct Trace {
-    pub(crate) file: File,
+    pub(crate) file: Arc<File>,
     pub(crate) header: Header,
     file_size: u64,
     live: bool,
@@ -84,7 +85,7 @@ impl Trace {
         }
         let mut trace = Trace {
             checkpoints: header[Field::Checkpoints],
-            file,
+            file: Arc::new(file),
             header,
             file_size: 0,
             live: true,

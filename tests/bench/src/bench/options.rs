@@ -59,6 +59,9 @@ pub struct Options {
     /// Calls of the large traces in `check`
     #[arg(long, default_value = "4000000")]
     pub check_calls: NonZeroU64,
+    /// Calls of each trace in `viewer`
+    #[arg(long, value_delimiter = ',', default_value = "10000000")]
+    pub view_calls: Vec<NonZeroU64>,
     /// Live objects in `check`
     #[arg(long, default_value = "1000000")]
     pub objects: NonZeroU64,

@@ -7,12 +7,12 @@ mod wire;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use cltap_config::Settings;
 use cltap_hazards::Checker;
 use cltap_stats::read_timeline;
@@ -21,7 +21,7 @@ use cltap_trace::{Reader, Trace};
 use self::events::Events;
 use self::sequence::Sequence;
 use self::tracks::Tracks;
-use crate::{parallel, progress, say};
+use crate::{parallel, progress};
 
 /// The file, until a write fails.
 struct Output(Mutex<io::Result<File>>);
@@ -49,28 +49,7 @@ impl Output {
 }
 
 pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
-    let name = || format!("cannot write {}", path.display());
-    // A pipe or a device is written as it is. A file appears whole, and private, or not at all.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        let stream = File::options().write(true).open(path).with_context(name)?;
-        return write(&files, stream)?.with_context(name);
-    }
-    let (path, mut start) = (path.canonicalize().unwrap_or(path.into()), Vec::new());
-    _ = File::open(&path).and_then(|file| file.take(8).read_to_end(&mut start));
-    if cltap_trace::is_trace(&start) {
-        bail!("{} is a trace; not overwriting it", path.display());
-    }
-    let folder = path.parent().unwrap_or(&path);
-    let draft =
-        tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder).with_context(name)?;
-    let status = write(&files, draft.as_file().try_clone()?)?.with_context(name)?;
-    let size = draft.as_file().metadata()?.len();
-    if size > 0 {
-        draft.persist(&path).map_err(|failure| failure.error).with_context(name)?;
-        let (path, size) = (path.display(), bytesize::ByteSize(size));
-        say(format_args!("wrote {path} ({size}); open it at https://ui.perfetto.dev"));
-    }
-    Ok(status)
+    super::output::write(path, "open it at https://ui.perfetto.dev", |file| write(&files, file))
 }
 
 /// The inner error is the output's.

@@ -138,6 +138,10 @@ impl Cltap {
         recording.ensure_holds_every_call("cltap", self.count(recording.folder.path(), "*")?)
     }
 
+    pub fn view(&self, recording: &Recording) -> Command {
+        self.command(recording.folder.path(), &["view", TRACE, "--no-open"])
+    }
+
     pub fn check(&self, recording: &Recording) -> Result<Finished> {
         process::run(&mut self.command(recording.folder.path(), &["check", TRACE]))
     }

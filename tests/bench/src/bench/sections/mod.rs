@@ -22,6 +22,7 @@ mod sampling;
 mod size;
 mod startup;
 mod transfers;
+mod viewer;
 
 macro_rules! sections {
     ($($name:ident),*) => {
@@ -31,5 +32,5 @@ macro_rules! sections {
 
 pub const ALL: &[Section] = sections![
     calls, launches, profile, transfers, sampling, fixes, pitch, size, memory, startup, polling,
-    capture, check, reading
+    capture, check, reading, viewer
 ];

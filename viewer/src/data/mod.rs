@@ -1,0 +1,12 @@
+//! Memory objects' bytes, from a capture or a replay, and pictures of them.
+
+mod blobs;
+mod format;
+mod picture;
+mod pieces;
+mod replay;
+
+pub use blobs::{Blobs, Layout, Source};
+pub use picture::{Picture, Pitches, Viewport};
+pub use pieces::{Piece, PieceFinder, Role};
+pub use replay::Replays;

@@ -1,0 +1,131 @@
+//! One HTML file with the findings, their calls and their pictures. It has no script, and loads
+//! nothing.
+
+mod pictures;
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use cltap_hazards::{Checker, Evidence, Finding, Report, Severity, count};
+use cltap_model::show::duration;
+use cltap_trace::{Reader, Trace};
+
+use crate::analysis::Explained;
+use crate::index::Index;
+use crate::{Host, Viewer, lock};
+
+/// Calls shown on each side of one that a finding names.
+const CONTEXT: u64 = 3;
+/// Further findings of a trace get their own words only.
+const MAX_ILLUSTRATED: usize = 20;
+
+/// Displays as text, whatever it holds.
+struct Text<T>(T);
+
+impl<T: Display> Display for Text<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.to_string().chars().try_for_each(|character| match character {
+            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
+            _ => f.write_char(character),
+        })
+    }
+}
+
+pub fn html_report(paths: &[PathBuf], host: &Host) -> Result<String> {
+    let mut out = format!(
+        "<!doctype html>\n<html lang=en><meta charset=utf-8>\n<meta http-equiv=Content-Security-Policy \
+         content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n\
+         <meta name=viewport content=\"width=device-width\">\n<title>cltap report</title>\n\
+         <style>{}</style>\n",
+        include_str!("report.css")
+    );
+    for path in paths {
+        let mut viewer = Viewer::new(path, host.clone());
+        viewer.write_report(&mut out).with_context(|| path.display().to_string())?;
+    }
+    Ok(out)
+}
+
+impl Viewer {
+    fn write_report(&mut self, out: &mut String) -> Result<()> {
+        let mut checker = Checker::new(Trace::open(&self.path)?, &self.host.suppressions)?;
+        let reader = Reader::new(Trace::open(&self.path)?)?;
+        let mut checked = lock(&self.analysis.checked);
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.index = Index::of(reader).into());
+            checked.finish(Ok(checker.finish(|_| {})));
+        });
+        let (Some(report), None) = (&checked.report, &checked.error) else {
+            bail!(checked.error.take().unwrap_or_default());
+        };
+        writeln!(out, "<h1>{}: {}</h1>", Text(self.file_name()), report.tally())?;
+        report
+            .summary()
+            .iter()
+            .try_for_each(|line| writeln!(out, "<p class=dim>{}</p>", Text(line)))?;
+        for (position, explained) in checked.findings.iter().enumerate() {
+            write_finding(out, explained, report)?;
+            if position < MAX_ILLUSTRATED {
+                if explained.finding.severity > Severity::Note {
+                    self.write_pictures(out, &explained.finding)?;
+                }
+                self.write_calls(out, &explained.finding)?;
+            }
+            let (id, text) = (explained.finding.id, Text(explained.explanation));
+            writeln!(
+                out,
+                "<details><summary>About {id}</summary><pre>{text}</pre></details></section>"
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_calls(&self, out: &mut String, finding: &Finding) -> Result<()> {
+        let around = |&seq: &u64| seq.saturating_sub(CONTEXT)..=seq.saturating_add(CONTEXT);
+        let calls: BTreeSet<_> = finding.calls.iter().take(50).flat_map(around).collect();
+        let open = if finding.severity > Severity::Note { " open" } else { "" };
+        write!(out, "<details{open}><summary>The calls around it</summary><table class=calls>")?;
+        let mut last = None;
+        for row in self.index().rows(calls)? {
+            if last.replace(row.seq).is_some_and(|last| last + 1 < row.seq) {
+                out.push_str("<tr><td>⋮");
+            }
+            let class = if finding.calls.contains(&row.seq) { " class=named" } else { "" };
+            let (seq, thread, time, text) =
+                (row.seq, row.thread, duration(row.start), Text(row.text));
+            writeln!(out, "<tr{class}><td>#{seq}<td>t{thread}<td>{time}<td>{text}")?;
+        }
+        Ok(writeln!(out, "</table></details>")?)
+    }
+}
+
+fn write_finding(out: &mut String, explained: &Explained, report: &Report) -> fmt::Result {
+    let Finding { id, severity, message, evidence, remarks, cause, advice, .. } =
+        &explained.finding;
+    let times = Some(explained.finding.count).filter(|&times| times > 1);
+    let times = times.map(|times| format!(" ({} times)", count(times))).unwrap_or_default();
+    writeln!(
+        out,
+        "<section class={severity}><h2><b>{severity}[{id}]</b> {}{times}</h2><table>",
+        Text(message)
+    )?;
+    for Evidence { call, thread, text, place, .. } in evidence {
+        write!(out, "<tr><td>#{call}<td>thread {thread}<td>{}", Text(text))?;
+        place
+            .iter()
+            .try_for_each(|place| write!(out, "<div class=dim>at {}</div>", Text(place)))?;
+    }
+    out.push_str("</table>\n");
+    remarks.iter().try_for_each(|remark| writeln!(out, "<p>{}</p>", Text(remark)))?;
+    if !cause.is_empty() {
+        writeln!(out, "<p><b>Cause:</b> {}</p>", Text(cause))?;
+    }
+    advice.iter().try_for_each(|advice| writeln!(out, "<p><b>Try:</b> {}</p>", Text(advice)))?;
+    explained.workarounds.iter().try_for_each(|fix| {
+        let (name, command, summary) = (fix.name, Text(&report.command), Text(fix.summary));
+        write!(out, "<p><b>Try:</b> <code>cltap run --fix {name} -- {command}</code>")?;
+        writeln!(out, "<br><span class=dim>{summary}</span></p>")
+    })
+}
