@@ -142,10 +142,13 @@ impl Rule for StalledCommand {
             roots.max().map_or((Root::Unknown, Vec::new()), |(root, _, position)| {
                 (root, stall.chain(position))
             });
+        let program = &cx.view.model.program;
         let severity = match root {
             Root::BehindFailure | Root::Cycle | Root::UserEvent => Error,
-            // The program is about to get an error for it.
-            Root::Unknown if cx.model.program.has_fix(STALL_TIMEOUT) => Error,
+            // The program is about to get an error. In a dropped part, the root may be an acquire.
+            Root::Unknown if program.has_fix(STALL_TIMEOUT) && program.dropped_through == 0 => {
+                Error
+            }
             _ => Note,
         };
         let site =
