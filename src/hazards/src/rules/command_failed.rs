@@ -61,9 +61,14 @@ impl CommandFailed {
         let is_first = later.is_some() || !self.follows_a_failure(cx.view, command);
         self.renamings += u64::from(later.is_some());
         later.into_iter().for_each(|(_, ticket)| _ = cx.findings.withdraw(ticket));
+        // That workaround gives this status for a stall, which may lie in a dropped part.
+        let program = &cx.view.model.program;
+        let may_be_timeout = status == cltap_api::cl::CL_OUT_OF_RESOURCES
+            && program.dropped_through != 0
+            && program.has_fix("stall-timeout");
         if is_cancelled {
             self.named = None;
-        } else if is_first && !is_stuck(command) {
+        } else if is_first && !may_be_timeout && !is_stuck(command) {
             let ticket = cx.report(Error, command, |finding, view| {
                 describe(finding, view, command, status);
                 if self.renamings <= MAX_RENAMINGS {
@@ -77,13 +82,13 @@ impl CommandFailed {
     }
 }
 
-/// Whether something failed, stalled or was cancelled in the part of the trace that was dropped.
+/// Whether something failed or was cancelled in the part of the trace that was dropped.
 fn had_failure(earlier: &Earlier) -> bool {
     let failed = |object: &earlier::Object| {
         matches!(object.detail, earlier::Detail::Event { status: Some(..0) })
     };
     let names_one = |finding: &earlier::Finding| {
-        [HAZARD.id, "acquire-never-completes", "stalled-command"].contains(&finding.id.as_str())
+        [HAZARD.id, "acquire-never-completes"].contains(&finding.id.as_str())
     };
     earlier.partial || earlier.objects.iter().any(failed) || earlier.findings.iter().any(names_one)
 }
