@@ -34,9 +34,6 @@ testOn("picture", "exact values, channels, buffers and a replay", async (page) =
   await sees(page, ".pixel", "0, 1RGBAA199199199129B199199199");
   await press(page, "8:1");
   await shows(page, 0, [199, 199, 199, 255]);
-  await press(page, "Fit range");
-  await page.waitForFunction(() => document.querySelector("[aria-label=Black]").value !== "0");
-  await press(page, "Fit range");
   await press(page, "Channel R");
   await shows(page, 0, [0, 199, 199, 255]);
 
@@ -46,11 +43,14 @@ testOn("picture", "exact values, channels, buffers and a replay", async (page) =
   await sees(page, "figcaption", "B: replayed to #");
   await page.getByLabel("Version A").selectOption({ index: 0 });
   await sees(page, "figcaption", "Difference: no pixel differs");
+  await press(page, "Fit range");
+  await page.waitForFunction(() => document.querySelector("[aria-label=Black]").value === "20");
 
   await page.getByLabel("Function", { exact: true }).fill("MapBuffer");
   await press(page, "Step forward");
   await selects(page, "clEnqueueMapBuffer");
   await page.getByLabel("Type").selectOption("int");
+  await page.getByLabel("Version A").selectOption({ index: 0 });
   await sees(page, ".values", /A: uploaded by #\d+021212121/);
   await sees(page, ".values .differs", "42");
   await page.getByRole("tab", { name: "state" }).click();

@@ -40,7 +40,7 @@ testOn(
     const drawn = (text) => page.getByRole("img", { name: text }).waitFor();
     await drawn(/AcquireGLObjects: stalled; .*: stuck behind a stall; ReleaseGLObjects: stuck/);
     await paints(page, ".lanes canvas", "error");
-    await paints(page, ".lanes canvas", "warning");
+    await paints(page, ".lanes canvas", "stuck");
     await page.getByRole("tab", { name: "state" }).click();
     await sees(page, "[aria-label='Pending commands']", /\(3\).*AcquireGLObjects.*after/);
     await press(page, "Light or dark");

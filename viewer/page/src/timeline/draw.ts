@@ -27,7 +27,7 @@ function fillOf({ span, lane }: Box): string {
   return {
     waiting: "wait",
     unfinished: "wait",
-    behind: "warning",
+    behind: "stuck",
     failed: "error",
     stalled: "error",
   }[state];
@@ -55,7 +55,7 @@ function drawBox(context: Context, box: Box, { width, colour, selected }: Scene)
   context.fillRect(left, box.y, right - left, BOX_HEIGHT);
   const [text, letters] = [title(box), Math.floor((right - left - 8) / 6.8)];
   if (letters >= 4) {
-    context.fillStyle = colour(fill === "error" || fill === "warning" ? "on-tone" : "text");
+    context.fillStyle = colour({ error: "on-tone", stuck: "on-stuck" }[fill] ?? "text");
     context.fillText(
       text.length > letters ? `${text.slice(0, letters - 1)}…` : text,
       left + 4,
