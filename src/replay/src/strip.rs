@@ -120,30 +120,19 @@ fn note(note: &Note) -> Option<Note> {
         }
         Note::Earlier(earlier) => {
             let Earlier {
-                seq,
-                calls,
-                threads,
-                exiting,
-                has_unknown_function,
-                numbered,
-                objects,
-                commands,
-                partial,
-                findings,
-            } = (**earlier).clone();
-            let findings = findings.into_iter().map(finding).collect();
-            Note::Earlier(Box::new(Earlier {
-                seq,
-                calls,
-                threads,
-                exiting,
-                has_unknown_function,
-                numbered,
-                objects,
-                commands,
-                partial,
-                findings,
-            }))
+                seq: _,
+                calls: _,
+                threads: _,
+                exiting: _,
+                has_unknown_function: _,
+                numbered: _,
+                objects: _,
+                commands: _,
+                partial: _,
+                ref findings,
+            } = **earlier;
+            let findings = findings.iter().cloned().map(finding).collect();
+            Note::Earlier(Box::new(Earlier { findings, ..(**earlier).clone() }))
         }
         // Names of threads, kernels and hardware; handles, addresses, sizes, statuses and times.
         Note::Thread { system_id: _, name: _ }

@@ -103,13 +103,13 @@ impl Planner {
         };
         let hands_over = matches!(function.role, Role::Acquire | Role::Unacquire);
         let named = model.frame().all.iter().filter(|_| hands_over || function.role == Role::Unmap);
-        let map_flags = number(call, "map_flags") | number(call, "flags");
+        let map_flags = || number(call, "map_flags") | number(call, "flags");
         open.is_gated = hands_over && model.commands.gate(command).is_some();
         open.origin.function = &function.name;
         for access in command.accesses.iter().copied().chain(named.filter_map(whole)) {
             let Some(storage) = access.storage else { continue };
             let writes = access.usage == Use::Writes
-                || (access.usage == Use::Maps && map_flags != CL_MAP_READ);
+                || (access.usage == Use::Maps && map_flags() != CL_MAP_READ);
             draft.touches.push((storage, writes));
             let mem = model.objects.get(storage).and_then(|object| object.mem());
             // The host may change other storage without a call.
@@ -335,8 +335,11 @@ fn initial_extent(call: &Recorded) -> Option<Extent> {
 fn expected(call: &Recorded, draft: &Call) -> Expected {
     let polls = draft.function.id == id::clGetEventInfo
         && number(call, "param_name") == u64::from(CL_EVENT_COMMAND_EXECUTION_STATUS);
-    let seen = call.arg("param_value").bytes_as_number().map(|status| status as i32);
-    match seen.filter(|&status| polls && status <= CL_COMPLETE) {
+    let seen = polls
+        .then(|| call.arg("param_value").bytes_as_number())
+        .flatten()
+        .map(|status| status as i32);
+    match seen.filter(|&status| status <= CL_COMPLETE) {
         _ if call.end.is_none() => Expected::Unfinished,
         Some(status) if matches!(draft.arg("param_value"), Value::Room(4..)) => {
             Expected::Ended(status)

@@ -35,7 +35,7 @@ pub fn is_left_out(model: &Model, function: &Function, call: &Recorded) -> bool 
 pub fn is_replaced(function: &Function, param: &Param) -> bool {
     match function.role {
         Role::Wrap => !["context", "flags"].contains(&param.name.as_str()),
-        _ => ["il", "binaries"].contains(&param.name.as_str()),
+        _ => matches!(param.name.as_str(), "il" | "binaries"),
     }
 }
 
@@ -90,6 +90,7 @@ impl Planner {
                 draft.set("user_data", Value::Null);
                 draft.result = Expected::Any;
             }
+            (_, Role::SetArg | Role::Launch) => return Ok(smallvec![action(draft)]),
             _ => add_code(call, open, &mut draft)?,
         }
         one_device(&mut draft);

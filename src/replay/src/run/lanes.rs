@@ -4,7 +4,8 @@
 use std::sync::mpsc::{Receiver, channel};
 
 use super::Stopped;
-use super::machine::{Machine, Prepared};
+use super::machine::Machine;
+use super::prepared::Prepared;
 use crate::plan::{Action, Step};
 
 pub fn run(mut machine: Box<Machine>) -> ! {

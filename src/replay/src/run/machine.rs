@@ -5,28 +5,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_PROGRAM_BUILD_LOG};
 use cltap_api::names::{describe_error, describe_status};
-use cltap_api::{Extent, Returns, Role, id, invoke};
+use cltap_api::{Extent, Role, id};
 use cltap_model::ObjectId;
 use cltap_model::show::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::ahead::Ahead;
 use super::driver::Driver;
 use super::host::{Host, Space};
 use super::marshal::Arena;
 use super::objects::Objects;
+use super::prepared::{PAUSE, Prepared};
 use super::{PROGRESS, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
-use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Steps, Unset, Value};
+use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value};
 use crate::replayer::MAX_DIFFERENCES;
 use crate::{Difference, Options, Plan, sys};
 
 const POINTER: usize = size_of::<usize>();
 const MAX_HEADER_BYTES: u64 = 16 << 20;
-const PAUSE: Duration = Duration::from_micros(50);
 
 pub struct Machine {
     pub(super) folder: PathBuf,
@@ -34,7 +34,7 @@ pub struct Machine {
     pub(super) options: Options,
     pub(super) mark: Option<u8>,
     subset: Option<FxHashSet<u64>>,
-    steps: Steps,
+    steps: Ahead,
     pub(super) next: Option<Step>,
     is_done: bool,
     pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
@@ -50,48 +50,6 @@ pub struct Machine {
     pub(super) verdict: Verdict,
 }
 
-/// A call with its arguments laid out.
-pub struct Prepared {
-    seq: u64,
-    call: Box<Call>,
-    target: usize,
-    args: [u64; 16],
-    arena: Arena,
-    returned: u64,
-    wants_event: bool,
-    pub is_apart: bool,
-}
-
-impl Prepared {
-    pub fn invoke(&mut self) {
-        loop {
-            // SAFETY: the plan has checked every length and pointer, and `arena` holds the rest.
-            self.returned = unsafe { invoke(self.call.function.id, self.target, &self.args) };
-            let polls = matches!(self.call.result, Expected::Ended(_)) && self.status() == 0;
-            if !polls || self.output("param_value", 4) as i32 <= 0 {
-                return;
-            }
-            std::thread::sleep(PAUSE);
-        }
-    }
-
-    fn output(&self, name: &str, width: usize) -> u64 {
-        self.call.function.param(name).map_or(0, |at| self.arena.item(self.args[at], 0, width))
-    }
-
-    fn status(&self) -> i32 {
-        match self.call.function.returns {
-            Returns::Status => self.returned as i32,
-            _ => self.output("errcode_ret", 4) as i32,
-        }
-    }
-
-    fn succeeded(&self) -> bool {
-        let gives_value = matches!(self.call.function.returns, Returns::Value(_));
-        self.status() == 0 && (self.returned != 0 || !gives_value)
-    }
-}
-
 impl Machine {
     pub fn new(
         folder: &Path,
@@ -99,13 +57,14 @@ impl Machine {
         options: Options,
         mark: Option<u8>,
         driver: Driver,
+        steps: Ahead,
     ) -> crate::Result<Machine> {
         let verdict = Verdict { device: Some(driver.description.clone()), ..Verdict::default() };
         verdict.publish(folder);
         Ok(Machine {
             folder: folder.into(),
             subset: options.subset.as_ref().map(|calls| calls.iter().copied().collect()),
-            steps: plan.steps()?,
+            steps,
             next: None,
             is_done: false,
             lanes: FxHashMap::default(),
@@ -126,7 +85,9 @@ impl Machine {
     /// Puts the next step in `next`, if there is one.
     pub(super) fn next_lane(&mut self) -> Stopped<Option<usize>> {
         while self.next.is_none() && !self.is_done {
-            let Some(mut step) = self.steps.try_next().map_err(|error| error.to_string())? else {
+            let Some(mut step) =
+                self.steps.next().transpose().map_err(|error| error.to_string())?
+            else {
                 (self.is_done, self.verdict.ran_to_the_end) = (true, true);
                 break;
             };

@@ -1,12 +1,14 @@
 //! The child process: it loads the driver and takes a plan's steps. It talks to its parent through
 //! files in a private folder, which outlast a crash.
 
+mod ahead;
 mod driver;
 mod host;
 mod lanes;
 mod machine;
 mod marshal;
 mod objects;
+mod prepared;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader};
@@ -131,11 +133,13 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
         verdict.devices = loader.devices();
         return Ok(());
     };
+    let plan = Arc::new(plan);
+    let steps = plan.steps().and_then(ahead::ahead).map_err(|error| error.to_string())?;
     let device = match job.device {
         Some(device) => device,
         None => choose(loader.devices(), job.options.device.as_deref(), &plan)?,
     };
     let driver = Driver::open(loader, device)?;
-    let machine = Machine::new(folder, Arc::new(plan), job.options, job.mark, driver);
+    let machine = Machine::new(folder, plan, job.options, job.mark, driver, steps);
     lanes::run(Box::new(machine.map_err(|error| error.to_string())?))
 }
