@@ -16,8 +16,9 @@ use cltap_trace::note::DeviceTimes;
 use crate::driver::{self, Alive};
 use crate::thread::Thread;
 
-/// Times are collected after this many commands, while their events are still in the cache.
-const BATCH: usize = 64;
+/// Times are collected after waits, and otherwise after this many commands. Asking NVIDIA's driver
+/// about a command that has not ended slows the launches that follow.
+const BATCH: usize = 2048;
 const MAX_IN_NOTE: usize = 256;
 /// The thread that has a claim may itself be waiting for the one that wants it.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -81,8 +82,8 @@ impl Queue {
         held.events.push_back((ticket, event));
         held.added += 1;
         // One command that is stuck must not keep the events of all that overtake it.
-        let piled_up = count > 2 * held.left_by_all + 64 * BATCH;
-        held.added.is_multiple_of(BATCH).then_some(if piled_up {
+        let piled_up = count > 2 * held.left_by_all + 2 * BATCH;
+        (held.added.is_multiple_of(BATCH) && count + 1 >= BATCH).then_some(if piled_up {
             Reach::All
         } else {
             Reach::Oldest
@@ -154,7 +155,7 @@ impl Claim<'_> {
         }
         let left = events.len();
         if left == 0 {
-            events.shrink_to(4 * BATCH);
+            events.shrink_to(BATCH / 2);
         }
         let mut held = lock(&self.0.held);
         events.append(&mut held.events);

@@ -24,10 +24,14 @@ pub struct Session {
 /// A probe's handles are never released before their last use, and its memory outlives its commands.
 macro_rules! cl {
     ($session:expr, $function:ident($($argument:expr),*)) => {{
-        let arguments = [$($crate::doctor::session::Argument::word($argument)),*];
-        let loader = &$session.loader;
-        // SAFETY: see above.
-        unsafe { loader.call(cltap_api::id::$function, &arguments) }
+        // Temporaries that the arguments point to live until the end of the match.
+        match [$($crate::doctor::session::Argument::word($argument)),*] {
+            arguments => {
+                let loader = &$session.loader;
+                // SAFETY: see above.
+                unsafe { loader.call(cltap_api::id::$function, &arguments) }
+            }
+        }
     }};
 }
 pub(super) use cl;
