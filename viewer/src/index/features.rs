@@ -27,10 +27,13 @@ pub enum Feature<'a> {
 impl Feature<'_> {
     #[inline(always)]
     fn bit(self) -> usize {
+        let hash = || FxBuildHasher.hash_one(self) as usize;
         match self {
             Feature::Wrong => 0,
             Feature::Function(id) => (id + 1) % EXACT_BITS,
-            _ => (FxBuildHasher.hash_one(self) as usize % BITS) | EXACT_BITS,
+            // Events are so many that they would drown the rest.
+            Feature::OldObject(Name { kind: Kind::Event, .. }) => BITS / 2 + hash() % (BITS / 2),
+            _ => EXACT_BITS + hash() % (BITS / 2 - EXACT_BITS),
         }
     }
 }

@@ -79,7 +79,7 @@ impl Index {
         for skipped in first..segment {
             self.walk(&mut walker, skipped, |_, _| ControlFlow::Continue(()))?;
         }
-        if segment > first + 1 {
+        if segment > first {
             self.checkpoints.remember(segment, &walker);
         }
         Ok(walker)

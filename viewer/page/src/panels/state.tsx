@@ -129,9 +129,7 @@ function Live({ counts, objects }: State) {
                 <Link to={{ object: id, panel: "data" }}>data</Link>
               )}
             </td>
-            <td class="dim">
-              {created !== null && (references ? `${references} ref` : "released, in use")}
-            </td>
+            <td class="dim">{created !== null && (references ? `${references} ref` : "held")}</td>
           </tr>
         ))}
       </table>
