@@ -74,7 +74,8 @@ fn any_tail_checks_alike(path: &Path) {
     let (whole, mut head) =
         (alarms(Checker::new(open(), &[]).unwrap()), Checker::new(open(), &[]).unwrap());
     for step in 0.. {
-        let more = head.take_steps(1 + step / 40);
+        // Every one of the first steps, and then ever fewer.
+        let more = head.take_steps(1 << usize::saturating_sub(step, 64));
         let bookmark = head.condense(if step % 5 == 4 { 4 } else { 1000 }).unwrap();
         let seq = bookmark.seq();
         let tail = alarms(Checker::reading(Reader::resume(open(), bookmark).unwrap(), &[]));

@@ -77,6 +77,7 @@ fn a_wait_that_began_in_the_dropped_part_is_still_followed() {
     run("--stall 1000", "ends").exits(0).never_says("uncompressed");
     assert_whole_tail(&sandbox);
     assert_eq!(sandbox.alarms(), ["error:use-after-release"]);
+    assert_eq!(sandbox.calls("t.cltap --range ..200000 --function clWaitForEvents").len(), 1);
     run("--stall 2 --on-stall kill", "hangs").exits(124).says("behind user event#1");
     sandbox.cltap("check t.cltap").run().says("behind user event#1");
 }

@@ -102,7 +102,11 @@ impl<W: Write> Dump<W> {
         mut progress: impl FnMut(u64),
     ) -> io::Result<Option<Error>> {
         let mut reported = 0;
-        while !self.filter.ends_before(self.output.next_to_print()) || self.output.awaits_any() {
+        // Calls that were open where a trace resumes come before its first chunk, with old numbers.
+        while reported == 0
+            || !self.filter.ends_before(self.output.next_to_print())
+            || self.output.awaits_any()
+        {
             let step = match reader.advance() {
                 Ok(Some(step)) => step,
                 end => return Ok(end.err()),
