@@ -16,7 +16,7 @@ pub struct Name {
 impl From<ObjectId> for Name {
     #[inline]
     fn from(id: ObjectId) -> Name {
-        Name { kind: id.kind, number: id.number.get() }
+        Name { kind: id.kind, number: id.number() }
     }
 }
 

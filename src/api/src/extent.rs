@@ -20,6 +20,7 @@ pub struct Extent {
 }
 
 impl Extent {
+    #[inline]
     pub fn linear(offset: u64, size: u64) -> Extent {
         Extent { offset, width: size, rows: 1, slices: 1, row_pitch: size, slice_pitch: size }
     }
@@ -35,6 +36,7 @@ impl Extent {
     }
 
     /// From the first byte to just past the last.
+    #[inline]
     pub fn span(&self) -> Range<u64> {
         if self.bytes() == 0 {
             return self.offset..self.offset;
@@ -72,11 +74,13 @@ impl Extent {
             .map(move |start| start..start.saturating_add(extent.width))
     }
 
+    #[inline]
     pub fn moved_by(self, distance: u64) -> Extent {
         Extent { offset: self.offset.saturating_add(distance), ..self }
     }
 
     /// Whether every byte of `other` is known to be in this box.
+    #[inline]
     pub fn covers(&self, other: &Extent) -> bool {
         let (ours, theirs) = (self.span(), other.span());
         let is_solid = self.bytes() == ours.end - ours.start;

@@ -1,6 +1,6 @@
 //! What is known of a function: its signature and what it does.
 
-use crate::types::{Param, Scalar};
+use crate::types::{Element, Form, Kind, Param, Scalar, Type};
 
 /// A parsed description.
 #[derive(Debug, Default)]
@@ -113,6 +113,40 @@ pub struct Region {
     pub pixels: Option<usize>,
 }
 
+/// A function's inputs, or its outputs: each one's position and form.
+#[derive(Debug, Default)]
+pub struct Operands {
+    pub all: Vec<(usize, Form)>,
+    /// Those that may have handles in them.
+    pub with_handles: Vec<(usize, Form)>,
+    /// They are a kernel, two numbers and an argument, and the function has no other parameter.
+    /// Most calls are `clSetKernelArg`, so readers have a short path for this.
+    pub are_kernel_argument: bool,
+}
+
+impl Operands {
+    /// `errcode_ret` is neither: its value is the call's status.
+    pub(crate) fn among(params: &[Param], inputs: bool) -> Operands {
+        let shapes = params.iter().map(|param| param.shape).enumerate();
+        let all: Vec<_> = shapes
+            .filter(|(_, shape)| shape.is_input() == inputs && shape.ty != Type::Errcode)
+            .map(|(position, shape)| (position, shape.ty.into()))
+            .collect();
+        let mut with_handles = all.clone();
+        with_handles.retain(|(_, form)| match form {
+            Form::List(element) => {
+                matches!(element, Element::Struct(_) | Element::StructPointer(_))
+            }
+            _ => matches!(form, Form::Handle(_) | Form::Handles(_) | Form::Argument),
+        });
+        let kernel_argument =
+            [Form::Handle(Kind::Kernel), Form::Number, Form::Number, Form::Argument];
+        let are_kernel_argument =
+            all.len() == params.len() && all.iter().map(|operand| operand.1).eq(kernel_argument);
+        Operands { all, with_handles, are_kernel_argument }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Function {
     /// Position in [`Api::functions`].
@@ -142,6 +176,8 @@ pub struct Function {
     pub export: Option<String>,
 
     // Positions of the parameters that generic code needs on every call.
+    pub inputs: Operands,
+    pub outputs: Operands,
     pub queue: Option<usize>,
     /// The events that the command, or the call, waits for.
     pub wait_list: Option<usize>,

@@ -15,11 +15,11 @@ mod types;
 use std::sync::LazyLock;
 
 pub use extent::{Arguments, Extent};
-pub use function::{Api, Blocks, Function, Region, Returns, Role, Struct, Use};
+pub use function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struct, Use};
 pub use image::Image;
 pub use invoke::{Word, invoke};
 pub use opencl_sys as cl;
-pub use types::{Content, Count, Element, Flow, Group, Kind, Param, Scalar, Shape, Type};
+pub use types::{Content, Count, Element, Flow, Form, Group, Kind, Param, Scalar, Shape, Type};
 
 /// The text of this build's description.
 pub const DESCRIPTION: &str = include_str!("../opencl.api");

@@ -1,6 +1,6 @@
 //! The parser of descriptions. Traces carry theirs, so the text may come from anyone.
 
-use crate::function::{Api, Blocks, Function, Region, Returns, Role, Struct, Use};
+use crate::function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struct, Use};
 use crate::types::{Content, Count, Element, Flow, Kind, Param, Scalar, Shape, Type};
 
 type Parsed<T> = Result<T, String>;
@@ -82,7 +82,9 @@ impl<'a> Parser<'a> {
             }
             self.api.structs.push(Struct { name: name.into(), fields });
         } else {
-            let function = self.function(line)?;
+            let mut function = self.function(line)?;
+            function.inputs = Operands::among(&function.params, true);
+            function.outputs = Operands::among(&function.params, false);
             self.api.functions.push(function);
         }
         Ok(())

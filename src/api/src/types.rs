@@ -160,6 +160,40 @@ pub enum Type {
     Errcode,
 }
 
+/// A [`Type`] reduced to what reading a value needs, so that one test tells the common cases apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Form {
+    Number,
+    Pointer,
+    Handle(Kind),
+    Bytes,
+    /// The bytes of a kernel argument, which may be a handle.
+    Argument,
+    Numbers,
+    Handles(Kind),
+    /// A list of anything else.
+    List(Element),
+}
+
+impl From<Type> for Form {
+    fn from(ty: Type) -> Form {
+        match ty {
+            Type::Scalar(Scalar::Handle(kind)) => Form::Handle(kind),
+            Type::Scalar(Scalar::Pointer) | Type::Callback(_) => Form::Pointer,
+            Type::Scalar(_) => Form::Number,
+            Type::Bytes(Content::Argument, _) => Form::Argument,
+            Type::Text | Type::Bytes(..) | Type::Errcode => Form::Bytes,
+            Type::Array(Element::Scalar(item), _) | Type::Properties(item) => match item {
+                Scalar::Handle(kind) => Form::Handles(kind),
+                Scalar::Pointer => Form::List(Element::Scalar(item)),
+                _ => Form::Numbers,
+            },
+            Type::Array(element, _) => Form::List(element),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     In,

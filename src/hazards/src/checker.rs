@@ -1,6 +1,5 @@
 //! Runs every rule over a trace, live or not.
 
-use cltap_api::Api;
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
 use cltap_trace::note::STALL_TIMEOUT;
 use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
@@ -8,66 +7,10 @@ use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 use crate::context::{Context, View};
 use crate::findings::Findings;
 use crate::report::command_line;
-use crate::rule::{Rule, Topic};
+use crate::rule::Rule;
 use crate::stall::Stalls;
+use crate::subscriptions::{RuleSet, Subscriptions};
 use crate::{Finding, HAZARDS, Report, Suppression, earlier};
-
-/// Positions in [`HAZARDS`].
-type Subscribers = Vec<usize>;
-
-struct Subscriptions {
-    enter: Vec<Subscribers>,
-    exit: Vec<Subscribers>,
-    failed_exit: Vec<Subscribers>,
-    note: Subscribers,
-    created: Subscribers,
-    released: Subscribers,
-    misuse: Subscribers,
-    enqueued: Subscribers,
-    progressed: Subscribers,
-    finished: Subscribers,
-}
-
-impl Subscriptions {
-    fn new(rules: &[Box<dyn Rule>], api: &Api) -> Subscriptions {
-        let to = |topics: &[Topic<'_>]| {
-            (0..rules.len()).filter(|&rule| topics.iter().any(|&t| rules[rule].wants(t))).collect()
-        };
-        Subscriptions {
-            enter: api.functions.iter().map(|function| to(&[Topic::Enter(function)])).collect(),
-            exit: api.functions.iter().map(|function| to(&[Topic::Exit(function)])).collect(),
-            failed_exit: api
-                .functions
-                .iter()
-                .map(|function| to(&[Topic::Exit(function), Topic::Failure]))
-                .collect(),
-            note: to(&[Topic::Note]),
-            created: to(&[Topic::Created]),
-            released: to(&[Topic::Released]),
-            misuse: to(&[Topic::Misuse]),
-            enqueued: to(&[Topic::Enqueued]),
-            progressed: to(&[Topic::Progressed]),
-            finished: to(&[Topic::Finished]),
-        }
-    }
-
-    #[inline(always)]
-    fn of(&self, change: Change<'_>) -> &[usize] {
-        match change {
-            Change::Enter(call) => &self.enter[call.function.id],
-            Change::Exit(call) if call.failed() => &self.failed_exit[call.function.id],
-            Change::Exit(call) => &self.exit[call.function.id],
-            Change::Abandoned(_) => &[],
-            Change::Note(..) => &self.note,
-            Change::Created { .. } => &self.created,
-            Change::Released { .. } => &self.released,
-            Change::OverReleased { .. } | Change::DeadUse { .. } => &self.misuse,
-            Change::Enqueued { .. } => &self.enqueued,
-            Change::Progressed(_) => &self.progressed,
-            Change::Finished(..) => &self.finished,
-        }
-    }
-}
 
 struct Rules {
     all: Vec<Box<dyn Rule>>,
@@ -78,18 +21,33 @@ struct Rules {
 }
 
 impl Rules {
-    fn each(&mut self, view: View<'_>, act: impl Fn(&mut dyn Rule, &mut Context<'_>)) {
-        for (hazard, rule) in self.all.iter_mut().enumerate() {
-            act(
-                rule.as_mut(),
-                &mut Context {
-                    view,
-                    findings: &mut self.findings,
-                    awaited: &mut self.awaited,
-                    hazard,
-                },
-            );
+    #[inline(always)]
+    fn tell(&mut self, mut subscribers: RuleSet, view: View<'_>, change: &Change<'_>) {
+        let (findings, awaited) = (&mut self.findings, &mut self.awaited);
+        let mut cx = Context { view, findings, awaited, hazard: 0 };
+        while subscribers != 0 {
+            let hazard = subscribers.trailing_zeros() as usize;
+            (cx.hazard, subscribers) = (hazard, subscribers & (subscribers - 1));
+            self.subscriptions.set_engaged(hazard, self.all[hazard].take(&mut cx, change));
         }
+    }
+
+    /// Lets one rule act, and takes in whether that leaves it engaged.
+    fn run(
+        &mut self,
+        hazard: usize,
+        view: View<'_>,
+        act: impl Fn(&mut dyn Rule, &mut Context<'_>),
+    ) {
+        let (rule, findings, awaited) =
+            (&mut self.all[hazard], &mut self.findings, &mut self.awaited);
+        act(rule.as_mut(), &mut Context { view, findings, awaited, hazard });
+        self.subscriptions.set_engaged(hazard, rule.is_engaged());
+    }
+
+    #[cold]
+    fn each(&mut self, view: View<'_>, act: impl Fn(&mut dyn Rule, &mut Context<'_>)) {
+        (0..self.all.len()).for_each(|hazard| self.run(hazard, view, &act));
     }
 
     #[cold]
@@ -106,18 +64,11 @@ impl Rules {
         }
     }
 
+    #[inline(never)]
     fn give_outcome(&mut self, view: View<'_>, call: &Call) {
         while let Some(position) = self.awaited.iter().position(|awaited| awaited.0 == call.seq) {
             let hazard = self.awaited.remove(position).1;
-            self.all[hazard].outcome(
-                &mut Context {
-                    view,
-                    findings: &mut self.findings,
-                    awaited: &mut self.awaited,
-                    hazard,
-                },
-                call,
-            );
+            self.run(hazard, view, |rule, cx| rule.outcome(cx, call));
         }
     }
 }
@@ -128,16 +79,10 @@ impl Observer for Dispatch<'_> {
     #[inline(always)]
     fn observe(&mut self, model: &Model, change: Change<'_>) {
         let (rules, view) = (&mut *self.0, View { model, reader: self.1 });
-        for &hazard in rules.subscriptions.of(change) {
-            rules.all[hazard].observe(
-                &mut Context {
-                    view,
-                    findings: &mut rules.findings,
-                    awaited: &mut rules.awaited,
-                    hazard,
-                },
-                change,
-            );
+        let subscribers = rules.subscriptions.of(change);
+        if subscribers != 0 {
+            // A copy, so that `change` itself need not be in memory when no rule wants it.
+            rules.tell(subscribers, view, &{ change });
         }
         if let Change::Exit(call) | Change::Abandoned(call) = change
             && !rules.awaited.is_empty()

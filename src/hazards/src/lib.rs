@@ -18,6 +18,7 @@ mod report;
 mod rule;
 mod rules;
 mod stall;
+mod subscriptions;
 mod tickets;
 mod words;
 

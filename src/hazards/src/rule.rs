@@ -1,6 +1,6 @@
 //! What a hazard's file provides.
 
-use cltap_api::Function;
+use cltap_api::{Function, Kind};
 use cltap_model::Change;
 use cltap_trace::Call;
 
@@ -28,14 +28,20 @@ pub enum Topic<'a> {
     Exit(&'a Function),
     /// The exit of any call that failed.
     Failure,
+    NewThread,
     Note,
-    Created,
-    Released,
+    Created(Kind),
+    Released(Kind),
     /// [`Change::DeadUse`] and [`Change::OverReleased`].
     Misuse,
-    Enqueued,
+    /// A command of this function.
+    Enqueued(&'a Function),
     Progressed,
-    Finished,
+    Finished(&'a Function),
+    /// The end of any command that failed.
+    FailedCommand,
+    /// The enqueue and the end of any command that had pending ones in its wait list.
+    WaitingCommand,
 }
 
 #[allow(unused_variables, reason = "the defaults name their parameters")]
@@ -45,7 +51,23 @@ pub trait Rule: Send {
         false
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {}
+    /// Further topics, which matter only while the rule [`Rule::is_engaged`]. Asked once too.
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        false
+    }
+
+    /// Whether it remembers something that later changes bear on. Asked whenever it has run.
+    fn is_engaged(&self) -> bool {
+        false
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: &Change<'_>) {}
+
+    /// [`Rule::observe`] and [`Rule::is_engaged`] in one dynamic call. Rules leave it as it is.
+    fn take(&mut self, cx: &mut Context<'_>, change: &Change<'_>) -> bool {
+        self.observe(cx, change);
+        self.is_engaged()
+    }
 
     /// A wait or a poll has made no progress for the stall time.
     fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {}

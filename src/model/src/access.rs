@@ -4,7 +4,7 @@ use cltap_api::cl::CL_MEM_READ_ONLY;
 use cltap_api::{Arguments, Extent, Image, Kind, Use};
 use cltap_trace::Call;
 
-use crate::{Frame, Kernel, Mem, Model, Object, ObjectId, Objects};
+use crate::{Frame, Mem, Model, Object, ObjectId, Objects};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
@@ -50,27 +50,24 @@ impl Model {
     pub fn extent(&self, call: &Call, region: &cltap_api::Region) -> Option<Extent> {
         region.extent(&Traced { call, frame: self.frame(), objects: &self.objects })
     }
+}
 
-    /// Adds what the current call's regions and its kernel's arguments touch.
-    pub(crate) fn collect_accesses(
-        &self,
-        call: &Call,
-        kernel: Option<&Kernel>,
-        accesses: &mut Vec<Access>,
-    ) {
+impl Objects {
+    /// Adds what a call's regions touch.
+    pub(crate) fn collect_regions(&self, call: &Call, frame: &Frame, accesses: &mut Vec<Access>) {
         for region in &call.function.regions {
-            let (base, extent) =
-                (call.at(region.base).number().unwrap_or(0), self.extent(call, region));
-            let handle = self.frame().handles(region.base).next();
-            match handle.and_then(|handle| self.objects.get(handle.object?)) {
+            let (base, extent) = (
+                call.at(region.base).number().unwrap_or(0),
+                region.extent(&Traced { call, frame, objects: self }),
+            );
+            let handle = frame.handles(region.base).next();
+            match handle.and_then(|handle| self.get(handle.object?)) {
                 Some(object) if object.id.kind == Kind::Svm => {
                     let extent =
                         extent.map(|extent| extent.moved_by(base.saturating_sub(object.address)));
-                    accesses.extend(self.objects.access(object, extent, region.usage, None));
+                    accesses.extend(self.access(object, extent, region.usage, None));
                 }
-                Some(object) => {
-                    accesses.extend(self.objects.access(object, extent, region.usage, None))
-                }
+                Some(object) => accesses.extend(self.access(object, extent, region.usage, None)),
                 None if handle.is_some_and(|handle| handle.kind != Kind::Svm) => {}
                 None => accesses.extend(extent.map(|extent| Access {
                     object: None,
@@ -81,19 +78,21 @@ impl Model {
                 })),
             }
         }
-        for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate()) {
-            if let Some(object) = argument.and_then(|argument| self.objects.get(argument.object?)) {
-                let read_only = object.mem().is_some_and(|mem| mem.flags & CL_MEM_READ_ONLY != 0);
-                let usage = if read_only { Use::Reads } else { Use::Writes };
-                accesses.extend(self.objects.access(object, None, usage, Some(index as u32)));
-            }
+    }
+
+    /// Adds what a kernel may touch through one of its arguments.
+    #[inline(always)]
+    pub(crate) fn collect_argument(&self, index: usize, id: ObjectId, accesses: &mut Vec<Access>) {
+        let Some(object) = self.get(id) else { return };
+        let read_only = object.mem().is_some_and(|mem| mem.flags & CL_MEM_READ_ONLY != 0);
+        let usage = if read_only { Use::Reads } else { Use::Writes };
+        if let Some(access) = self.access(object, None, usage, Some(index as u32)) {
+            accesses.push(access);
         }
     }
-}
 
-impl Objects {
     /// Follows `extent` of an object, or all of it, down to the storage.
-    #[inline]
+    #[inline(always)]
     pub fn access(
         &self,
         object: &Object,
@@ -118,12 +117,13 @@ impl Objects {
 }
 
 impl Mem {
+    #[inline]
     fn tight_row(&self) -> Option<u64> {
         let image = self.image.as_ref()?;
         image.size[0].checked_mul(image.pixel_size()?).filter(|&bytes| bytes != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn whole(&self) -> Extent {
         let all = Extent::linear(0, self.size.unwrap_or(u64::MAX));
         match self.tight_row() {

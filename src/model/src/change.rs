@@ -44,6 +44,8 @@ pub enum Finish {
 /// Calls that cltap made for a workaround cause none of these.
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
+    /// [`crate::Program::threads`] has grown, for the call that is entered next.
+    NewThread,
     /// A call or a callback begins. Its handles are resolved, and it has had no effect yet.
     Enter(&'a Call),
     /// A call or a callback has returned, and has had all its effects.

@@ -1,6 +1,6 @@
 //! Commands that are not known to have finished.
 
-use cltap_api::Role;
+use cltap_api::{Function, Role};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -48,10 +48,12 @@ pub struct Command {
 }
 
 impl Command {
+    #[inline]
     pub fn is_user_event(&self) -> bool {
         self.queue.is_none()
     }
 
+    #[inline]
     pub fn role(&self) -> Role {
         self.call.function.role
     }
@@ -82,6 +84,7 @@ impl Commands {
         self.slots.iter().filter(|command| command.id.seq != 0)
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.slots.len() - self.free_slots.len()
     }
@@ -91,47 +94,57 @@ impl Commands {
         size_of_val(&self.slots[..]) + self.slots.iter().map(lists).sum::<usize>()
     }
 
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
         call: CallRef,
         enqueued_at: u64,
         queue: Option<ObjectId>,
     ) -> &mut Command {
-        let slot = self.free_slots.pop().unwrap_or(self.slots.len() as u32);
-        let old = self.slots.get_mut(slot as usize);
-        let buffers =
-            old.map(|old| (std::mem::take(&mut old.accesses), std::mem::take(&mut old.held)));
-        let (accesses, held) = buffers.unwrap_or_default();
-        let command = Command {
-            id: CommandId { seq: call.seq, slot },
-            call,
-            enqueued_at,
-            queue,
+        let slot = self.free_slots.pop().unwrap_or_else(|| self.grow(call.function));
+        // Filled in where it lies: a command is too large to build and then move.
+        let command = &mut self.slots[slot as usize];
+        (command.id, command.call) = (CommandId { seq: call.seq, slot }, call);
+        (command.enqueued_at, command.queue) = (enqueued_at, queue);
+        (command.event, command.kernel, command.status) = (None, None, None);
+        (command.waited_by, command.after, command.ticket) = (None, None, None);
+        (command.unblocked, command.follows_all, command.finishing) = (false, false, false);
+        (command.returned_by, command.order) = (u64::MAX, Order::alone(call.seq));
+        command
+    }
+
+    /// Adds a slot, whose command is yet to be filled in.
+    #[cold]
+    fn grow(&mut self, function: &'static Function) -> u32 {
+        let slot = self.slots.len() as u32;
+        self.slots.push(Command {
+            id: CommandId { seq: 0, slot },
+            call: CallRef { seq: 0, thread: 0, function, caller: 0, stack: 0 },
+            enqueued_at: 0,
+            queue: None,
             event: None,
             kernel: None,
             status: None,
             unblocked: false,
             waited_by: None,
             waits: SmallVec::new(),
-            accesses,
-            held,
+            accesses: Vec::new(),
+            held: Vec::new(),
             after: None,
             follows_all: false,
-            returned_by: u64::MAX,
-            order: Order::alone(call.seq),
+            returned_by: 0,
+            order: Order::alone(0),
             ticket: None,
             finishing: false,
-        };
-        match self.slots.get_mut(slot as usize) {
-            Some(old) => *old = command,
-            None => self.slots.push(command),
-        }
-        &mut self.slots[slot as usize]
+        });
+        slot
     }
 
+    #[inline]
     pub(crate) fn remove(&mut self, id: CommandId) {
         let Some(command) = self.get_mut(id) else { return };
         command.id.seq = 0;
+        command.waits.clear();
         command.accesses.clear();
         command.held.clear();
         command.order = Order::alone(0);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cltap_api::{Api, Content, Element, Image, Kind, Scalar, Type};
+use cltap_api::{Api, Element, Form, Image, Kind, Operands};
 use cltap_trace::{Arg, Call};
 
 use crate::{CommandId, Model, ObjectId, Objects};
@@ -63,59 +63,74 @@ impl Frame {
     }
 
     /// Adds the handles among a call's inputs, or among its outputs.
-    #[inline]
-    pub(crate) fn resolve(&mut self, call: &Call, inputs: bool, objects: &Objects, api: &Api) {
-        for (param, description) in call.function.params.iter().enumerate() {
-            match description.shape.ty {
-                _ if description.shape.is_input() != inputs => {}
-                Type::Scalar(Scalar::Handle(kind)) => {
-                    self.add(param, kind, call.at(param), objects)
-                }
-                ty @ (Type::Array(..) | Type::Bytes(Content::Argument, _))
-                    if !call.at(param).is_null() =>
-                {
-                    self.search(param, ty, call.at(param), objects, api);
-                }
-                _ => {}
-            }
+    #[inline(always)]
+    pub(crate) fn resolve(
+        &mut self,
+        call: &Call,
+        operands: &Operands,
+        objects: &mut Objects,
+        api: &Api,
+    ) {
+        if operands.are_kernel_argument {
+            self.add(0, Kind::Kernel, call.at(0), objects);
+            return self.search(3, Form::Argument, call.at(3), objects, api);
+        }
+        for &(param, form) in &operands.with_handles {
+            self.search(param, form, call.at(param), objects, api);
         }
     }
 
-    #[inline]
-    fn add(&mut self, param: usize, kind: Kind, handle: Arg<'_>, objects: &Objects) {
-        if let Some(address) = handle.number().filter(|&address| address != 0) {
-            self.all.push(Handle { param, kind, address, object: objects.find(kind, address) });
-        }
-    }
-
-    fn search(&mut self, param: usize, ty: Type, arg: Arg<'_>, objects: &Objects, api: &Api) {
-        match ty {
-            Type::Scalar(Scalar::Handle(kind)) => self.add(param, kind, arg, objects),
-            Type::Array(Element::Scalar(Scalar::Handle(kind)), _) => {
-                arg.items().for_each(|item| self.add(param, kind, item, objects));
-            }
-            Type::Array(Element::StructPointer(index), count) => {
-                let pointee = Type::Array(Element::Struct(index), count);
-                arg.items().for_each(|item| self.search(param, pointee, item, objects, api));
-            }
-            Type::Array(Element::Struct(index), _) => {
-                let fields = &api.structs[usize::from(index)].fields;
-                for (field, value) in arg.items().flat_map(|item| fields.iter().zip(item.items())) {
-                    self.search(param, field.shape.ty, value, objects, api);
+    #[inline(always)]
+    fn search(&mut self, param: usize, form: Form, arg: Arg<'_>, objects: &mut Objects, api: &Api) {
+        match form {
+            Form::Handle(kind) => self.add(param, kind, arg, objects),
+            Form::Handles(kind) => {
+                for item in arg.items() {
+                    self.add(param, kind, item, objects);
                 }
             }
-            Type::Bytes(Content::Argument, _) => {
-                if let Some(object) = objects.named_by_argument(arg) {
+            Form::Argument => {
+                if let Some(id) = objects.named_by_argument(arg) {
                     let address = arg.bytes_as_number().unwrap_or(0);
-                    self.all.push(Handle {
-                        param,
-                        kind: object.kind,
-                        address,
-                        object: Some(object),
-                    });
+                    self.all.push(Handle { param, kind: id.kind, address, object: Some(id) });
                 }
             }
+            Form::List(element) => self.search_list(param, element, arg, objects, api),
             _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, param: usize, kind: Kind, handle: Arg<'_>, objects: &mut Objects) {
+        if let Some(address) = handle.number().filter(|&address| address != 0) {
+            let object = objects.recall(kind, address);
+            self.all.push(Handle { param, kind, address, object });
+        }
+    }
+
+    #[inline(never)]
+    fn search_list(
+        &mut self,
+        param: usize,
+        element: Element,
+        list: Arg<'_>,
+        objects: &mut Objects,
+        api: &Api,
+    ) {
+        for item in list.items() {
+            match element {
+                Element::StructPointer(index) => {
+                    self.search_list(param, Element::Struct(index), item, objects, api)
+                }
+                Element::Struct(index) => {
+                    for (field, value) in
+                        api.structs[usize::from(index)].fields.iter().zip(item.items())
+                    {
+                        self.search(param, field.shape.ty.into(), value, objects, api);
+                    }
+                }
+                _ => return,
+            }
         }
     }
 }
@@ -123,16 +138,14 @@ impl Frame {
 impl Objects {
     /// Kernel arguments are untyped: a value of a pointer's size that equals a handle is taken for
     /// it. A live object goes before a dead one of another kind at the same address.
-    #[inline]
-    pub(crate) fn named_by_argument(&self, value: Arg<'_>) -> Option<ObjectId> {
+    #[inline(always)]
+    pub(crate) fn named_by_argument(&mut self, value: Arg<'_>) -> Option<ObjectId> {
         let address = value
             .bytes_as_number()
             .filter(|_| value.bytes().map(<[u8]>::len) == Some(self.pointer_width))?;
         let mut dead = None;
-        for id in [Kind::Mem, Kind::Sampler, Kind::Queue]
-            .into_iter()
-            .filter_map(|kind| self.at(kind, address))
-        {
+        for kind in [Kind::Mem, Kind::Sampler, Kind::Queue] {
+            let Some(id) = self.recall(kind, address) else { continue };
             if !self.get(id)?.is_dead() {
                 return Some(id);
             }
@@ -145,30 +158,32 @@ impl Objects {
 /// Each thread's stack of frames. Those above the stack's depth are kept for their buffers.
 #[derive(Clone)]
 pub(crate) struct Frames {
+    /// The frame that the current step is about. A blank one stands in its place in `stacks`.
+    pub current: Frame,
+    /// That place: a thread slot and a depth.
+    place: (usize, usize),
     stacks: Vec<(Vec<Frame>, usize)>,
-    /// The thread slot and depth of the frame that the current step is about.
-    current: (usize, usize),
 }
 
 impl Default for Frames {
     fn default() -> Frames {
-        Frames { stacks: vec![(vec![Frame::default()], 0)], current: (0, 0) }
+        Frames {
+            current: Frame::default(),
+            place: (0, 0),
+            stacks: vec![(vec![Frame::default()], 0)],
+        }
     }
 }
 
 impl Frames {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, thread_slot: usize, seq: u64) -> &mut Frame {
         if thread_slot >= self.stacks.len() {
             self.stacks.resize_with(thread_slot + 1, Default::default);
         }
-        let (stack, depth) = &mut self.stacks[thread_slot];
-        if *depth == stack.len() {
-            stack.push(Frame::default());
-        }
-        self.current = (thread_slot, *depth);
-        *depth += 1;
-        let frame = self.current_mut();
+        self.stacks[thread_slot].1 += 1;
+        self.select(thread_slot, false);
+        let frame = &mut self.current;
         (frame.seq, frame.command, frame.image) = (seq, None, None);
         frame.all.clear();
         frame.counted.clear();
@@ -176,16 +191,25 @@ impl Frames {
     }
 
     /// Makes the thread's innermost frame current. It stays readable after it is closed.
-    #[inline]
+    #[inline(always)]
     pub fn select(&mut self, thread_slot: usize, close: bool) {
         let depth = &mut self.stacks[thread_slot].1;
-        self.current = (thread_slot, *depth - 1);
+        let place = (thread_slot, *depth - 1);
         *depth -= usize::from(close);
+        if place != self.place {
+            self.move_to(place);
+        }
     }
 
-    #[inline]
-    pub fn current_mut(&mut self) -> &mut Frame {
-        &mut self.stacks[self.current.0].0[self.current.1]
+    #[inline(never)]
+    fn move_to(&mut self, place: (usize, usize)) {
+        for (thread_slot, depth) in [std::mem::replace(&mut self.place, place), place] {
+            let stack = &mut self.stacks[thread_slot].0;
+            if depth == stack.len() {
+                stack.push(Frame::default());
+            }
+            std::mem::swap(&mut self.current, &mut stack[depth]);
+        }
     }
 }
 
@@ -193,7 +217,7 @@ impl Model {
     /// The frame of the call that is being entered, noted in or left.
     #[inline]
     pub fn frame(&self) -> &Frame {
-        &self.frames.stacks[self.frames.current.0].0[self.frames.current.1]
+        &self.frames.current
     }
 
     /// The frame of the current call, or of any that is open.

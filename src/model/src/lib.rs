@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod addresses;
 mod apply;
 mod change;
 mod command;
@@ -40,6 +41,9 @@ pub struct Model {
     seq: u64,
     /// Counts the times that completion has been spread to earlier commands.
     sweep: u64,
+    /// A sweep's lists of commands to visit and to finish, kept for their buffers.
+    unvisited: Vec<CommandId>,
+    over: Vec<CommandId>,
 }
 
 impl Model {

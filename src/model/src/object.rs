@@ -14,25 +14,46 @@ use crate::{Access, CallRef, CommandId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectId {
     pub kind: Kind,
-    pub number: NonZeroU64,
-    pub(crate) slot: u32,
+    /// The number above the slot. With two fields, an id travels in registers.
+    key: NonZeroU64,
 }
 
 impl ObjectId {
+    /// More objects than memory has room for.
+    const SLOT_BITS: u32 = 28;
+    const NO_SLOT: usize = (1 << Self::SLOT_BITS) - 1;
+    /// After this many objects of a kind, their numbers start over.
+    pub(crate) const MAX_NUMBER: u64 = u64::MAX >> Self::SLOT_BITS;
+    /// Marks a free slot.
+    pub(crate) const NONE: ObjectId = ObjectId { kind: Kind::Platform, key: NonZeroU64::MAX };
+
+    #[inline]
+    pub(crate) fn new(kind: Kind, number: u64, slot: usize) -> ObjectId {
+        let key = NonZeroU64::new(number << Self::SLOT_BITS | slot as u64);
+        ObjectId { kind, key: key.unwrap_or(NonZeroU64::MAX) }
+    }
+
+    /// Counts the objects of its kind, from 1.
+    #[inline]
+    pub fn number(self) -> u64 {
+        self.key.get() >> Self::SLOT_BITS
+    }
+
     /// A small index for tables of live objects. Another object takes it after this one.
+    #[inline]
     pub fn slot(self) -> usize {
-        self.slot as usize
+        self.key.get() as usize & Self::NO_SLOT
     }
 
     /// Whether both print the same. Only this can compare with an id that was parsed.
     pub fn is_named(self, other: ObjectId) -> bool {
-        (self.kind, self.number) == (other.kind, other.number)
+        (self.kind, self.number()) == (other.kind, other.number())
     }
 }
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.kind.name(), self.number)
+        write!(f, "{}#{}", self.kind.name(), self.number())
     }
 }
 
@@ -41,47 +62,49 @@ impl FromStr for ObjectId {
 
     fn from_str(text: &str) -> Result<ObjectId, String> {
         let parsed = text.split_once('#').and_then(|(kind, number)| {
-            Some(ObjectId {
-                kind: Kind::from_name(kind)?,
-                number: number.parse().ok()?,
-                slot: u32::MAX,
-            })
+            let number =
+                number.parse().ok().filter(|number| (1..=Self::MAX_NUMBER).contains(number));
+            Some(ObjectId::new(Kind::from_name(kind)?, number?, Self::NO_SLOT))
         });
         let kinds = Kind::ALL.map(|kind| kind.1).join(", ");
         parsed.ok_or_else(|| format!("expected a name such as mem#12; the kinds are {kinds}"))
     }
 }
 
+/// What most calls look at comes first, in one cache line.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct Object {
     pub id: ObjectId,
+    /// The program's references.
+    pub references: u32,
+    /// Live objects, pending commands and callbacks that keep it alive.
+    pub holders: u32,
+    /// Kernel arguments that name it. They keep it in the model, though not alive.
+    pub(crate) bindings: u32,
+    pub(crate) dead: bool,
+    pub detail: Detail,
+    pub context: Option<ObjectId>,
+    /// A sub-buffer's or image's buffer, a kernel's program, an event's queue, a queue's device.
+    pub parent: Option<ObjectId>,
     pub address: u64,
     /// `None` for what the trace did not see being made, such as a platform or what a forked child
     /// inherits. The count of such an object is unknown, and it never dies.
     pub created: Option<CallRef>,
     /// The release that took the program's count to zero.
     pub released: Option<CallRef>,
-    /// The program's references.
-    pub references: u32,
-    /// Live objects, pending commands and callbacks that keep it alive.
-    pub holders: u32,
-    pub context: Option<ObjectId>,
-    /// A sub-buffer's or image's buffer, a kernel's program, an event's queue, a queue's device.
-    pub parent: Option<ObjectId>,
-    pub detail: Detail,
-    pub(crate) dead: bool,
-    /// Kernel arguments that name it. They keep it in the model, though not alive.
-    pub(crate) bindings: u32,
 }
 
 impl Object {
     /// The program's count is zero, and nothing holds it.
+    #[inline]
     pub fn is_dead(&self) -> bool {
         self.dead
     }
 }
 
 #[derive(Clone, Debug, Default)]
+#[repr(u8)]
 pub enum Detail {
     #[default]
     None,

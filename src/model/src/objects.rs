@@ -1,13 +1,11 @@
 //! The table of objects: who has an address now, and when an object dies.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
 
 use cltap_api::Kind;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use crate::{CallRef, Detail, Object, ObjectId};
+use crate::addresses::Addresses;
+use crate::{CallRef, Detail, KernelArg, Object, ObjectId};
 
 /// Dead objects are kept until their address is reused, to name later uses of them. Past this
 /// many, the older half is forgotten.
@@ -16,9 +14,10 @@ const KINDS: usize = Kind::ALL.len();
 
 #[derive(Clone, Default)]
 pub struct Objects {
-    slots: Vec<Option<Object>>,
-    free_slots: Vec<u32>,
-    by_address: [FxHashMap<u64, ObjectId>; KINDS],
+    /// A free slot keeps its last object, with [`ObjectId::NONE`] for an id.
+    slots: Vec<Object>,
+    free_slots: Vec<usize>,
+    addresses: Addresses,
     /// Allocations that have not been freed, by start, with their end.
     allocations: BTreeMap<u64, (u64, ObjectId)>,
     pub(crate) numbered: [u64; KINDS],
@@ -29,38 +28,61 @@ pub struct Objects {
 
 impl Objects {
     /// `None` once the object is dead and forgotten.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, id: ObjectId) -> Option<&Object> {
-        self.slots.get(id.slot())?.as_ref().filter(|object| object.id == id)
+        self.slots.get(id.slot()).filter(|object| object.id == id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, id: ObjectId) -> Option<&mut Object> {
-        self.slots.get_mut(id.slot())?.as_mut().filter(|object| object.id == id)
+        self.slots.get_mut(id.slot()).filter(|object| object.id == id)
     }
 
     /// The latest object with this handle, dead or alive. For SVM, the allocation around it.
     #[inline]
     pub fn find(&self, kind: Kind, address: u64) -> Option<ObjectId> {
+        if kind == Kind::Svm { self.allocation_around(address) } else { self.at(kind, address) }
+    }
+
+    /// [`Objects::find`] for the handles of calls, which mostly recur.
+    #[inline(always)]
+    pub(crate) fn recall(&mut self, kind: Kind, address: u64) -> Option<ObjectId> {
         if kind == Kind::Svm {
-            let (_, &(end, id)) = self.allocations.range(..=address).next_back()?;
-            return (address < end).then_some(id);
+            self.allocation_around(address)
+        } else {
+            self.addresses.recall(kind, address)
         }
-        self.at(kind, address)
+    }
+
+    fn allocation_around(&self, address: u64) -> Option<ObjectId> {
+        let (_, &(end, id)) = self.allocations.range(..=address).next_back()?;
+        (address < end).then_some(id)
     }
 
     /// The latest object that began at exactly this address.
     #[inline]
     pub(crate) fn at(&self, kind: Kind, address: u64) -> Option<ObjectId> {
-        self.by_address[kind as usize].get(&address).copied()
+        self.addresses.get(kind, address)
     }
 
     /// Every object that is remembered, dead ones too.
     pub fn iter(&self) -> impl Iterator<Item = &Object> {
-        self.slots.iter().flatten()
+        self.slots.iter().filter(|object| object.id != ObjectId::NONE)
     }
 
-    /// Counts half as much again for each object's details and its place in `by_address`.
+    /// Whether there has been any object of this kind.
+    #[inline]
+    pub fn has_had(&self, kind: Kind) -> bool {
+        self.numbered[kind as usize] != 0
+    }
+
+    /// A kernel's arguments, by index.
+    #[inline]
+    pub(crate) fn arguments(&self, kernel: ObjectId) -> &[Option<KernelArg>] {
+        self.get(kernel).and_then(Object::kernel).map_or(&[], |kernel| &kernel.args)
+    }
+
+    /// Counts half as much again for each object's details and its place in `addresses`.
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Objects>() + size_of_val(&self.slots[..]) * 3 / 2
     }
@@ -71,6 +93,7 @@ impl Objects {
     }
 
     /// Adds an object with one reference. Gives the one that had its address, for `replace`.
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
         kind: Kind,
@@ -82,13 +105,16 @@ impl Objects {
         if self.dead > MAX_DEAD.max(self.slots.len() / 2) {
             self.forget_older_dead();
         }
-        let slot = self.free_slots.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() as u32 - 1
-        });
-        let number = NonZeroU64::MIN.saturating_add(self.numbered[kind as usize]);
-        self.numbered[kind as usize] += 1;
-        let id = ObjectId { kind, number, slot };
+        let slot = self.free_slots.pop().unwrap_or(self.slots.len());
+        let numbered = &mut self.numbered[kind as usize];
+        *numbered = if *numbered < ObjectId::MAX_NUMBER { *numbered + 1 } else { 1 };
+        let id = ObjectId::new(kind, *numbered, slot);
+        if let (Kind::Svm, Detail::Mem(mem)) = (kind, &detail) {
+            self.allocations.insert(address, (address.saturating_add(mem.size.unwrap_or(1)), id));
+        }
+        for &held in context.iter().chain(&parent).chain(detail.held()) {
+            self.hold(held);
+        }
         let object = Object {
             id,
             address,
@@ -102,12 +128,11 @@ impl Objects {
             dead: false,
             bindings: 0,
         };
-        if let (Kind::Svm, Some(mem)) = (kind, object.mem()) {
-            self.allocations.insert(address, (address.saturating_add(mem.size.unwrap_or(1)), id));
+        match self.slots.get_mut(slot) {
+            Some(free) => *free = object,
+            None => self.slots.push(object),
         }
-        held_by(&object).into_iter().for_each(|held| self.hold(held));
-        self.slots[id.slot()] = Some(object);
-        (id, self.by_address[kind as usize].insert(address, id))
+        (id, self.addresses.insert(address, id))
     }
 
     /// The addresses inside a freed allocation may be anything from now on.
@@ -128,7 +153,7 @@ impl Objects {
     }
 
     /// Moves a kernel argument from one object to another.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rebind(&mut self, from: Option<ObjectId>, to: Option<ObjectId>) {
         if let Some(object) = to.and_then(|id| self.get_mut(id)) {
             object.bindings = object.bindings.saturating_add(1);
@@ -143,8 +168,9 @@ impl Objects {
     }
 
     fn forget(&mut self, dead: ObjectId) {
-        self.slots[dead.slot()] = None;
-        self.free_slots.push(dead.slot);
+        let object = &mut self.slots[dead.slot()];
+        (object.id, object.detail) = (ObjectId::NONE, Detail::None);
+        self.free_slots.push(dead.slot());
         self.dead -= 1;
     }
 
@@ -155,13 +181,13 @@ impl Objects {
         let half = dead.len() / 2;
         for &(_, address, id) in &*dead.select_nth_unstable_by_key(half, |entry| entry.0).0 {
             if self.at(id.kind, address) == Some(id) {
-                self.by_address[id.kind as usize].remove(&address);
+                self.addresses.remove(id.kind, address);
             }
             self.forget(id);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hold(&mut self, id: ObjectId) {
         if let Some(object) = self.get_mut(id) {
             object.holders = object.holders.saturating_add(1);
@@ -169,14 +195,14 @@ impl Objects {
     }
 
     /// Undoes `hold`. The object dies if nothing else keeps it, and lets go of others in turn.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn let_go(&mut self, id: ObjectId) {
         if self.unhold(id) {
             self.bury(id);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unhold(&mut self, id: ObjectId) -> bool {
         let Some(object) = self.get_mut(id) else { return false };
         object.holders = object.holders.saturating_sub(1);
@@ -184,27 +210,33 @@ impl Objects {
     }
 
     fn bury(&mut self, id: ObjectId) {
-        let mut dying = SmallVec::<[ObjectId; 4]>::from_slice(&[id]);
-        while let Some(object) = dying.pop().and_then(|id| self.get_mut(id)) {
+        let (mut next, mut dying) = (Some(id), Vec::new());
+        while let Some(object) = next.and_then(|id| self.get_mut(id)) {
             object.dead = true;
-            let held = held_by(object);
+            let (owners, others) = ([object.context, object.parent], object.detail.held().to_vec());
             if let Detail::CommandBuffer { .. } = object.detail {
                 object.detail = Detail::None;
             }
             self.dead += 1;
-            dying.extend(held.into_iter().filter(|&held| self.unhold(held)));
+            let mut let_go = |held| {
+                if self.unhold(held) {
+                    dying.push(held)
+                }
+            };
+            owners.into_iter().flatten().for_each(&mut let_go);
+            others.into_iter().for_each(let_go);
+            next = dying.pop();
         }
     }
 }
 
-/// What a live object keeps alive.
-#[inline]
-fn held_by(object: &Object) -> SmallVec<[ObjectId; 2]> {
-    let mut all = SmallVec::new();
-    all.extend(object.context);
-    all.extend(object.parent);
-    if let Detail::Context { devices: held } | Detail::CommandBuffer { held, .. } = &object.detail {
-        all.extend_from_slice(held);
+impl Detail {
+    /// What a live object keeps alive, besides its context and its parent.
+    #[inline]
+    fn held(&self) -> &[ObjectId] {
+        match self {
+            Detail::Context { devices: held } | Detail::CommandBuffer { held, .. } => held,
+            _ => &[],
+        }
     }
-    all
 }

@@ -17,7 +17,7 @@ const MAX_CHAINS: usize = 256;
 type Chain = u64;
 
 fn chain_of_queue(queue: ObjectId) -> Chain {
-    queue.number.get() << 1
+    queue.number() << 1
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +32,7 @@ pub(crate) struct Order {
 }
 
 impl Order {
+    #[inline]
     pub fn alone(seq: u64) -> Order {
         Order { chain: seq << 1 | 1, extended: false, clock: None, unknown: false }
     }
@@ -56,6 +57,7 @@ impl Command {
     /// Whether OpenCL guarantees that this command ends before `later` starts, or the trace cannot
     /// rule that out. Ordering by way of a user event that is still unset is not known yet: see
     /// [`Commands::gate`].
+    #[inline]
     pub fn precedes(&self, later: &Command) -> bool {
         let on_chain = |chain| later.order.chain == chain || later.order.covers(chain, self.id.seq);
         self.id.seq < later.id.seq
@@ -65,6 +67,7 @@ impl Command {
     }
 
     /// Whether the trace shows all that it follows, its gates included.
+    #[inline]
     pub fn order_is_known(&self) -> bool {
         !self.order.unknown
     }
@@ -83,7 +86,30 @@ impl Commands {
     }
 
     /// Works out a new command's order from its `waits`, `after` and `follows_all`.
+    #[inline]
     pub(crate) fn place(&mut self, id: CommandId, earlier_on_queue: &[CommandId]) {
+        if !earlier_on_queue.is_empty() || self.continue_queue(id).is_none() {
+            self.merge_orders(id, earlier_on_queue);
+        }
+    }
+
+    /// The common case: the command waits only for the one before it on its queue's chain.
+    #[inline(always)]
+    fn continue_queue(&mut self, id: CommandId) -> Option<()> {
+        let command =
+            self.get(id).filter(|command| command.follows_all && command.waits.is_empty())?;
+        let chain = chain_of_queue(command.queue?);
+        let (clock, unknown) = match command.after.and_then(|id| self.get(id)) {
+            Some(after) if after.order.chain != chain => return None,
+            Some(after) => (after.order.clock.clone(), after.order.unknown),
+            None => (None, false),
+        };
+        let order = &mut self.get_mut(id)?.order;
+        (order.chain, order.clock, order.unknown) = (chain, clock, order.unknown || unknown);
+        Some(())
+    }
+
+    fn merge_orders(&mut self, id: CommandId, earlier_on_queue: &[CommandId]) {
         let Some(command) = self.get(id) else { return };
         let after = command.after.and_then(|id| self.get(id));
         let waits = || command.waits.iter().chain(earlier_on_queue).filter_map(|&id| self.get(id));

@@ -7,7 +7,7 @@ use cltap_trace::earlier::{self, Earlier, Name};
 use crate::{CallRef, Command, Detail, Model, Object, ObjectId};
 
 fn name(id: ObjectId) -> Name {
-    (id.kind, id.number.get())
+    (id.kind, id.number())
 }
 
 fn names(ids: &[ObjectId]) -> Vec<Name> {
@@ -38,7 +38,7 @@ impl Model {
         let partial =
             commands.len() > most || objects.get(most).is_some_and(|object| !object.is_dead());
         objects.truncate(most);
-        objects.sort_by_key(|object| (born(object), object.id.kind, object.id.number));
+        objects.sort_by_key(|object| (born(object), object.id.kind, object.id.number()));
         let earlier = Earlier {
             seq: self.seq,
             calls: self.program.calls,

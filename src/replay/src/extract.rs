@@ -18,14 +18,13 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
         files::write_all(&folder.join(&name), parts).map(|()| names.push(name))
     };
     let stem = |program: Option<cltap_model::ObjectId>| {
-        program.map_or("program".into(), |id| format!("program_{}", id.number))
+        program.map_or("program".into(), |id| format!("program_{}", id.number()))
     };
     while let Some(step) = reader.advance()? {
         model.apply(&reader, step, &mut ());
         match (step, reader.note(), reader.enclosing_call().map_or(0, |call| call.seq)) {
             (Step::Note, Note::BuildLog { program, device, log }, seq) => {
-                let device =
-                    model.objects.find(Kind::Device, *device).map_or(0, |id| id.number.get());
+                let device = model.objects.find(Kind::Device, *device).map_or(0, |id| id.number());
                 let program = stem(model.objects.find(Kind::Program, *program));
                 write(format!("{program}.call_{seq}.device_{device}.log"), &[log.as_bytes()])?;
             }

@@ -85,7 +85,7 @@ impl<T> Profiled<T> {
             {
                 let Some(queue) = queue_of(model) else { return };
                 let (device, between) = (device_of(model, queue), [call.start, reader.time()]);
-                let enqueue = Enqueue { queue: queue.number.get(), device, between };
+                let enqueue = Enqueue { queue: queue.number(), device, between };
                 self.awaited.insert(ticket, (enqueue, describe(call, queue)));
             }
             (Note::DeviceTimes(noted), _) => self.place(noted, reader.time(), timed),

@@ -120,10 +120,12 @@ impl Call {
         self.caller == BY_CLTAP
     }
 
+    #[inline]
     pub fn is_callback(&self) -> bool {
         self.function.role == Role::Callback
     }
 
+    #[inline]
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Call>() + size_of_val(self.values.as_slice()) + self.bytes.len()
     }
@@ -203,6 +205,7 @@ impl<'a> Arg<'a> {
         properties::find(|index| self.item(index).number(), key.into())
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
         self.value == Value::Null
     }

@@ -108,10 +108,9 @@ impl Index {
             self.each_call(number, |walker, call| {
                 let model = &walker.world.model;
                 let ids = walker.frame(call).all.iter().filter_map(|handle| handle.object);
-                let ids =
-                    ids.filter(|id| id.kind == first.kind && wanted.contains(&id.number.get()));
+                let ids = ids.filter(|id| id.kind == first.kind && wanted.contains(&id.number()));
                 for object in ids.filter_map(|id| model.objects.get(id)) {
-                    found.entry(object.id.number).or_insert_with(|| Entry::of(model, object));
+                    found.entry(object.id.number()).or_insert_with(|| Entry::of(model, object));
                 }
                 if found.len() == LISTED {
                     ControlFlow::Break(())

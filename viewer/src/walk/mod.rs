@@ -88,7 +88,7 @@ impl Walker {
                 model,
                 |call, queue| {
                     let kernel = kernel_name(model, model.frame().first(Kind::Kernel));
-                    (call.into(), Lane::Device(queue.number.get()), kernel.cloned())
+                    (call.into(), Lane::Device(queue.number()), kernel.cloned())
                 },
                 |(call, lane, kernel), times| {
                     let span =
@@ -126,7 +126,7 @@ fn command_span(model: &Model, command: &Command, now: u64, state: State) -> (La
     let mut span = Span::new(command.call, command.enqueued_at, now, state);
     span.kernel = kernel_name(model, command.kernel).cloned();
     span.after = command.waits.last().map_or(0, |wait| wait.seq);
-    (command.queue.map_or(Lane::UserEvents, |queue| Lane::Queue(queue.number.get())), span)
+    (command.queue.map_or(Lane::UserEvents, |queue| Lane::Queue(queue.number())), span)
 }
 
 struct Watch<'a> {

@@ -80,10 +80,10 @@ impl AcquireNeverCompletes {
 
 impl Rule for AcquireNeverCompletes {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Finished)
+        matches!(topic, Topic::Finished(f) if f.role == Role::Acquire)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Finished(command, how) = change else { return };
         if !is_stuck(command) {
             return;

@@ -37,11 +37,11 @@ struct Life {
 
 impl Rule for AddressReuse {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Created | Topic::Released)
+        matches!(topic, Topic::Created(_) | Topic::Released(Kind::Mem))
             || matches!(topic, Topic::Enter(f) if f.role == Role::Wrap)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enter(call) => cx.await_outcome(call),
             Change::Created { call, object, replaces: Some(old) } => {

@@ -24,7 +24,7 @@ impl Rule for BlockingCallInCallback {
         matches!(topic, Topic::Enter(f) if f.blocks != Blocks::Never || f.role == Role::Build)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         if let Change::Enter(call) = change
             && let Some(callback) = cx.view.reader.enclosing_call()
             && callback.function.name == "event_notify"

@@ -61,7 +61,7 @@ impl Rule for CallFailed {
         matches!(topic, Topic::Failure | Topic::Note)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Note(cltap_trace::Note::BuildLog { log, .. }, Some(call)) => {
                 let line = log.lines().find(|line| line.contains("error"));

@@ -122,16 +122,25 @@ fn list_neighbours(finding: &mut Finding, view: View<'_>, command: &Command) {
 
 impl Rule for CommandFailed {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Finished | Topic::Note)
+        matches!(topic, Topic::FailedCommand | Topic::Note)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.broken.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Finished(command, Finish::Failed(status)) => self.failed(cx, command, status),
             Change::Finished(
                 &Command { queue: Some(queue), status: Some((CL_COMPLETE, _)), .. },
                 _,
-            ) if !self.broken.is_empty() => {
+            ) => {
                 self.broken.remove(&queue);
             }
             Change::Note(cltap_trace::Note::Earlier(earlier), _) if had_failure(earlier) => {

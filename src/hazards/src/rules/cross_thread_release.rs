@@ -22,10 +22,10 @@ struct CrossThreadRelease {
 
 impl Rule for CrossThreadRelease {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Released)
+        matches!(topic, Topic::Released(_))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         if let Change::Released { call, object } = change
             && let Some(created) = object.created.filter(|created| created.thread != call.thread)
         {

@@ -24,7 +24,7 @@ impl Rule for Dx9AdapterType {
         matches!(topic, Topic::Enter(f) if f.role == Role::Wrap)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         if let Change::Enter(call) = change
             && call.arg("adapter_type").number() == Some(CL_ADAPTER_D3D9_KHR)
         {

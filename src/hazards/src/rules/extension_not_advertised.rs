@@ -98,7 +98,7 @@ impl Rule for ExtensionNotAdvertised {
         matches!(topic, Topic::Enter(f) if f.role != Role::Lookup && !ALWAYS.contains(&&*f.origin))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Enter(call) = change else { return };
         let (function, program) = (call.function, &cx.view.model.program);
         if function.id >= self.lacking.len() {

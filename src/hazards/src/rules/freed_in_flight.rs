@@ -64,12 +64,14 @@ impl FreedInFlight {
 
 impl Rule for FreedInFlight {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued)
+        matches!(topic, Topic::Enqueued(_))
             || matches!(topic, Topic::Enter(f) if f.role == Role::Free && !f.enqueues)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
+            _ if !cx.model.objects.has_had(Kind::Svm) => {}
             Change::Enter(call) if !call.blocks() => self.free(cx, call, None),
             Change::Enqueued { call, command } if command.role() == Role::Free => {
                 self.free(cx, call, Some(command));

@@ -147,14 +147,23 @@ impl HostMemoryChanged {
 
 impl Rule for HostMemoryChanged {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Note | Topic::Progressed | Topic::Finished)
+        matches!(topic, Topic::Note)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Progressed | Topic::Finished(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.watched.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let model = cx.view.model;
         match change {
             Change::Note(&Seen::Watched { ticket }, Some(_)) => _ = self.watch(model, ticket),
-            _ if self.watched.is_empty() => {}
+
             Change::Note(&Seen::SourceChanged { ticket, is_gone }, seen_in) => {
                 self.changed(cx, ticket, is_gone, seen_in);
             }

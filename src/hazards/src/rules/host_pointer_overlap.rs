@@ -82,15 +82,24 @@ impl HostPointerOverlap {
 
 impl Rule for HostPointerOverlap {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Created | Topic::Enqueued | Topic::Released)
+        matches!(topic, Topic::Created(Kind::Mem))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Enqueued(_) | Topic::Released(Kind::Mem))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.unused.is_unused()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Created { object, .. } if object.mem().is_some_and(is_on_host) => {
                 self.unused.entry(object.id);
             }
-            _ if self.unused.is_unused() => {}
+
             Change::Enqueued { command, .. } => {
                 for storage in command.accesses.iter().filter_map(|access| access.storage) {
                     self.unused.remove(storage).and_then(|()| self.first_use(cx, storage, command));

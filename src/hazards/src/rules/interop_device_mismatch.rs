@@ -152,7 +152,7 @@ impl Rule for InteropDeviceMismatch {
         }
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Note(Seen::Adapter(adapter), Some(call)) => {
                 self.adapter = Some((call.seq, (**adapter).clone()))

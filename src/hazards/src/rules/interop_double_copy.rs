@@ -20,7 +20,7 @@ impl Rule for InteropDoubleCopy {
         matches!(topic, Topic::Enter(f) if f.role == Role::Wrap && f.sharing.as_deref() == Some("DX9"))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Enter(call) = change else { return };
         let handle = call.arg("surface_info").item(0).item(1).number();
         if handle.or(call.arg("sharedHandle").number()) == Some(0) {

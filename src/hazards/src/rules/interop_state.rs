@@ -139,14 +139,23 @@ impl InteropState {
 
 impl Rule for InteropState {
     fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Exit(f) if f.role == Role::Wrap)
+    }
+
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
         match topic {
             Topic::Enter(f) => f.enqueues || f.role == Role::Wrap,
-            Topic::Exit(f) => matches!(f.role, Role::Wrap | Role::Acquire | Role::Unacquire),
-            topic => matches!(topic, Topic::Released),
+            Topic::Exit(f) => matches!(f.role, Role::Acquire | Role::Unacquire),
+            topic => matches!(topic, Topic::Released(Kind::Mem)),
         }
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn is_engaged(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let model = cx.view.model;
         match change {
             Change::Exit(call) if call.failed() => {}
@@ -158,7 +167,7 @@ impl Rule for InteropState {
                     self.wrappers.insert((object.context, surface), object.id);
                 }
             }
-            _ if self.shared.is_empty() => {}
+
             Change::Exit(call) => {
                 for id in model.frame().all.iter().filter_map(|handle| handle.object) {
                     self.shared.entry(id).and_modify(|shared| shared.changed_by = call.into());

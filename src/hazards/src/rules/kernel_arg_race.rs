@@ -24,6 +24,7 @@ const ADVICE: &str =
 
 #[derive(Default)]
 struct KernelArgRace {
+    has_threads: bool,
     kernels: PerObject<Box<Users>>,
     /// By a call in progress: its kernel, and another thread's call on it that was open already.
     overlaps: FxHashMap<u64, (ObjectId, CallRef)>,
@@ -100,16 +101,24 @@ impl Loss {
 
 impl Rule for KernelArgRace {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enter(f) if matches!(f.role, Role::SetArg | Role::Launch))
+        // A note on dropped calls may bring threads too.
+        matches!(topic, Topic::NewThread | Topic::Note)
+            || matches!(topic, Topic::Enter(f) if f.role == Role::Launch)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Enter(f) if f.role == Role::SetArg)
+    }
+
+    fn is_engaged(&self) -> bool {
+        self.has_threads
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
+        self.has_threads = cx.model.program.threads > 1;
         let Change::Enter(call) = change else { return };
-        let (sets, has_threads) =
-            (call.function.role == Role::SetArg, cx.model.program.threads > 1);
-        if sets && !has_threads {
-            return;
-        }
+        let sets = call.function.role == Role::SetArg;
         let Some(kernel) = cx.model.frame().first(Kind::Kernel) else { return };
         let users = self.kernels.entry(kernel);
         if sets {
@@ -117,7 +126,7 @@ impl Rule for KernelArgRace {
         } else {
             users.launch(cx, kernel, call)
         }
-        if has_threads && users.thread.replace(call.thread) != Some(call.thread) {
+        if self.has_threads && users.thread.replace(call.thread) != Some(call.thread) {
             let View { model, reader } = cx.view;
             let clashes = |open: &&Call| {
                 (open.function.role == Role::SetArg || (sets && open.function.role == Role::Launch))

@@ -85,11 +85,20 @@ impl MissingFlush {
 
 impl Rule for MissingFlush {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued | Topic::Finished)
+        matches!(topic, Topic::WaitingCommand)
             || matches!(topic, Topic::Exit(f) if f.name == "clGetEventInfo")
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.polls.is_empty() || !self.dependents.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let model = cx.view.model;
         match change {
             Change::Exit(call) => _ = self.polled(cx, call),
@@ -98,7 +107,7 @@ impl Rule for MissingFlush {
                     self.dependents.entry(before.id).or_insert(command.call);
                 }
             }
-            Change::Finished(..) if self.polls.is_empty() && self.dependents.is_empty() => {}
+
             Change::Finished(command, how) => {
                 self.polls.remove(&command.id);
                 if let (Some(dependent), Some(wait), Finish::Over) =

@@ -230,20 +230,24 @@ impl PitchMismatch {
 
 impl Rule for PitchMismatch {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        match topic {
-            Topic::Enter(function) => has_host_pitch(function),
-            _ => matches!(topic, Topic::Note | Topic::Enqueued | Topic::Released),
-        }
+        matches!(topic, Topic::Note) || matches!(topic, Topic::Enter(f) if has_host_pitch(f))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Enqueued(_) | Topic::Released(Kind::Mem))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.uploads.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enter(call) => check_pitches(cx, call),
             Change::Note(note, call) => _ = self.take_in(cx, note, call),
-            _ if self.uploads.is_empty() => {}
-            Change::Released { object, .. } if object.id.kind == Kind::Mem => {
-                _ = self.uploads.remove(&object.id)
-            }
+
+            Change::Released { object, .. } => _ = self.uploads.remove(&object.id),
             Change::Enqueued { call, command } => {
                 let writes = |usage| match usage {
                     Use::Maps => call.arg("map_flags").number() != Some(CL_MAP_READ),

@@ -30,7 +30,7 @@ impl Rule for ReadOnlyWritten {
         matches!(topic, Topic::Note)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Note(&Seen::Probed { ticket }, Some(_)) => self.0.add(cx, ticket),
             Change::Note(Seen::ReadOnlyWritten(stray), _) => self.0.report(cx, stray, |finding, kernel, buffer| {

@@ -27,10 +27,19 @@ struct ReleaseBehindUserEvent {
 
 impl Rule for ReleaseBehindUserEvent {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued | Topic::Finished | Topic::Released)
+        matches!(topic, Topic::WaitingCommand)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished(_) | Topic::Released(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.awaited.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let commands = &cx.view.model.commands;
         match change {
             Change::Enqueued { command, .. } => {

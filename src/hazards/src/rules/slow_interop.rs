@@ -39,7 +39,7 @@ impl Rule for SlowInterop {
         matches!(topic, Topic::Exit(f) if matches!(f.role, Role::Acquire | Role::Unacquire))
     }
 
-    fn observe(&mut self, _: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, _: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Exit(call @ &Call { start, end: Some(end), .. }) = change else { return };
         self.acquires += u64::from(call.function.role == Role::Acquire);
         self.busy_ns += end.saturating_sub(start.max(self.ended));

@@ -108,11 +108,12 @@ impl UninitialisedRead {
 
 impl Rule for UninitialisedRead {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Created | Topic::Enqueued)
+        matches!(topic, Topic::Created(Kind::Mem) | Topic::Enqueued(_))
             || matches!(topic, Topic::Enter(f) if f.name.starts_with("clUpdateMutable"))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enter(_) => self.has_updates = true,
             Change::Created { call, object, .. } if is_blank(call, object) => {

@@ -162,10 +162,19 @@ impl UnorderedAccess {
 
 impl Rule for UnorderedAccess {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued | Topic::Finished)
+        matches!(topic, Topic::Enqueued(_))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enqueued { command, .. } => self.enqueued(cx, command),
             Change::Finished(gate, how) if gate.is_user_event() => {

@@ -125,7 +125,7 @@ impl Rule for UseAfterRelease {
         matches!(topic, Topic::Misuse)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let (call, misuse) = match change {
             Change::DeadUse { call, object, argument } => {
                 (call, Misuse::new(cx, object, argument, None))

@@ -133,14 +133,23 @@ impl UseWhileMapped {
 
 impl Rule for UseWhileMapped {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued)
+        matches!(topic, Topic::Enqueued(f) if f.role == Role::Map)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Enqueued(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        !self.maps.is_unused()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Enqueued { call, command } = change else { return };
         match call.function.role {
             Role::Map => _ = self.map(cx.view, call, command),
-            _ if self.maps.is_unused() => {}
+
             Role::Unmap => _ = self.unmap(cx.view, call),
             _ => self.check(cx, command),
         }

@@ -84,11 +84,20 @@ impl WaitReturnedEarly {
 
 impl Rule for WaitReturnedEarly {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Note | Topic::Finished)
+        matches!(topic, Topic::Note | Topic::WaitingCommand)
+    }
+
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Finished(_))
             || matches!(topic, Topic::Exit(f) if f.blocks != Blocks::Never || f.poll)
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn is_engaged(&self) -> bool {
+        !self.doubts.is_empty() || !self.fresh.is_empty()
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let model = cx.view.model;
         match change {
             Change::Finished(command, how) => {
@@ -114,7 +123,7 @@ impl Rule for WaitReturnedEarly {
                     _ => _ = self.look_again(cx, command, now),
                 }
             }
-            _ if self.doubts.is_empty() && self.fresh.is_empty() => {}
+
             Change::Exit(call) if call.function.poll => {
                 // A run of polls vouches only for when it began: the last may have been held up.
                 let polled =

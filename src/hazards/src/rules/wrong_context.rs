@@ -82,17 +82,23 @@ fn check(cx: &mut Context<'_>, call: &Call) -> Option<()> {
 
 impl Rule for WrongContext {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        match topic {
-            Topic::Enter(function) => can_mix(function),
-            Topic::Exit(function) => function.name.starts_with("clCreateContext"),
-            topic => matches!(topic, Topic::Failure),
-        }
+        matches!(topic, Topic::Failure)
+            || matches!(topic, Topic::Exit(f) if f.name.starts_with("clCreateContext"))
     }
 
-    fn observe(&mut self, cx: &mut Context<'_>, change: Change<'_>) {
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Enter(f) if can_mix(f))
+    }
+
+    fn is_engaged(&self) -> bool {
+        self.contexts > 1
+    }
+
+    #[inline]
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Exit(call) if call.succeeded() => self.contexts += 1,
-            Change::Enter(call) if self.contexts > 1 => _ = check(cx, call),
+            Change::Enter(call) => _ = check(cx, call),
             // An argument that is accepted does no harm until a launch.
             Change::Exit(call) if call.function.role == Role::SetArg => _ = check(cx, call),
             _ => {}

@@ -22,13 +22,15 @@ impl<O: Observer> Update<'_, O> {
     #[inline]
     pub(super) fn take_outputs(&mut self, call: &Call, api: &Api) {
         let model = &mut *self.model;
-        let frame = model.frames.current_mut();
-        frame.resolve(call, false, &model.objects, api);
+        let frame = &mut model.frames.current;
+        let known = frame.all.iter().take_while(|handle| handle.object.is_some()).count();
+        frame.resolve(call, &call.function.outputs, &mut model.objects, api);
         if let Returns::Value(Scalar::Handle(kind)) = call.function.returns {
             frame.all.push(Handle { param: RETURNED, kind, address: call.returned, object: None });
         }
-        for index in 0..frame.all.len() {
+        for index in known..frame.all.len() {
             let Handle { param, kind, address, object } = self.model.frame().all[index];
+
             let flow = call.function.params.get(param).map(|param| param.shape.flow);
             let object = match flow {
                 None | Some(Flow::New(_)) => self.create(call, kind, address),
@@ -39,7 +41,7 @@ impl<O: Observer> Update<'_, O> {
                     .at(kind, address)
                     .unwrap_or_else(|| self.adopt(kind, address)),
             };
-            self.model.frames.current_mut().all[index].object = Some(object);
+            self.model.frames.current.all[index].object = Some(object);
         }
     }
 
@@ -67,14 +69,16 @@ impl<O: Observer> Update<'_, O> {
             .and_then(|id| self.model.objects.get(id))
             .is_some_and(|object| !object.is_dead());
         if call.function.name == "program_built" && !alive {
-            self.model.frames.current_mut().all[0].object = Some(self.adopt(kind, address));
+            self.model.frames.current.all[0].object = Some(self.adopt(kind, address));
         }
     }
 
+    #[inline(never)]
     fn create(&mut self, call: &Call, kind: Kind, address: u64) -> ObjectId {
         let model = &mut *self.model;
-        if let Some(object) =
-            model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
+        if matches!(kind, Kind::Queue | Kind::Program)
+            && let Some(object) =
+                model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
         {
             // Asking again for the default device queue retains it; a program may be adopted.
             let default_queue =
@@ -125,7 +129,7 @@ impl<O: Observer> Update<'_, O> {
             _ => Detail::None,
         };
         if let Detail::Kernel(kernel) = &detail {
-            model.frames.current_mut().kernel_names.remove(&address);
+            model.frames.current.kernel_names.remove(&address);
             kernel
                 .args
                 .iter()
@@ -146,9 +150,9 @@ impl<O: Observer> Update<'_, O> {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_argument(&mut self, call: &Call) {
-        let (frame, objects) = (self.model.frames.current_mut(), &mut self.model.objects);
+        let (frame, objects) = (&mut self.model.frames.current, &mut self.model.objects);
         let index = call.at(1).number().filter(|&index| index < MAX_ARGUMENTS);
         let kernel =
             frame.all.first().and_then(|handle| objects.get_mut(handle.object?)?.kernel_mut());

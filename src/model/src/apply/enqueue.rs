@@ -4,35 +4,40 @@ use cltap_api::{Kind, Role};
 use cltap_trace::Call;
 
 use super::Update;
-use crate::{Access, Change, CommandId, Detail, Finish, Model, ObjectId, Observer};
+use crate::{Access, Change, CommandId, Detail, Finish, Frame, Model, ObjectId, Objects, Observer};
 
 /// A program that never waits would fill memory; past this, a queue's oldest command is forgotten.
 const MAX_PENDING: usize = 200_000;
 
+/// Adds what a call's command would keep alive, and what it touches. Gives its kernel.
+#[inline(always)]
+fn collect_uses(
+    call: &Call,
+    frame: &Frame,
+    objects: &Objects,
+    held: &mut Vec<ObjectId>,
+    accesses: &mut Vec<Access>,
+) -> Option<ObjectId> {
+    for id in frame.all.iter().filter_map(|handle| handle.object) {
+        held.push(id);
+    }
+    if !call.function.regions.is_empty() {
+        objects.collect_regions(call, frame, accesses);
+    }
+    let kernel = frame.first(Kind::Kernel)?;
+    for (index, argument) in objects.arguments(kernel).iter().enumerate() {
+        if let Some(id) = argument.as_ref().and_then(|argument| argument.object) {
+            held.push(id);
+            objects.collect_argument(index, id, accesses);
+        }
+    }
+    Some(kernel)
+}
+
 impl Model {
-    /// The pending commands of the events in the current call's wait list.
-    fn wait_list(&self, call: &Call) -> impl Iterator<Item = CommandId> {
-        let events =
-            call.function.wait_list.into_iter().flat_map(|param| self.frame().objects(param));
-        events.filter_map(|event| self.command_of(event)).map(|command| command.id)
-    }
-
-    /// Adds what the current call's command would keep alive, and what it touches.
-    fn collect_uses(&self, call: &Call, held: &mut Vec<ObjectId>, accesses: &mut Vec<Access>) {
-        held.extend(self.frame().all.iter().filter_map(|handle| handle.object));
-        let kernel = self.frame().first(Kind::Kernel).and_then(|id| self.objects.get(id)?.kernel());
-        held.extend(
-            kernel
-                .iter()
-                .flat_map(|kernel| &kernel.args)
-                .filter_map(|argument| argument.as_ref()?.object),
-        );
-        self.collect_accesses(call, kernel, accesses);
-    }
-
     /// Puts a new command at the end of its queue. Gives the commands there that it follows besides
     /// the one in `after`. In an out-of-order queue, only `joins` makes it follow them all.
-    #[inline]
+    #[inline(always)]
     pub(super) fn list_on_queue(&mut self, id: CommandId, joins: bool) -> Vec<CommandId> {
         let mut earlier = Vec::new();
         let Some(command) = self.commands.get_mut(id) else { return earlier };
@@ -60,6 +65,18 @@ impl Model {
         earlier
     }
 
+    /// Makes a new command wait for the pending commands of the events in a parameter.
+    fn take_wait_list(&mut self, id: CommandId, param: usize) {
+        for event in self.frames.current.objects(param) {
+            if let Some(before) = self.command_of(event).map(|before| before.id)
+                && let Some(command) = self.commands.get_mut(id)
+            {
+                command.waits.push(before);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn queue_of(&self, call: &Call) -> Option<ObjectId> {
         let recorded_on =
             || match &self.objects.get(self.frame().first(Kind::CommandBuffer)?)?.detail {
@@ -82,31 +99,24 @@ impl<O: Observer> Update<'_, O> {
             oldest.into_iter().for_each(|oldest| self.finish(oldest, Finish::Forgotten));
         }
         let (model, role) = (&mut *self.model, call.function.role);
-        let command = model.commands.add(call.into(), call.start, Some(queue_id));
-        let (id, mut held, mut accesses) =
-            (command.id, std::mem::take(&mut command.held), std::mem::take(&mut command.accesses));
-        model.collect_uses(call, &mut held, &mut accesses);
-        if let Some(Detail::CommandBuffer { accesses: recorded, .. }) = model
-            .frame()
-            .first(Kind::CommandBuffer)
-            .and_then(|id| model.objects.get(id))
-            .map(|object| &object.detail)
-        {
-            accesses.extend_from_slice(recorded);
+        let Model { objects, commands, frames, .. } = model;
+        let (command, frame) =
+            (commands.add(call.into(), call.start, Some(queue_id)), &frames.current);
+        command.kernel =
+            collect_uses(call, frame, objects, &mut command.held, &mut command.accesses);
+        let buffer = frame.first(Kind::CommandBuffer).and_then(|id| objects.get(id));
+        if let Some(Detail::CommandBuffer { accesses, .. }) = buffer.map(|object| &object.detail) {
+            command.accesses.extend_from_slice(accesses);
         }
-        held.iter().for_each(|&object| model.objects.hold(object));
-        let waits = model.wait_list(call).collect();
-        let kernel = model.frame().first(Kind::Kernel);
-        let waits_for_nothing =
-            call.function.wait_list.is_none_or(|param| call.at(param).items().len() == 0);
-
-        if let Some(command) = model.commands.get_mut(id) {
-            (command.held, command.accesses, command.waits, command.kernel) =
-                (held, accesses, waits, kernel);
+        command.held.iter().for_each(|&object| objects.hold(object));
+        let id = command.id;
+        let wait_list = call.function.wait_list.filter(|&param| call.at(param).items().len() != 0);
+        if let Some(param) = wait_list {
+            model.take_wait_list(id, param);
         }
         let earlier = model
-            .list_on_queue(id, waits_for_nothing && matches!(role, Role::Marker | Role::Barrier));
-        model.frames.current_mut().command = Some(id);
+            .list_on_queue(id, wait_list.is_none() && matches!(role, Role::Marker | Role::Barrier));
+        model.frames.current.command = Some(id);
         if matches!(role, Role::WaitSemaphores | Role::SignalSemaphores) {
             self.pair_semaphores(id, role);
         }
@@ -116,9 +126,7 @@ impl<O: Observer> Update<'_, O> {
     /// Makes each wait on a semaphore wait for its signal, whichever is enqueued first.
     fn pair_semaphores(&mut self, id: CommandId, role: Role) {
         let Model { objects, commands, frames, .. } = &mut *self.model;
-        for semaphore in
-            frames.current_mut().all.iter().filter(|handle| handle.kind == Kind::Semaphore)
-        {
+        for semaphore in frames.current.all.iter().filter(|handle| handle.kind == Kind::Semaphore) {
             let detail = semaphore
                 .object
                 .and_then(|id| objects.get_mut(id))
@@ -140,12 +148,15 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn enqueued(&mut self, call: &Call) {
         let model = &mut *self.model;
         let event = call.function.event.and_then(|param| model.frame().object(param));
-        let Some(command) = model.frame().command.and_then(|id| model.commands.get_mut(id)) else {
+        let Some(command) = model.frames.current.command.and_then(|id| model.commands.get_mut(id))
+        else {
             return;
         };
         (command.event, command.returned_by) = (event, model.seq);
-        command.held.extend(event);
-        event.into_iter().for_each(|event| model.objects.hold(event));
+        if let Some(event) = event {
+            command.held.push(event);
+            model.objects.hold(event);
+        }
         let id = command.id;
         if let Some(command) = model.commands.get(id) {
             self.observer.observe(model, Change::Enqueued { call, command });
@@ -173,7 +184,7 @@ impl<O: Observer> Update<'_, O> {
             return;
         }
         let (mut uses, mut touched) = (Vec::new(), Vec::new());
-        self.model.collect_uses(call, &mut uses, &mut touched);
+        collect_uses(call, self.model.frame(), &self.model.objects, &mut uses, &mut touched);
         let objects = &mut self.model.objects;
         let Some(Detail::CommandBuffer { held, accesses }) =
             objects.get_mut(buffer).map(|object| &mut object.detail)

@@ -50,7 +50,7 @@ impl Model {
         earlier.objects.iter().for_each(|object| _ = heir.settle(object, earlier.partial));
         for &(kind, number) in &earlier.numbered {
             let numbered = &mut self.objects.numbered[kind as usize];
-            *numbered = number.min(u64::MAX / 2).max(*numbered);
+            *numbered = number.min(ObjectId::MAX_NUMBER).max(*numbered);
         }
     }
 }
@@ -109,10 +109,10 @@ impl Heir<'_> {
         let objects = &mut self.model.objects;
         let highest = std::mem::replace(
             &mut objects.numbered[kind as usize],
-            number.clamp(1, u64::MAX / 2) - 1,
+            number.clamp(1, ObjectId::MAX_NUMBER) - 1,
         );
         let id = objects.add(kind, kept.address, created, owners, detail).0;
-        objects.numbered[kind as usize] = highest.max(id.number.get());
+        objects.numbered[kind as usize] = highest.max(id.number());
         self.ids.insert(kept.name, id);
     }
 

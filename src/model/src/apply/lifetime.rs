@@ -4,37 +4,32 @@ use cltap_api::{Kind, Role};
 use cltap_trace::Call;
 
 use super::Update;
-use crate::{Change, Finish, Observer};
+use crate::{Change, Finish, ObjectId, Observer};
 
 impl<O: Observer> Update<'_, O> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn report_dead_uses(&mut self, call: &Call) {
         let model = &*self.model;
-        for object in
-            model.frame().all.iter().filter_map(|handle| model.objects.get(handle.object?))
-        {
-            if object.is_dead() {
+        let dead = |id: Option<ObjectId>| model.objects.get(id?).filter(|object| object.is_dead());
+        for handle in &model.frame().all {
+            if let Some(object) = dead(handle.object) {
                 self.observer.observe(model, Change::DeadUse { call, object, argument: None });
             }
         }
-        if call.function.role == Role::Launch {
-            let kernel =
-                model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
-            for (index, argument) in kernel.iter().flat_map(|kernel| kernel.args.iter().enumerate())
-            {
-                let Some(bound) = argument.and_then(|argument| argument.object) else { continue };
-                if let Some(object) = model.objects.get(bound).filter(|object| object.is_dead()) {
-                    self.observer.observe(
-                        model,
-                        Change::DeadUse { call, object, argument: Some(index as u32) },
-                    );
+        if call.function.role == Role::Launch
+            && let Some(kernel) = model.frame().first(Kind::Kernel)
+        {
+            for (index, argument) in model.objects.arguments(kernel).iter().enumerate() {
+                if let Some(object) = dead(argument.as_ref().and_then(|argument| argument.object)) {
+                    let argument = Some(index as u32);
+                    self.observer.observe(model, Change::DeadUse { call, object, argument });
                 }
             }
         }
     }
 
     pub(super) fn retain(&mut self) {
-        let frame = self.model.frames.current_mut();
+        let frame = &mut self.model.frames.current;
         let object = frame.object(0).and_then(|id| self.model.objects.get_mut(id));
         if let Some(object) = object.filter(|object| object.created.is_some() && !object.dead) {
             (object.references, object.released) = (object.references.saturating_add(1), None);
@@ -52,14 +47,20 @@ impl<O: Observer> Update<'_, O> {
                 continue;
             }
             let objects = &mut self.model.objects;
-            let object = objects.at(handle.kind, handle.address).and_then(|id| objects.get_mut(id));
+            // Only its start frees an allocation.
+            let id = if handle.kind == Kind::Svm {
+                objects.at(Kind::Svm, handle.address)
+            } else {
+                handle.object
+            };
+            let object = id.and_then(|id| objects.get_mut(id));
             let Some(object) = object.filter(|object| object.created.is_some()) else { continue };
             let (id, references) = (object.id, object.references);
             if references > 0 {
                 object.references -= 1;
                 object.released = (references == 1).then(|| call.into());
                 objects.hold(id);
-                self.model.frames.current_mut().counted.push(id);
+                self.model.frames.current.counted.push(id);
             }
             match (references, self.model.objects.get(id)) {
                 (0, Some(object)) => {
@@ -74,9 +75,9 @@ impl<O: Observer> Update<'_, O> {
     }
 
     /// Ends the holds of `retain` and `release`, and undoes them if the call failed.
-    #[inline]
+    #[inline(never)]
     pub(super) fn settle_counts(&mut self, call: &Call) {
-        while let Some(id) = self.model.frames.current_mut().counted.pop() {
+        while let Some(id) = self.model.frames.current.counted.pop() {
             let Some(object) = self.model.objects.get_mut(id) else { continue };
             let (address, command) =
                 (object.address, object.event().and_then(|event| event.command));

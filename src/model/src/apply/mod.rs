@@ -57,7 +57,7 @@ impl<O: Observer> Update<'_, O> {
         let frame = model.frames.push(slot, call.seq);
         let passed_over = !O::NEEDS_KERNEL_ARGUMENTS && call.function.role == Role::SetArg;
         if !passed_over {
-            frame.resolve(call, true, &model.objects, api);
+            frame.resolve(call, &call.function.inputs, &mut model.objects, api);
         }
         if call.seq <= model.seq {
             // It was open where the trace resumes, and its entry has had its effects.
@@ -78,14 +78,24 @@ impl<O: Observer> Update<'_, O> {
         if model.program.calls == 1 || model.program.exiting.is_some() {
             model.program.take_edge_call(call.into());
         }
-        model.program.threads = model.program.threads.max(call.thread);
+        if call.thread > model.program.threads {
+            model.program.threads = call.thread;
+            self.observer.observe(model, Change::NewThread);
+        }
         self.observer.observe(self.model, Change::Enter(call));
         match call.function.role {
             _ if passed_over => return,
+            Role::SetArg => return self.report_dead_uses(call),
             Role::Release => return self.release(call),
             Role::Retain => self.retain(),
             _ => {}
         }
+        self.begin(call);
+    }
+
+    /// The effects of entering a call that is neither a release nor sets an argument.
+    #[inline(never)]
+    fn begin(&mut self, call: &Call) {
         self.report_dead_uses(call);
         self.flush(call);
         if call.function.enqueues {
@@ -104,8 +114,7 @@ impl<O: Observer> Update<'_, O> {
     fn exit(&mut self, call: &Call, slot: usize, api: &Api) {
         self.model.frames.select(slot, true);
         if call.by_cltap() {
-            let model = &mut *self.model;
-            return model.frames.current_mut().resolve(call, false, &model.objects, api);
+            return self.exit_own_call(call, api);
         }
         self.model.program.calls += u64::from(call.repeat - 1);
         if call.succeeded() && call.function.role == Role::SetArg {
@@ -115,17 +124,28 @@ impl<O: Observer> Update<'_, O> {
         } else if call.is_callback() {
             self.exit_callback();
         } else if call.succeeded() {
-            self.take_outputs(call, api);
             self.succeed(call, api);
         } else if let Some(command) = self.model.frame().command {
             self.finish(command, if call.failed() { Finish::Refused } else { Finish::Forgotten });
         }
-        self.settle_counts(call);
-        let change = if call.end.is_some() { Change::Exit(call) } else { Change::Abandoned(call) };
-        self.observer.observe(self.model, change);
+        if !self.model.frame().counted.is_empty() {
+            self.settle_counts(call);
+        }
+        match call.end {
+            Some(_) => self.observer.observe(self.model, Change::Exit(call)),
+            None => self.observer.observe(self.model, Change::Abandoned(call)),
+        }
     }
 
+    #[cold]
+    fn exit_own_call(&mut self, call: &Call, api: &Api) {
+        let Model { frames, objects, .. } = &mut *self.model;
+        frames.current.resolve(call, &call.function.outputs, objects, api);
+    }
+
+    #[inline(never)]
     fn succeed(&mut self, call: &Call, api: &Api) {
+        self.take_outputs(call, api);
         let function = call.function;
         if function.enqueues {
             self.enqueued(call);
@@ -144,6 +164,7 @@ impl<O: Observer> Update<'_, O> {
         }
     }
 
+    #[inline(never)]
     fn note(&mut self, note: &Note, inside: Option<&Call>, thread: u32, slot: usize) {
         if inside.is_some() {
             self.model.frames.select(slot, false);
@@ -162,11 +183,11 @@ impl<O: Observer> Update<'_, O> {
                 self.followed_status(ticket, status, unblocked, during)
             }
             Note::KernelName { kernel, ref name } if inside.is_some() => {
-                self.model.frames.current_mut().kernel_names.insert(kernel, printable(name).into());
+                self.model.frames.current.kernel_names.insert(kernel, printable(name).into());
             }
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
             Note::Image { image, .. } if inside.is_some() => {
-                self.model.frames.current_mut().image = Some(image)
+                self.model.frames.current.image = Some(image)
             }
             _ => {}
         }

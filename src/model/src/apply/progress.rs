@@ -3,12 +3,9 @@
 use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 use cltap_api::{Kind, Role};
 use cltap_trace::Call;
-use smallvec::SmallVec;
 
 use super::Update;
 use crate::{Change, Command, CommandId, Finish, Model, ObjectId, Observer};
-
-type Batch = SmallVec<[CommandId; 16]>;
 
 impl Model {
     /// An event's command, while it is pending.
@@ -42,8 +39,10 @@ impl Model {
         ))
     }
 
-    /// Adds the commands of a queue whose calls had returned when the call `seq` was entered.
-    fn take_enqueued_before(&mut self, queue: ObjectId, seq: u64, batch: &mut Batch) {
+    /// Adds to `unvisited` the commands of a queue whose calls had returned when the call `seq`
+    /// was entered.
+    #[inline]
+    fn take_enqueued_before(&mut self, queue: ObjectId, seq: u64) {
         let Some(queue) = self.objects.get_mut(queue).and_then(|object| object.queue_mut()) else {
             return;
         };
@@ -55,7 +54,7 @@ impl Model {
         let returned = |id: &&CommandId| {
             id.seq < seq && self.commands.get(**id).is_none_or(|c| c.returned_by < seq)
         };
-        let before = batch.len();
+        let (before, batch) = (self.unvisited.len(), &mut self.unvisited);
         batch.extend(queue.listed.range(done..).take_while(returned).copied());
         queue.swept = (self.sweep, seq, done + batch.len() - before);
     }
@@ -69,7 +68,7 @@ impl<O: Observer> Update<'_, O> {
             return;
         }
         let objects = &mut self.model.objects;
-        for id in self.model.frames.current_mut().all.iter().filter_map(|handle| handle.object) {
+        for id in self.model.frames.current.all.iter().filter_map(|handle| handle.object) {
             let queue = if call.function.role == Role::Wait {
                 objects.get(id).and_then(|event| event.parent)
             } else {
@@ -82,13 +81,16 @@ impl<O: Observer> Update<'_, O> {
     }
 
     pub(super) fn waited(&mut self, call: &Call) {
-        let mut batch = Batch::new();
         self.wait = Some(call.into());
         match self.model.frame().first(Kind::Queue) {
-            Some(queue) => self.model.take_enqueued_before(queue, call.seq, &mut batch),
-            None => batch.extend(self.model.awaited_by(call).iter().map(|command| command.id)),
+            Some(queue) => self.model.take_enqueued_before(queue, call.seq),
+            None => {
+                let mut unvisited = std::mem::take(&mut self.model.unvisited);
+                unvisited.extend(self.model.awaited_by(call).iter().map(|command| command.id));
+                self.model.unvisited = unvisited;
+            }
         }
-        self.complete_all(batch, call.seq);
+        self.complete_unvisited(call.seq);
     }
 
     pub(super) fn polled(&mut self, call: &Call) {
@@ -129,8 +131,7 @@ impl<O: Observer> Update<'_, O> {
 
     pub(super) fn follow(&mut self, ticket: u64) {
         let commands = &mut self.model.commands;
-        if let Some(command) =
-            self.model.frames.current_mut().command.and_then(|id| commands.get_mut(id))
+        if let Some(command) = self.model.frames.current.command.and_then(|id| commands.get_mut(id))
         {
             let id = command.id;
             if command.ticket.replace(ticket).is_none() {
@@ -174,12 +175,13 @@ impl<O: Observer> Update<'_, O> {
 
     /// Finishes a command and all that precede it. `wait` is the call that implies so, or 0.
     pub(super) fn complete(&mut self, id: CommandId, wait: u64) {
-        self.complete_all(Batch::from_slice(&[id]), wait);
+        self.model.unvisited.push(id);
+        self.complete_unvisited(wait);
     }
 
-    fn complete_all(&mut self, mut unvisited: Batch, wait: u64) {
-        let (mut over, mut doubted) = (Batch::new(), Batch::new());
-        while let Some(id) = unvisited.pop() {
+    fn complete_unvisited(&mut self, wait: u64) {
+        let (mut over, mut doubted) = (std::mem::take(&mut self.model.over), Vec::new());
+        while let Some(id) = self.model.unvisited.pop() {
             let Some(command) =
                 self.model.commands.get_mut(id).filter(|command| !command.finishing)
             else {
@@ -191,24 +193,30 @@ impl<O: Observer> Update<'_, O> {
             if command.is_user_event() && command.status.is_none_or(|seen| seen.0 > 0) {
                 continue;
             }
-            (command.finishing, command.waited_by) = (true, self.wait.or(command.waited_by));
+            command.finishing = true;
+            if self.wait.is_some() {
+                command.waited_by = self.wait;
+            }
             if seen_running {
                 doubted.push(id)
             } else {
                 over.push(id)
             }
-            unvisited.extend(command.waits.iter().copied());
+            command.waits.iter().for_each(|&before| self.model.unvisited.push(before));
             match command.queue.filter(|_| command.follows_all) {
-                Some(queue) => self.model.take_enqueued_before(queue, id.seq, &mut unvisited),
-                None => unvisited.extend(command.after),
+                Some(queue) => self.model.take_enqueued_before(queue, id.seq),
+                None => self.model.unvisited.extend(command.after),
             }
         }
         self.model.sweep += 1;
         for id in doubted {
             self.model.commands.get_mut(id).into_iter().for_each(|c| c.finishing = false);
         }
-        over.sort_unstable();
-        over.into_iter().for_each(|id| self.finish(id, Finish::Over));
+        // A queue's commands were visited newest first, so this leaves little to sort.
+        over.reverse();
+        over.sort_unstable_by_key(|id| id.seq);
+        over.drain(..).for_each(|id| self.finish(id, Finish::Over));
+        self.model.over = over;
     }
 
     pub(super) fn finish(&mut self, id: CommandId, how: Finish) {

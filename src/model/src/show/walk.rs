@@ -36,7 +36,7 @@ pub struct Walk<'a, S> {
 pub fn push_id(out: &mut String, id: ObjectId) {
     out.push_str(id.kind.name());
     out.push('#');
-    push_number(out, id.number.get());
+    push_number(out, id.number());
 }
 
 fn load(bytes: &[u8]) -> u64 {

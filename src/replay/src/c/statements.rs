@@ -147,7 +147,7 @@ impl Program<'_> {
                 (self.place(space), None, None)
             }
             Returned::Allocation { id, memory, address } => {
-                self.spaces.allocations.insert(seq, format!("svm_{}", id.number));
+                self.spaces.allocations.insert(seq, format!("svm_{}", id.number()));
                 self.spaces.has_allocations = true;
                 after.push(format!(
                     "allocated({}, {}, {address:#x});",

@@ -29,7 +29,10 @@ impl Program<'_> {
     }
 
     pub(super) fn object(&mut self, id: ObjectId) -> String {
-        self.variable(type_of(Scalar::Handle(id.kind)), format!("{}_{}", id.kind.name(), id.number))
+        self.variable(
+            type_of(Scalar::Handle(id.kind)),
+            format!("{}_{}", id.kind.name(), id.number()),
+        )
     }
 
     pub(super) fn place(&mut self, Place { base, offset }: Place) -> String {

@@ -161,7 +161,7 @@ fn hash_arguments(model: &Model, call: &Call) -> u64 {
             Some(id) if id.kind == Kind::Kernel => model.objects.name(id).hash(&mut hasher),
             // Threads make objects in any order.
             Some(id) if id.kind == Kind::Mem && model.program.threads == 1 => {
-                id.number.hash(&mut hasher)
+                id.number().hash(&mut hasher)
             }
             Some(_) => {}
             None => walk(param.shape.ty, call.at(index), &mut hasher),

@@ -1,6 +1,6 @@
 //! Decodes records' bytes. Every method gives `None` on bytes that make no sense.
 
-use cltap_api::{Api, Element, Param, Returns, Scalar, Type};
+use cltap_api::{Api, Element, Form, Operands, Param, Returns, Scalar};
 
 use crate::call::{Call, Span, Value};
 use crate::layout::{RecentWords, tag};
@@ -32,7 +32,11 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
-        let (mut number, mut shift) = (0, 0);
+        let first = self.byte()?;
+        if first < 0x80 {
+            return Some(first.into());
+        }
+        let (mut number, mut shift) = (u64::from(first & 0x7f), 7);
         loop {
             let byte = self.byte()?;
             number |= u64::from(byte & 0x7f).checked_shl(shift)?;
@@ -58,14 +62,28 @@ impl<'a> Decoder<'a> {
         Some(word)
     }
 
+    /// The start of a record: what it is, and its time, given that of the one before.
+    #[inline(always)]
+    pub fn head(&mut self, ticks: u64) -> Option<(u64, u64)> {
+        Some((self.number()?, ticks.checked_add(self.number()?)?))
+    }
+
     #[inline(always)]
     pub fn inputs(&mut self, call: &mut Call) -> Option<()> {
-        for (index, param) in call.function.params.iter().enumerate() {
-            if param.shape.is_input() {
-                call.values[index] = self.value(param.shape.ty, call)?;
-            }
+        let function = call.function;
+        call.bytes.clear();
+        call.values.clear();
+        // A process that died while its arguments were being read leaves none.
+        let has_none = self.rest.is_empty();
+        if function.inputs.are_kernel_argument && !has_none {
+            let [kernel, index, size] =
+                [self.word()?, self.number()?, self.number()?].map(Value::Number);
+            let argument = self.value(Form::Argument, call)?;
+            call.values.extend_from_slice(&[kernel, index, size, argument]);
+            return Some(());
         }
-        Some(())
+        call.values.resize(function.params.len(), Value::Missing);
+        if has_none { Some(()) } else { self.operands(&function.inputs, call) }
     }
 
     #[inline(always)]
@@ -73,10 +91,13 @@ impl<'a> Decoder<'a> {
         if let Returns::Value(scalar) = call.function.returns {
             call.returned = self.scalar(scalar)?;
         }
-        for (index, param) in call.function.params.iter().enumerate() {
-            if !param.shape.is_input() && param.shape.ty != Type::Errcode {
-                call.values[index] = self.value(param.shape.ty, call)?;
-            }
+        self.operands(&call.function.outputs, call)
+    }
+
+    #[inline(always)]
+    fn operands(&mut self, operands: &Operands, call: &mut Call) -> Option<()> {
+        for &(position, form) in &operands.all {
+            call.values[position] = self.value(form, call)?;
         }
         Some(())
     }
@@ -87,19 +108,12 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(always)]
-    fn value(&mut self, ty: Type, call: &mut Call) -> Option<Value> {
-        match ty {
-            Type::Scalar(scalar) => self.scalar(scalar).map(Value::Number),
-            Type::Callback(_) => self.word().map(Value::Number),
-            Type::Array(element, _) => self.pointee(Some(element), call),
-            Type::Properties(entry) => self.pointee(Some(Element::Scalar(entry)), call),
-            Type::Text | Type::Bytes(..) | Type::Errcode => self.pointee(None, call),
+    fn value(&mut self, form: Form, call: &mut Call) -> Option<Value> {
+        match form {
+            Form::Number => return self.number().map(Value::Number),
+            Form::Pointer | Form::Handle(_) => return self.word().map(Value::Number),
+            _ => {}
         }
-    }
-
-    /// A list of `element`, or bytes.
-    #[inline(always)]
-    fn pointee(&mut self, element: Option<Element>, call: &mut Call) -> Option<Value> {
         let count = match self.number()? {
             tag::NULL => return Some(Value::Null),
             tag::UNREAD => {
@@ -108,9 +122,21 @@ impl<'a> Decoder<'a> {
             }
             count => usize::try_from(count - tag::ITEMS).ok()?,
         };
-        if let Some(element) = element {
-            return self.list(element, count, call);
+        match form {
+            Form::Numbers | Form::Handles(_) => self.scalars(form != Form::Numbers, count, call),
+            Form::List(element) => {
+                // A copy goes down the recursion, so that this decoder can stay in registers.
+                let mut inner = Decoder { rest: self.rest, recent: self.recent, api: self.api };
+                let list = inner.list(element, count, call);
+                self.rest = &self.rest[self.rest.len() - inner.rest.len()..];
+                list
+            }
+            _ => self.bytes(count, call),
         }
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, count: usize, call: &mut Call) -> Option<Value> {
         let start = call.bytes.len();
         match count {
             8 => call.bytes.extend_from_slice(&self.word()?.to_le_bytes()),
@@ -120,11 +146,21 @@ impl<'a> Decoder<'a> {
         Some(Value::Bytes(Span::new(start, count)))
     }
 
+    #[inline(always)]
+    fn scalars(&mut self, are_words: bool, count: usize, call: &mut Call) -> Option<Value> {
+        let span = self.room(count, call)?;
+        for _ in 0..count {
+            call.values.push(Value::Number(if are_words { self.word() } else { self.number() }?));
+        }
+        Some(Value::List(span))
+    }
+
+    #[inline(never)]
     fn list(&mut self, element: Element, count: usize, call: &mut Call) -> Option<Value> {
         self.each(count, call, |this, _, call| match element {
             Element::Scalar(scalar) => this.scalar(scalar).map(Value::Number),
-            Element::Text(_) => this.pointee(None, call),
-            Element::StructPointer(index) => this.pointee(Some(Element::Struct(index)), call),
+            Element::Text(_) => this.item(Form::Bytes, call),
+            Element::StructPointer(index) => this.item(Form::List(Element::Struct(index)), call),
             Element::Struct(index) => {
                 this.fields(&this.api.structs[usize::from(index)].fields, call)
             }
@@ -132,25 +168,36 @@ impl<'a> Decoder<'a> {
     }
 
     fn fields(&mut self, fields: &[Param], call: &mut Call) -> Option<Value> {
-        self.each(fields.len(), call, |this, index, call| this.value(fields[index].shape.ty, call))
+        self.each(fields.len(), call, |this, index, call| {
+            this.item(fields[index].shape.ty.into(), call)
+        })
     }
 
-    #[inline(always)]
+    /// [`Decoder::value`] out of line, for what is rare.
+    #[inline(never)]
+    fn item(&mut self, form: Form, call: &mut Call) -> Option<Value> {
+        self.value(form, call)
+    }
+
     fn each(
         &mut self,
         count: usize,
         call: &mut Call,
         item: impl Fn(&mut Self, usize, &mut Call) -> Option<Value>,
     ) -> Option<Value> {
+        let span = self.room(count, call)?;
+        call.values.resize(span.range().end, Value::Missing);
+        for (index, position) in span.range().enumerate() {
+            call.values[position] = item(self, index, call)?;
+        }
+        Some(Value::List(span))
+    }
+
+    /// Where `count` more values go. Every item takes a byte at least, so a count cannot ask for
+    /// more memory than it backs.
+    #[inline(always)]
+    fn room(&self, count: usize, call: &Call) -> Option<Span> {
         let start = call.values.len();
-        // Every item takes a byte at least, so a count cannot ask for more memory than it backs.
-        if count > self.rest.len() || start + count > MAX_VALUES {
-            return None;
-        }
-        call.values.resize(start + count, Value::Missing);
-        for index in 0..count {
-            call.values[start + index] = item(self, index, call)?;
-        }
-        Some(Value::List(Span::new(start, count)))
+        (count <= self.rest.len() && start + count <= MAX_VALUES).then(|| Span::new(start, count))
     }
 }

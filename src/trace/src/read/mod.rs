@@ -1,5 +1,6 @@
 //! Reading. A [`Trace`] is the open file; a [`Reader`] merges its threads' records by time.
 
+mod ahead;
 mod data;
 mod decoder;
 mod paused;

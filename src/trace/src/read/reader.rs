@@ -7,7 +7,8 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::thread::{Shared, Thread, Timescale};
+use super::ahead::Ahead;
+use super::thread::{Decoded, Shared, Thread, Timescale};
 use super::{ChunkPlace, Trace};
 use crate::layout::Field;
 use crate::{Call, Error, Note};
@@ -47,6 +48,7 @@ pub struct Reader {
     pub(super) last_chunk: Option<ChunkPlace>,
     bytes_opened: u64,
     next_chunk: Option<ChunkPlace>,
+    ahead: Ahead,
     gap_reported: bool,
     /// The thread, the call's depth and the time of the last step.
     pub(super) at: (usize, usize, u64),
@@ -85,6 +87,7 @@ impl Reader {
             last_chunk: None,
             bytes_opened: 0,
             next_chunk: None,
+            ahead: Ahead::default(),
             gap_reported: false,
             at: (0, 0, 0),
             overtaken: false,
@@ -138,25 +141,18 @@ impl Reader {
         loop {
             if let Some(slot) = self.current {
                 let thread = &mut self.threads[slot];
-                if thread.peek(self.shared.api).is_some()
-                    && thread.next.is_some()
-                    && thread.ticks <= self.turn_ends
-                {
-                    match thread.decode(&mut self.shared) {
-                        Some(Some(step)) => {
-                            self.at = (
-                                slot,
-                                thread.depth - usize::from(step == Step::Enter),
-                                thread.ticks,
-                            );
-                            if self.shared.held > MAX_HELD_BYTES {
-                                return Err(TOO_MUCH_HELD);
-                            }
-                            return Ok(Some(step));
+                match thread.decode(&mut self.shared, self.turn_ends) {
+                    Some(Decoded::Step(step)) => {
+                        self.at =
+                            (slot, thread.depth - usize::from(step == Step::Enter), thread.ticks);
+                        if self.shared.held > MAX_HELD_BYTES {
+                            return Err(TOO_MUCH_HELD);
                         }
-                        Some(None) => continue,
-                        None => self.bad_record(slot)?,
+                        return Ok(Some(step));
                     }
+                    Some(Decoded::AllAbandoned) => continue,
+                    Some(Decoded::Nothing) => {}
+                    None => self.bad_record(slot)?,
                 }
             }
             if let Some(end) = self.next_turn().map_err(|error| self.trace.blame(error))? {
@@ -283,7 +279,12 @@ impl Reader {
         let slot = self.slot_for(chunk.header.thread)?;
         let thread = &mut self.threads[slot];
         thread.later_chunks.push_back(chunk);
-        if thread.next.is_none() { self.schedule(slot) } else { Ok(()) }
+        if thread.next.is_none() {
+            self.schedule(slot)?;
+        }
+        self.ahead =
+            self.next_chunk.and_then(|next| Ahead::start(&self.trace, next)).unwrap_or_default();
+        Ok(())
     }
 
     pub(super) fn slot_for(&mut self, number: u32) -> Result<usize, Error> {
@@ -339,7 +340,10 @@ impl Reader {
         }
         thread.growing = self.trace.is_live() && !thread.chunk.header.closed;
         let known = thread.records.len();
-        self.trace.read_records(&thread.chunk, &mut thread.records)?;
+        match self.ahead.take(&thread.chunk).filter(|_| known == 0) {
+            Some(records) => thread.records = records?,
+            None => self.trace.read_records(&thread.chunk, &mut thread.records)?,
+        }
         self.shared.held += thread.records.len() - known;
         if self.trace.is_live() {
             // Had it been dropped meanwhile, its header would have gone first.

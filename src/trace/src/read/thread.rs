@@ -6,7 +6,7 @@ use cltap_api::Api;
 
 use super::decoder::Decoder;
 use super::{ChunkPlace, Step, Trace};
-use crate::call::{Call, Value};
+use crate::call::Call;
 use crate::layout::{Field, RecentWords, op};
 use crate::{MAX_STACKS, Note, STACK_MARK};
 
@@ -50,6 +50,14 @@ impl Shared {
         }
         self.note = note;
     }
+}
+
+pub enum Decoded {
+    Step(Step),
+    /// An abandonment closes one call at a time, and has closed the last.
+    AllAbandoned,
+    /// No record begins in time. [`Thread::peek`] finds out why.
+    Nothing,
 }
 
 #[derive(Clone)]
@@ -100,25 +108,30 @@ impl Thread {
     }
 
     /// Decodes the start of the next record, if the chunk has one.
-    #[inline(always)]
     pub fn peek(&mut self, api: &'static Api) -> Option<()> {
         let rest = &self.records[self.position..];
         if self.next.is_none() && !rest.is_empty() {
             let mut decoder = Decoder { rest, recent: &mut self.recent, api };
-            let (op, elapsed) = (decoder.number()?, decoder.number()?);
-            (self.next, self.ticks) = (Some(op), self.ticks.checked_add(elapsed)?);
+            let (op, ticks) = decoder.head(self.ticks)?;
+            (self.next, self.ticks) = (Some(op), ticks);
             self.position = self.records.len() - decoder.rest.len();
         }
         Some(())
     }
 
-    /// Decodes the rest of the record that was peeked at. An abandonment closes one call at a
-    /// time, and is done when it gives `Some(None)`.
+    /// Decodes the next record, unless it is later than `until`. `None` is a bad record.
     #[inline(always)]
-    pub fn decode(&mut self, shared: &mut Shared) -> Option<Option<Step>> {
-        let op = self.next.take()?;
+    pub fn decode(&mut self, shared: &mut Shared, until: u64) -> Option<Decoded> {
         let rest = &self.records[self.position..];
         let mut decoder = Decoder { rest, recent: &mut self.recent, api: shared.api };
+        let head = match self.next {
+            Some(op) => Some((op, self.ticks)),
+            None => decoder.head(self.ticks),
+        };
+        let Some((op, ticks)) = head.filter(|head| head.1 <= until) else {
+            return Some(Decoded::Nothing);
+        };
+        (self.next, self.ticks) = (None, ticks);
         let step = match op {
             op::ENTER.. => {
                 let function = shared.api.functions.get(usize::try_from(op - op::ENTER).ok()?)?;
@@ -134,13 +147,7 @@ impl Thread {
                     call.stack = call.caller as u32;
                     call.caller = shared.stack_tops.get(&call.stack).copied().unwrap_or(0);
                 }
-                call.bytes.clear();
-                call.values.clear();
-                call.values.resize(function.params.len(), Value::Missing);
-                // A process that died while its arguments were being read leaves none.
-                if !decoder.rest.is_empty() {
-                    decoder.inputs(call)?;
-                }
+                decoder.inputs(call)?;
                 (shared.seq, shared.held) = (call.seq, shared.held + call.footprint());
                 self.depth += 1;
                 Step::Enter
@@ -165,7 +172,10 @@ impl Thread {
                 shared.take_note(postcard::from_bytes(decoder.take(length)?).ok()?);
                 Step::Note
             }
-            op::ABANDON if self.depth == 0 => return Some(None),
+            op::ABANDON if self.depth == 0 => {
+                self.position = self.records.len() - decoder.rest.len();
+                return Some(Decoded::AllAbandoned);
+            }
             op::ABANDON => {
                 (self.depth, self.next) = (self.depth - 1, Some(op));
                 shared.held -= self.calls[self.depth].footprint();
@@ -174,6 +184,6 @@ impl Thread {
             _ => return None,
         };
         self.position = self.records.len() - decoder.rest.len();
-        Some(Some(step))
+        Some(Decoded::Step(step))
     }
 }

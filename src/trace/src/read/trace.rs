@@ -47,6 +47,20 @@ impl ChunkPlace {
     pub fn end(&self) -> u64 {
         self.body() + u64::from(self.header.stored)
     }
+
+    /// Unpacks a whole chunk into `records`, which has room for it.
+    pub(super) fn unpack(&self, packed: &[u8], records: &mut Vec<u8>) -> Result<(), Error> {
+        let unpacked = zstd::bulk::Decompressor::new()?.decompress_to_buffer(packed, records);
+        if unpacked.map_err(|error| Error::damaged(self.offset, error))?
+            != self.header.written as usize
+        {
+            return Err(Error::damaged(
+                self.offset,
+                "the records are not as long as their header says",
+            ));
+        }
+        Ok(())
+    }
 }
 
 impl Trace {
@@ -291,35 +305,43 @@ impl Trace {
         chunk: &ChunkPlace,
         records: &mut Vec<u8>,
     ) -> Result<(), Error> {
-        let damaged = |cause: &dyn ToString| Error::damaged(chunk.offset, cause.to_string());
         let ChunkHeader { stored, committed, written, .. } = chunk.header;
         let size = if self.live { committed } else { written } as usize;
-        let present = self.file_size.saturating_sub(chunk.body()).min(stored.into()) as usize;
+
         if !self.is_packed() {
             if size > stored as usize {
-                return Err(damaged(&"more records than the chunk has room for"));
+                return Err(Error::damaged(
+                    chunk.offset,
+                    "more records than the chunk has room for",
+                ));
             }
             let known = records.len();
-            records.resize(size.min(present).max(known), 0);
+            records.resize(size.min(self.present(chunk)).max(known), 0);
             return Ok(sys::read_at(
                 &self.file,
                 &mut records[known..],
                 chunk.body() + known as u64,
             )?);
         }
-        let mut packed = vec![0; present];
-        sys::read_at(&self.file, &mut packed, chunk.body())?;
+        let packed = self.packed_records(chunk)?;
         records.reserve(size);
-        if self.cuts(chunk) {
-            // The blocks before the cut are good; the error is about the rest.
-            _ = zstd::Decoder::with_buffer(&packed[..])?.take(size as u64).read_to_end(records);
-        } else {
-            let unpacked = zstd::bulk::Decompressor::new()?.decompress_to_buffer(&packed, records);
-            if unpacked.map_err(|error| damaged(&error))? != size {
-                return Err(damaged(&"the records are not as long as their header says"));
-            }
+        if !self.cuts(chunk) {
+            return chunk.unpack(&packed, records);
         }
+        // The blocks before the cut are good; the error is about the rest.
+        _ = zstd::Decoder::with_buffer(&packed[..])?.take(size as u64).read_to_end(records);
         Ok(())
+    }
+
+    /// How many of the chunk's stored bytes the file has.
+    fn present(&self, chunk: &ChunkPlace) -> usize {
+        self.file_size.saturating_sub(chunk.body()).min(chunk.header.stored.into()) as usize
+    }
+
+    pub(super) fn packed_records(&self, chunk: &ChunkPlace) -> Result<Vec<u8>, Error> {
+        let mut packed = vec![0; self.present(chunk)];
+        sys::read_at(&self.file, &mut packed, chunk.body())?;
+        Ok(packed)
     }
 }
 
