@@ -120,6 +120,9 @@ static cl_mem through_volume(void) {
                           .image_depth = DEPTH,
                           .image_slice_pitch = mode_is("short-slices") ? WIDTH * HEIGHT : 0};
     cl_mem image = CREATE(clCreateImage, context, CL_MEM_COPY_HOST_PTR, &rgba8, &desc, packed);
+    /* PoCL accepts the short pitch, and a read would then run past the image's memory. */
+    if (mode_is("short-slices"))
+        return image;
     const size_t volume[3] = {WIDTH, HEIGHT, DEPTH};
     CHECK(clEnqueueReadImage(queue, image, CL_TRUE, zero_origin, volume, PITCH, PITCH * HEIGHT,
                              received, 0, NULL, NULL));
