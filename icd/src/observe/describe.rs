@@ -146,5 +146,7 @@ pub fn image_of(mem: Alive) -> Option<Image> {
         .filter(|&found| found != CL_MEM_OBJECT_BUFFER)?;
     let size = [CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH, CL_IMAGE_ARRAY_SIZE]
         .map(|name| mem.ask(id::clGetImageInfo, name).value::<usize>().unwrap_or(0) as u64);
-    Some(Image::new(image_type, mem.ask(id::clGetImageInfo, CL_IMAGE_FORMAT).value()?, size))
+    let image = Image::new(image_type, mem.ask(id::clGetImageInfo, CL_IMAGE_FORMAT).value()?, size);
+    let element_size = mem.ask(id::clGetImageInfo, CL_IMAGE_ELEMENT_SIZE).value::<usize>();
+    Some(image.stored_in(element_size.unwrap_or(0) as u64))
 }

@@ -31,6 +31,20 @@ impl Image {
         Image { image_type, channel_order: format[0], channel_type: format[1], size }
     }
 
+    /// The image as a driver lays it out that gives this `CL_IMAGE_ELEMENT_SIZE`: Oclgrind stores no
+    /// padding channel.
+    #[allow(non_upper_case_globals, reason = "the specification's names")]
+    pub fn stored_in(self, element_size: u64) -> Image {
+        let channel_order = match self.channel_order {
+            CL_Rx => CL_R,
+            CL_RGx => CL_RG,
+            CL_RGBx => CL_RGB,
+            other => other,
+        };
+        let fits = |image: &Image| image.pixel_size() == Some(element_size);
+        [self, Image { channel_order, ..self }].into_iter().find(fits).unwrap_or(self)
+    }
+
     /// Bytes in a pixel, or `None` for planar and unknown formats.
     #[allow(non_upper_case_globals, reason = "the specification's names")]
     pub fn pixel_size(&self) -> Option<u64> {

@@ -2,6 +2,8 @@
 // case: errors-on-a-gpu | quirk=gl-wrong-device | args=errors | options=--fix pitch-safe-copy
 // case: cancel | args=cancel | options=--fix pitch-safe-copy
 // case: cancel-on-a-gpu | quirk=gl-wrong-device | args=cancel | options=--fix pitch-safe-copy
+// case: gated-rect-on-clover | env=OCL_ICD_VENDORS=libMesaOpenCL.so.1 | env=LP_CL=1 | args=rect
+//   | options=--fix pitch-safe-copy
 // case: counts-on-a-gpu | quirk=gl-wrong-device | args=counts | options=--fix pitch-safe-copy
 // case: burst-on-a-gpu | quirk=gl-wrong-device,pitch-write,pitch-read | args=burst
 //   | options=--fix pitch-safe-copy | plain=1 | traced=0
@@ -93,10 +95,29 @@ static void burst(cl_mem image) {
     free(received);
 }
 
+/* Clover crashes if a buffer is released while a command waits to use it. */
+static void gated_rect(void) {
+    unsigned char *sent = new_noise(H * ROW);
+    cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, H * ROW, sent);
+    cl_event gate = new_gate();
+    CHECK(clEnqueueReadBufferRect(queue, buffer, CL_FALSE, zero_origin, zero_origin,
+                                  (size_t[]){ROW, H, 1}, ROW, 0, PITCH, 0, pixels, 1, &gate, NULL));
+    open_gate(gate);
+    CHECK(clFinish(queue));
+    require_rows(pixels, PITCH, sent, ROW, ROW, H);
+    CHECK(clReleaseMemObject(buffer));
+    free(sent);
+}
+
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "errors cancel counts burst");
+    read_mode(argc, argv, "errors cancel counts burst rect");
     find_and_name_device();
     open_context(NULL);
+    if (mode_is("rect")) {
+        gated_rect();
+        tear_down();
+        return 0;
+    }
     cl_mem image = new_image(mode_is("counts") ? 0 : CL_MEM_COPY_HOST_PTR, rgba8, W, H,
                              mode_is("counts") ? NULL : pixels);
     if (mode_is("errors"))

@@ -5,9 +5,11 @@
 // case: every-bug-on-a-gpu | args=3 400 | options=--fix pitch-safe-copy | plain=1 | traced=0
 //   | quirk=gl-wrong-device,pitch-create,pitch-write,pitch-read,pitch-map,pitch-rect-write,pitch-rect-read
 //   | env=QUIRK_PITCH_ALIGN=8 | env=QUIRK_PITCH_FLOATS=1
+// case: oclgrind | args=7 300 no-barriers | options=--fix pitch-safe-copy --no-record
+//   | plain=1 | traced=0 | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
 
 /* Random images and rects go through random transfers, and are compared with a copy on the host.
- * Arguments: [SEED [OBJECTS]] */
+ * Arguments: [SEED [OBJECTS [no-barriers]]], the last for a driver that ignores them out of order. */
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "../common.h"
 
@@ -36,6 +38,7 @@ static struct {
 
 static size_t origin[3], region[3];
 static int number;
+static bool has_barriers;
 static cl_command_queue queues[2]; /* In order, and out of order if the device can. */
 
 #define HOLD(condition, what)                                                                   \
@@ -166,7 +169,8 @@ static void write_region(void) {
     choose_manner(true);
     cl_mem source = NULL;
     cl_event filled = NULL;
-    if (how.gate && below(2)) { /* An earlier command brings the bytes. */
+    /* An earlier command brings the bytes. */
+    if (how.gate && below(2) && (has_barriers || queue == queues[0])) {
         source = CREATE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, host.size, host.memory);
         memset(host.memory, 0, host.size);
         CHECK(clEnqueueReadBuffer(queue, source, CL_FALSE, 0, host.size, host.memory, 1, &how.gate,
@@ -292,6 +296,10 @@ static void try_object(void) {
     it.size[0] = 1 + below(below(8) ? 40 : 300);
     it.size[1] = kinds[kind].axes > 1 ? 1 + below(20) : 1;
     it.size[2] = kinds[kind].axes > 2 ? 2 + below(4) : 1;
+    if (it.type == CL_MEM_OBJECT_IMAGE2D && below(8) == 0) { /* Large ones take another route. */
+        it.size[0] += 200;
+        it.size[1] += 150;
+    }
     bool is_image = it.type != CL_MEM_OBJECT_BUFFER;
     cl_image_format format = is_image ? choose_format() : (cl_image_format){0};
     size_t row = it.size[0] * it.pixel;
@@ -320,6 +328,7 @@ static void try_object(void) {
 int main(int argc, char **argv) {
     state = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
     int objects = argc > 2 ? atoi(argv[2]) : 300;
+    has_barriers = argc <= 3;
     find_and_name_device();
     context = CREATE(clCreateContext, NULL, 1, &device, NULL, NULL);
     cl_command_queue_properties offered;

@@ -6,6 +6,7 @@ use cltap_trace::Memory;
 
 use super::layout::Layout;
 use super::maps::{self, Origin};
+use super::probes;
 use super::route::{Direction, Place, Transfer};
 use super::{INVALID, Pass, PitchSafeCopy, UNKNOWN_LAYOUT};
 use crate::driver::Alive;
@@ -71,17 +72,20 @@ impl PitchSafeCopy {
         if image.size[1..] == [1, 1] {
             return Err(Pass::Needless);
         }
+        // SAFETY: the program vouches for its context, and the driver for what it has just made.
+        let alive = |handle| unsafe { Alive::new(handle) };
+        let image = probes::as_stored(alive(call.args[0]), image);
         let (host, is_used) =
             (host_layout(&image, &desc, address)?, flags & CL_MEM_USE_HOST_PTR != 0);
         let clashes = is_used && flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) != 0;
         if clashes || !desc.buffer.is_null() || desc.num_mip_levels > 1 {
             return Err(INVALID);
         }
-        // SAFETY: the program vouches for its context, and the driver for what it has just made.
-        let alive = |handle| unsafe { Alive::new(handle) };
         let staging = self.contexts.get(alive(call.args[0]), call);
 
-        if is_used && staging.works_in_host_memory {
+        let is_understood =
+            || host.is_packed() || staging.keeps_rows_in_place(format, &host) != Some(false);
+        if is_used && staging.works_in_host_memory && is_understood() {
             // Nothing is moved, and programs come to rely on that.
             call.forward();
         } else if support::in_callback() {

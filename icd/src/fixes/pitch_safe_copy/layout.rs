@@ -5,6 +5,7 @@ use cltap_api::Extent;
 pub trait Layout: Sized {
     /// The same rows with no gaps, from `offset`.
     fn packed_at(&self, offset: u64) -> Self;
+    fn slice(&self, index: u64) -> Self;
     fn size(&self) -> u64;
     fn is_packed(&self) -> bool;
     /// It has bytes, which lie in order, do not overlap, and fit the address space.
@@ -19,6 +20,10 @@ impl Layout for Extent {
     fn packed_at(&self, offset: u64) -> Extent {
         let slice_pitch = self.width.saturating_mul(self.rows);
         Extent { offset, row_pitch: self.width, slice_pitch, ..*self }
+    }
+
+    fn slice(&self, index: u64) -> Extent {
+        Extent { offset: self.row_start(0, index), slices: 1, ..*self }
     }
 
     fn size(&self) -> u64 {

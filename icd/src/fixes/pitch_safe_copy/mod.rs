@@ -14,11 +14,14 @@
 //!
 //! Limits:
 //!
-//! - It relies on `clEnqueueCopyBufferToImage`, `clEnqueueCopyImageToBuffer` and
-//!   `clEnqueueCopyBufferRect`.
+//! - It relies on `clEnqueueCopyBufferToImage`, `clEnqueueCopyImageToBuffer`, `clEnqueueCopyImage`
+//!   and `clEnqueueCopyBufferRect`.
 //! - A CPU device that works in host memory needs no extra copy, unless an image's host rows are
-//!   padded or a source may still be written. Its `CL_MEM_USE_HOST_PTR` images stay so. On other
-//!   devices such an image is a copy, which maps and unmaps bring up to date.
+//!   padded. Even then a large 2D transfer needs none, if the driver passes a trial of that format
+//!   and pitch.
+//! - A `CL_MEM_USE_HOST_PTR` image stays so on such a device, unless its padded rows fail that
+//!   trial. Otherwise it is a copy, which maps and unmaps bring up to date.
+//! - Oclgrind 21.10 ignores barriers in an out-of-order queue, with or without this workaround.
 //! - A map copies the region out, and an unmap copies it back if it was mapped for writing.
 //! - Planar and vendors' formats, mipmap levels, and images created inside a callback are left to
 //!   the driver.
@@ -27,6 +30,7 @@
 mod create;
 mod layout;
 mod maps;
+mod probes;
 mod route;
 mod staging;
 

@@ -7,13 +7,16 @@ use cltap_api::cl::*;
 use cltap_api::{Arguments, Extent, id};
 
 use super::layout::{Layout, copy_rows};
-use super::staging::Staging;
+use super::staging::{Lease, Staging};
 use super::{INVALID, Pass, UNKNOWN_LAYOUT, ask};
+use crate::driver::Alive;
 use crate::fixes::support::{Chain, Scratch};
 use crate::hook::Call;
 
 /// An upload takes the gaps between rows along, unless that multiplies its size by more than this.
 const MAX_DILUTION: u64 = 2;
+/// Below this size a second pass over the rows costs less than trying the driver on their layout.
+const MIN_IMAGE_VIEW_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -64,6 +67,26 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    /// The host's padded rows as an image, which saves the pass that packs them.
+    fn image_view(&self, chain: &Chain, lease: &Lease<'_>) -> Option<Place> {
+        let (Place::Image { mem, region, .. }, host) = (self.place, &self.host) else {
+            return None;
+        };
+        let pixel = host.width / region[0] as u64;
+        if host.is_packed()
+            || host.bytes() < MIN_IMAGE_VIEW_BYTES
+            || !host.offset.is_multiple_of(pixel)
+            || !host.row_pitch.is_multiple_of(pixel)
+            || ask(mem, CL_MEM_TYPE) != Some(CL_MEM_OBJECT_IMAGE2D)
+        {
+            return None;
+        }
+        // SAFETY: the program vouches for its image.
+        let format = unsafe { Alive::new(mem) }.ask(id::clGetImageInfo, CL_IMAGE_FORMAT).value()?;
+        let mem = lease.image_view(chain, format, region[0] as u64, host)?;
+        Some(Place::Image { mem, origin: [0; 3], region })
+    }
+
     /// `awaited` tells whether bytes on the host may change before the transfer's turn comes.
     pub fn enqueue(
         &self,
@@ -76,20 +99,19 @@ impl Transfer {
         let mut layout = Extent { offset: 0, ..self.host };
         let is_one_run = matches!(self.place, Place::Buffer(_, extent) if extent.is_packed());
         let is_direct = |layout: &Extent| is_one_run && layout.is_packed();
-        let is_rect = layout.as_rect().is_some();
-        // A driver may read a view's bytes when it is made, before they are there.
-        let is_early = self.direction == Direction::ToDevice && awaited(&self.host);
 
-        if let Some(view) = (is_rect && !is_early && !is_direct(&layout))
-            .then(|| lease.view(&self.host, self.direction))
-            .flatten()
+        if let Some(view) = self.image_view(chain, &lease) {
+            path.push(view);
+            layout = layout.packed_at(0);
+        } else if let Some(view) =
+            (!is_direct(&layout)).then(|| lease.view(chain, &self.host)).flatten()
         {
             path.push(Place::Buffer(view, layout));
         } else {
             path.push(Place::Host(self.host));
             // A read must leave the gaps alone.
             let carries_gaps = self.direction == Direction::ToDevice
-                && is_rect
+                && layout.as_rect().is_some()
                 && layout.size() / MAX_DILUTION <= layout.bytes();
             if !layout.is_packed() && !carries_gaps {
                 let scratch = Arc::new(Scratch::new(layout.bytes())?);
@@ -109,7 +131,7 @@ impl Transfer {
         path.push(self.place);
 
         let repacks_at_once = || match self.direction {
-            Direction::ToDevice => !is_early,
+            Direction::ToDevice => !awaited(&self.host),
             Direction::ToHost => blocking,
         };
         if self.direction == Direction::ToHost {
@@ -155,6 +177,24 @@ fn copy(chain: &mut Chain, from: Place, to: Place, blocking: u64) -> Result<(), 
                 id::clEnqueueCopyImageToBuffer,
                 &[mem, buffer, at(&origin), at(&region), 0],
             ),
+            (Image { mem: source, origin: from, region }, Image { mem, origin, .. }) => chain
+                .enqueue(
+                    id::clEnqueueCopyImage,
+                    &[source, mem, at(&from), at(&origin), at(&region)],
+                ),
+            // An image's slices need not lie a whole number of rows apart, as a rect's must.
+            (Buffer(source, from), Buffer(target, to))
+                if from.as_rect().and(to.as_rect()).is_none() =>
+            {
+                return (0..from.slices).try_for_each(|z| {
+                    copy(
+                        chain,
+                        Buffer(source, from.slice(z)),
+                        Buffer(target, to.slice(z)),
+                        blocking,
+                    )
+                });
+            }
             (Buffer(source, from), Buffer(target, to)) => {
                 let region = [from.width, from.rows, from.slices].map(|size| size as usize);
                 let (from, to) = from.as_rect().zip(to.as_rect()).ok_or(CL_INVALID_VALUE)?;

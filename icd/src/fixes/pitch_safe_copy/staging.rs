@@ -4,19 +4,20 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::*;
-use cltap_api::{Extent, Kind, Role, id};
+use cltap_api::{Extent, Role, id};
 use dashmap::DashMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::layout::Layout;
-use super::route::Direction;
+use super::probes::{self, VIEW_FLAGS, works_in_host_memory};
 use crate::below::Below;
-use crate::driver::{self, Alive};
-use crate::fixes::support::{Chain, Held, lock, waits};
+use crate::driver::Alive;
+use crate::fixes::support::{Chain, Owned, in_callback, lock, waits};
 use crate::hook::Call;
 
 const MAX_POOLED_BUFFERS: usize = 16;
 const MAX_POOLED_BYTES: u64 = 256 << 20;
+const MAX_TRIED_LAYOUTS: usize = 1024;
 
 /// What [`Contexts::follow`] takes.
 pub const FUNCTIONS: [usize; 5] = [
@@ -27,27 +28,6 @@ pub const FUNCTIONS: [usize; 5] = [
     id::clGetContextInfo,
 ];
 
-/// An object of ours. The trace shows its release, as it does its creation.
-pub struct Owned {
-    handle: u64,
-    release: usize,
-    below: Below,
-}
-
-impl Owned {
-    pub fn object(&self) -> Alive {
-        // SAFETY: callers use it while they have `self`.
-        unsafe { Alive::new(self.handle) }
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // SAFETY: the reference is ours.
-        _ = unsafe { self.below.call(self.release, &[self.handle]) };
-    }
-}
-
 struct Pooled {
     /// Chains that have not ended share it.
     buffer: Arc<Owned>,
@@ -55,6 +35,9 @@ struct Pooled {
     /// The queue of those chains.
     queue: Alive,
 }
+
+/// A format, and the width, rows, row pitch and slice pitch.
+type Shape = ([u32; 2], [u64; 4]);
 
 pub struct Staging {
     context: Alive,
@@ -65,6 +48,7 @@ pub struct Staging {
     queue: Mutex<Option<Arc<Owned>>>,
     /// Oldest first.
     pool: Mutex<Vec<Pooled>>,
+    tried: Mutex<FxHashMap<Shape, Option<bool>>>,
 }
 
 /// The contexts that the program holds. What we keep would keep any other alive.
@@ -110,53 +94,40 @@ impl Contexts {
     }
 }
 
-/// Whether a `CL_MEM_USE_HOST_PTR` buffer is the host's memory itself, however that is aligned. No
-/// query tells, so this has the device change one, and looks.
-fn works_in_host_memory(context: Alive) -> bool {
-    const HALF: usize = 64;
-    let [device] = context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects()[..] else {
-        return false;
-    };
-    let kind = device.ask(id::clGetDeviceInfo, CL_DEVICE_TYPE).value::<u64>();
-    if kind.is_none_or(|kind| kind & CL_DEVICE_TYPE_CPU == 0) {
-        return false;
-    }
-    let mut memory = vec![0_u8; 1 + 2 * HALF];
-    memory[1..][..HALF].fill(1);
-    let (context, half, odd) = (context.handle(), HALF as u64, memory.as_mut_ptr() as u64 + 1);
-    // SAFETY: the context is alive, the objects are then ours, and the memory outlives them.
-    unsafe {
-        let create = |kind, id, args: &[u64]| Some(Held::adopt(kind, driver::create(id, args)?));
-        let queue =
-            create(Kind::Queue, id::clCreateCommandQueue, &[context, device.handle(), 0, 0]);
-        let args = [context, CL_MEM_USE_HOST_PTR, 2 * half, odd, 0];
-        let objects = queue.zip(create(Kind::Mem, id::clCreateBuffer, &args));
-        let Some((queue, buffer)) = objects.as_ref().map(|(q, b)| (q.handle(), b.handle())) else {
-            return false;
-        };
-        let mut first = 0_u8;
-        let copy = [queue, buffer, buffer, 0, half, half, 0, 0, 0];
-        // A blocking read, since some drivers' waits return early.
-        let wait = [queue, buffer, 1, 0, 1, (&raw mut first) as u64, 0, 0, 0];
-        driver::call(id::clEnqueueCopyBuffer, &copy) == 0
-            && driver::call(id::clEnqueueReadBuffer, &wait) == 0
-            && ((odd + 2 * half - 1) as *const u8).read_volatile() == 1
-    }
-}
-
 impl Staging {
     fn new(context: Alive, call: &Call<'_>, works_in_host_memory: bool) -> Arc<Staging> {
-        let (below, references, (queue, pool)) = (call.below(), 1.into(), Default::default());
-        Arc::new(Staging { context, below, references, works_in_host_memory, queue, pool })
+        let (below, references) = (call.below(), 1.into());
+        let (queue, pool, tried) = Default::default();
+        Arc::new(Staging { context, below, references, works_in_host_memory, queue, pool, tried })
+    }
+
+    /// See [`probes::keeps_rows_in_place`]. Each layout is tried once, since pitch bugs depend on
+    /// it; a few rows or slices are enough.
+    pub fn keeps_rows_in_place(&self, format: [u32; 2], host: &Extent) -> Option<bool> {
+        let sample = match host.slices {
+            1 => Extent { rows: host.rows.min(3), slice_pitch: 0, ..*host },
+            _ => Extent { slices: 2, ..*host },
+        };
+        let shape = (format, [sample.width, sample.rows, sample.row_pitch, sample.slice_pitch]);
+        let known = lock(&self.tried).get(&shape).copied();
+        if known.is_some() || in_callback() {
+            return known?;
+        }
+        let found = probes::keeps_rows_in_place(self.context, format, sample);
+        let mut tried = lock(&self.tried);
+        if tried.len() == MAX_TRIED_LAYOUTS {
+            tried.clear();
+        }
+        tried.insert(shape, found);
+        found
     }
 
     /// # Safety
     /// `args` must be valid for the function `create`, after its context.
     unsafe fn own(&self, create: usize, args: &[u64], release: usize) -> Result<Owned, i32> {
+        let args = [&[self.context.handle()], args].concat();
         // SAFETY: passed on.
-        let handle =
-            unsafe { self.below.call(create, &[&[self.context.handle()], args].concat()) }?;
-        Ok(Owned { handle, release, below: self.below })
+        unsafe { Owned::new(self.below, create, &args, release) }
     }
 
     /// A queue that none of the program's commands can hold up.
@@ -177,28 +148,50 @@ impl Staging {
     }
 
     pub fn lease(&self) -> Lease<'_> {
-        Lease { staging: self, view: None, taken: Vec::new() }
+        Lease { staging: self, taken: Vec::new() }
     }
 }
 
 /// The buffers of one transfer, which no other gets until all of its commands are enqueued.
 pub struct Lease<'a> {
     staging: &'a Staging,
-    view: Option<Owned>,
     taken: Vec<Pooled>,
+}
+
+/// Clover's commands do not keep their memory objects alive.
+fn kept_by(chain: &Chain, view: Owned) -> u64 {
+    let handle = view.handle();
+    chain.keep(view);
+    handle
 }
 
 impl Lease<'_> {
     /// A buffer that is these bytes of the host, where the device allows that.
-    pub fn view(&mut self, host: &Extent, direction: Direction) -> Option<u64> {
-        let access =
-            if direction == Direction::ToHost { CL_MEM_WRITE_ONLY } else { CL_MEM_READ_ONLY };
-        let args = [access | CL_MEM_USE_HOST_PTR, host.size(), host.offset];
+    pub fn view(&self, chain: &Chain, host: &Extent) -> Option<u64> {
+        let args = [VIEW_FLAGS, host.size(), host.offset];
         // SAFETY: the program lends the memory until the command ends, and then nothing uses it.
         let create =
             || unsafe { self.staging.own(id::clCreateBuffer, &args, id::clReleaseMemObject) };
-        self.view = self.staging.works_in_host_memory.then(create)?.ok();
-        self.view.as_ref().map(|view| view.handle)
+        Some(kept_by(chain, self.staging.works_in_host_memory.then(create)?.ok()?))
+    }
+
+    /// A 2D image that is these rows of the host, where the driver is seen to find them there.
+    pub fn image_view(
+        &self,
+        chain: &Chain,
+        format: [u32; 2],
+        pixels_in_row: u64,
+        host: &Extent,
+    ) -> Option<u64> {
+        let staging = self.staging;
+        if !staging.works_in_host_memory || !staging.keeps_rows_in_place(format, host)? {
+            return None;
+        }
+        let format = format.as_ptr() as u64;
+        let args = [VIEW_FLAGS, format, pixels_in_row, host.rows, host.row_pitch, host.offset];
+        // SAFETY: as for `view`. The driver takes no copy, so it leaves the last row's gap alone.
+        let view = unsafe { staging.own(id::clCreateImage2D, &args, id::clReleaseMemObject) };
+        Some(kept_by(chain, view.ok()?))
     }
 
     pub fn buffer(&mut self, chain: &Chain, size: u64) -> Result<u64, i32> {
@@ -223,7 +216,7 @@ impl Lease<'_> {
             }
         };
         chain.keep(pooled.buffer.clone());
-        let handle = pooled.buffer.handle;
+        let handle = pooled.buffer.handle();
         self.taken.push(pooled);
         Ok(handle)
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use cltap_api::cl::*;
 use cltap_api::{Kind, id};
 
-use super::{Held, after_end, disguise, lock, waits, when_ended};
+use super::{Held, Owned, after_end, disguise, lock, waits, when_ended};
 use crate::below::Below;
 use crate::driver::{self, Alive};
 use crate::hook::{Call, MAX_ARGS};
@@ -113,12 +113,7 @@ impl Chain {
     fn end(&mut self) -> Result<Arc<Held>, i32> {
         match (&self.last, &self.gate) {
             (Some(last), None) => return Ok(last.clone()),
-            // With nothing to wait for, a marker would wait for every earlier command.
-            (None, _) if self.wait_list == [0; 2] && waits::is_out_of_order(self.queue) => {
-                let nothing = self.user_event()?;
-                set_status(&nothing, CL_COMPLETE);
-                self.gate = Some(nothing);
-            }
+            (None, _) if waits::is_out_of_order(self.queue) => return self.write_a_byte(),
             _ => {}
         }
         let device = self.queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE).object();
@@ -138,6 +133,21 @@ impl Chain {
             self.below.call(id::clEnqueueMarker, &[queue, (&raw mut event) as u64])?;
             self.add(event)
         }
+    }
+
+    /// Stands in for a marker on an out-of-order queue. There, one with no wait list waits for every
+    /// earlier command, and on Intel's CPU runtime one with a list gets past barriers.
+    fn write_a_byte(&mut self) -> Result<Arc<Held>, i32> {
+        static BYTE: u8 = 0;
+        let context = self.context().ok_or(CL_INVALID_COMMAND_QUEUE)?.handle();
+        let args = [context, CL_MEM_READ_WRITE, 1];
+        // SAFETY: a plain buffer.
+        let buffer =
+            unsafe { Owned::new(self.below, id::clCreateBuffer, &args, id::clReleaseMemObject) }?;
+        let args = [buffer.handle(), 0, 0, 1, (&raw const BYTE) as u64];
+        self.keep(buffer);
+        // SAFETY: both ends are a byte long, and outlive the command.
+        unsafe { self.enqueue(id::clEnqueueWriteBuffer, &args) }
     }
 
     /// Makes `work` a link of the chain. It runs on any thread, and not at all after a failure.
