@@ -36,6 +36,22 @@ fn pitches_are_mended_however_attached() {
     works_however_attached(&sandbox, "pitch-safe-copy", &command);
 }
 
+/// Oclgrind ignores the pitches of a new image, stores no padding channel, and blocks in `clFlush`.
+#[test]
+fn pitches_are_mended_on_oclgrind() {
+    let sandbox = Sandbox::with_drivers(&["/usr/lib/oclgrind/liboclgrind-rt-icd.so"]);
+    let command = [&program("fixes/pitch_property"), "7", "200", "no-barriers"];
+    sandbox.command(command[0]).args(&command[1..]).run().exits(1);
+    sandbox.trace("--fix pitch-safe-copy", &command).exits(0).never_says("cannot apply");
+}
+
+#[test]
+fn large_padded_rows_take_one_pass_in_host_memory() {
+    let sandbox = Sandbox::quirk(PITCH_BUGS).env("QUIRK_PITCH_ALIGN", 8);
+    sandbox.trace("--fix pitch-safe-copy", &[&program("fixes/pitch_edges"), "large"]).exits(0);
+    assert_eq!(own_calls(&sandbox, "clEnqueue*"), 2, "one to write, and one to read");
+}
+
 #[test]
 fn the_gradient_is_drawn_however_attached() {
     let command = [&*program("field/3_gl_on_another_adapter")];

@@ -109,12 +109,27 @@ static void gated_rect(void) {
     free(sent);
 }
 
+static void large(void) {
+    enum { SIDE = 201, WIDE = SIDE * 4 + 20, WIDER = WIDE + 12 };
+    const size_t all[3] = {SIDE, SIDE, 1};
+    unsigned char *sent = new_noise(SIDE * WIDE), *received = allocate(SIDE * WIDER);
+    cl_mem image = new_image(0, rgba8, SIDE, SIDE, NULL);
+    CHECK(clEnqueueWriteImage(queue, image, CL_TRUE, zero_origin, all, WIDE, 0, sent, 0, NULL,
+                              NULL));
+    CHECK(clEnqueueReadImage(queue, image, CL_TRUE, zero_origin, all, WIDER, 0, received, 0, NULL,
+                             NULL));
+    require_rows(received, WIDER, sent, WIDE, SIDE * 4, SIDE);
+    CHECK(clReleaseMemObject(image));
+    free(sent);
+    free(received);
+}
+
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "errors cancel counts burst rect");
+    read_mode(argc, argv, "errors cancel counts burst rect large");
     find_and_name_device();
     open_context(NULL);
-    if (mode_is("rect")) {
-        gated_rect();
+    if (mode_is("rect") || mode_is("large")) {
+        (mode_is("rect") ? gated_rect : large)();
         tear_down();
         return 0;
     }

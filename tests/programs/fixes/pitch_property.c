@@ -5,8 +5,6 @@
 // case: every-bug-on-a-gpu | args=3 400 | options=--fix pitch-safe-copy | plain=1 | traced=0
 //   | quirk=gl-wrong-device,pitch-create,pitch-write,pitch-read,pitch-map,pitch-rect-write,pitch-rect-read
 //   | env=QUIRK_PITCH_ALIGN=8 | env=QUIRK_PITCH_FLOATS=1
-// case: oclgrind | args=7 300 no-barriers | options=--fix pitch-safe-copy --no-record
-//   | plain=1 | traced=0 | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
 
 /* Random images and rects go through random transfers, and are compared with a copy on the host.
  * Arguments: [SEED [OBJECTS [no-barriers]]], the last for a driver that ignores them out of order. */

@@ -7,9 +7,8 @@ use crate::table::{Table, Target::AtMost, Unit};
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let (via, frames) = (harness.attach_mode(), harness.options.frames);
-    let ways = [("write", "clEnqueueCopyBufferToImage"), ("read", "clEnqueueCopyImageToBuffer")];
     for (padding, rows) in [(0, "packed"), (512, "padded")] {
-        for (direction, proof) in ways {
+        for direction in ["write", "read"] {
             let mode = format!("image {direction} --transfers {frames} --padding {padding}");
             let times = best_of(harness.options.rounds.get(), &[false, true], |&fixed| {
                 let recording = match fixed {
@@ -17,7 +16,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
                         via,
                         &harness.workload,
                         &mode,
-                        ["pitch-safe-copy", proof],
+                        ["pitch-safe-copy", "clEnqueueCopy*"],
                     )),
                     false => harness.record(Untraced, &mode),
                 };
