@@ -8,7 +8,8 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use cltap_api::cl::{
-    CL_EVENT_COMMAND_TYPE, CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START,
+    CL_EVENT_COMMAND_TYPE, CL_PROFILING_COMMAND_COMPLETE, CL_PROFILING_COMMAND_QUEUED,
+    CL_PROFILING_COMMAND_START,
 };
 use cltap_api::{Function, Role, id};
 use dashmap::DashMap;
@@ -16,7 +17,6 @@ use rustc_hash::FxBuildHasher;
 
 use super::Held;
 use crate::bypass::Alarm;
-use crate::driver;
 use crate::hook::{Call, Hook};
 
 struct Disguise {
@@ -99,21 +99,35 @@ impl Disguises {
 
     fn query(&self, call: &mut Call<'_>) {
         call.forward();
-        let [event, name, room, value, ..] = call.args;
-        let is_start =
-            (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_START).contains(&(name as u32));
-        if !(is_start || name as u32 == CL_EVENT_COMMAND_TYPE) || value == 0 || !call.succeeded() {
+        let [event, name, _, value, ..] = call.args;
+        let name = name as u32;
+        let is_time = (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_COMPLETE).contains(&name);
+        if !(is_time || name == CL_EVENT_COMMAND_TYPE) || value == 0 || !call.succeeded() {
             return;
         }
         match self.events.get(&event).map(|event| (event.command_type, event.first.clone())) {
             // SAFETY: the driver has just written one there.
-            Some((command_type, _)) if !is_start => unsafe {
+            Some((command_type, _)) if !is_time => unsafe {
                 (value as *mut u32).write_unaligned(command_type)
             },
-            // SAFETY: the event is held, and the driver has just accepted the output.
-            Some((_, Some(first))) => unsafe {
-                driver::call(id::clGetEventProfilingInfo, &[first.handle(), name, room, value, 0]);
-            },
+            Some((_, Some(first))) => {
+                let Some(of_first) =
+                    first.object().ask(id::clGetEventProfilingInfo, name).value::<u64>()
+                else {
+                    return;
+                };
+                // On NVIDIA's driver, the last command's end may lie before the first's start.
+                let ends = name > CL_PROFILING_COMMAND_START;
+                let time = value as *mut u64;
+                // SAFETY: the driver has just written a time there.
+                unsafe {
+                    time.write_unaligned(if ends {
+                        of_first.max(time.read_unaligned())
+                    } else {
+                        of_first
+                    })
+                };
+            }
             _ => {}
         }
     }
