@@ -75,7 +75,7 @@ fn a_stuck_command_does_not_make_events_pile_up() {
     let dump = sandbox.cltap("dump t.cltap").run().stdout;
     let (before, after) = dump.split_once("clSetUserEventStatus").unwrap();
     let [before, after] = [before, after].map(|part| part.matches(", started ").count());
-    assert!(before > 3000 && before + after == 5001, "{before} and {after}");
+    assert!(before > 3000 && before + after == 9001, "{before} and {after}");
 }
 
 #[test]

@@ -96,7 +96,7 @@ static void overtake(void) {
     cl_event gate = new_gate();
     cl_int value = 0;
     CHECK(clEnqueueFillBuffer(unordered, stuck, &value, 4, 0, 4, 1, &gate, NULL));
-    for (int i = 0; i < 5000; i++) {
+    for (int i = 0; i < 9000; i++) {
         cl_event filled;
         CHECK(clEnqueueFillBuffer(unordered, free_to_go, &value, 4, 0, 4, 0, NULL, &filled));
         if (i % 100 == 0)
