@@ -100,7 +100,13 @@ impl Transfer {
         let is_one_run = matches!(self.place, Place::Buffer(_, extent) if extent.is_packed());
         let is_direct = |layout: &Extent| is_one_run && layout.is_packed();
 
-        if let Some(view) = self.image_view(chain, &lease) {
+        let is_awaited = self.direction == Direction::ToDevice && awaited(&self.host);
+        if is_awaited && !staging.works_in_host_memory {
+            layout = layout.packed_at(0);
+            let buffer = lease.buffer(chain, layout.bytes())?;
+            fill_in_turn(chain, buffer, self.host)?;
+            path.push(Place::Buffer(buffer, layout));
+        } else if let Some(view) = self.image_view(chain, &lease) {
             path.push(view);
             layout = layout.packed_at(0);
         } else if let Some(view) =
@@ -131,7 +137,7 @@ impl Transfer {
         path.push(self.place);
 
         let repacks_at_once = || match self.direction {
-            Direction::ToDevice => !awaited(&self.host),
+            Direction::ToDevice => !is_awaited,
             Direction::ToHost => blocking,
         };
         if self.direction == Direction::ToHost {
@@ -152,6 +158,19 @@ impl Transfer {
             }
             (from, to) => copy(chain, from, to, blocking.into()),
         })
+    }
+}
+
+/// Packs the host's rows into `buffer` once the chain's turn has come. A write would not do: NVIDIA's
+/// driver takes a small one's bytes when it is enqueued.
+fn fill_in_turn(chain: &mut Chain, buffer: u64, host: Extent) -> Result<(), i32> {
+    // SAFETY: the buffer has room for the rows, and stays mapped until they have been copied; the
+    // program's memory lasts as long as its command.
+    unsafe {
+        let map = [buffer, 0, CL_MAP_WRITE, 0, host.bytes()];
+        let mapped = chain.enqueue_giving(id::clEnqueueMapBuffer, &map)?.1;
+        chain.on_host(move || copy_rows(&host, &host.packed_at(mapped)))?;
+        chain.enqueue(id::clEnqueueUnmapMemObject, &[buffer, mapped]).map(drop)
     }
 }
 

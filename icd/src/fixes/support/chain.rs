@@ -65,6 +65,19 @@ impl Chain {
     /// # Safety
     /// `args` must be valid for the function `id`, between its queue and its wait list.
     pub unsafe fn enqueue(&mut self, id: usize, args: &[u64]) -> Result<Arc<Held>, i32> {
+        // SAFETY: passed on.
+        unsafe { self.enqueue_giving(id, args) }.map(|(event, _)| event)
+    }
+
+    /// [`Chain::enqueue`] that also gives what the function returns, such as a map's pointer.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn enqueue_giving(
+        &mut self,
+        id: usize,
+        args: &[u64],
+    ) -> Result<(Arc<Held>, u64), i32> {
         let (mut ahead, mut count, mut event) = ([0; 2], 0, 0_usize);
         for awaited in self.last.iter().chain(&self.gate) {
             ahead[count] = awaited.handle() as usize;
@@ -77,8 +90,8 @@ impl Chain {
         all[1 + args.len()..][..3].copy_from_slice(&[count, list, (&raw mut event) as u64]);
         // SAFETY: passed on; the event is then ours.
         unsafe {
-            self.below.call(id, &all[..args.len() + 4])?;
-            self.add(event)
+            let returned = self.below.call(id, &all[..args.len() + 4])?;
+            Ok((self.add(event)?, returned))
         }
     }
 
