@@ -6,6 +6,7 @@ use cltap_trace::{Note, note};
 use dashmap::DashSet;
 
 use crate::driver::Alive;
+use crate::fixes::support::makes_mem;
 use crate::hook::{Call, Watch};
 
 #[derive(Default)]
@@ -17,6 +18,7 @@ impl Watch for Describer {
     fn wants(&self, function: &Function) -> bool {
         use id::*;
         matches!(function.role, Role::Build | Role::Wrap)
+            || creates_image(function)
             || [
                 clGetPlatformIDs,
                 clGetDeviceIDs,
@@ -64,6 +66,14 @@ impl Watch for Describer {
             (Role::Wrap, _) => image_of(alive(call.returned)).into_iter().for_each(|image| {
                 call.note(&Note::Image { mem: call.returned, image });
             }),
+            _ if creates_image(call.function) && call.get("image_format") != 0 => {
+                // SAFETY: the driver has just read this format, which begins with the order.
+                let asked = unsafe { (call.get("image_format") as *const u32).read_unaligned() };
+                let stored = image_of(alive(call.returned));
+                stored.filter(|image| image.channel_order != asked).into_iter().for_each(|image| {
+                    call.note(&Note::Image { mem: call.returned, image });
+                });
+            }
             (_, id::clGetPlatformIDs) => {
                 outputs("platforms").for_each(|platform| self.platform(call, platform))
             }
@@ -126,6 +136,10 @@ impl Describer {
             extensions,
         })));
     }
+}
+
+fn creates_image(function: &Function) -> bool {
+    makes_mem(function) && function.param("image_format").is_some()
 }
 
 fn build_logs(call: &Call<'_>, program: Alive) {

@@ -31,6 +31,11 @@ impl Image {
         Image { image_type, channel_order: format[0], channel_type: format[1], size }
     }
 
+    /// Whether only the driver can tell the size of a pixel; see `stored_in`.
+    pub fn has_padding_channel(&self) -> bool {
+        [CL_Rx, CL_RGx, CL_RGBx].contains(&self.channel_order)
+    }
+
     /// The image as a driver lays it out that gives this `CL_IMAGE_ELEMENT_SIZE`: Oclgrind stores no
     /// padding channel.
     #[allow(non_upper_case_globals, reason = "the specification's names")]

@@ -34,7 +34,7 @@ pub enum Note {
         kernel: u64,
         name: String,
     },
-    /// For an image whose creation does not show its format and size.
+    /// For an image whose creation does not show its size, or the format that the driver stores.
     Image {
         mem: u64,
         image: Image,

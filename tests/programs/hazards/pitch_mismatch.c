@@ -36,6 +36,8 @@
 // case: oclgrind | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so | args=create
 //   | plain=1 | finds=error:pitch-mismatch
 //   | says=clCreateImage stepped through host memory with a row pitch of 800 bytes (200 pixels), not 832
+// case: legal-padding-channel | env=OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
+//   | args=padding-channel | absent=pitch-mismatch
 // case: legal-create | args=create | absent=pitch-mismatch
 // case: short-pitch | args=short-pitch | plain=any | finds=error:pitch-mismatch
 //   | says=a host row pitch of 200 bytes is too small for rows of 800 bytes
@@ -113,6 +115,16 @@ static cl_mem through_creation(void) {
     return image;
 }
 
+/* Oclgrind 21.10 stores no padding channel, so a pixel here has four bytes and not eight. */
+static cl_mem through_padding_channel(void) {
+    const cl_image_format format = {CL_Rx, CL_UNSIGNED_INT32};
+    cl_image_desc desc = {CL_MEM_OBJECT_IMAGE2D, WIDTH, HEIGHT, .image_row_pitch = ROW_SIZE};
+    copy_rows(packed, ROW_SIZE, sent, PITCH, HEIGHT);
+    cl_mem image = CREATE(clCreateImage, context, CL_MEM_COPY_HOST_PTR, &format, &desc, packed);
+    read_image(image);
+    return image;
+}
+
 static cl_mem through_volume(void) {
     cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE3D,
                           .image_width = WIDTH,
@@ -163,7 +175,7 @@ static cl_mem through_rect(void) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "image finish poll part map map-to-write uniform short-pitch volume short-slices "
-              "create rect rect-then-plain plain-then-rect shear");
+              "create padding-channel rect rect-then-plain plain-then-rect shear");
     set_up();
     sent = new_noise(sizeof received);
     if (mode_is("uniform"))
@@ -174,6 +186,8 @@ int main(int argc, char **argv) {
     bool is_rect = strstr(mode, "rect") || mode_is("shear");
     if (mode_is("create"))
         release_mem(through_creation());
+    else if (mode_is("padding-channel"))
+        release_mem(through_padding_channel());
     else
         release_mem(is_volume ? through_volume() : is_rect ? through_rect() : through_image());
     tear_down();

@@ -63,8 +63,8 @@ pub fn as_stored(context: Alive, image: Image) -> Image {
         let sample = unsafe { create(Kind::Mem, id::clCreateImage2D, &args) }?;
         sample.object().ask(id::clGetImageInfo, CL_IMAGE_ELEMENT_SIZE).value::<usize>()
     };
-    let is_padded = [CL_Rx, CL_RGx, CL_RGBx].contains(&image.channel_order);
-    is_padded.then(element_size).flatten().map_or(image, |size| image.stored_in(size as u64))
+    let stored = image.has_padding_channel().then(element_size).flatten();
+    stored.map_or(image, |size| image.stored_in(size as u64))
 }
 
 /// Whether a `CL_MEM_USE_HOST_PTR` image of this format, over rows that lie like these, is those

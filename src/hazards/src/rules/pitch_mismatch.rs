@@ -142,8 +142,8 @@ fn host_extent(model: &Model, call: &Call) -> Option<Extent> {
         return model
             .extent(call, call.function.regions.iter().find(|region| region.base == pointer)?);
     }
-    let image =
-        cltap_model::image_created_by(call).filter(|_| call.arg("host_ptr").number() > Some(0))?;
+    let image = cltap_model::image_created_by(call)
+        .filter(|image| !image.has_padding_channel() && call.arg("host_ptr").number() > Some(0))?;
     let pitch = |name, field| {
         call.arg(name).number().or(call.arg("image_desc").item(0).item(field).number())
     };
