@@ -5,14 +5,15 @@ use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::driver::Alive;
-use crate::fixes::support::makes_mem;
+use crate::fixes::support::{clear_tags, makes_mem};
 use crate::hook::{Call, Watch};
 use crate::observe::image_of;
 
 /// Each image's format and size, asked for once, when it is made. So a transfer costs no question
 /// to the driver, and a dead handle is harmless. An entry stays until its address is reused.
 ///
-/// This is the innermost hook, which also sees the images that other hooks make.
+/// This is the innermost hook, which also sees the objects that other hooks make. So it is also where
+/// a reused handle loses the workarounds' tags.
 #[derive(Default)]
 pub struct Images(DashMap<u64, Image, FxBuildHasher>);
 
@@ -29,6 +30,7 @@ impl Watch for Images {
     }
 
     fn after(&self, call: &mut Call<'_>) {
+        clear_tags(call.returned);
         let may_be_image = call.function.role == Role::Wrap || call.get("image_format") != 0;
         // SAFETY: the driver has just made it.
         let made = (may_be_image && call.succeeded()).then(|| unsafe { Alive::new(call.returned) });

@@ -2,21 +2,21 @@
 //! does not hold its bytes yet, so a workaround must not copy it early.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_api::{Function, Kind, Region, Role, Scalar, Type, Use, id};
 
 use super::gates::queue_of;
 use super::ranges::Ranges;
-use super::{after_end, endings, forward_for_event, lock};
-use crate::driver::{self, Alive};
+use super::{Tags, after_end, endings, forward_for_event, lock};
+use crate::driver::Alive;
 use crate::hook::{Call, Hook};
 
 /// What pending reads, maps and native kernels write, tagged with their events.
 static PENDING: Mutex<Ranges> = Mutex::new(Ranges::new());
 /// What any kernel may write: SVM, tagged 0, and the memory of `CL_MEM_USE_HOST_PTR` objects, tagged
-/// with their handles.
+/// with the address of their [`Loan`].
 static SHARED: Mutex<Ranges> = Mutex::new(Ranges::new());
 
 /// Whether a command that has been enqueued may yet write to these addresses.
@@ -96,10 +96,19 @@ fn written(call: &Call<'_>) -> Option<Range<u64>> {
     }
 }
 
-fn share(call: &Call<'_>) {
-    unsafe extern "system" fn destroyed(mem: usize, start: usize) {
-        lock(&SHARED).remove(start as u64, mem as u64);
+/// Host memory that an object uses, until that is destroyed.
+struct Loan {
+    start: u64,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        lock(&SHARED).remove(self.start, std::ptr::from_ref(self) as u64);
     }
+}
+
+fn share(call: &Call<'_>) {
+    static LOANS: Tags<Arc<Loan>> = Tags::new();
     if call.function.role == Role::Allocate {
         return lock(&SHARED).insert(call.returned..call.returned + call.get("size"), 0);
     } else if call.get("flags") & CL_MEM_USE_HOST_PTR == 0 {
@@ -109,8 +118,7 @@ fn share(call: &Call<'_>) {
     let mem = unsafe { Alive::new(call.returned) };
     let size = mem.ask(id::clGetMemObjectInfo, cltap_api::cl::CL_MEM_SIZE).value::<usize>();
     let start = call.get("host_ptr");
-    lock(&SHARED).insert(start..start + size.unwrap_or(0) as u64, mem.handle());
-    let args = [mem.handle(), destroyed as *const () as u64, start];
-    // SAFETY: the object is alive, and the callback has the right signature.
-    unsafe { driver::call(id::clSetMemObjectDestructorCallback, &args) };
+    let loan = Arc::new(Loan { start });
+    lock(&SHARED).insert(start..start + size.unwrap_or(0) as u64, Arc::as_ptr(&loan) as u64);
+    LOANS.put(mem, loan);
 }

@@ -37,7 +37,7 @@ pub use postponed::Postponed;
 pub use ranges::Ranges;
 pub use say::{cannot_apply, did, say_once};
 pub use scratch::Scratch;
-pub use tags::Tags;
+pub use tags::{Tags, clear_tags};
 pub use zeros::Zeros;
 
 use cltap_api::{Function, Kind, Region, Scalar, Type};
