@@ -70,7 +70,9 @@ impl Watch for Describer {
                 // SAFETY: the driver has just read this format, which begins with the order.
                 let asked = unsafe { (call.get("image_format") as *const u32).read_unaligned() };
                 let stored = image_of(alive(call.returned));
-                stored.filter(|image| image.channel_order != asked).into_iter().for_each(|image| {
+                let is_padded =
+                    |image: &Image| image.has_padding_channel() || image.channel_order != asked;
+                stored.filter(is_padded).into_iter().for_each(|image| {
                     call.note(&Note::Image { mem: call.returned, image });
                 });
             }

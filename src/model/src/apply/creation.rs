@@ -197,7 +197,7 @@ fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
         .item(0)
         .numbers()
         .map_or([None, number("size")], |r| r.map(Some));
-    let image = noted.or_else(|| image_created_by(call));
+    let image = noted.or_else(|| image_created_by(call).filter(|it| !it.has_padding_channel()));
     let flags = number("flags").filter(|&flags| flags != 0).or(parent.map(|parent| parent.flags));
     let pixels =
         |image: Image| image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul);
