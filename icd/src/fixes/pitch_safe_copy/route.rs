@@ -126,8 +126,9 @@ impl Transfer {
                 layout = layout.packed_at(0);
             }
             if !is_direct(&layout) {
-                // Room for the last row's gap too, which a driver's bounds check may count.
-                let size = layout.size() + (layout.row_pitch - layout.width);
+                // Room for the last row's and slice's gaps too, which a driver's bounds check may count.
+                let slices = if layout.slices > 1 { layout.slices * layout.slice_pitch } else { 0 };
+                let size = slices.max(layout.size() + (layout.row_pitch - layout.width));
                 path.push(Place::Buffer(lease.buffer(chain, size)?, layout));
             }
         }
