@@ -5,7 +5,7 @@
 // case: wait | args=wait | plain=1 | finds=error:host-memory-changed
 // case: poll | args=poll | plain=1 | finds=error:host-memory-changed
 // case: callback | args=callback | plain=1 | finds=error:host-memory-changed
-//   | says=before the program's callback ran
+//   | says=it changed before
 // case: read-into-source | args=read | plain=1 | finds=error:host-memory-changed
 // case: unmapped | quirk= | args=unmapped | finds=error:host-memory-changed | says=was unmapped
 // case: one-int | args=one-int | options=--verify | plain=1 | finds=error:host-memory-changed
