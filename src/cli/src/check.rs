@@ -17,8 +17,10 @@ use crate::{COULD_NOT, parallel, sarif, say};
 /// Name the hazards in traces; exits with 1 if there is an error among them
 #[derive(clap::Args)]
 pub struct Args {
+    /// The traces
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// The least severity that makes the exit status 1

@@ -10,7 +10,9 @@ use crate::replay::ToleranceOptions;
 /// Show where two traces of one program first part; exits with 1 if they do
 #[derive(clap::Args)]
 pub struct Args {
+    /// A trace
     a: PathBuf,
+    /// Another trace of the same program
     b: PathBuf,
     #[command(flatten)]
     tolerance: ToleranceOptions,

@@ -15,7 +15,7 @@ use crate::replay::ShapeOptions;
     after_help = "For any buffer or image at any call: cltap replay FILE --until SEQ --save mem#3=FILE"
 )]
 pub struct Args {
-    #[arg(value_name = "FILE")]
+    /// The trace
     file: PathBuf,
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]

@@ -11,6 +11,7 @@ mod export;
 mod extract;
 mod install;
 mod library;
+mod manual;
 mod options;
 mod pack;
 mod parallel;
@@ -57,6 +58,8 @@ enum Command {
     Install(install::Args),
     /// Undo `install`
     Uninstall(install::Args),
+    Completions(manual::Completions),
+    ManPages(manual::ManPages),
 }
 
 fn main() -> ExitCode {
@@ -80,6 +83,8 @@ fn main() -> ExitCode {
         Command::Env(args) => env::main(args),
         Command::Install(args) => install::install(args),
         Command::Uninstall(args) => install::uninstall(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::ManPages(args) => manual::man_pages(args),
     };
     outcome.unwrap_or_else(|error| {
         if error

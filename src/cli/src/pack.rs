@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 /// Compress traces that were recorded without `cltap run`, in place
 #[derive(clap::Args)]
 pub struct Args {
+    /// The traces
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 /// Copy a trace without sources, data, samples, paths and command line, for sharing
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_name = "FILE")]
+    /// The trace
     file: PathBuf,
     /// Where the copy goes
     #[arg(short, long, value_name = "FILE")]

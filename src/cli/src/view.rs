@@ -19,6 +19,7 @@ const BROWSER_START: Duration = Duration::from_secs(60);
 /// Step through a trace in a browser, with its findings, timeline, objects and data
 #[derive(clap::Args)]
 pub struct Args {
+    /// The trace
     file: PathBuf,
     /// The port on 127.0.0.1 [default: a free one]
     #[arg(long, value_name = "N")]

@@ -7,21 +7,30 @@ use cltap_hazards::{HAZARDS, Suppression};
 use toml::de::DeTable;
 
 use crate::item::{self, Fault, Item};
-use crate::{Error, KEYS, Settings, known, sections};
+use crate::{Error, KEYS, Settings, known, sections, typos};
 
 pub fn read(path: &Path, settings: &mut Settings) -> Result<(), Error> {
     let mut read = || {
         let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
-        let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
-        apply(&text, absolute.parent().unwrap_or(&absolute), settings)?;
+        let bytes = fs::read(path).map_err(|error| error.to_string())?;
+        apply(&bytes, absolute.parent().unwrap_or(&absolute), settings)?;
         settings.file = Some(absolute);
         Ok(())
     };
     read().map_err(|cause| Error { source_name: path.display().to_string(), cause })
 }
 
-fn apply(text: &str, folder: &Path, settings: &mut Settings) -> Result<(), String> {
-    let table = DeTable::parse(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+fn apply(bytes: &[u8], folder: &Path, settings: &mut Settings) -> Result<(), String> {
+    // This heeds a byte order mark: Windows PowerShell's `>` writes UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let located = |Fault { offset, cause }| {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        format!("line {line}: {cause}")
+    };
+    if let Some(offset) = text.find(|c| c == '\0' || is_malformed && c == '\u{fffd}') {
+        return Err(located(Fault { offset, cause: "this is not UTF-8; save it as that".into() }));
+    }
+    let table = DeTable::parse(&text).map_err(|error| located(typos::explain(&text, &error)))?;
     let take = |item: Item<'_>| {
         match item.which(KEYS.iter().chain(sections::NAMES).chain(&["suppress"]).copied())? {
             "suppress" => {
@@ -31,16 +40,12 @@ fn apply(text: &str, folder: &Path, settings: &mut Settings) -> Result<(), Strin
             name if sections::NAMES.contains(&name) => {
                 settings.sections.read(name, item, folder)?
             }
+            "output" => settings.output = Some(item.path()?),
             key => settings.set(key, item.as_flag()?.as_ref()).map_err(|e| item.fault(e))?,
         }
         Ok(())
     };
-    item::items_of(table.get_ref()).into_iter().try_for_each(take).map_err(
-        |Fault { offset, cause }| {
-            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-            format!("line {line}: {cause}")
-        },
-    )
+    item::items_of(table.get_ref()).into_iter().try_for_each(take).map_err(located)
 }
 
 fn suppression(item: Item<'_>) -> item::Result<Suppression> {
@@ -75,9 +80,9 @@ mod tests {
         CL_DEVICE_TYPE = 'CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT'\n\
         [pad-buffers]\nbytes = '1KiB'\n[build-options]\nadd = ['-w', '-DA']\n";
 
-    fn parsed(text: &str) -> Result<Settings, String> {
+    fn parsed(text: impl AsRef<[u8]>) -> Result<Settings, String> {
         let mut settings = Settings::default();
-        apply(text, Path::new("/here"), &mut settings).map(|()| settings)
+        apply(text.as_ref(), Path::new("/here"), &mut settings).map(|()| settings)
     }
 
     #[test]
@@ -91,6 +96,50 @@ mod tests {
             settings.suppress,
             [Suppression { kernel: Some("blur".into()), ..Suppression::default() }]
         );
+    }
+
+    #[test]
+    fn reads_utf_16_with_its_mark() {
+        let text = "\u{feff}output = 'C:\\größe\\new.cltap'\r\n";
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
+            assert_eq!(parsed(&bytes).unwrap().output, Some(r"C:\größe\new.cltap".into()));
+            assert_eq!(
+                parsed(&bytes[2..]).unwrap_err(),
+                "line 1: this is not UTF-8; save it as that"
+            );
+        }
+        assert!(
+            parsed(b"\noutput = 'gr\xf6\xdfe'")
+                .unwrap_err()
+                .starts_with("line 2: this is not UTF-8")
+        );
+    }
+
+    #[test]
+    fn names_what_pasting_and_editors_leave_behind() {
+        for (text, wanted) in [
+            ("```toml\nstall = 5\n```\n", "line 1: this is a Markdown code fence"),
+            ("stall = 5\r\n  ```\r\n", "line 2: this is a Markdown code fence"),
+            ("\nstall\u{a0}= 5", "line 2: column 6 has U+00A0, a no-break space"),
+            ("stall = 5\u{200b}", "line 1: column 10 has U+200B, an invisible character"),
+            ("stall = 5\rverify = true\r", "line 1: lines end in a bare carriage return"),
+            ("# note\rverify = true\r", "line 1: lines end in a bare carriage return"),
+            ("fix = \u{201c}zero-init\u{201d}", "line 1: column 7 has U+201C, a curly quote"),
+            ("max\u{2013}size = '1G'", "line 1: column 4 has U+2013, a typographic dash"),
+            (r#"output = "C:\Users\me""#, "put a Windows path in single quotes"),
+            (r#"output = "C:\temp\new""#, "put a Windows path in single quotes"),
+            ("[replace-source]\ncontains = 'x'\nfile = \"a\\blur.cl\"", "line 3: file: "),
+            // Only the fault is named, and not what a string or a comment may hold.
+            ("output = 'a\u{a0}b' x # \u{2019}", "line 1: unexpected key or value"),
+            ("stall = \x1b[2J", r"\u{1b}"),
+        ] {
+            let cause = parsed(text).unwrap_err();
+            assert!(
+                cause.contains(wanted) && !cause.contains(char::is_control),
+                "{text:?}: {cause}"
+            );
+        }
     }
 
     #[test]
@@ -145,7 +194,7 @@ mod tests {
             let mut text = SECTIONS.as_bytes().to_vec();
             let at = random.usize(..text.len());
             text[at] = *random.choice(b"[]='\n-9x.,").unwrap();
-            if let Err(cause) = parsed(str::from_utf8(&text).unwrap()) {
+            if let Err(cause) = parsed(text) {
                 assert!(cause.contains("line "), "{cause}");
             }
         }

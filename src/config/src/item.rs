@@ -1,11 +1,12 @@
 //! A value of `cltap.toml` that knows its key and its place, so that errors can name both.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::known;
+use crate::{known, typos};
 
 /// What is wrong, and at which byte of the file.
 pub struct Fault {
@@ -77,6 +78,17 @@ impl<'a> Item<'a> {
         match self.as_str() {
             Some(text) if text.contains('\0') => Err(self.fault("a string cannot hold U+0000")),
             text => text.map(Into::into).ok_or_else(|| self.misfit("a string")),
+        }
+    }
+
+    /// In "C:\temp\new", TOML sees a tab and a line break.
+    pub fn path(self) -> Result<PathBuf> {
+        match self.text()? {
+            path if path.contains(char::is_control) => {
+                Err(self
+                    .fault(format_args!("this path has a control character; {}", typos::BACKSLASH)))
+            }
+            path => Ok(path.into()),
         }
     }
 

@@ -9,6 +9,7 @@ mod naming;
 mod nearest;
 pub mod sections;
 mod settings;
+mod typos;
 pub mod vendors;
 
 pub use fixes::{CHANGE_CODE, FIXES, Fix};

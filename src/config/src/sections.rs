@@ -151,7 +151,8 @@ fn replace_source(fields: Fields<'_>, folder: &Path) -> Result<ReplaceSource> {
     if contains.text()?.is_empty() {
         return Err(contains.fault("the text is empty"));
     }
-    let replacement = match (fields.text("file")?, fields.text("with")?) {
+    let replacement = match (fields.get("file").map(Item::path).transpose()?, fields.text("with")?)
+    {
         (Some(file), None) => Replacement::File(folder.join(file)),
         (None, Some(text)) => Replacement::Text(text),
         _ => return Err(fields.fault("an entry needs either \"file\" or \"with\"")),

@@ -24,6 +24,7 @@ use crate::{library, parallel};
 /// Examine this machine's OpenCL loader and drivers, and probe each device for known bugs
 #[derive(clap::Args)]
 pub struct Args {
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Give up on a driver or a probe after this long

@@ -25,7 +25,9 @@ use crate::{progress, say, sys};
 /// Print a trace's calls with their arguments and results
 #[derive(clap::Args)]
 pub struct Args {
+    /// The trace
     file: PathBuf,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Do not shorten long strings and lists in text

@@ -13,11 +13,13 @@ use anyhow::Result;
 /// Turn traces into another format
 #[derive(clap::Args)]
 pub struct Args {
+    /// The traces
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// What to make
     #[arg(long, value_enum)]
     format: Format,
-    /// What to write
+    /// Where it goes
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 }

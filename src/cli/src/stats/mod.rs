@@ -18,8 +18,10 @@ use crate::{parallel, progress};
 /// Show where the time went; a trace from `run --profile` adds device times
 #[derive(clap::Args)]
 pub struct Args {
+    /// The traces
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Do not shorten long tables in text
