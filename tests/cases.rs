@@ -5,16 +5,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use cltap_hazards::{Checker, Severity};
-use cltap_test_support::{Case, Plain, Ran, cases, program};
+use cltap_test_support::{
+    Case, Plain, Ran, WINE_CRASH, cases, program, windows_path, windows_program,
+};
 use cltap_trace::{Reader, Trace};
 use libtest_mimic::{Arguments, Trial};
 
 /// A program that should hang has shown enough of it after this long.
 const HANG: Duration = Duration::from_millis(700);
 
-fn assert_outcome(ran: &Ran, expected: Plain) {
+fn assert_outcome(case: &Case, ran: &Ran, expected: Plain) {
     let as_expected = match expected {
         Plain::Exits(status) => ran.status == Some(status),
+        Plain::Crashes if case.is_for_windows() => ran.status == Some(WINE_CRASH),
         Plain::Crashes => ran.status > Some(128),
         // `--on-stall kill` gives 124.
         Plain::Hangs => matches!(ran.status, None | Some(124)),
@@ -23,21 +26,34 @@ fn assert_outcome(ran: &Ran, expected: Plain) {
     assert!(as_expected, "expected {expected:?}: {ran}");
 }
 
+fn executable(case: &Case) -> String {
+    if case.is_for_windows() {
+        windows_path(windows_program(&case.program))
+    } else {
+        program(&case.program)
+    }
+}
+
 fn run(case: &Case) {
-    let (sandbox, executable) = (case.sandbox(), program(&case.program));
+    let (sandbox, executable) = (case.sandbox(), executable(case));
     let plain = case.outcome("plain").unwrap_or(Plain::Exits(0));
-    let untraced = || sandbox.command(&executable).args(case.words("args")).start();
+    let untraced = || sandbox.program(&executable).args(case.words("args")).start();
     match plain {
         Plain::Undefined => {}
-        Plain::Hangs => assert_outcome(&untraced().finish_within(HANG), plain),
-        _ => assert_outcome(&untraced().finish(), plain),
+        Plain::Hangs => assert_outcome(case, &untraced().finish_within(HANG), plain),
+        _ => assert_outcome(case, &untraced().finish(), plain),
     }
 
     let traced = sandbox.trace(
         &case.words("options").join(" "),
         &[vec![executable.as_str()], case.words("args")].concat(),
     );
-    assert_outcome(&traced, case.outcome("traced").unwrap_or(plain));
+    assert_outcome(case, &traced, case.outcome("traced").unwrap_or(plain));
+    if case.is_for_windows() {
+        // Wine takes its own `opencl.dll` at the least excuse, and says nothing.
+        let recorded = sandbox.traces().iter().any(|trace| !sandbox.calls(trace).is_empty());
+        assert!(recorded, "the library was not loaded: {traced}");
+    }
     let (found, expected) = (sandbox.findings(), case.list("finds"));
     for finding in &expected {
         let (severity, id) = finding.split_once(':').unwrap();

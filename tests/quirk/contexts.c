@@ -13,6 +13,12 @@ struct context {
 static struct table contexts;
 
 static bool is_for_sharing(cl_context_properties name) {
+    if (has_bug(NO_SHARING))
+        return false;
+#ifdef _WIN32
+    if (name == CL_CONTEXT_D3D10_DEVICE_KHR || name == CL_CONTEXT_D3D11_DEVICE_KHR)
+        return true;
+#endif
     return (name >= CL_GL_CONTEXT_KHR && name <= CL_CGL_SHAREGROUP_KHR) ||
            (name >= CL_CONTEXT_ADAPTER_D3D9_KHR && name <= CL_CONTEXT_ADAPTER_DXVA_KHR) ||
            name == CL_CONTEXT_INTEROP_USER_SYNC;

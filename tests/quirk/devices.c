@@ -3,8 +3,16 @@
 
 static const cl_name_version added[] = {
     {CL_MAKE_VERSION(1, 0, 0), "cl_khr_gl_sharing"},
+#ifdef _WIN32
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_d3d10_sharing"},
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_d3d11_sharing"},
+#endif
     {CL_MAKE_VERSION(1, 0, 0), "cl_khr_dx9_media_sharing"},
 };
+
+static bool poses_as_gpu(void) {
+    return has_bug(GL_WRONG_DEVICE) || has_bug(D3D_WRONG_DEVICE);
+}
 
 static cl_int real_info(cl_platform_id platform, cl_device_id device, cl_uint name, size_t room,
                         void *out, size_t *size_ret) {
@@ -22,7 +30,7 @@ static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_u
     char *list = allocate(size + sizeof added);
     real_info(platform, device, name, size, list, NULL);
 
-    size_t count = has_bug(DX9_UNADVERTISED) ? 1 : COUNT(added);
+    size_t count = has_bug(NO_SHARING) ? 0 : COUNT(added) - has_bug(DX9_UNADVERTISED);
     if (name == CL_PLATFORM_EXTENSIONS || name == CL_DEVICE_EXTENSIONS) {
         for (size_t i = 0; i < count; i++)
             strcat(strcat(list, " "), added[i].name);
@@ -51,7 +59,7 @@ static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info na
 
     if (name == CL_DEVICE_EXTENSIONS || name == CL_DEVICE_EXTENSIONS_WITH_VERSION)
         return list_extensions(NULL, device, name, room, out, size_ret);
-    if (has_bug(GL_WRONG_DEVICE)) {
+    if (poses_as_gpu()) {
         switch (name) {
         case CL_DEVICE_NAME:
             return answer(model, sizeof model, room, out, size_ret);
@@ -68,7 +76,7 @@ static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info na
 
 /* A device that poses as a GPU must also be found as one. */
 cl_device_type real_device_type(cl_device_type type) {
-    return has_bug(GL_WRONG_DEVICE) && (type & CL_DEVICE_TYPE_GPU) ? CL_DEVICE_TYPE_ALL : type;
+    return poses_as_gpu() && (type & CL_DEVICE_TYPE_GPU) ? CL_DEVICE_TYPE_ALL : type;
 }
 
 static cl_int CL_API_CALL get_devices(cl_platform_id platform, cl_device_type type, cl_uint room,

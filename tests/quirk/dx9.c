@@ -1,27 +1,5 @@
-/* cl_khr_dx9_media_sharing, on the stand-in surfaces of surface.h. */
+/* cl_khr_dx9_media_sharing. Each system's surfaces.c reaches the pixels. */
 #include "quirk.h"
-
-static const size_t origin[3];
-
-static cl_int copy_in(cl_command_queue queue, const struct shared *object, cl_event *last) {
-    cl_event copy = NULL;
-    cl_int error =
-        real.clEnqueueWriteImage(queue, object->mem, CL_FALSE, origin, object->region,
-                                 object->dx9.pitch, 0, object->dx9.pixels, 1, last, &copy);
-    advance(last, copy);
-    return error;
-}
-
-static cl_int copy_out(cl_command_queue queue, const struct shared *object, cl_event *last) {
-    if (object->flags & CL_MEM_READ_ONLY)
-        return CL_SUCCESS;
-    cl_event copy = NULL;
-    cl_int error =
-        real.clEnqueueReadImage(queue, object->mem, CL_FALSE, origin, object->region,
-                                object->dx9.pitch, 0, object->dx9.pixels, 1, last, &copy);
-    advance(last, copy);
-    return error;
-}
 
 static const struct graphics_api dx9_api = {
     .acquire_command = CL_COMMAND_ACQUIRE_DX9_MEDIA_SURFACES_KHR,
@@ -29,30 +7,13 @@ static const struct graphics_api dx9_api = {
     .not_shared = CL_INVALID_MEM_OBJECT,
     .already_acquired = CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR,
     .not_acquired = CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR,
-    .copy_in = copy_in,
-    .copy_out = copy_out,
+    .copy_in = copy_from_surface,
+    .copy_out = copy_to_surface,
 };
 
-/* Fills in the size and place of the object's plane; false if the surface has no such plane. */
-static bool describe_plane(struct shared *object, cl_image_format *format) {
-    const struct surface *surface = object->dx9.info.resource;
-    bool is_planar = surface->format == SURFACE_NV12, is_chroma = object->dx9.plane == 1;
-    if (object->dx9.plane > (is_planar ? 1u : 0u))
-        return false;
-    format->image_channel_order = is_chroma ? CL_RG : is_planar ? CL_R : CL_RGBA;
-    format->image_channel_data_type =
-        surface->format == SURFACE_A32B32G32R32F ? CL_FLOAT : CL_UNORM_INT8;
-    object->region[0] = is_chroma ? surface->width / 2 : surface->width;
-    object->region[1] = is_chroma ? surface->height / 2 : surface->height;
-    object->region[2] = 1;
-    object->dx9.pitch = surface->pitch;
-    object->dx9.pixels = surface->pixels + (is_chroma ? surface->pitch * surface->height : 0);
-    return true;
-}
-
 /* The stale-address bug: a list of wrapped surfaces, by plane, that nothing ever leaves. */
-static bool was_ever_wrapped(struct surface *surface, cl_uint plane) {
-    static struct table wrapped[2];
+static bool was_ever_wrapped(void *surface, cl_uint plane) {
+    static struct table wrapped[3];
     if (table_get(&wrapped[plane], surface))
         return true;
     table_put(&wrapped[plane], surface, surface);
@@ -71,11 +32,12 @@ static cl_mem CL_API_CALL create_from_surface(cl_context context, cl_mem_flags f
         !context_has_property(context, property))
         return fail(CL_INVALID_OPERATION, errcode_ret);
     const struct surface_info *info = surface_info;
-    if (!info || !info->resource)
+    if (!info || !info->resource || has_bug(REFUSE_RESOURCES))
         return fail(CL_INVALID_DX9_MEDIA_SURFACE_KHR, errcode_ret);
 
     struct shared object = {.api = &dx9_api,
                             .flags = flags,
+                            .image_type = CL_MEM_OBJECT_IMAGE2D,
                             .dx9 = {.adapter_type = adapter_type, .info = *info, .plane = plane}};
     cl_image_format format;
     if (!describe_plane(&object, &format))
@@ -93,6 +55,8 @@ static cl_int CL_API_CALL get_devices(cl_platform_id platform, cl_uint adapter_c
         (set != CL_PREFERRED_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR &&
          set != CL_ALL_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR))
         return CL_INVALID_VALUE;
+    if (has_bug(D3D_NO_DEVICE))
+        return CL_DEVICE_NOT_FOUND;
     return real.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
 }
 

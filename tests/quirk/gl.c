@@ -37,8 +37,10 @@ static cl_mem CL_API_CALL create_from_texture(cl_context context, cl_mem_flags f
                                               cl_int *errcode_ret) {
     if (!context_has_property(context, CL_GL_CONTEXT_KHR))
         return fail(CL_INVALID_CONTEXT, errcode_ret);
-    struct shared object = {
-        .api = &gl_api, .flags = flags, .gl = {.name = name, .target = target, .level = level}};
+    struct shared object = {.api = &gl_api,
+                            .flags = flags,
+                            .image_type = CL_MEM_OBJECT_IMAGE2D,
+                            .gl = {.name = name, .target = target, .level = level}};
     cl_image_format format;
     if (!describe_gl_texture(&object, &format))
         return fail(CL_INVALID_GL_OBJECT, errcode_ret);

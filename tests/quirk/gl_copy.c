@@ -133,22 +133,10 @@ static cl_int copy_in(cl_command_queue queue, const struct shared *object, cl_ev
         if (delivery->object.mem == object->mem)
             return CL_SUCCESS; /* The mirror is newer than the GL object. */
 
-    cl_int error;
     void *bytes = allocate(object->gl.size);
     read_gl(object, bytes);
-    cl_mem staging = real.clCreateBuffer(queue_context(queue), CL_MEM_COPY_HOST_PTR,
-                                         object->gl.size, bytes, &error);
+    cl_int error = upload(queue, object, bytes, object->gl.size, last);
     free(bytes);
-    if (error)
-        return error;
-    cl_event copy = NULL;
-    error = object->gl.target
-                ? real.clEnqueueCopyBufferToImage(queue, staging, object->mem, 0, origin,
-                                                  object->region, 1, last, &copy)
-                : real.clEnqueueCopyBuffer(queue, staging, object->mem, 0, 0, object->gl.size, 1,
-                                           last, &copy);
-    real.clReleaseMemObject(staging);
-    advance(last, copy);
     return error;
 }
 

@@ -1,8 +1,6 @@
 /* The entry point: loads the real driver and takes over its dispatch table. */
 #include "quirk.h"
 
-typedef void *(CL_API_CALL *look_up_fn)(const char *);
-
 cl_icd_dispatch real;
 
 static cl_platform_id platform;
@@ -20,29 +18,30 @@ static bool is_opencl_3(void) {
     return strncmp(version, "OpenCL 3", strlen("OpenCL 3")) == 0;
 }
 
+static void patch_sharing(cl_icd_dispatch *live) {
+    patch_dx9(live);
+    patch_gl(live);
+#ifdef _WIN32
+    patch_D3D10(live);
+    patch_D3D11(live);
+#endif
+}
+
 static void start(void) {
     read_bugs();
     stay_loaded(); /* The real driver's table is about to point here. */
 
-    const char *driver = getenv("QUIRK_DRIVER");
-    if (!driver)
-        driver = "libpocl.so.2";
-    look_up_fn look_up = library_symbol(driver, "clGetExtensionFunctionAddress");
-    clIcdGetPlatformIDsKHR_fn list_platforms = look_up("clIcdGetPlatformIDsKHR");
-    if (!list_platforms || list_platforms(1, &platform, NULL) != CL_SUCCESS || !platform)
-        die("the real driver has no platform", driver);
-
+    platform = open_real_driver(getenv("QUIRK_DRIVER"));
     cl_icd_dispatch *live = *(cl_icd_dispatch **)platform;
-    make_writable(live, sizeof *live);
     keep_events(live);
     real = *live;
     live->clGetExtensionFunctionAddress = get_address;
     live->clGetExtensionFunctionAddressForPlatform = get_address_for_platform;
     patch_contexts(live);
     patch_devices(live);
-    patch_dx9(live);
     patch_events(live);
-    patch_gl(live);
+    if (!has_bug(NO_SHARING))
+        patch_sharing(live);
     patch_images(live, is_opencl_3());
     patch_kernels(live);
     patch_maps(live);
@@ -82,7 +81,9 @@ static void *CL_API_CALL get_address(const char *name) {
     void *function = dx9_extension_function(name);
     if (!function)
         function = gl_extension_function(name);
-    return function ? function : real.clGetExtensionFunctionAddressForPlatform(platform, name);
+    if (function && !has_bug(NO_SHARING))
+        return function;
+    return real.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
 EXPORT void *CL_API_CALL clGetExtensionFunctionAddress(const char *name) {

@@ -29,6 +29,8 @@ extern cl_icd_dispatch real;
 void keep_events(cl_icd_dispatch *live);
 void patch_contexts(cl_icd_dispatch *live);
 void patch_devices(cl_icd_dispatch *live);
+void patch_D3D10(cl_icd_dispatch *live);
+void patch_D3D11(cl_icd_dispatch *live);
 void patch_dx9(cl_icd_dispatch *live);
 void patch_events(cl_icd_dispatch *live);
 void patch_gl(cl_icd_dispatch *live);
@@ -49,6 +51,10 @@ enum bug {
     THREAD_CRASH,
     GL_NO_DEVICE,
     GL_WRONG_DEVICE,
+    D3D_NO_DEVICE,
+    D3D_WRONG_DEVICE,
+    NO_SHARING,
+    REFUSE_RESOURCES,
     DX9_UNADVERTISED,
     DX9_ADAPTER_CRASH,
     PITCH_CREATE,
@@ -78,12 +84,14 @@ size_t padded_width(size_t pixels);
 bool pads_format(cl_image_format format);
 void crash(void);
 
-/* os.c */
-void *library_symbol(const char *library, const char *name);
+/* Each system's own. The platform's dispatch table is writable; a null library is the default. */
+cl_platform_id open_real_driver(const char *library);
 void *gl_function(const char *name);
 void stay_loaded(void);
+/* The bytes are never freed, and the next one after them faults. */
 void *allocate_before_guard_page(size_t size);
-void make_writable(void *start, size_t size);
+
+/* threads.c */
 void run_once(void (*function)(void));
 void start_thread(void *(*function)(void *), void *argument);
 unsigned long thread_id(void);
@@ -136,11 +144,13 @@ struct graphics_api {
     /* Each enqueues a copy that waits for *last, and makes that copy the new *last. */
     cl_int (*copy_in)(cl_command_queue queue, const struct shared *object, cl_event *last);
     cl_int (*copy_out)(cl_command_queue queue, const struct shared *object, cl_event *last);
+    void (*close)(const struct shared *object); /* At the last release, unless it is null. */
 };
 struct shared {
     const struct graphics_api *api;
     cl_mem mem;
     cl_mem_flags flags;
+    cl_mem_object_type image_type; /* 0 for a buffer. */
     size_t region[3];
     unsigned long creator;
     atomic_int references;
@@ -158,9 +168,17 @@ struct shared {
         cl_GLint level;
         size_t size;
     } gl;
+    struct {
+        void *resource;
+        unsigned index;
+        size_t size;
+        bool (*move)(const struct shared *object, bool writes, void *bytes);
+    } d3d;
 };
 cl_mem share(cl_context context, const struct shared *object, const cl_image_format *format,
              cl_int *errcode_ret);
+cl_int upload(cl_command_queue queue, const struct shared *object, void *bytes, size_t size,
+              cl_event *last);
 struct shared *find_shared(cl_mem mem, const struct graphics_api *api);
 cl_int set_acquired(const struct graphics_api *api, bool acquire, cl_command_queue queue,
                     cl_uint count, const cl_mem *mems, cl_uint wait_count, const cl_event *waits,
@@ -169,6 +187,15 @@ cl_int set_acquired(const struct graphics_api *api, bool acquire, cl_command_que
 /* dx9.c and gl.c: an extension function by name, or null. */
 void *dx9_extension_function(const char *name);
 void *gl_extension_function(const char *name);
+
+/* surfaces.c. The first fills in the object's size; false if the surface has no such plane. */
+bool describe_plane(struct shared *object, cl_image_format *format);
+cl_int copy_from_surface(cl_command_queue queue, const struct shared *object, cl_event *last);
+cl_int copy_to_surface(cl_command_queue queue, const struct shared *object, cl_event *last);
+
+/* windows/copies.c */
+cl_int copy_from_direct3d(cl_command_queue queue, const struct shared *object, cl_event *last);
+cl_int copy_to_direct3d(cl_command_queue queue, const struct shared *object, cl_event *last);
 
 /* gl_copy.c */
 extern const struct graphics_api gl_api;

@@ -10,17 +10,19 @@ struct shared *find_shared(cl_mem mem, const struct graphics_api *api) {
     return object && object->api == api ? object : NULL;
 }
 
-/* Creates the plain object behind a shared one: an image, or a buffer if `format` is null. */
+/* Creates the plain object behind a shared one. A buffer needs no format. */
 cl_mem share(cl_context context, const struct shared *object, const cl_image_format *format,
              cl_int *errcode_ret) {
     if (object->flags & ~(cl_mem_flags)(CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))
         return fail(CL_INVALID_VALUE, errcode_ret);
-    cl_image_desc desc = {.image_type = CL_MEM_OBJECT_IMAGE2D,
+    cl_image_desc desc = {.image_type = object->image_type,
                           .image_width = object->region[0],
-                          .image_height = object->region[1]};
+                          .image_height = object->region[1],
+                          .image_depth = object->region[2]};
     cl_mem mem =
-        format ? real.clCreateImage(context, object->flags, format, &desc, NULL, errcode_ret)
-               : real.clCreateBuffer(context, object->flags, object->region[0], NULL, errcode_ret);
+        object->image_type
+            ? real.clCreateImage(context, object->flags, format, &desc, NULL, errcode_ret)
+            : real.clCreateBuffer(context, object->flags, object->region[0], NULL, errcode_ret);
     if (mem) {
         struct shared *record = duplicate(object, sizeof *object);
         record->mem = mem;
@@ -29,6 +31,25 @@ cl_mem share(cl_context context, const struct shared *object, const cl_image_for
         table_put(&objects, mem, record);
     }
     return mem;
+}
+
+/* Enqueues a copy of the bytes, which the caller may free at once, behind *last. */
+cl_int upload(cl_command_queue queue, const struct shared *object, void *bytes, size_t size,
+              cl_event *last) {
+    static const size_t origin[3];
+    cl_int error;
+    cl_mem staging =
+        real.clCreateBuffer(queue_context(queue), CL_MEM_COPY_HOST_PTR, size, bytes, &error);
+    if (error)
+        return error;
+    cl_event copy = NULL;
+    error = object->image_type
+                ? real.clEnqueueCopyBufferToImage(queue, staging, object->mem, 0, origin,
+                                                  object->region, 1, last, &copy)
+                : real.clEnqueueCopyBuffer(queue, staging, object->mem, 0, 0, size, 1, last, &copy);
+    real.clReleaseMemObject(staging);
+    advance(last, copy);
+    return error;
 }
 
 static cl_int check_states(const struct graphics_api *api, bool acquire, cl_uint count,
@@ -86,6 +107,8 @@ static cl_int CL_API_CALL release_mem(cl_mem mem) {
     if (object && --object->references == 0) {
         if (has_bug(CROSS_THREAD_CRASH) && object->creator != thread_id())
             crash();
+        if (object->api->close)
+            object->api->close(object);
         free(table_take(&objects, mem));
     }
     return has_bug(ZOMBIE_MEMORY) ? CL_SUCCESS : real.clReleaseMemObject(mem);

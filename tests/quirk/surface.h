@@ -1,4 +1,4 @@
-/* Stand-ins for Direct3D 9 objects, shared by the quirk driver and the test programs. */
+/* Linux's stand-ins for Direct3D 9 objects, shared by the quirk driver and the test programs. */
 #ifndef QUIRK_SURFACE_H
 #define QUIRK_SURFACE_H
 
@@ -35,7 +35,7 @@ struct surface {
 
 /* Laid out as cl_dx9_surface_info_khr, which the Khronos header declares on Windows alone. */
 struct surface_info {
-    struct surface *resource;
+    IDirect3DSurface9 *resource;
     void *shared_handle;
 };
 

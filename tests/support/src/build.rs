@@ -33,7 +33,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 /// A file that `make` writes, once for all tests until one of `sources` or a C header changes.
 pub fn built(name: &str, sources: &[PathBuf], make: impl FnOnce(&Path)) -> String {
     static HEADERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-        let files = ["tests/programs", "tests/quirk"]
+        let files = ["tests/loader", "tests/programs", "tests/quirk"]
             .into_iter()
             .flat_map(|folder| files_under(&repository().join(folder)));
         files.filter(|path| path.extension().is_some_and(|extension| extension == "h")).collect()
@@ -52,27 +52,50 @@ pub fn built(name: &str, sources: &[PathBuf], make: impl FnOnce(&Path)) -> Strin
     path.to_str().unwrap().into()
 }
 
-fn compile(name: &str, sources: &[PathBuf], flags: &str) -> String {
-    built(name, sources, |output| {
-        let mut cc = Command::new("cc");
+pub fn compile_with(compiler: &str, name: &str, sources: &[PathBuf], flags: &str) -> String {
+    built(name, sources, |draft| {
+        // A DLL carries its file's name, which programs that link it then import.
+        let folder = tempfile::tempdir_in(draft.parent().unwrap()).unwrap();
+        let output = folder.path().join(Path::new(name).file_name().unwrap());
+        let mut cc = Command::new(compiler);
         cc.args(["-std=c11", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o"])
-            .arg(output)
+            .arg(&output)
             .args(sources);
-        let result = cc.args(flags.split_whitespace()).output().expect("cc is installed");
+        let result = cc.args(flags.split_whitespace()).output();
+        let result = result.unwrap_or_else(|error| panic!("{compiler}: {error}"));
         assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+        fs::rename(output, draft).unwrap();
     })
+}
+
+pub fn source_of(program: &str) -> PathBuf {
+    repository().join(format!("tests/programs/{program}.c"))
+}
+
+/// What a program's `// libs:` line asks for.
+pub fn libraries_of(program: &str) -> String {
+    let text = fs::read_to_string(source_of(program));
+    let text = text.unwrap_or_else(|error| panic!("{program}: {error}"));
+    text.lines().find_map(|line| line.strip_prefix("// libs:")).unwrap_or_default().into()
 }
 
 /// The executable of `tests/programs/NAME.c`, such as `legal/user_event_gate`.
 pub fn program(name: &str) -> String {
-    let source = repository().join(format!("tests/programs/{name}.c"));
-    let text = fs::read_to_string(&source).unwrap_or_else(|error| panic!("{name}: {error}"));
-    let libraries = text.lines().find_map(|line| line.strip_prefix("// libs:")).unwrap_or_default();
-    compile(name, &[source], &format!("{libraries} -lOpenCL -lpthread -ldl"))
+    let flags = format!("{} -lOpenCL -lpthread -ldl", libraries_of(name));
+    compile_with("cc", name, &[source_of(name)], &flags)
+}
+
+/// The quirk driver's C files for `linux` or `windows`.
+pub fn quirk_sources(system: &str) -> Vec<PathBuf> {
+    let root = repository().join("tests/quirk");
+    let mut sources = files_under(&root);
+    sources.retain(|path| {
+        path.extension().is_some_and(|extension| extension == "c")
+            && path.parent().is_some_and(|folder| folder == root || folder.ends_with(system))
+    });
+    sources
 }
 
 pub fn quirk_driver() -> String {
-    let mut sources = files_under(&repository().join("tests/quirk"));
-    sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
-    compile("libquirk.so", &sources, "-shared -fPIC -ldl -lpthread")
+    compile_with("cc", "libquirk.so", &quirk_sources("linux"), "-shared -fPIC -ldl -lpthread")
 }

@@ -47,8 +47,17 @@ impl Case {
         })
     }
 
+    pub fn is_for_windows(&self) -> bool {
+        self.program.starts_with("windows/")
+    }
+
     pub fn sandbox(&self) -> Sandbox {
-        let sandbox = self.all("quirk").next().map_or_else(Sandbox::pocl, Sandbox::quirk);
+        let bugs = self.all("quirk").next();
+        let sandbox = if self.is_for_windows() {
+            Sandbox::wine(bugs.unwrap_or("no-sharing"))
+        } else {
+            bugs.map_or_else(Sandbox::pocl, Sandbox::quirk)
+        };
         self.all("toml").for_each(|line| sandbox.write("cltap.toml", line.replace("\\n", "\n")));
         self.all("env")
             .map(|pair| pair.split_once('=').unwrap())

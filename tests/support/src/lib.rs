@@ -6,6 +6,7 @@ mod job;
 mod real;
 mod sandbox;
 mod script;
+mod wine;
 
 pub use build::{POCL, built, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
@@ -14,3 +15,7 @@ pub use real::{piglit_folder, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
 pub use script::Script;
 pub use serde_json::{Value, json};
+pub use wine::{
+    WINE_CRASH, cltap_exe, compile_for_windows, drive_c, windows_loader, windows_path,
+    windows_program,
+};

@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::build::{POCL, quirk_driver, target};
+use crate::wine::Claim;
 use crate::{Job, Ran};
 
 /// The values of `--via`.
@@ -15,12 +16,14 @@ pub const MODES: [&str; 5] = ["auto", "layer", "icd", "preload", "dropin"];
 pub struct Sandbox {
     folder: tempfile::TempDir,
     variables: Vec<(String, String)>,
+    pub(crate) claim: Option<Claim>,
 }
 
 impl Sandbox {
     /// With only these drivers registered, in `vendors/`.
     pub fn with_drivers(libraries: &[&str]) -> Sandbox {
-        let sandbox = Sandbox { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        let sandbox =
+            Sandbox { folder: tempfile::tempdir().unwrap(), variables: Vec::new(), claim: None };
         fs::create_dir(sandbox.path("vendors")).unwrap();
         for (index, library) in libraries.iter().enumerate() {
             sandbox.write(&format!("vendors/{index}.icd"), format!("{library}\n"));
@@ -74,6 +77,11 @@ impl Sandbox {
         Job(command).envs(self.variables.clone())
     }
 
+    /// A program of the sandbox's system.
+    pub fn program(&self, program: &str) -> Job {
+        if self.claim.is_some() { self.windows(program) } else { self.command(program) }
+    }
+
     /// A shell script, in which `$CLTAP` is the command.
     pub fn shell(&self, script: &str) -> Job {
         self.command("sh").args(["-c", script])
@@ -84,9 +92,10 @@ impl Sandbox {
         self.command(target().join("cltap").to_str().unwrap()).args(words.split_whitespace())
     }
 
-    /// `cltap run -o t.cltap OPTIONS -- COMMAND`.
+    /// `cltap run -o t.cltap OPTIONS -- COMMAND`, which under Wine is `cltap.exe`.
     pub fn trace(&self, options: &str, command: &[&str]) -> Ran {
-        self.cltap(&format!("run -o t.cltap {options} --")).args(command).run()
+        let cltap = if self.claim.is_some() { Sandbox::cltap_exe } else { Sandbox::cltap };
+        cltap(self, &format!("run -o t.cltap {options} --")).args(command).run()
     }
 
     /// `dump --format jsonl`; `trace` may be followed by filters.

@@ -1,0 +1,2 @@
+#define D3D 10
+#include "d3d.h"

@@ -1,0 +1,2 @@
+#define D3D 11
+#include "d3d.h"
