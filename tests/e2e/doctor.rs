@@ -52,7 +52,15 @@ fn finds_wrong_pitches_on_just_the_routes_that_have_them() {
         ],
     ];
     for (bugs, sound) in [(routes[0], routes[1]), (routes[1], routes[0])] {
-        let report = examine(&Sandbox::quirk(&bugs.map(|bug| bug.0).join(",")), "");
+        let has_slices = bugs == routes[1];
+        let more = if has_slices { ",pitch-slices" } else { "" };
+        let report = examine(&Sandbox::quirk(&(bugs.map(|bug| bug.0).join(",") + more)), "");
+        if has_slices {
+            let detail = "100×11×3 RGBA8: slices lie 4,444 bytes apart, not 4,848";
+            assert_bug(&report, "image-use-host", detail, "pitch-safe-copy");
+        } else {
+            assert!(with_result(&report, "ok").contains("image-use-host"));
+        }
         for (_, probe) in bugs {
             let detail = "960×16 RGBA8: rows lie 4,096 bytes apart, not 3,840";
             assert_bug(&report, probe, detail, "pitch-safe-copy");

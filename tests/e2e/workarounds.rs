@@ -160,8 +160,8 @@ fn device_filter_picks_a_platform_in_every_mode() {
 fn a_file_in_the_working_folder_cannot_change_code_unasked() {
     let (sandbox, executable) = (Sandbox::pocl(), program("fixes/kernel_changes"));
     let by_hand = shipping_variables(&sandbox, "");
-    sandbox
-        .write("eight.cl", "kernel void answer(global int *data) { data[get_global_id(0)] = 8; }");
+    let eight = "\u{feff}kernel void answer(global int *data) { data[get_global_id(0)] = 8; }";
+    sandbox.write("eight.cl", eight.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     sandbox.write(
         "cltap.toml",
         "\u{feff}fix = ['replace-source', 'build-options']\r\n\

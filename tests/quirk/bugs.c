@@ -17,6 +17,7 @@ static const char *const names[BUG_COUNT] = {
     [DX9_UNADVERTISED] = "dx9-unadvertised",
     [DX9_ADAPTER_CRASH] = "dx9-adapter-crash",
     [PITCH_CREATE] = "pitch-create",
+    [PITCH_SLICES] = "pitch-slices",
     [PITCH_WRITE] = "pitch-write",
     [PITCH_READ] = "pitch-read",
     [PITCH_MAP] = "pitch-map",

@@ -61,6 +61,11 @@ static cl_mem spoil(cl_mem image, cl_context context, cl_mem_flags flags,
 static cl_mem CL_API_CALL create_image(cl_context context, cl_mem_flags flags,
                                        const cl_image_format *format, const cl_image_desc *desc,
                                        void *host, cl_int *errcode_ret) {
+    if (has_bug(PITCH_SLICES) && (flags & CL_MEM_USE_HOST_PTR) && desc) {
+        cl_image_desc unpadded = *desc;
+        unpadded.image_slice_pitch = 0;
+        return real.clCreateImage(context, flags, format, &unpadded, host, errcode_ret);
+    }
     cl_mem image = real.clCreateImage(context, flags, format, desc, host, errcode_ret);
     return spoil(image, context, flags, format, desc, host);
 }
@@ -93,7 +98,7 @@ static cl_mem CL_API_CALL create_3d(cl_context context, cl_mem_flags flags,
 }
 
 void patch_images(cl_icd_dispatch *live, bool is_opencl_3) {
-    if (!has_bug(PITCH_CREATE))
+    if (!has_bug(PITCH_CREATE) && !has_bug(PITCH_SLICES))
         return;
     live->clCreateImage = create_image;
     live->clCreateImage2D = create_2d;

@@ -24,6 +24,7 @@ use cltap_api::{Function, Kind, id};
 use cltap_config::sections::{self, Replacement};
 use cltap_trace::Memory;
 use dashmap::DashMap;
+use encoding_rs::{Encoding, UTF_8};
 use memchr::memmem;
 
 use super::support::{cannot_apply, handles, queries};
@@ -89,9 +90,10 @@ impl ReplaceSource {
             match &entry.replacement {
                 _ if found.is_empty() => {}
                 Replacement::File(path) => match std::fs::read(path) {
-                    Ok(text) => {
-                        source = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).into()
+                    Ok(text) if Encoding::for_bom(&text).is_some() => {
+                        source = UTF_8.decode(&text).0.as_bytes().into()
                     }
+                    Ok(text) => source = text,
                     Err(error) => {
                         let reason = format!("cannot read {}: {error}", path.display());
                         cannot_apply(call, "replace-source", &reason);

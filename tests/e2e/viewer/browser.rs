@@ -6,7 +6,7 @@ use std::time::Duration;
 use cltap_test_support::{Sandbox, program, real_program, repository};
 
 /// Each trace's name, the quirk driver's bugs, `cltap run`'s options, and its program with arguments.
-const TRACES: [[&str; 4]; 9] = [
+const TRACES: [[&str; 4]; 10] = [
     ["1a", "cross-thread-crash", "", "field/1a_release_on_another_thread other-thread"],
     ["1b", "stale-address", "", "field/1b_surface_address_reused"],
     [
@@ -17,6 +17,7 @@ const TRACES: [[&str; 4]; 9] = [
     ],
     ["5a", "pitch-create", "--capture", "field/5a_image_rows_shifted read"],
     ["picture", "pitch-create", "--capture", "scenes/viewer picture"],
+    ["volume", "pitch-slices", "--capture", "scenes/viewer volume"],
     ["markup", "", "--capture", "scenes/viewer markup"],
     ["long", "zombie-memory", "--stall 1000", "scenes/long_run ends"],
     ["ffmpeg", "", "--capture --profile", "ffmpeg"],

@@ -72,8 +72,8 @@ fn odd_questions_get_an_answer_or_a_reason() {
         "captures?seq=N",
         "bytes?source=mem#1/1&offset=N&length=65535",
         "bytes?source=mem#1/rN&offset=0&length=1",
-        "pixel?source=mem#1/1&x=N&y=N&slice=0&wanted=N&held=N",
-        "pixel?source=mem#1/1&x=9&y=9&slice=0&wanted=N&held=1",
+        "pixel?source=mem#1/1&x=N&y=N&slice=0&way=read&given_row=N&given_slice=N&used_row=N&used_slice=N",
+        "pixel?source=mem#1/1&x=9&y=9&slice=0&way=written&given_row=1&given_slice=N&used_row=N&used_slice=1",
         "picture?source=mem#1/1&x=N&y=0&slice=0&width=2&height=2&step=N&channels=Q&low=N&high=N",
     ];
     for number in ["0", "1", "4294967295", "18446744073709551615", "-1", "x", ""] {

@@ -1,5 +1,6 @@
 /* Things for the viewer to show.
  * picture: a test card goes to an image and back, and a kernel doubles a buffer that is then mapped.
+ * volume:  a 3D image is made from padded slices, and read back.
  * markup:  a source, a build log and a kernel's name hold HTML.
  * live:    makes a mistake once the file `go` exists, and ends once `end` does. */
 #include "../image.h"
@@ -49,6 +50,19 @@ static void picture(void) {
     CHECK(clReleaseMemObject(buffer));
 }
 
+static void volume(void) {
+    enum { SIDE = 64, PADDED = SIDE + 8, DEPTH = 4 };
+    static cl_uint sent[DEPTH * PADDED * SIDE], received[DEPTH * SIDE * SIDE];
+    for (cl_uint at = 0; at < DEPTH * PADDED * SIDE; at++)
+        sent[at] = at * 2654435761u;
+    cl_image_desc desc = {CL_MEM_OBJECT_IMAGE3D, SIDE, SIDE, DEPTH, .image_row_pitch = SIDE * 4,
+                          .image_slice_pitch = PADDED * SIDE * 4};
+    cl_mem image = CREATE(clCreateImage, context, CL_MEM_USE_HOST_PTR, &rgba8, &desc, sent);
+    CHECK(clEnqueueReadImage(queue, image, CL_TRUE, zero_origin, (size_t[]){SIDE, SIDE, DEPTH}, 0,
+                             0, received, 0, NULL, NULL));
+    CHECK(clReleaseMemObject(image));
+}
+
 static void markup(void) {
 #define MARKUP "</pre><img id=injected src=x><script>document.title=1</script>"
     const char *source = "kernel void k(void) {}\n#error " MARKUP "\n";
@@ -74,8 +88,8 @@ static void live(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "picture markup live");
+    read_mode(argc, argv, "picture volume markup live");
     set_up();
-    mode_is("picture") ? picture() : mode_is("markup") ? markup() : live();
+    mode_is("picture") ? picture() : mode_is("volume") ? volume() : mode_is("markup") ? markup() : live();
     tear_down();
 }

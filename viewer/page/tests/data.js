@@ -27,6 +27,15 @@ testOn("5a", "the fitted pitch puts every pixel back", async (page) => {
   await sees(page, "figcaption", "pixels differ");
 });
 
+testOn("volume", "the slice pitch puts every slice back", async (page) => {
+  await page.getByText("See the pixels").click();
+  await sees(page, "figcaption", "Difference: 12,288 of 16,384 pixels differ");
+  await press(page, "Snap to 16,384");
+  await sees(page, "figcaption", "Difference: no pixel differs");
+  await page.getByLabel("Slice pitch slider").fill("16388");
+  await sees(page, "figcaption", "pixels differ");
+});
+
 testOn("picture", "exact values, channels, buffers and a replay", async (page) => {
   await page.getByText("See the pixels").click();
   await sees(page, ".pixel", "A200200200128B200200200128");

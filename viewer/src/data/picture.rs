@@ -12,21 +12,52 @@ use super::format::Format;
 const MAX_VIEWPORT_PIXELS: u64 = 1 << 23;
 const NOT_A_NUMBER: [u8; 4] = [255, 0, 255, 255];
 
-/// Undoes a copy with the wrong row pitch: row y is looked for `y * wanted` bytes into memory
-/// in which the data's rows lie `held` bytes apart.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// The pitches that the program gave for a copy, and those that the driver used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pitches {
-    pub wanted: u64,
-    pub held: u64,
+    way: Way,
+    given_row: u64,
+    given_slice: u64,
+    used_row: u64,
+    used_slice: u64,
+}
+
+/// Whether the driver read or wrote with its pitches.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Way {
+    Read,
+    Written,
 }
 
 impl Pitches {
+    fn new(
+        way: Way,
+        [given_row, given_slice]: [u64; 2],
+        [used_row, used_slice]: [u64; 2],
+    ) -> Pitches {
+        Pitches { way, given_row, given_slice, used_row, used_slice }
+    }
+
     pub fn undoing(shift: &Shift) -> Pitches {
-        let (given, used) = (shift.given.row_pitch, shift.row_pitch);
-        match shift.side {
-            Side::UploadHost | Side::DownloadMem => Pitches { wanted: given, held: used },
-            Side::UploadMem | Side::DownloadHost => Pitches { wanted: used, held: given },
-        }
+        let is_read = matches!(shift.side, Side::UploadHost | Side::DownloadMem);
+        Pitches::new(
+            if is_read { Way::Read } else { Way::Written },
+            [shift.given.row_pitch, shift.given.slice_pitch],
+            [shift.row_pitch, shift.slice_pitch],
+        )
+    }
+
+    /// Where the copy put the byte that belongs at this column, row and slice.
+    #[inline]
+    fn locate(self, [column, y, z]: [u64; 3], depth: u64) -> Option<[u64; 3]> {
+        let (given, used) = ([self.given_row, self.given_slice], [self.used_row, self.used_slice]);
+        let (wanted, held) = if self.way == Way::Read { (given, used) } else { (used, given) };
+        let start = z.checked_mul(wanted[1])?.checked_add(y.checked_mul(wanted[0])?)?;
+        let position = start.checked_add(column)?;
+        let slice = position.checked_div(held[1]).unwrap_or(0).min(depth - 1);
+        let within = position - slice * held[1];
+        Some([within.checked_rem(held[0])?, within / held[0], slice])
     }
 }
 
@@ -72,7 +103,6 @@ impl Picture {
         let image =
             blob.layout.image.as_ref().context("this data is no image of a known format")?;
         let (size, format) = (image.size, image.format);
-        ensure!(pitches.is_none_or(|pitches| pitches.held > 0), "a pitch cannot be 0");
         Ok(Picture { blob, size, format, pitches })
     }
 
@@ -93,13 +123,10 @@ impl Picture {
         if x >= width || y >= height || z >= depth {
             return None;
         }
-        let (mut row, mut column) = (z * height + y, x * bytes);
-        if let Some(Pitches { wanted, held }) = self.pitches {
-            let position = row.checked_mul(wanted)?.checked_add(column)?;
-            (row, column) = (position / held, position % held);
-        }
-        let is_held = row < height * depth && column <= (width - 1) * bytes;
-        let start = is_held.then(|| (row * width * bytes + column) as usize)?;
+        let at = [x * bytes, y, z];
+        let [column, row, slice] = self.pitches.map_or(Some(at), |p| p.locate(at, depth))?;
+        let is_held = row < height && column <= (width - 1) * bytes;
+        let start = is_held.then(|| ((slice * height + row) * width * bytes + column) as usize)?;
         self.blob.bytes.get(start..start + bytes as usize)
     }
 
@@ -200,8 +227,13 @@ mod tests {
     use super::super::Layout;
     use super::*;
 
-    fn picture(bytes: &[u8], [width, height]: [u64; 2], pitches: Option<Pitches>) -> Picture {
-        let image = Image::new(CL_MEM_OBJECT_IMAGE2D, [CL_R, CL_UNORM_INT8], [width, height, 0, 0]);
+    fn picture(
+        bytes: &[u8],
+        [width, height, depth]: [u64; 3],
+        pitches: Option<Pitches>,
+    ) -> Picture {
+        let size = [width, height, depth, 0];
+        let image = Image::new(CL_MEM_OBJECT_IMAGE3D, [CL_R, CL_UNORM_INT8], size);
         let layout = Layout::new(bytes.len() as u64, Some(image), None);
         Picture::new(Arc::new(Blob { layout, bytes: bytes.into() }), pitches).unwrap()
     }
@@ -209,26 +241,29 @@ mod tests {
     #[test]
     fn the_right_pitch_undoes_a_copy_that_read_or_wrote_with_a_wrong_one() {
         let mut random = fastrand::Rng::with_seed(8);
-        for _ in 0..200 {
-            let (width, height) = (random.usize(4..40), random.usize(4..40));
-            let (pitch, size) = (width + random.usize(1..width), [width as u64, height as u64]);
-            let sent: Vec<u8> = (0..width * height).map(|_| random.u8(1..)).collect();
-            let (mut read, mut written) = (vec![0; sent.len()], vec![0; pitch * height]);
-            for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
-                read[y * width + x] = sent.get(y * pitch + x).copied().unwrap_or(0);
-                written[y * pitch + x] = sent[y * width + x];
+        for round in 0..300 {
+            let size @ [width, height, depth] =
+                [random.u64(4..40), random.u64(4..40), 1 + round % 3];
+            let row = width + if depth == 3 { 0 } else { random.u64(1..width) };
+            let (given, used) =
+                ([width, width * height], [row, row * height + random.u64(1..width)]);
+            let sent: Vec<u8> = (0..width * height * depth).map(|_| random.u8(1..)).collect();
+            let (mut read, mut written) = (sent.clone(), vec![0; (used[1] * depth) as usize]);
+            for (at, index) in (0..sent.len()).zip(0..) {
+                let (x, y, z) = (index % width, index / width % height, index / given[1]);
+                let wrong = (z * used[1] + y * used[0] + x) as usize;
+                read[at] = sent.get(wrong).copied().unwrap_or(0);
+                written[wrong] = sent[at];
             }
-            let (given, used, original) = (width as u64, pitch as u64, picture(&sent, size, None));
-            for (bytes, wanted, held) in
-                [(&read[..], given, used), (&written[..sent.len()], used, given)]
-            {
+            let original = picture(&sent, size, None);
+            for (bytes, way) in [(&read[..], Way::Read), (&written[..sent.len()], Way::Written)] {
                 let compare = |pitches| {
                     picture(bytes, size, pitches)
                         .survey(Some(&original), &original.default_look())
                         .unwrap()
                 };
                 assert!(compare(None).differing > 0);
-                let straight = compare(Some(Pitches { wanted, held }));
+                let straight = compare(Some(Pitches::new(way, given, used)));
                 assert!(straight.differing == 0 && straight.missing < straight.total * 3 / 4);
             }
         }

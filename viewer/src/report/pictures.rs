@@ -91,7 +91,7 @@ impl Viewer {
             figure(out, &result, Some(&original), &caption)?;
         }
         if let Some(pitches) = later.fitted {
-            let caption = format!("#{} with the wrong row pitch undone", later.seq);
+            let caption = format!("#{} with the wrong pitch undone", later.seq);
             figure(out, &open(later, Some(pitches))?, None, &caption)?;
         }
         Ok(())

@@ -51,8 +51,8 @@ struct Pixel {
 struct Pictures {
     source: Source,
     against: Option<Source>,
-    wanted: Option<u64>,
-    held: Option<u64>,
+    /// With it come the other fields of [`Pitches`].
+    way: Option<String>,
 }
 
 struct Query<'a>(&'a str);
@@ -64,8 +64,8 @@ impl Query<'_> {
     }
 
     fn pictures(&self, viewer: &Viewer) -> Result<(Picture, Option<Picture>)> {
-        let Pictures { source, against, wanted, held } = self.get()?;
-        let pitches = wanted.zip(held).map(|(wanted, held)| Pitches { wanted, held });
+        let Pictures { source, against, way } = self.get()?;
+        let pitches = way.map(|_| self.get::<Pitches>()).transpose()?;
         let other = against.map(|other| Picture::new(viewer.blob(other)?, None)).transpose()?;
         Ok((Picture::new(viewer.blob(source)?, pitches)?, other))
     }

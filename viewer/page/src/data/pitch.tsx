@@ -1,6 +1,5 @@
-// Undoes a copy that used the wrong row pitch.
+// Undoes a copy that used the wrong row pitch or slice pitch.
 
-import { useState } from "preact/hooks";
 import { count } from "../format";
 import { Choice, NumberField } from "../widgets";
 import type { ImageLayout, Pitches } from "./sources";
@@ -10,6 +9,31 @@ const WAYS = [
   ["written", "written"],
 ] as [string, string][];
 
+function Pitch(props: {
+  parts: string;
+  tight: number;
+  unit: number;
+  value: number;
+  onChange: (pitch: number) => void;
+}) {
+  const { parts, tight, unit, value } = props;
+  const set = (pitch: number) => props.onChange(Math.max(Math.round(pitch), 1));
+  return (
+    <div>
+      {parts}s <NumberField label={`${parts} pitch`} step={unit} value={value} onChange={set} />
+      <input
+        type="range"
+        aria-label={`${parts} pitch slider`}
+        min={Math.ceil(tight / unit / 2) * unit}
+        max={Math.max(tight * 2, value)}
+        step={unit}
+        value={value}
+        onInput={(event) => set(event.currentTarget.valueAsNumber)}
+      />
+    </div>
+  );
+}
+
 export function PitchControl(props: {
   image: ImageLayout;
   fitted?: Pitches | null;
@@ -17,52 +41,56 @@ export function PitchControl(props: {
   onChange: (pitches: Pitches | null) => void;
 }) {
   const { image, fitted, pitches, onChange } = props;
-  const unit = image.pixel_bytes;
-  const tight = image.size[0] * unit;
-  const [way, setWay] = useState("read");
-  const { wanted, held } = pitches ?? { wanted: tight, held: tight };
-  const [given, used] = way === "read" ? [wanted, held] : [held, wanted];
-  const set = (pitch: number, how = way) => {
-    const used = Math.max(Math.round(pitch), 1);
-    setWay(how);
-    onChange(how === "read" ? { wanted: given, held: used } : { wanted: used, held: given });
+  const [unit, [width, height, depth]] = [image.pixel_bytes, image.size];
+  const [tightRow, tightSlice] = [width * unit, width * unit * height];
+  const now = pitches ?? {
+    way: "read",
+    given_row: tightRow,
+    given_slice: tightSlice,
+    used_row: tightRow,
+    used_slice: tightSlice,
   };
-  const fittedWay = fitted?.held === tight ? "written" : "read";
-  const applyFit = () => {
-    setWay(fittedWay);
-    onChange(fitted ?? null);
-  };
+  const { used_row: row, used_slice: slice } = now;
+  const set = (change: Partial<Pitches>) => onChange({ ...now, ...change });
   return (
     <fieldset class="pitch">
-      <legend>Row pitch</legend>
+      <legend>Pitch in bytes</legend>
+      <Pitch
+        parts="Row"
+        tight={tightRow}
+        unit={unit}
+        value={row}
+        // Slices with no gap between them stay so.
+        onChange={(pitch) =>
+          set({ used_row: pitch, used_slice: slice === row * height ? pitch * height : slice })
+        }
+      />
+      {depth > 1 && (
+        <Pitch
+          parts="Slice"
+          tight={tightSlice}
+          unit={unit}
+          value={slice}
+          onChange={(pitch) => set({ used_slice: pitch })}
+        />
+      )}
       <div>
-        Rows were{" "}
+        as
         <Choice
           label="What went wrong"
-          value={way}
+          value={now.way}
           options={WAYS}
-          onChange={(how) => set(used, how)}
-        />
-        <NumberField label="Row pitch" step={unit} value={used} onChange={set} /> bytes apart
-      </div>
-      <div>
-        <input
-          type="range"
-          aria-label="Row pitch slider"
-          min={Math.ceil(image.size[0] / 2) * unit}
-          max={Math.max(tight * 2, used)}
-          step={unit}
-          value={used}
-          onInput={(event) => set(event.currentTarget.valueAsNumber)}
+          onChange={(way) => set({ way })}
         />
         {fitted && (
           <button
             type="button"
             class="primary"
             title="The pitch that the finding names"
-            onClick={applyFit}
+            onClick={() => onChange(fitted)}
           >
-            Snap to {count(fittedWay === "read" ? fitted.held : fitted.wanted)}
+            Snap to{" "}
+            {count(fitted.used_row === fitted.given_row ? fitted.used_slice : fitted.used_row)}
           </button>
         )}
         <button type="button" disabled={!pitches} onClick={() => onChange(null)}>

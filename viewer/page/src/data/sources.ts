@@ -15,7 +15,14 @@ export interface Layout {
   image: ImageLayout | null;
 }
 
-export type Pitches = { wanted: number; held: number };
+/** What the program gave for a copy, and what the driver read or wrote with. */
+export type Pitches = {
+  way: string;
+  given_row: number;
+  given_slice: number;
+  used_row: number;
+  used_slice: number;
+};
 
 export interface Piece extends Layout {
   number: number;

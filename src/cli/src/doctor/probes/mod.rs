@@ -39,6 +39,7 @@ const fn release(
 
 const PROBES: &[Probe] = &[
     pitch("image-create", |session| pitches::sweep(session, Route::Create)),
+    pitch("image-use-host", |session| pitches::sweep(session, Route::UseHost)),
     pitch("image-write", |session| pitches::sweep(session, Route::Write)),
     pitch("image-read", |session| pitches::sweep(session, Route::Read)),
     pitch("image-map", |session| pitches::sweep(session, Route::Map)),

@@ -8,11 +8,12 @@ use memchr::memmem;
 
 use super::Found;
 use crate::doctor::report::Verdict;
-use crate::doctor::session::{Outcome, Session, cl};
+use crate::doctor::session::{Argument, Outcome, Session, cl};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route {
     Create,
+    UseHost,
     Write,
     Read,
     Map,
@@ -131,6 +132,18 @@ fn pack(memory: &[u8], extent: &Extent) -> Vec<u8> {
         .concat()
 }
 
+/// The second row of the device's data lies a row pitch into the host's, and so for the slices.
+fn diagnose(on_device: &[u8], on_host: &[u8], host: &Extent) -> String {
+    let wrong_pitch = |parts: &str, second: u64, given: u64| {
+        let used = memmem::find(on_host, on_device.get(second as usize..)?.get(..16)?)? as u64;
+        (used != given)
+            .then(|| format!("{parts} lie {} bytes apart, not {}", count(used), count(given)))
+    };
+    wrong_pitch("rows", host.width, host.row_pitch)
+        .or_else(|| wrong_pitch("slices", host.width * host.rows, host.slice_pitch))
+        .unwrap_or("the data differs".into())
+}
+
 impl Trial<'_> {
     /// What went wrong, if anything.
     fn run(&self, route: Route, sent: &[u8]) -> Outcome<Option<String>> {
@@ -138,7 +151,7 @@ impl Trial<'_> {
         let (queue, packed, region) =
             (session.queue, pack(sent, &host), &image.size.map(|side| side as usize));
         let (rect, [row, slice]) = (&[host.width as usize, region[1], region[2]], self.pitches());
-        let is_upload = matches!(route, Route::Create | Route::Write | Route::RectWrite);
+        let is_upload = !matches!(route, Route::Read | Route::Map | Route::RectRead);
         let buffer =
             session.buffer_of(&if is_upload { vec![0; packed.len()] } else { packed.clone() })?;
         let mut received = vec![0_u8; sent.len()];
@@ -166,8 +179,16 @@ impl Trial<'_> {
                     &mut received[..]
                 )
             )?,
-            Route::Create | Route::Write => {
-                let image = *made.insert(self.image((route == Route::Create).then_some(sent))?);
+            Route::Create | Route::UseHost | Route::Write => {
+                let image = *made.insert(match route {
+                    Route::Create => self.image(CL_MEM_COPY_HOST_PTR, sent.word())?,
+                    Route::UseHost => {
+                        // The driver may write to memory that it is lent.
+                        received.copy_from_slice(sent);
+                        self.image(CL_MEM_USE_HOST_PTR, (&mut received[..]).word())?
+                    }
+                    _ => self.image(0, 0)?,
+                });
                 if route == Route::Write {
                     cl!(
                         session,
@@ -179,7 +200,7 @@ impl Trial<'_> {
                 cl!(session, clEnqueueCopyImageToBuffer(queue, image, buffer, CORNER, region))?
             }
             Route::Read | Route::Map => {
-                let image = *made.insert(self.image(None)?);
+                let image = *made.insert(self.image(0, 0)?);
                 cl!(session, clEnqueueCopyBufferToImage(queue, buffer, image, 0, CORNER, region))?;
                 match route {
                     Route::Map => self.map(image, &mut host, &mut received)?,
@@ -208,17 +229,9 @@ impl Trial<'_> {
         made.into_iter()
             .chain([buffer])
             .try_for_each(|mem| cl!(session, clReleaseMemObject(mem)).map(drop))?;
-        // The second row of the device's data lies a pitch into the host's.
         let (on_device, on_host) =
             if is_upload { (&arrived, sent) } else { (&packed, &received[..]) };
-        let used =
-            memmem::find(on_host, &on_device[host.width as usize..][..16]).map(|at| at as u64);
-        Ok((arrived != packed).then(|| match used.filter(|&used| used != host.row_pitch) {
-            Some(used) => {
-                format!("rows lie {} bytes apart, not {}", count(used), count(host.row_pitch))
-            }
-            None => "the data differs".into(),
-        }))
+        Ok((arrived != packed).then(|| diagnose(on_device, on_host, &host)))
     }
 
     fn pitches(&self) -> [u64; 2] {
@@ -226,10 +239,10 @@ impl Trial<'_> {
         if self.is_packed { [0; 2] } else { [self.host.row_pitch, slice] }
     }
 
-    fn image(&self, content: Option<&[u8]>) -> Outcome<u64> {
+    fn image(&self, flags: u64, host: u64) -> Outcome<u64> {
         let Image { image_type, channel_order, channel_type, size: [width, height, depth] } =
             self.image;
-        let [row, slice] = content.map_or([0; 2], |_| self.pitches());
+        let [row, slice] = if host == 0 { [0; 2] } else { self.pitches() };
         let description = cl_image_desc {
             image_type,
             image_width: width as usize,
@@ -242,8 +255,6 @@ impl Trial<'_> {
             num_samples: 0,
             buffer: std::ptr::null_mut(),
         };
-        let (flags, host) =
-            content.map_or((0, 0), |bytes| (CL_MEM_COPY_HOST_PTR, bytes.as_ptr() as u64));
         let (session, format) = (self.session, &[channel_order, channel_type]);
         let (context, flags) = (session.context, CL_MEM_READ_ONLY | flags);
         match image_type {
