@@ -154,19 +154,16 @@ pub struct Frame {
 /// The frames that called the one with `anchor`, up to the first that `go_on` refuses.
 pub fn frames_above(anchor: usize, most: usize, go_on: impl Fn(usize) -> bool) -> Vec<Frame> {
     let (mut frames, mut floor) = (Vec::new(), anchor);
-    let visit = |frame: &backtrace::Frame| {
-        let (address, top) = (frame.ip() as usize, frame.sp() as usize);
+    sys::walk_stack(|sys::Frame { address, top, function }| {
         if top <= floor || address == 0 {
             return frames.is_empty();
         }
         // SAFETY: between two frames' stack pointers lies this thread's own stack.
         let holds = |&slot: &usize| unsafe { (slot as *const usize).read_volatile() } == address;
         let slot = (floor + WORD..=top - WORD).rev().step_by(WORD).take(64).find(holds);
-        frames.push(Frame { address, slot, function: frame.symbol_address() as usize });
+        frames.push(Frame { address, slot, function });
         floor = top - WORD;
         frames.len() < most && go_on(address)
-    };
-    // SAFETY: the system's unwinder is thread-safe; the crate's lock could be stuck after a fork.
-    unsafe { backtrace::trace_unsynchronized(visit) };
+    });
     frames
 }

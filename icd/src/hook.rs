@@ -161,6 +161,8 @@ impl<'a> Call<'a> {
         };
         (self.rank, self.rest) = (rank, rest);
         match link {
+            // Its locks, and the driver's, may be held by a thread that is gone.
+            Link::Watch(_) if cltap_trace::other_threads_were_killed() => self.forward(),
             Link::Watch(watch) => {
                 guard(|| watch.before(self));
                 self.forward();

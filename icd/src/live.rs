@@ -25,14 +25,17 @@ impl Reporter {
         let (finish, requests) = mpsc::channel();
         let (trace, settings) = (Trace::open(path).ok()?, settings.clone());
         let path = path.display().to_string();
+        // So that the report covers the calls of the program's exit handlers.
+        sys::at_the_very_end(report_at_exit);
         sys::spawn("cltap-check", move || _ = follow(trace, &path, &settings, &requests))
             .then_some(Reporter { finish })
     }
 
     pub fn finish(&self) {
         let (done, wait) = mpsc::sync_channel(1);
-        if self.finish.send(done).is_ok()
-            && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout)
+        if cltap_trace::other_threads_were_killed()
+            || (self.finish.send(done).is_ok()
+                && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout))
         {
             tracing::warn!(
                 "cltap: the check is behind the program; `cltap check` gives the findings"
@@ -77,14 +80,8 @@ fn print(findings: &str) {
     }
 }
 
-/// Runs after the program's exit handlers, so that the report covers their calls.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_THE_VERY_END: extern "C" fn() = {
-    extern "C" fn report() {
-        let reporter = crate::process::existing()
-            .and_then(|process| process.recording.as_ref()?.reporter.as_ref());
-        crate::log::guard(|| reporter.map(Reporter::finish));
-    }
-    report
-};
+extern "C" fn report_at_exit() {
+    let reporter = crate::process::existing()
+        .and_then(|process| process.recording.as_ref()?.reporter.as_ref());
+    crate::log::guard(|| reporter.map(Reporter::finish));
+}

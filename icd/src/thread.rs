@@ -11,13 +11,12 @@ use crate::memory::ProgramMemory;
 use crate::process::{self, Process};
 use crate::{log, sys};
 
-thread_local! {
-    // These have no destructors, because calls arrive from exit handlers.
-    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+sys::lasting_local!(CURRENT: Option<&'static Thread> = None);
+sys::lasting_local!(
     /// The thread's number in the trace, once it has one.
-    static NUMBER: Cell<u32> = const { Cell::new(0) };
-    static IS_CLTAPS: Cell<bool> = const { Cell::new(false) };
-}
+    NUMBER: u32 = 0
+);
+sys::lasting_local!(IS_CLTAPS: bool = false);
 
 pub struct Thread {
     pub process: &'static Process,
@@ -65,7 +64,7 @@ fn start() -> Option<&'static Thread> {
 }
 
 unsafe extern "C" fn end(_: *mut c_void) {
-    if let Some(thread) = CURRENT.take() {
+    if let Some(thread) = CURRENT.replace(None) {
         // The thread may have been cancelled inside a call.
         thread.abandon_open_calls();
         // SAFETY: `start` leaked this box, and no call on this thread is left to use it.
@@ -81,7 +80,7 @@ pub fn claim_for_cltap() {
 /// In a forked child, the stream's mapping is gone, and a call in progress belongs to the parent.
 pub fn forget_after_fork() {
     NUMBER.set(0);
-    if let Some(thread) = CURRENT.take() {
+    if let Some(thread) = CURRENT.replace(None) {
         // SAFETY: only this thread is left, and it is in `fork`.
         std::mem::forget(unsafe { (*thread.stream.get()).take() });
     }

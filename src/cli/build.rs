@@ -31,8 +31,9 @@ fn main() {
         .expect("cargo runs");
     assert!(status.success(), "the library does not build");
 
-    let built = target_dir.join(target).join(folder);
-    let library = fs::read(built.join("libcltap.so")).expect("the library was built");
+    let built = target_dir.join(&target).join(folder);
+    let name = if target.contains("windows") { "cltap.dll" } else { "libcltap.so" };
+    let library = fs::read(built.join(name)).expect("the library was built");
     println!("cargo::rustc-env=CLTAP_LIBRARY_HASH={:032x}", xxhash_rust::xxh3::xxh3_128(&library));
     fs::write(out.join("library"), library).expect("OUT_DIR is writable");
     for source in [

@@ -4,14 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cltap_api::{FUNCTIONS, builtin, id};
-use cltap_config::launcher;
-use libloading::os::unix::Library;
+use cltap_config::{LOADER_NAME, launcher};
 
 use crate::entry::{self, Lane};
 use crate::log;
-use crate::sys::{self, Module};
-
-const LOADER_NAME: &str = "libOpenCL.so.1";
+use crate::sys::{self, Library, Module};
 
 static LOADER: OnceLock<Option<&Library>> = OnceLock::new();
 /// Looked up all at once, since `dlsym` later could wait for a thread that is in `dlopen`.
@@ -33,7 +30,14 @@ fn find_loader() -> Option<&'static Library> {
         || open(std::env::var_os(launcher::LOADER).filter(|_| !sys::is_privileged())?.as_ref());
     let searched =
         || sys::library_search_path().iter().find_map(|folder| open(&folder.join(LOADER_NAME)));
-    let loader = hidden()
+    // On Windows a copy beside the program is found before the launcher's, and must hand over.
+    let chosen = || {
+        let path =
+            std::env::var_os(launcher::LIBRARY).filter(|_| cfg!(windows) && super::stays_out());
+        sys::open_library(&path?, true)
+    };
+    let loader = chosen()
+        .or_else(hidden)
         .or_else(loaded)
         .or_else(named)
         .or_else(|| open(LOADER_NAME.as_ref()))

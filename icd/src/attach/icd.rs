@@ -5,14 +5,10 @@
 //! is only patched, or it would be listed twice.
 
 use std::cell::Cell;
-use std::env;
 use std::ffi::{CStr, c_char};
-use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
 use cltap_api::cl::{CL_INVALID_PLATFORM, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS};
-use cltap_config::launcher;
-use cltap_config::vendors::{self, Registration};
 use dashmap::DashSet;
 
 use super::vendor::Vendor;
@@ -42,12 +38,10 @@ pub fn inside_lookup<T>(look_up: impl FnOnce() -> T) -> T {
 fn calling_loader() -> Option<(Module, Vec<usize>)> {
     const MAX_FRAMES: usize = 64;
     let (own, mut frames) = (Module::own()?.range, Vec::new());
-    let visit = |frame: &backtrace::Frame| {
-        frames.push((frame.ip() as usize, frame.symbol_address() as usize));
+    sys::walk_stack(|frame| {
+        frames.push((frame.address, frame.function));
         frames.len() < MAX_FRAMES
-    };
-    // SAFETY: the system's unwinder is thread-safe.
-    unsafe { backtrace::trace_unsynchronized(visit) };
+    });
     let is_own = |frame: &(usize, usize)| own.contains(&frame.0);
     let mut above =
         frames.into_iter().skip_while(|frame| !is_own(frame)).skip_while(is_own).peekable();
@@ -97,49 +91,9 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
     }
 }
 
-/// Where the loader looks when `OCL_ICD_VENDORS` is not set. Loaders in conda and Nix packages have
-/// their own folder compiled in.
-fn default_folder(loader: Option<&Module>) -> PathBuf {
-    // SAFETY: the loader is calling us.
-    let constants =
-        |suffix| loader.map(|loader| unsafe { loader.strings_ending(suffix) }).unwrap_or_default();
-    let chosen = env::var_os("OPENCL_VENDOR_PATH")
-        .filter(|path| !path.is_empty() && !constants("OPENCL_VENDOR_PATH").is_empty());
-    let compiled = || {
-        ["/OpenCL/vendors", "/OpenCL/vendors/"]
-            .into_iter()
-            .flat_map(constants)
-            .find(|path| path.is_absolute())
-    };
-    chosen.map(PathBuf::from).or_else(compiled).unwrap_or(vendors::SYSTEM_FOLDER.into())
-}
-
-/// The drivers that the loader would have found had it not been pointed at cltap.
-fn hidden_vendors(default: &Path) -> Vec<Registration> {
-    let setting = env::var_os(launcher::VENDORS).filter(|setting| !setting.is_empty());
-    let mut hidden = vendors::registered(setting.as_deref(), default);
-    if setting.is_none() && !default.starts_with("/etc") {
-        // conda's loader follows a link in its folder to the system's.
-        let folders = default.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        hidden.extend(
-            folders
-                .filter(|path| path.is_dir())
-                .flat_map(|folder| vendors::registered(None, &folder)),
-        );
-    }
-    hidden
-}
-
 fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
-    let trusted = !sys::is_privileged();
-    let default = if trusted { default_folder(loader) } else { vendors::SYSTEM_FOLDER.into() };
-    let setting = env::var_os("OCL_ICD_VENDORS").filter(|_| trusted);
-    let (behind, beside): (Vec<_>, Vec<_>) = vendors::registered(setting.as_deref(), &default)
-        .into_iter()
-        .partition(|driver| driver.behind_cltap);
-    let alone = setting.is_some() && behind.is_empty() && beside.len() == 1;
     let mut all: Vec<Vendor> = Vec::new();
-    let mut open = |registrations: Vec<Registration>, load, reported| {
+    sys::open_drivers(loader, |registrations, load, reported| {
         let before = all.len();
         for registration in registrations {
             let library = sys::open_library(&registration.library, load)
@@ -147,13 +101,7 @@ fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
             all.extend(library.and_then(|library| Vendor::open(library, reported, &all)));
         }
         all.len() - before
-    };
-    // Only some loaders read this list, and those have loaded it by now.
-    open(vendors::added(), false, false);
-    if open(beside, true, false) == 0 && alone {
-        open(hidden_vendors(&default), true, true);
-    }
-    open(behind, true, true);
+    });
     all
 }
 

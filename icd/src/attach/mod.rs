@@ -21,7 +21,7 @@ use crate::sys::{self, Module};
 #[unsafe(no_mangle)]
 static CLTAP_LIBRARY_MARK: u8 = 1;
 
-fn is_cltap(library: &libloading::os::unix::Library) -> bool {
+fn is_cltap(library: &sys::Library) -> bool {
     sys::symbol(library, "CLTAP_LIBRARY_MARK").is_some()
 }
 

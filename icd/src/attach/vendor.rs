@@ -8,9 +8,8 @@ use std::ops::Range;
 
 use cltap_api::cl::{CL_PLATFORM_EXTENSIONS, CL_PLATFORM_VERSION};
 use cltap_api::{SLOTS, builtin, id, invoke};
-use libloading::os::unix::Library;
 
-use crate::sys::{self, Module};
+use crate::sys::{self, Library, Module};
 use crate::{driver, entry};
 
 /// Marks a table that new loaders ignore for one of their own: "OPENCL31", or "CL31" in 32 bits.

@@ -39,7 +39,7 @@ pub extern "C" fn exiting() {
         let (sink, thread) = (process.recording.as_ref()?.sink, thread::current()?);
         thread.recover();
         // An exit from a signal handler or a callback may have the driver's locks held.
-        if !thread.is_in_call() {
+        if !thread.is_in_call() && !cltap_trace::other_threads_were_killed() {
             let began = Instant::now();
             while process.observers.acquires.survey(thread, Reach::All) && began.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(1));

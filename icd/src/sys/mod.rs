@@ -1,18 +1,46 @@
 //! What differs by operating system.
 
-mod gather;
-mod gl;
-mod modules;
-mod pages;
-mod process;
+#[cfg_attr(unix, path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
 
-pub use gather::{can_gather, gather};
-pub use gl::current_gl;
-pub use modules::{
-    Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
-};
-pub use pages::{is_readable, with_writable};
-pub use process::{
-    at_exit, at_fork_in_child, at_thread_exit, break_into_debugger, exit_at_once, is_main_thread,
-    is_privileged, lower_priority, spawn, thread_identity,
-};
+pub use system::*;
+
+/// A frame of the calling thread's stack.
+pub struct Frame {
+    /// The return address into it.
+    pub address: usize,
+    /// The stack pointer that it resumes with.
+    pub top: usize,
+    /// Where its function begins, or `address` if that is unknown.
+    pub function: usize,
+}
+
+impl Module {
+    pub fn own() -> Option<Module> {
+        Module::at(modules as *const () as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gathers_any_number_of_pieces() {
+        let source: Vec<u8> = (0..3000).map(|index| (index / 3) as u8).collect();
+        let pieces = source.chunks(3).map(|piece| (piece.as_ptr() as u64, 1));
+        let mut gathered = [0; 1000];
+        assert!(gather(pieces, &mut gathered));
+        assert!(gathered.iter().enumerate().all(|(index, &byte)| byte == index as u8));
+    }
+
+    #[test]
+    fn memory_that_is_gone_reads_as_nothing() {
+        let here = (c"text".as_ptr() as u64, 4);
+        for gone in [0, 0x5000, u64::MAX - 1] {
+            assert!(!gather([here, (gone, 4)], &mut [0; 8]));
+        }
+        assert!(!gather([here], &mut [0; 3]) && !gather([here], &mut [0; 5]));
+    }
+}

@@ -6,23 +6,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cltap_config::launcher;
-use cltap_config::vendors::ICD_FILE_NAME;
 
-use crate::library::{LOADER_NAME, Unpacked};
+use crate::library::Unpacked;
 use crate::sys;
+
+pub type Variables = Vec<(String, OsString)>;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Via {
-    /// As a layer and an ICD at once, and preloaded too if the loader has no layers
+    /// Several ways at once, so that the program's loader does not matter
     #[default]
     Auto,
     /// As a layer of the OpenCL loader
     Layer,
     /// As an ICD in front of the real drivers
     Icd,
-    /// By LD_PRELOAD, for programs that link the loader
+    /// By LD_PRELOAD, for programs that link the loader; on Windows, the same as dropin
     Preload,
-    /// In place of libOpenCL.so.1, for programs that link it or open it by name
+    /// In place of the loader, for programs that link it or open it by name
     Dropin,
 }
 
@@ -35,59 +36,28 @@ pub struct Loader {
 impl Loader {
     pub fn find() -> Option<Loader> {
         // Under another run's drop-in, the name leads to cltap.
-        let path = env::var_os(launcher::LOADER)
-            .map(PathBuf::from)
-            .or_else(|| sys::locate_library(LOADER_NAME))?;
+        let path = env::var_os(launcher::LOADER).map(PathBuf::from).or_else(sys::locate_loader)?;
         let has_layers =
             memchr::memmem::find(&std::fs::read(&path).ok()?, b"OPENCL_LAYERS\0").is_some();
         Some(Loader { path, has_layers })
     }
 }
 
-/// The user's list with `ours` in front, or at the end.
-fn extended(variable: &str, ours: impl AsRef<OsStr>, in_front: bool) -> (String, OsString) {
-    let (ours, theirs) = (ours.as_ref(), env::var_os(variable).filter(|list| !list.is_empty()));
-    let list = match theirs.as_deref() {
-        Some(theirs) if env::split_paths(theirs).any(|entry| entry == Path::new(ours)) => {
-            theirs.into()
-        }
-        Some(theirs) => {
-            if in_front { [ours, theirs] } else { [theirs, ours] }.join(OsStr::new(":"))
-        }
-        None => ours.into(),
+/// The user's list with those of `ours` that it lacks in front, or at the end.
+pub fn extended(variable: &str, ours: &[impl AsRef<OsStr>], in_front: bool) -> (String, OsString) {
+    let theirs = env::var_os(variable).filter(|list| !list.is_empty());
+    let is_new = |ours: &&OsStr| {
+        !theirs.iter().flat_map(env::split_paths).any(|entry| entry == Path::new(ours))
     };
-    (variable.into(), list)
+    let mut list: Vec<_> = ours.iter().map(AsRef::as_ref).filter(is_new).collect();
+    let place = if in_front { list.len() } else { 0 };
+    list.splice(place..place, theirs.as_deref());
+    (variable.into(), list.join(OsStr::new(if cfg!(windows) { ";" } else { ":" })))
 }
 
-pub fn variables(via: Via) -> Result<Vec<(String, OsString)>> {
+/// A program that is to get them must be started by [`sys::spawn`].
+pub fn variables(via: Via) -> Result<Variables> {
     let unpacked = Unpacked::get()?;
-    let library = unpacked.library();
-    let loader = matches!(via, Via::Auto | Via::Dropin).then(Loader::find).flatten();
-    let mut variables = vec![(launcher::LIBRARY.into(), library.clone().into())];
-    if matches!(via, Via::Auto | Via::Layer) {
-        // ocl-icd cuts this list to its first entry in the environment that children inherit.
-        variables.push(extended("OPENCL_LAYERS", &library, true));
-    }
-    if matches!(via, Via::Auto | Via::Icd) {
-        let is_ours = |setting: &OsString| {
-            Path::new(setting).with_file_name("dropin").join(LOADER_NAME).exists()
-                && Path::new(setting).join(ICD_FILE_NAME).exists()
-        };
-        let theirs = env::var_os("OCL_ICD_VENDORS").filter(|setting| !is_ours(setting));
-        variables.extend(theirs.map(|setting| (launcher::VENDORS.into(), setting)));
-        variables.push(("OCL_ICD_VENDORS".into(), unpacked.vendors().into()));
-    }
-    // An ICD never sees the calls that the loader answers, or crashes in, itself.
-    if via == Via::Preload
-        || (via == Via::Auto && loader.as_ref().is_some_and(|loader| !loader.has_layers))
-    {
-        variables.push(extended("LD_PRELOAD", &library, false));
-        // A program built with AddressSanitizer would refuse to start behind a preload.
-        variables.push(extended("ASAN_OPTIONS", "verify_asan_link_order=0", true));
-    }
-    if via == Via::Dropin {
-        variables.push(extended("LD_LIBRARY_PATH", unpacked.drop_in(), true));
-        variables.extend(loader.map(|loader| (launcher::LOADER.into(), loader.path.into())));
-    }
-    Ok(variables)
+    let named = (launcher::LIBRARY.into(), unpacked.library().into());
+    Ok([named].into_iter().chain(sys::attach(via, &unpacked)?).collect())
 }

@@ -1,101 +1,69 @@
 //! The library that the command carries, unpacked where programs can load it.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use anyhow::{Result, bail};
-use cltap_config::vendors::ICD_FILE_NAME;
+use cltap_trace::private;
 
 use crate::sys;
 
 pub const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library"));
-pub const FILE_NAME: &str = "libcltap.so";
-pub const LOADER_NAME: &str = "libOpenCL.so.1";
 
 /// A private folder, named for the library's content, that is complete or absent.
-pub struct Unpacked(PathBuf);
+pub struct Unpacked {
+    pub folder: PathBuf,
+}
 
 impl Unpacked {
     pub fn get() -> Result<Unpacked> {
-        let under =
-            |variable, folder| env::var_os(variable).map(|base| PathBuf::from(base).join(folder));
-        let own = format!("cltap-{}", sys::user());
-        let caches = [
-            under("XDG_CACHE_HOME", "cltap"),
-            under("HOME", ".cache/cltap"),
-            under("XDG_RUNTIME_DIR", "cltap"),
-        ];
-        let shared =
-            [env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()].map(|base| base.join(&own));
+        Unpacked::of(BYTES, env!("CLTAP_LIBRARY_HASH"))
+    }
+
+    pub fn of(bytes: &[u8], hash: &str) -> Result<Unpacked> {
         let mut causes = String::new();
-        for cache in caches.into_iter().flatten().chain(shared).filter(|cache| cache.is_absolute())
-        {
-            match Unpacked::under(&cache) {
-                Ok(unpacked) => return Ok(unpacked),
+        for cache in sys::cache_folders().iter().filter(|cache| cache.is_absolute()) {
+            let unpacked = Unpacked { folder: cache.join(hash) };
+            match unpacked.complete(cache, bytes) {
+                Ok(()) => return Ok(unpacked),
                 Err(cause) => causes += &format!("\n  {}: {cause}", cache.display()),
             }
         }
+        let variable = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" };
         bail!(
-            "found no place for the library; set XDG_CACHE_HOME to a folder that allows programs{causes}"
+            "found no place for the library; set {variable} to a folder that allows programs{causes}"
         )
     }
 
-    fn under(cache: &Path) -> io::Result<Unpacked> {
-        if cache.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;\n".contains(byte)) {
-            return Err(io::Error::other("lists of libraries cannot hold this name"));
-        }
+    fn complete(&self, cache: &Path, bytes: &[u8]) -> io::Result<()> {
         sys::private_folder_for_code(cache)?;
-        let unpacked = Unpacked(cache.join(env!("CLTAP_LIBRARY_HASH")));
-        if unpacked.is_whole() {
-            return Ok(unpacked);
+        let is_whole = || {
+            self.library().metadata().is_ok_and(|library| library.len() == bytes.len() as u64)
+                && sys::has_ways_in(&self.folder)
+        };
+        if is_whole() {
+            return Ok(());
         }
         let draft = tempfile::tempdir_in(cache)?;
-        let parts = Unpacked(draft.path().into());
-        fs::write(parts.library(), BYTES)?;
-        fs::create_dir(parts.vendors())?;
-        fs::write(parts.vendors().join(ICD_FILE_NAME), icd_file(&unpacked.library()))?;
-        fs::create_dir(parts.drop_in())?;
-        for name in [LOADER_NAME, "libOpenCL.so"] {
-            sys::symlink(Path::new("..").join(FILE_NAME), parts.drop_in().join(name))?;
-        }
+        fs::write(draft.path().join(sys::LIBRARY_NAME), bytes)?;
+        sys::add_ways_in(draft.path(), &self.library())?;
         // Cleaners of temporary folders leave halves behind; another run may be quicker than this.
-        if unpacked.0.exists() && !unpacked.is_whole() {
-            fs::remove_dir_all(&unpacked.0)?;
+        if self.folder.exists() && !is_whole() {
+            fs::remove_dir_all(&self.folder)?;
         }
-        fs::rename(draft.path(), &unpacked.0)
-            .or_else(|error| if unpacked.is_whole() { Ok(()) } else { Err(error) })?;
-        Ok(unpacked)
-    }
-
-    fn is_whole(&self) -> bool {
-        let size = self.drop_in().join(LOADER_NAME).metadata().map(|metadata| metadata.len());
-        size.is_ok_and(|size| size == BYTES.len() as u64)
-            && self.vendors().join(ICD_FILE_NAME).exists()
+        fs::rename(draft.path(), &self.folder)
+            .or_else(|error| if is_whole() { Ok(()) } else { Err(error) })
     }
 
     pub fn library(&self) -> PathBuf {
-        self.0.join(FILE_NAME)
+        self.folder.join(sys::LIBRARY_NAME)
     }
-
-    /// Registers only the library. The CUDA toolkit's loader needs the trailing slash.
-    pub fn vendors(&self) -> PathBuf {
-        self.0.join("vendors/")
-    }
-
-    /// Has the library under the loader's names.
-    pub fn drop_in(&self) -> PathBuf {
-        self.0.join("dropin")
-    }
-}
-
-/// The content of the file that registers `library`.
-pub fn icd_file(library: &Path) -> Vec<u8> {
-    [library.as_os_str().as_encoded_bytes(), b"\n"].concat()
 }
 
 /// A private folder that is removed when dropped; in memory if possible, so that a full disk does
 /// not keep processes from announcing themselves.
 pub fn scratch_folder() -> io::Result<tempfile::TempDir> {
-    let make = |base: PathBuf| sys::private_temporary_folder(&base);
-    make("/dev/shm".into()).or_else(|_| make(env::temp_dir()))
+    let in_memory =
+        sys::MEMORY_FOLDER.and_then(|base| private::temporary_folder_in(base.as_ref()).ok());
+    in_memory.map_or_else(|| private::temporary_folder_in(&std::env::temp_dir()), Ok)
 }

@@ -9,7 +9,6 @@ mod env;
 mod explain;
 mod export;
 mod extract;
-mod install;
 mod library;
 mod manual;
 mod options;
@@ -30,6 +29,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::sys::install;
 
 /// The exit status of a command that could not do its job.
 const COULD_NOT: u8 = 2;

@@ -157,7 +157,7 @@ pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
 }
 
 pub fn keep(recording: Recording, output: &Path) -> Result<()> {
-    crate::run::pack_if_quick(&recording.path(), &Progress::default())?;
+    crate::run::pack_if_quick(&recording.path(), &Progress::default())?.replace_original()?;
     recording.keep(output).with_context(|| output.display().to_string())
 }
 

@@ -5,7 +5,12 @@ pub const FOLDER: &str = "CLTAP_LAUNCHER";
 /// The extension of such a file once it is complete. It is empty if no trace could be made.
 pub const ANNOUNCEMENT: &str = "trace";
 /// The library that is to record. Any other copy, such as an installed one, stays out.
-pub const LIBRARY: &str = "CLTAP_LIBRARY";
+pub const LIBRARY: &str =
+    if cfg!(all(windows, target_arch = "x86")) { LIBRARY_32 } else { "CLTAP_LIBRARY" };
+/// The same for 32-bit programs on Windows.
+pub const LIBRARY_32: &str = "CLTAP_LIBRARY_32";
+/// Set where Windows is to give programs that library as their `OpenCL.dll`.
+pub const DROP_IN: &str = "CLTAP_DROP_IN";
 /// The real loader, for a drop-in that hides it.
 pub const LOADER: &str = "CLTAP_LOADER";
 /// What `OCL_ICD_VENDORS` was before it was pointed at cltap.

@@ -16,3 +16,4 @@ pub use fixes::{CHANGE_CODE, FIXES, Fix};
 pub use naming::{beside, default_trace_path, expand};
 pub use nearest::{Unknown, known};
 pub use settings::{Error, KEYS, OnStall, Settings, TrapAt, variable};
+pub use vendors::LOADER_NAME;

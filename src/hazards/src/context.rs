@@ -212,15 +212,17 @@ impl<'a> View<'a> {
     pub fn fate(self) -> Fate {
         /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, as Linux numbers them.
         const FAULTS: [i32; 7] = [4, 5, 6, 7, 8, 11, 31];
+        let is_fault = |signal| match signal {
+            ..0 => signal != crate::words::CONTROL_C,
+            _ => FAULTS.contains(&signal),
+        };
         let trace = self.reader.trace();
         let died_exiting = |(thread, seq)| {
             self.reader.open_calls().any(|call| call.thread == thread && call.seq > seq)
         };
         match (trace.ending(), self.model.program.exiting) {
             _ if trace.is_cut() || trace.stop().is_some() => Fate::Unknown,
-            (Some(Ending::Signaled(signal)), _) if FAULTS.contains(&signal) => {
-                Fate::Crashed(signal)
-            }
+            (Some(Ending::Signaled(signal)), _) if is_fault(signal) => Fate::Crashed(signal),
             (Some(Ending::Signaled(_) | Ending::KilledForStall), _) => Fate::Killed,
             (Some(Ending::Exited(_) | Ending::Replaced), _) => Fate::Exited,
             (None, Some(exiting)) if !died_exiting(exiting) => Fate::Exited,

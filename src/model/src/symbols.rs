@@ -53,7 +53,9 @@ impl Symbols {
             let offset = caller.wrapping_sub(module.bias);
             let in_module = format!("{}+{offset:#x}", file_name(&module.path));
             // The byte before a return address is in the call itself.
-            let frames = file.as_ref().map(|file| look_up(file, offset.wrapping_sub(1)));
+            let frames = file.as_ref().map(|file| {
+                look_up(file, file.relative_address_base().wrapping_add(offset).wrapping_sub(1))
+            });
             let place = |(function, source), inlined_at| Place {
                 in_module: in_module.clone(),
                 function,

@@ -11,7 +11,7 @@ use cltap_trace::{Content, Data};
 
 use crate::error::cannot;
 use crate::plan::MAX_TRANSFER;
-use crate::{Error, Result, sys};
+use crate::{Error, Result};
 
 /// A sort of number, by NumPy's letter for it and its bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +70,7 @@ pub fn write(path: &Path, bytes: &[u8], image: Option<&Image>, buffer: Shape) ->
 }
 
 pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let written = sys::create_private(path).map(BufWriter::new).and_then(|mut file| {
+    let written = cltap_trace::private::file(path).map(BufWriter::new).and_then(|mut file| {
         parts.iter().try_for_each(|part| file.write_all(part))?;
         file.flush()
     });
@@ -84,7 +84,7 @@ pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Resu
         return cannot(format!("{} would be larger than 16 GiB", path.display()));
     }
     let unwritable = |error| Error::Cannot(format!("cannot write {}: {error}", path.display()));
-    let mut file = sys::create_private(path).map_err(unwritable)?;
+    let mut file = cltap_trace::private::file(path).map_err(unwritable)?;
     for position in (0..size).step_by(Content::PIECE) {
         piece.resize((size - position).min(Content::PIECE as u64) as usize, 0);
         data.read(content, position, &mut piece)?;

@@ -22,4 +22,4 @@ pub use plan::Plan;
 pub use replayer::{Contents, Device, Difference, End, Options, Outcome, Recording, Replayer};
 pub use run::{Loader, serve_if_child};
 pub use strip::strip;
-pub use sys::{ending, prepare_child};
+pub use sys::*;

@@ -215,18 +215,18 @@ impl Replayer {
     }
 
     fn start(&self, job: &Job, patience: Duration) -> Result<(Verdict, Outcome)> {
-        let folder = sys::private_temporary_folder(&std::env::temp_dir())?;
+        let folder = cltap_trace::private::temporary_folder_in(&std::env::temp_dir())?;
         let file = |name: &str| folder.path().join(name);
         let writer = BufWriter::new(File::create(file(run::JOB))?);
         serde_json::to_writer(writer, job).map_err(std::io::Error::from)?;
         let progress = Progress::create(&file(run::PROGRESS))?;
-        let mut log = sys::create_private(&file("output"))?;
+        let mut log = cltap_trace::private::file(&file("output"))?;
 
         let mut command = Command::new(&self.program);
         command.args(&self.args).env(run::FOLDER, std::path::absolute(folder.path())?);
         // Kernels print what the trace's author likes.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
-        let place = job.options.record_in.as_deref().map(sys::private_temporary_folder);
+        let place = job.options.record_in.as_deref().map(cltap_trace::private::temporary_folder_in);
         let recording = place.transpose()?.map(|folder| Recording { folder });
         if recording.is_some() || self.has_fixes {
             command.envs(self.attach.clone()).env(launcher::FOLDER, folder.path());
@@ -275,10 +275,11 @@ impl Replayer {
 }
 
 fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Result<Ending> {
+    sys::adopt(&child);
     let (began, mut last) = (Instant::now(), (0, Instant::now()));
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(sys::ending(status));
+            return Ok(status.into());
         } else if progress.steps() != last.0 {
             last = (progress.steps(), Instant::now());
         // A driver takes its time to start.

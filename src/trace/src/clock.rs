@@ -1,5 +1,10 @@
 //! The clock that orders records across threads.
 
+#[cfg(target_arch = "x86")]
+use std::arch::x86 as processor;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64 as processor;
+
 use crate::sys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,12 +17,12 @@ pub enum Clock {
 
 impl Clock {
     pub(crate) fn fastest() -> Clock {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         {
             const INVARIANT_COUNTER: u32 = 1 << 8;
             #[allow(unused_unsafe, reason = "safe only since Rust 1.94")]
-            // SAFETY: every x86-64 processor has this leaf.
-            let power = unsafe { std::arch::x86_64::__cpuid(0x8000_0007) };
+            // SAFETY: every processor with SSE2 has this leaf.
+            let power = unsafe { processor::__cpuid(0x8000_0007) };
             if power.edx & INVARIANT_COUNTER != 0 && sys::trusts_counter() {
                 return Clock::Counter;
             }
@@ -27,10 +32,10 @@ impl Clock {
 
     #[inline(always)]
     pub fn now(self) -> u64 {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
         if self == Clock::Counter {
             // SAFETY: reading the counter has no preconditions.
-            return unsafe { std::arch::x86_64::_rdtsc() };
+            return unsafe { processor::_rdtsc() };
         }
         sys::monotonic_ns()
     }

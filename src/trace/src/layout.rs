@@ -82,6 +82,7 @@ impl Stop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Exited(i32),
+    /// By a signal as Linux numbers them, or by an exception with this code on Windows.
     Signaled(i32),
     /// `--on-stall kill` ended it.
     KilledForStall,
@@ -89,7 +90,41 @@ pub enum Ending {
     Replaced,
 }
 
+impl From<std::process::ExitStatus> for Ending {
+    fn from(status: std::process::ExitStatus) -> Ending {
+        crate::sys::ending(status)
+    }
+}
+
 impl Ending {
+    /// Windows ends a process with the code of the exception that nothing handled.
+    pub fn from_windows_status(status: i32) -> Ending {
+        const CPP_EXCEPTION: u32 = 0xE06D_7363;
+        match status as u32 {
+            0x8000_0001..=0x8000_0004 | 0xC000_0001..=0xC000_FFFF | CPP_EXCEPTION => {
+                Ending::Signaled(status)
+            }
+            _ => Ending::Exited(status),
+        }
+    }
+
+    /// What a shell's exit status says of the program that it ran.
+    pub fn from_shell_status(status: i32) -> Ending {
+        match status {
+            129..=192 if cfg!(unix) => Ending::Signaled(status - 128),
+            _ => Ending::from_windows_status(status),
+        }
+    }
+
+    /// The exit status as a shell gives it, if the process ended by itself.
+    pub fn shell_status(self) -> Option<i32> {
+        match self {
+            Ending::Signaled(signal @ 0..128) => Some(128 + signal),
+            Ending::Exited(status) | Ending::Signaled(status) => Some(status),
+            Ending::KilledForStall | Ending::Replaced => None,
+        }
+    }
+
     pub(crate) fn to_word(self) -> u64 {
         let (kind, code) = match self {
             Ending::Exited(code) => (1, code),

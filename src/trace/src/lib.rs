@@ -11,6 +11,7 @@ mod error;
 mod layout;
 pub mod note;
 mod pack;
+pub mod private;
 mod read;
 mod rewrite;
 mod sys;
@@ -27,7 +28,8 @@ pub use layout::{
     is_trace,
 };
 pub use note::Note;
-pub use pack::{pack, pack_with_progress};
+pub use pack::{Packed, pack};
 pub use read::{Data, Paused, Reader, Step, Trace};
 pub use rewrite::Rewriter;
+pub use sys::other_threads_were_killed;
 pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Seek, Write};
-use std::path::Path;
+use std::io::{BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use crate::layout::{ChunkHeader, Field, HEADER_BYTES};
 use crate::read::ChunkPlace;
-use crate::{Error, Trace, sys};
+use crate::{Error, Trace, private, sys};
 
 /// The fastest ordinary level: most of what is left in records is the noise in their times.
 const LEVEL: i32 = 1;
@@ -24,21 +25,49 @@ pub(crate) fn compressor() -> std::io::Result<Compressor<'static>> {
 /// Replaces the trace at `path` with its compressed form, and gives its size. Whatever goes wrong,
 /// the file is whole in one form or the other.
 pub fn pack(path: &Path) -> Result<u64, Error> {
-    pack_with_progress(path, |_| {})
+    Packed::prepare(path, |_| {})?.replace_original()
 }
 
-/// [`pack`], calling `progress` with the bytes read so far.
-pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<u64, Error> {
+/// A compressed trace that has yet to take its original's place.
+pub struct Packed {
+    size: u64,
+    /// With the original's path and identity. `None` for a trace that stays as it is.
+    draft: Option<(NamedTempFile, PathBuf, Option<sys::Identity>)>,
+}
+
+impl Packed {
+    /// Calls `progress` with the bytes read so far.
+    pub fn prepare(path: &Path, progress: impl FnMut(u64)) -> Result<Packed, Error> {
+        compress(path, progress)
+    }
+
+    pub fn unchanged(trace: &Trace) -> Packed {
+        Packed { size: trace.file_size(), draft: None }
+    }
+
+    /// Gives the size. On Windows, this process must have closed the original.
+    pub fn replace_original(self) -> Result<u64, Error> {
+        if let Some((draft, path, original)) = self.draft {
+            // Another run may have taken the name meanwhile.
+            if sys::open_to_read(&path).is_ok_and(|file| sys::identity(&file) == original) {
+                draft.persist(&path).map_err(|failure| failure.error)?;
+            }
+        }
+        Ok(self.size)
+    }
+}
+
+fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error> {
     let path = fs::canonicalize(path)?;
     let trace = Trace::open(&path)?;
     if trace.is_live() {
         return Err(Error::Live);
     } else if trace.is_packed() || trace.is_cut() {
-        return Ok(trace.file_size());
+        return Ok(Packed::unchanged(&trace));
     }
     let mut compressor = compressor()?;
     let folder = path.parent().unwrap_or(&path);
-    let temporary = tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder)?;
+    let temporary = private::draft_in(folder)?;
     let mut output = BufWriter::new(temporary.as_file());
 
     let description = compressor.compress(&trace.description()?)?;
@@ -74,12 +103,10 @@ pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<
         // Ahead of the newer chunks, so that a file that is cut off still has it.
         header[Field::Checkpoint] = output.stream_position()?;
         output.write_all(&checkpoint.encode().ok_or(Error::Limit("the size of a checkpoint"))?)?;
-        let next = output.stream_position()?.to_le_bytes();
-        sys::write_at(
-            temporary.as_file(),
-            &next,
-            offsets[&last.serial] + ChunkHeader::NEXT_AT as u64,
-        )?;
+        let next = output.stream_position()?;
+        output.seek(SeekFrom::Start(offsets[&last.serial] + ChunkHeader::NEXT_AT as u64))?;
+        output.write_all(&next.to_le_bytes())?;
+        output.seek(SeekFrom::Start(next))?;
         let mut chunk = trace.marked_chunk(last)?;
         while let Some(next) = trace.chunk_after(Some(&chunk))? {
             copy(&next, &mut output)?;
@@ -95,9 +122,6 @@ pub fn pack_with_progress(path: &Path, mut progress: impl FnMut(u64)) -> Result<
     header[Field::Length] = output.stream_position()?;
     drop(output);
     sys::write_at(temporary.as_file(), &header.to_bytes(), 0)?;
-    // Another run may have taken the name meanwhile.
-    if sys::identity(fs::metadata(&path)) == sys::identity(trace.file.metadata()) {
-        temporary.persist(&path).map_err(|failure| failure.error)?;
-    }
-    Ok(header[Field::Length])
+    let draft = Some((temporary, path, sys::identity(&trace.file)));
+    Ok(Packed { size: header[Field::Length], draft })
 }

@@ -8,6 +8,7 @@ use super::lock;
 use crate::{log, sys};
 
 /// It runs only in the process that registered it: a forked child has none of the driver's threads.
+/// Nor does it run once the exit has killed them.
 pub struct AtExit {
     work: fn(),
     process: AtomicU32,
@@ -27,7 +28,9 @@ impl AtExit {
     }
 
     fn run(&self) {
-        if self.process.load(Ordering::Relaxed) == std::process::id() {
+        if self.process.load(Ordering::Relaxed) == std::process::id()
+            && !cltap_trace::other_threads_were_killed()
+        {
             log::guard(self.work);
         }
     }
@@ -54,7 +57,7 @@ impl AtExit {
             }
         }
         thread_local!(static LAST: Last = const { Last(Cell::new(None)) });
-        if sys::is_main_thread() && self.is_new() {
+        if sys::destroys_locals_first_at_exit() && self.is_new() {
             _ = LAST.try_with(|last| last.0.set(Some(self)));
         }
     }

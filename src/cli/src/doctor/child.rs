@@ -18,8 +18,8 @@ pub enum Task {
     /// Loads the driver of this name without a loader.
     Load(OsString),
     Attach,
-    /// The probe's position, and those of a platform and its device.
-    Probe(usize, [usize; 2]),
+    /// The probe's position, and its device.
+    Probe(usize, session::Wanted),
 }
 
 pub enum Failure {
@@ -83,7 +83,8 @@ impl Children {
             };
         }
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&said)?);
-        let (mut child, began) = (command.spawn()?, Instant::now());
+        let (mut child, began) = (crate::sys::spawn(&mut command)?, Instant::now());
+        cltap_replay::adopt(&child);
         while child.try_wait()?.is_none() && !answer.exists() && began.elapsed() < self.time_limit {
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -97,9 +98,7 @@ impl Children {
                     String::from_utf8_lossy(&fs::read(said).unwrap_or_default()).into_owned();
                 let last_words =
                     said.trim_end().lines().last().map(|line| format!(" after \"{line}\""));
-                Failure::Died(
-                    describe_ending(cltap_replay::ending(status)) + &last_words.unwrap_or_default(),
-                )
+                Failure::Died(describe_ending(status.into()) + &last_words.unwrap_or_default())
             }
             None => Failure::Hung(self.time_limit),
         }))
@@ -113,7 +112,7 @@ pub fn serve(order: &str) -> anyhow::Result<ExitCode> {
     let value = match task {
         Task::Load(library) => to_value(drivers::load(&library)),
         Task::Attach => to_value(session::call_as_if_linked()),
-        Task::Probe(probe, device) => to_value(probes::run_one(probe, device)),
+        Task::Probe(probe, device) => to_value(probes::run_one(probe, &device)),
     };
     let draft = answer.with_extension("draft");
     fs::write(&draft, value?.to_string())?;

@@ -1,26 +1,22 @@
 //! The registered drivers, each loaded as a loader would, which says why when that fails.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CString, OsStr};
 use std::path::Path;
-use std::{env, fs};
 
 use cltap_api::cl::*;
 use cltap_api::names::describe_error;
 use cltap_api::{builtin, id, invoke};
-use cltap_config::{launcher, vendors};
+use cltap_config::vendors;
 
 use super::child::{Children, Failure, Task};
 use super::report::{DeviceReport, DriverReport, PlatformReport};
-use crate::{library, parallel};
+use crate::{parallel, sys};
 
 const MAX_LISTED: usize = 64;
 
 pub fn examine(children: &Children) -> Vec<DriverReport> {
-    let setting = env::var_os(launcher::VENDORS).or_else(|| env::var_os("OCL_ICD_VENDORS"));
-    let default = env::var_os("OPENCL_VENDOR_PATH").unwrap_or(vendors::SYSTEM_FOLDER.into());
-    let mut all =
-        [vendors::added(), vendors::registered(setting.as_deref(), default.as_ref())].concat();
-    all.retain(|driver| !Path::new(&driver.library).ends_with(library::FILE_NAME));
+    let (mut all, _) = vendors::in_effect();
+    all.retain(|driver| !is_cltap(driver.library.as_ref()));
     all.sort_by(|a, b| a.file.cmp(&b.file));
     parallel::map(all, |driver| {
         let platforms = children.run(Task::Load(driver.library.clone()), Vec::new());
@@ -38,13 +34,9 @@ pub fn examine(children: &Children) -> Vec<DriverReport> {
     })
 }
 
-/// The variables under which a loader sees this driver alone.
-pub fn isolate(folder: &Path, library: &OsStr) -> std::io::Result<Vec<(String, OsString)>> {
-    fs::write(folder.join("driver.icd"), library::icd_file(library.as_ref()))?;
-    // The CUDA toolkit's loader needs the trailing slash.
-    let only = ("OCL_ICD_VENDORS".into(), folder.join("").into());
-    let others = ["OCL_ICD_FILENAMES", "OPENCL_LAYERS"].map(|name| (name.into(), OsString::new()));
-    Ok([only].into_iter().chain(others).collect())
+/// By the names that `run` and `install` give the library.
+fn is_cltap(library: &Path) -> bool {
+    [sys::LIBRARY_NAME, "cltap.dll"].iter().any(|name| library.ends_with(name))
 }
 
 /// An object of a driver's, reached through its own dispatch table.

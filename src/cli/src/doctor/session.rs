@@ -2,9 +2,10 @@
 
 use cltap_api::cl::*;
 use cltap_api::{id, invoke};
-use cltap_replay::Loader;
+use cltap_config::LOADER_NAME;
+use cltap_model::show::printable;
+use cltap_replay::{Device, Loader};
 
-use crate::library::LOADER_NAME;
 use crate::sys;
 
 pub type Outcome<T> = Result<T, String>;
@@ -36,6 +37,14 @@ macro_rules! cl {
 }
 pub(super) use cl;
 
+/// A device by its names, since not every loader can be made to show one driver alone.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Wanted {
+    pub platform: String,
+    pub device: String,
+    pub among_alike: usize,
+}
+
 pub trait Argument {
     fn word(self) -> u64;
 }
@@ -65,10 +74,15 @@ impl<T: ?Sized> Argument for &mut T {
 
 impl Session {
     /// Has no context yet.
-    pub fn on(indices @ [platform, device]: [usize; 2]) -> Outcome<Session> {
+    pub fn on(wanted: &Wanted) -> Outcome<Session> {
         let loader = Loader::open()?;
-        let listed = loader.devices().into_iter().find(|listed| listed.indices == indices);
-        let version = listed.ok_or("the loader hides the device")?.version;
+        let is_alike = |listed: &Device| {
+            listed.platform == printable(&wanted.platform)
+                && listed.name == printable(&wanted.device)
+        };
+        let listed = loader.devices().into_iter().filter(is_alike).nth(wanted.among_alike);
+        let Device { version, indices: [platform, device], .. } =
+            listed.ok_or("the loader hides the device")?;
         let platform = *loader.list(None).get(platform).ok_or("the platform has gone")?;
         let device = *loader.list(Some(platform)).get(device).ok_or("the device has gone")?;
         Ok(Session { loader, platform, device, version, context: 0, queue: 0 })

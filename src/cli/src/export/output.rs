@@ -27,8 +27,7 @@ pub fn write(
         bail!("{} is a trace; not overwriting it", path.display());
     }
     let folder = path.parent().unwrap_or(&path);
-    let draft =
-        tempfile::Builder::new().prefix(".cltap-").tempfile_in(folder).with_context(name)?;
+    let draft = cltap_trace::private::draft_in(folder).with_context(name)?;
     let status = fill(draft.as_file().try_clone()?)?.with_context(name)?;
     let size = draft.as_file().metadata()?.len();
     if size > 0 {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cltap_config::Settings;
 use cltap_hazards::Report;
-use cltap_trace::{Ending, Error, Trace};
+use cltap_trace::{Ending, Error, Packed, Trace};
 
 use super::follower::{Followed, Follower};
 use crate::parallel;
@@ -16,6 +16,8 @@ const STRAGGLERS: Duration = Duration::from_secs(2);
 
 /// Compressing more captured data than this would take longer than capturing it did.
 const MOST_DATA_PACKED: u64 = 4 << 20;
+
+const SIGSEGV: i32 = 11;
 
 pub struct Finished {
     pub path: PathBuf,
@@ -43,16 +45,18 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
     undecided.retain_mut(|process| !process.trace().is_live());
     if let Some(position) = undecided.iter_mut().position(|process| process.trace().pid() == pid) {
         undecided[position].ending = Some(ending);
-    } else if let Ending::Signaled(signal) | Ending::Exited(signal @ 129..=192) = ending {
-        // A shell passes on its program's death by a signal as 128 + that signal.
+    } else if let Some(Ending::Signaled(signal)) =
+        ending.shell_status().map(Ending::from_shell_status)
+    {
+        // A shell passes on its program's death by a signal in its status.
         let alone =
             undecided.len() == 1 && finished.is_empty() && matches!(ending, Ending::Exited(_));
         undecided.retain_mut(|process| {
             while process.checker.work() {}
-            !process.checker.saw_exit() || (alone && signal == 128 + libc::SIGSEGV)
+            !process.checker.saw_exit() || (alone && signal == SIGSEGV)
         });
         if let [process] = &mut undecided[..] {
-            process.ending = Some(Ending::Signaled(signal % 128));
+            process.ending = Some(Ending::Signaled(signal));
         }
     }
     // Each trace is both checked and compressed.
@@ -77,16 +81,18 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
         meter(process.trace().file_size());
         (report, packing.and_then(|packing| packing.join().ok()))
     });
+    drop(process);
+    let packed = packed.map(|packed| packed?.replace_original());
     // The numbers of calls in the report must be those that `dump` gives.
     let report =
         if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
     Finished { path, report, packed }
 }
 
-pub fn pack_if_quick(path: &Path, progress: &Progress) -> Result<u64, Error> {
+pub fn pack_if_quick(path: &Path, progress: &Progress) -> Result<Packed, Error> {
     let trace = Trace::open(path)?;
     match trace.data_bytes()? {
-        ..=MOST_DATA_PACKED => cltap_trace::pack_with_progress(path, progress.meter()),
-        _ => Ok(trace.file_size()),
+        ..=MOST_DATA_PACKED => Packed::prepare(path, progress.meter()),
+        _ => Ok(Packed::unchanged(&trace)),
     }
 }

@@ -73,13 +73,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let fails = |trace: &Finished| {
         trace.report.as_ref().is_ok_and(|report| args.fail_on.is_some_and(|f| f.is_met_by(report)))
     };
-    Ok(match ending {
+    let status = match ending {
         Ending::Exited(0) => traces.iter().any(fails).into(),
-        Ending::Exited(status) => status as u8,
-        Ending::Signaled(signal) => 128 + signal as u8,
-        Ending::KilledForStall | Ending::Replaced => launcher::STALLED_STATUS,
-    }
-    .into())
+        _ => ending.shell_status().unwrap_or(launcher::STALLED_STATUS.into()),
+    };
+    drop(folder);
+    Ok(sys::exit_code(status))
 }
 
 /// Waits for the program while a thread of the lowest priority checks its traces.

@@ -61,7 +61,7 @@ impl<'a> Runner<'a> {
     fn run(&mut self, fixes: &[&'static str]) -> Result<Verdict> {
         self.runs += 1;
         let title = format!("run {}, with {}", self.runs, label(fixes));
-        let scratch = sys::private_temporary_folder(&std::env::temp_dir())
+        let scratch = cltap_trace::private::temporary_folder_in(&std::env::temp_dir())
             .context("cannot make a temporary folder")?;
         let [traces, output, log] =
             ["traces", "output", "log"].map(|name| scratch.path().join(name));
@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
             let mut check = sys::shell(check);
             check.env("CLTAP_STATUS", status.to_string()).stdin(File::open(output)?);
             let ending = self.supervise(check.stdout(Stdio::null()), &title)?;
-            if let Some(status @ (126 | 127)) = ending.filter(|_| self.runs == 1) {
+            if let Some(status @ (126 | 127 | 9009)) = ending.filter(|_| self.runs == 1) {
                 bail!("the check cannot be run: its shell exited with status {status}");
             }
             verdict.succeeded = ending == Some(0);
@@ -112,10 +112,9 @@ impl<'a> Runner<'a> {
         match sys::run_limited(command, self.args.timeout, || {
             bar.iter().for_each(ProgressBar::tick)
         })? {
-            Limited::Ended(Ending::Exited(status)) => Ok(Some(status)),
-            Limited::Ended(Ending::Signaled(signal)) => Ok(Some(128 + signal)),
+            Limited::Ended(ending) => Ok(ending.shell_status()),
             Limited::Interrupted(signal) => Err(Interrupted(signal).into()),
-            _ => Ok(None),
+            Limited::TimedOut => Ok(None),
         }
     }
 
@@ -138,8 +137,7 @@ impl<'a> Runner<'a> {
         let ending = match status {
             None => format!("took longer than {:?}", self.args.timeout),
             Some(_) if reports.iter().any(|report| report.ending == stalled) => "stalled".into(),
-            Some(status @ 129..=192) => describe_ending(Ending::Signaled(status - 128)),
-            Some(status) => describe_ending(Ending::Exited(status)),
+            Some(status) => describe_ending(Ending::from_shell_status(status)),
         };
         Verdict {
             succeeded: status == Some(0) && faults.is_empty(),

@@ -1,7 +1,7 @@
 use cltap_trace::Ending;
 
 use super::prelude::*;
-use crate::words::{plural, signal_name};
+use crate::words::{CONTROL_C, plural, signal_name};
 
 pub static HAZARD: Hazard = Hazard {
     id: "exit-with-work-pending",
@@ -19,8 +19,8 @@ Call `clFinish` on every queue before `main` returns.",
 
 /// How severe a hazard of the exit is, and the words that say how that exit went.
 pub fn aftermath(view: View<'_>) -> (Severity, String) {
-    /// SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM: how people end a process that hangs.
-    const IMPATIENCE: [i32; 5] = [1, 2, 3, 9, 15];
+    /// SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM and Ctrl-C: how people end a process that hangs.
+    const IMPATIENCE: [i32; 6] = [1, 2, 3, 9, 15, CONTROL_C];
     match (view.fate(), view.reader.trace().ending()) {
         (Fate::Crashed(signal), _) => {
             (Error, format!(", and then died of {}", signal_name(signal)))

@@ -3,11 +3,12 @@
 use cltap_api::cl::*;
 use cltap_api::names::describe_error;
 use cltap_api::{FUNCTIONS, Function, Returns, builtin, id, invoke};
+use cltap_config::launcher;
 use cltap_model::show::printable;
 use libloading::Library;
 
 use super::Stopped;
-use crate::{Device, Plan, sys};
+use crate::{Device, Plan};
 
 const MAX_LISTED: usize = 64;
 
@@ -15,8 +16,11 @@ pub struct Loader(&'static Library);
 
 impl Loader {
     pub fn open() -> Stopped<Loader> {
+        // On Windows the library can be asked for directly, whatever the loader would ignore.
+        let drop_in = std::env::var_os(launcher::DROP_IN).and(std::env::var_os(launcher::LIBRARY));
+        let name = drop_in.unwrap_or(cltap_config::LOADER_NAME.into());
         // SAFETY: running the loader's initialisers is the purpose; it is never unloaded.
-        let library = unsafe { Library::new(sys::LOADER) };
+        let library = unsafe { Library::new(name) };
         let library = library.map_err(|error| format!("no OpenCL loader is installed: {error}"))?;
         Ok(Loader(Box::leak(Box::new(library))))
     }

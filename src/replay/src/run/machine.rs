@@ -23,7 +23,7 @@ use super::{PROGRESS, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
 use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value};
 use crate::replayer::MAX_DIFFERENCES;
-use crate::{Difference, Options, Plan, sys};
+use crate::{Difference, Options, Plan};
 
 const POINTER: usize = size_of::<usize>();
 const MAX_HEADER_BYTES: u64 = 16 << 20;
@@ -146,7 +146,7 @@ impl Machine {
             let bytes =
                 self.host.data.bytes(content, MAX_HEADER_BYTES).map_err(|e| e.to_string())?;
             (std::env::set_current_dir(&self.folder))
-                .and_then(|()| sys::create_private(path.as_ref())?.write_all(&bytes))
+                .and_then(|()| cltap_trace::private::file(path.as_ref())?.write_all(&bytes))
                 .map_err(|error| format!("cannot write a header: {error}"))?;
         }
         let (mut args, mut arena) = ([0; 16], Arena::default());

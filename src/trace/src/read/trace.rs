@@ -1,6 +1,6 @@
 //! An open trace file: its header, its description and its chunks.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -114,11 +114,8 @@ impl Trace {
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
         // First, so that a trace that is found dead is then read whole.
         self.live = !self.is_packed()
-            && match self.file.try_lock_shared() {
-                Ok(()) => self.file.unlock().is_err(),
-                Err(TryLockError::WouldBlock) => true,
-                Err(TryLockError::Error(_)) => sys::process_exists(self.header[Field::Pid]),
-            };
+            && sys::is_marked_live(&self.file)
+                .unwrap_or_else(|| sys::process_exists(self.header[Field::Pid]));
         let mut bytes = [0; HEADER_BYTES];
         sys::read_at(&self.file, &mut bytes, 0)?;
         self.header = Header::from_bytes(&bytes);
@@ -194,8 +191,8 @@ impl Trace {
     /// Adds how the process ended to the file at `path`, which this trace was opened from.
     pub fn record_ending(&mut self, path: &Path, ending: Ending) -> Result<(), Error> {
         self.header[Field::Ending] = ending.to_word();
-        let file = sys::open_private(path, false)?;
-        if sys::identity(file.metadata()) == sys::identity(self.file.metadata()) {
+        let file = sys::open_to_record(path, false)?;
+        if sys::identity(&file) == sys::identity(&self.file) {
             sys::write_at(&file, &ending.to_word().to_le_bytes(), Field::Ending as u64 * 8)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use memmap2::MmapMut;
@@ -72,9 +72,9 @@ impl Sink {
         start.resize(first_chunk, 0);
 
         let path = std::path::absolute(path)?;
-        let file = sys::open_private(&path, true)?;
+        let file = sys::open_to_record(&path, true)?;
         // Readers tell a live trace by this lock, or by the process id where locks do not work.
-        _ = file.lock();
+        sys::mark_live(&file);
         let header = sys::write_at(&file, &start, 0)
             .and_then(|()| sys::map(&file, 0, PAGE))
             .inspect_err(|_| _ = fs::remove_file(&path))?;
@@ -83,7 +83,7 @@ impl Sink {
             max_size,
             clock,
             header,
-            identity: sys::identity(file.metadata()),
+            identity: sys::identity(&file),
             file: Mutex::new(Some(file)),
             threads: [AtomicU32::new(1), AtomicU32::new(FIRST_OWN_THREAD)],
             streams: AtomicUsize::new(0),
@@ -146,9 +146,17 @@ impl Sink {
         }
     }
 
+    fn lock(&self) -> Option<MutexGuard<'_, Option<File>>> {
+        sys::lock(&self.file).or_else(|| {
+            let cause = io::Error::other("the exit has killed a thread that was writing it");
+            self.stop(Stop::WriteFailed, Some(cause));
+            None
+        })
+    }
+
     /// A program may close descriptors that it did not open, and get their numbers again.
     fn forget_if_replaced(&self, file: &mut MutexGuard<'_, Option<File>>) {
-        std::mem::forget(file.take_if(|file| sys::identity(file.metadata()) != self.identity));
+        std::mem::forget(file.take_if(|file| sys::identity(file) != self.identity));
     }
 
     /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
@@ -160,7 +168,7 @@ impl Sink {
         wanted: usize,
         not_before: u64,
     ) -> Option<(MmapMut, u64)> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.lock()?;
         if self.is_stopped() {
             return None;
         }
@@ -257,7 +265,7 @@ impl Sink {
     /// and size of its body. Data is written, not mapped, so its space need not be reserved.
     pub(super) fn data_chunk(&self, position: u64, wanted: u64) -> Option<(u64, u64)> {
         const HEADER: u64 = CHUNK_HEADER_BYTES as u64;
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.lock()?;
         let offset = self.get(Field::Length);
         let room = self.limit().saturating_sub(offset);
         let size = wanted.next_multiple_of(PAGE as u64).min(room / PAGE as u64 * PAGE as u64);
@@ -285,7 +293,7 @@ impl Sink {
     }
 
     pub(super) fn write_data(&self, bytes: &[u8], offset: u64) -> Option<()> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.lock()?;
         let written = self.open(&mut file).and_then(|file| sys::write_at(file, bytes, offset));
         written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()
     }
@@ -295,8 +303,8 @@ impl Sink {
         match &mut **file {
             Some(file) => Ok(file),
             closed => {
-                let reopened = sys::open_private(&self.path, false)?;
-                if sys::identity(reopened.metadata()) != self.identity {
+                let reopened = sys::open_to_record(&self.path, false)?;
+                if sys::identity(&reopened) != self.identity {
                     return Err(io::Error::other("another file has taken its place"));
                 }
                 Ok(closed.insert(reopened))

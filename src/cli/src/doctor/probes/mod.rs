@@ -7,9 +7,8 @@ mod threads;
 
 use self::pitches::Route;
 use super::child::{Children, Failure, Task};
-use super::drivers;
 use super::report::{DriverReport, ProbeReport, Verdict};
-use super::session::{Outcome, Session};
+use super::session::{Outcome, Session, Wanted};
 use crate::parallel;
 
 type Found = Outcome<(Verdict, String)>;
@@ -70,18 +69,23 @@ const PROBES: &[Probe] = &[
 ];
 
 /// In the child.
-pub fn run_one(probe: usize, device: [usize; 2]) -> Found {
+pub fn run_one(probe: usize, device: &Wanted) -> Found {
     (PROBES.get(probe).ok_or("there is no such probe")?.run)(Session::on(device)?)
 }
 
 pub fn run_all(children: &Children, driver: &mut DriverReport) {
-    let variables = drivers::isolate(children.folder.path(), &driver.exact_library);
-    for (first, platform) in driver.platforms.iter_mut().enumerate() {
-        for (second, device) in platform.devices.iter_mut().enumerate() {
+    let variables = crate::sys::isolate(children.folder.path(), &driver.exact_library);
+    let mut seen = Vec::new();
+    for platform in &mut driver.platforms {
+        for device in &mut platform.devices {
+            let names = (platform.name.clone(), device.name.clone());
+            let among_alike = seen.iter().filter(|&seen| *seen == names).count();
+            seen.push(names.clone());
+            let wanted = Wanted { platform: names.0, device: names.1, among_alike };
             device.probes = parallel::map((0..PROBES.len()).collect(), |index| {
                 let variables =
                     variables.as_ref().map_err(|error| Failure::Said(error.to_string()));
-                let task = Task::Probe(index, [first, second]);
+                let task = Task::Probe(index, wanted.clone());
                 PROBES[index]
                     .report(variables.and_then(|variables| children.run(task, variables.clone())))
             });

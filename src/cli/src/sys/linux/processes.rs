@@ -3,13 +3,14 @@
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use cltap_trace::Ending;
+
+use crate::sys::Limited;
 
 const PASSED_ON: [i32; 6] =
     [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
@@ -70,9 +71,7 @@ impl Supervisor {
     }
 
     fn ending(&mut self) -> io::Result<Option<Ending>> {
-        Ok(self.child.try_wait()?.map(|status| {
-            status.code().map_or(Ending::Signaled(status.signal().unwrap_or(0)), Ending::Exited)
-        }))
+        Ok(self.child.try_wait()?.map(Ending::from))
     }
 
     /// Gives how the child ended, or `None` if it runs on after `patience` at most.
@@ -111,13 +110,6 @@ impl Drop for Supervisor {
     }
 }
 
-pub enum Limited {
-    Ended(Ending),
-    TimedOut,
-    /// cltap got this signal.
-    Interrupted(i32),
-}
-
 /// Runs a command apart from the terminal's signals, and leaves none of its process group behind.
 pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> io::Result<Limited> {
     let (began, mut supervisor) = (Instant::now(), Supervisor::spawn(command.process_group(0))?);
@@ -133,6 +125,14 @@ pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> i
     // SAFETY: no preconditions; a group's id is not reused while it has a member.
     unsafe { libc::killpg(supervisor.pid() as i32, libc::SIGKILL) };
     supervisor.child.wait().map(|_| outcome)
+}
+
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
+pub fn exit_code(status: i32) -> ExitCode {
+    ExitCode::from(status as u8)
 }
 
 pub fn shell(script: &OsStr) -> Command {
@@ -159,10 +159,6 @@ pub fn has_variable(pid: u32, value: &OsStr) -> bool {
 pub fn kill(pid: u32) {
     // SAFETY: no preconditions.
     unsafe { libc::kill(pid as i32, libc::SIGKILL) };
-}
-
-pub fn is_set_id(program: &Path) -> bool {
-    program.metadata().is_ok_and(|metadata| metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
 }
 
 /// Lets this thread run only when a core has nothing else to do.

@@ -1,12 +1,17 @@
-//! What differs by operating system.
+//! Linux.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{Advice, MmapMut, MmapOptions};
+
+use crate::Ending;
 
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
@@ -17,7 +22,7 @@ pub fn monotonic_ns() -> u64 {
 }
 
 /// The kernel withdraws the counter from this list when cores disagree about it.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 pub fn trusts_counter() -> bool {
     fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource")
         .map_or(true, |list| list.split_whitespace().any(|source| source == "tsc"))
@@ -31,9 +36,30 @@ pub fn file_size_limit() -> u64 {
     limit.rlim_cur as _
 }
 
+pub fn ending(status: ExitStatus) -> Ending {
+    status.code().map_or(Ending::Signaled(status.signal().unwrap_or(0)), Ending::Exited)
+}
+
+pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).truncate(true).create_new(!replace);
+    options.mode(0o600).open(path)
+}
+
+pub fn create_private_folders(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub fn private_temporary_folder(
+    builder: &mut tempfile::Builder<'_, '_>,
+    inside: &Path,
+) -> io::Result<tempfile::TempDir> {
+    builder.permissions(Permissions::from_mode(0o700)).tempdir_in(inside)
+}
+
 /// Opens a trace for the traced process, on a descriptor well clear of those that programs assume
 /// they will get next, such as a closed standard output's.
-pub fn open_private(path: &Path, create: bool) -> io::Result<File> {
+pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
     let file =
         OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path)?;
     // SAFETY: `fcntl` returns a new descriptor that nothing else owns, or -1.
@@ -50,8 +76,31 @@ pub fn open_to_read(path: &Path) -> io::Result<File> {
 
 pub type Identity = (u64, u64);
 
-pub fn identity(metadata: io::Result<fs::Metadata>) -> Option<Identity> {
-    metadata.ok().map(|metadata| (metadata.dev(), metadata.ino()))
+pub fn identity(file: &File) -> Option<Identity> {
+    file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+pub fn mark_live(file: &File) {
+    _ = file.lock();
+}
+
+/// `None` where locks do not work.
+pub fn is_marked_live(file: &File) -> Option<bool> {
+    match file.try_lock_shared() {
+        Ok(()) => Some(file.unlock().is_err()),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
+    }
+}
+
+/// Here they live until the process's last moment.
+#[inline]
+pub fn other_threads_were_killed() -> bool {
+    false
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    Some(mutex.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub fn process_exists(pid: u64) -> bool {

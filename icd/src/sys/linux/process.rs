@@ -4,6 +4,14 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
+/// Declares a thread's own word, which starts as `$zero` and outlives every exit handler.
+macro_rules! lasting_local {
+    ($(#[$about:meta])* $name:ident: $type:ty = $zero:expr) => {
+        thread_local!($(#[$about])* static $name: std::cell::Cell<$type> = const { std::cell::Cell::new($zero) });
+    };
+}
+pub(crate) use lasting_local;
+
 /// A set-user-id program must not take paths from its caller's environment.
 pub fn is_privileged() -> bool {
     // SAFETY: no preconditions.
@@ -14,6 +22,18 @@ pub fn is_privileged() -> bool {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handler stays mapped.
     unsafe { libc::atexit(handler) };
+}
+
+/// Has `handler`, which must be the same every time, run after the program's exit handlers.
+pub fn at_the_very_end(handler: extern "C" fn()) {
+    static HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
+    extern "C" fn run() {
+        HANDLER.get().into_iter().for_each(|handler| handler());
+    }
+    #[used]
+    #[unsafe(link_section = ".fini_array")]
+    static FINALISER: extern "C" fn() = run;
+    _ = HANDLER.set(handler);
 }
 
 pub fn at_fork_in_child(handler: extern "C" fn()) {
@@ -36,7 +56,9 @@ pub fn at_thread_exit(handler: unsafe extern "C" fn(*mut c_void)) {
     }
 }
 
-pub fn is_main_thread() -> bool {
+/// Whether this thread's `thread_local!` destructors run only at exit, and ahead of its handlers:
+/// the main thread's do.
+pub fn destroys_locals_first_at_exit() -> bool {
     // SAFETY: no preconditions.
     unsafe { libc::gettid() == libc::getpid() }
 }

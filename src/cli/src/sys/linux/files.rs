@@ -1,22 +1,37 @@
 //! Folders, permissions and libraries.
 
+use std::env;
 use std::ffi::{CStr, CString, OsStr};
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-pub use std::os::unix::fs::symlink;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-pub fn user() -> u32 {
+fn user() -> u32 {
     // SAFETY: no preconditions.
     unsafe { libc::geteuid() }
 }
 
+/// The best first. The shared ones are for a user without a home.
+pub fn cache_folders() -> Vec<PathBuf> {
+    let own = [("XDG_CACHE_HOME", "cltap"), ("HOME", ".cache/cltap"), ("XDG_RUNTIME_DIR", "cltap")];
+    let own = own
+        .into_iter()
+        .filter_map(|(base, folder)| Some(Path::new(&env::var_os(base)?).join(folder)));
+    let shared = [env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()];
+    own.chain(shared.map(|base| base.join(format!("cltap-{}", user())))).collect()
+}
+
+pub const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
+
 /// Makes sure of a folder that only this user can change, and that libraries can be loaded from.
 pub fn private_folder_for_code(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    if path.as_os_str().as_bytes().iter().any(|byte| b" :;\n".contains(byte)) {
+        return Err(io::Error::other("lists of libraries cannot hold this name"));
+    }
+    cltap_trace::private::folders(path)?;
     let (link, metadata) = (path.symlink_metadata()?, path.metadata()?);
     if link.uid() != user() || metadata.uid() != user() || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other("other users can change it"));
@@ -51,11 +66,11 @@ pub fn replace_public_file(path: &Path, content: &[u8]) -> io::Result<()> {
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
-/// Where the dynamic linker finds an OpenCL loader of this name.
-pub fn locate_library(name: &str) -> Option<PathBuf> {
+/// Where the dynamic linker finds the loader.
+pub fn locate_loader() -> Option<PathBuf> {
     // SAFETY: loaders do nothing until they are called, and `dladdr` gives a C string on success.
     unsafe {
-        let library = libloading::Library::new(name).ok()?;
+        let library = libloading::Library::new(cltap_config::LOADER_NAME).ok()?;
         let function = *library.get::<*const libc::c_void>("clGetPlatformIDs").ok()?;
         let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
         let found = libc::dladdr(function, info.as_mut_ptr()) != 0;
@@ -75,13 +90,6 @@ pub fn linked_symbol(library: &str, name: &str) -> Option<usize> {
         std::mem::forget(Library::open(Some(library), RTLD_NOW | RTLD_GLOBAL).ok()?);
         Library::this().get::<usize>(name).ok().map(|symbol| *symbol)
     }
-}
-
-pub fn private_temporary_folder(base: &Path) -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new()
-        .prefix("cltap-run-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(base)
 }
 
 pub fn stdout_is_file() -> bool {

@@ -1,9 +1,12 @@
-//! Finds registered drivers the way that loaders do.
+//! On Linux, each driver has an `.icd` file in a folder.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Registration;
+
+pub const LOADER_NAME: &str = "libOpenCL.so.1";
 pub const SYSTEM_FOLDER: &str = "/etc/OpenCL/vendors";
 /// The file that registers cltap.
 pub const ICD_FILE_NAME: &str = "cltap.icd";
@@ -11,17 +14,6 @@ pub const ICD_FILE_NAME: &str = "cltap.icd";
 /// `.icd` files that were hidden, a line each, in the order that loaders took them.
 pub const INSTALL_FOLDER: &str = ".cltap";
 pub const HIDDEN_LIST: &str = "hidden";
-
-/// A registered driver.
-#[derive(Clone, Debug)]
-pub struct Registration {
-    /// The `.icd` file, unless the library was named directly.
-    pub file: Option<PathBuf>,
-    /// A path, or a name for the dynamic linker to find.
-    pub library: OsString,
-    /// Loaders reach it only through an installed cltap.
-    pub behind_cltap: bool,
-}
 
 fn read(file: PathBuf) -> Option<Registration> {
     let library = fs::read_to_string(&file).ok()?.lines().next()?.into();
@@ -65,16 +57,16 @@ pub fn registered(setting: Option<&OsStr>, default_folder: &Path) -> Vec<Registr
         Err(_) if is_icd(path) => {
             read(default_folder.join(path)).or_else(|| read(path.into())).into_iter().collect()
         }
-        Err(_) => vec![Registration { file: None, library: path.into(), behind_cltap: false }],
+        Err(_) => vec![Registration::direct(path)],
     };
     direct.into_iter().flat_map(expand).collect()
 }
 
-/// The drivers that `OCL_ICD_FILENAMES` adds for the Khronos family of loaders.
-pub fn added() -> Vec<Registration> {
-    let list = std::env::var_os("OCL_ICD_FILENAMES").unwrap_or_default();
-    let libraries = std::env::split_paths(&list).filter(|library| !library.as_os_str().is_empty());
-    libraries
-        .map(|library| Registration { file: None, library: library.into(), behind_cltap: false })
-        .collect()
+/// The drivers that a program would get here, and words for where they are registered.
+pub fn in_effect() -> (Vec<Registration>, String) {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let setting = variable(crate::launcher::VENDORS).or_else(|| variable("OCL_ICD_VENDORS"));
+    let default = variable("OPENCL_VENDOR_PATH").unwrap_or(SYSTEM_FOLDER.into());
+    let drivers = [super::added(), registered(setting.as_deref(), default.as_ref())].concat();
+    (drivers, setting.unwrap_or(default).display().to_string())
 }

@@ -11,7 +11,9 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use cltap_config::vendors::{self, HIDDEN_LIST, ICD_FILE_NAME, INSTALL_FOLDER};
 
-use crate::{library, say, sys};
+use super::attach::{LIBRARY_NAME, icd_file};
+use super::files::{public_folder, replace_public_file};
+use crate::{library, say};
 
 /// How many of the folders down to the vendors folder were not there before.
 const RECORD: &str = "folders-made";
@@ -52,12 +54,12 @@ pub fn install(args: Args) -> Result<ExitCode> {
     }
     let write = || {
         let made = vendors.ancestors().take_while(|folder| !folder.exists()).count();
-        sys::public_folder(&own)?;
+        public_folder(&own)?;
         if !own.join(RECORD).exists() {
             fs::write(own.join(RECORD), made.to_string())?;
         }
-        let library = own.join(library::FILE_NAME);
-        sys::replace_public_file(&library, library::BYTES)?;
+        let library = own.join(LIBRARY_NAME);
+        replace_public_file(&library, library::BYTES)?;
         // At every step the drivers are within reach, one way or the other, and can be restored.
         let visible =
             vendors::registered(None, &vendors).into_iter().filter(|driver| !driver.behind_cltap);
@@ -71,8 +73,8 @@ pub fn install(args: Args) -> Result<ExitCode> {
             .map(|file| file.file_name().and_then(|name| name.to_str()));
         let list: Option<String> = names.map(|name| Some(format!("{}\n", name?))).collect();
         let list = list.ok_or_else(|| io::Error::other("an .icd file's name is not UTF-8"))?;
-        sys::replace_public_file(&own.join(HIDDEN_LIST), list.as_bytes())?;
-        sys::replace_public_file(&registration, &library::icd_file(&library))?;
+        replace_public_file(&own.join(HIDDEN_LIST), list.as_bytes())?;
+        replace_public_file(&registration, &icd_file(&library))?;
         visible.iter().try_for_each(|file| fs::rename(file, vendors::hidden_name(file)))
     };
     write().map_err(|error| explain(error, &vendors))?;

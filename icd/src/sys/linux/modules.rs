@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
+use crate::sys::Frame;
+
 pub struct Module {
     /// Empty for the executable.
     pub path: PathBuf,
@@ -57,10 +59,6 @@ impl Module {
         modules().into_iter().find(|module| module.range.contains(&address))
     }
 
-    pub fn own() -> Option<Module> {
-        Module::at(modules as *const () as usize)
-    }
-
     /// Loaders are `libOpenCL.so.1`, or renamed like `libOpenCL-1a2b.so.1` inside a package.
     pub fn is_named_like_a_loader(&self) -> bool {
         self.path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libOpenCL"))
@@ -87,6 +85,17 @@ impl Module {
         }
         found
     }
+}
+
+/// Visits the calling thread's frames from the innermost on, while `visit` gives true.
+pub fn walk_stack(mut visit: impl FnMut(Frame) -> bool) {
+    let visit = |frame: &backtrace::Frame| {
+        let [address, top, function] =
+            [frame.ip(), frame.sp(), frame.symbol_address()].map(|at| at as usize);
+        visit(Frame { address, top, function })
+    };
+    // SAFETY: the system's unwinder is thread-safe; the crate's lock could be stuck after a fork.
+    unsafe { backtrace::trace_unsynchronized(visit) };
 }
 
 /// Opens a library as a loader would, or with `load` false only if it is loaded. It stays loaded

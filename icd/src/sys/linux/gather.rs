@@ -51,26 +51,3 @@ fn beyond(pieces: &[iovec], mut skip: usize) -> Vec<(u64, usize)> {
     };
     pieces.iter().map(cut).collect()
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn gathers_any_number_of_pieces() {
-        let source: Vec<u8> = (0..3000).map(|index| (index / 3) as u8).collect();
-        let pieces = source.chunks(3).map(|piece| (piece.as_ptr() as u64, 1));
-        let mut gathered = [0; 1000];
-        assert!(gather(pieces, &mut gathered));
-        assert!(gathered.iter().enumerate().all(|(index, &byte)| byte == index as u8));
-    }
-
-    #[test]
-    fn memory_that_is_gone_reads_as_nothing() {
-        let here = (c"text".as_ptr() as u64, 4);
-        for gone in [0, 0x5000, u64::MAX - 1] {
-            assert!(!gather([here, (gone, 4)], &mut [0; 8]));
-        }
-        assert!(!gather([here], &mut [0; 3]) && !gather([here], &mut [0; 5]));
-    }
-}

@@ -1,0 +1,33 @@
+//! Windows.
+
+mod drivers;
+mod exit;
+mod gather;
+mod gl;
+mod modules;
+mod pages;
+mod stack;
+mod threads;
+
+pub use drivers::open_drivers;
+pub use exit::{at_exit, at_exit as at_the_very_end, destroys_locals_first_at_exit, exit_at_once};
+pub use gather::{can_gather, gather};
+pub use gl::current_gl;
+pub use libloading::os::windows::Library;
+pub use modules::{
+    Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
+};
+pub use pages::{is_readable, with_writable};
+pub use stack::walk_stack;
+pub(crate) use threads::lasting_local;
+pub use threads::{
+    Slot, at_thread_exit, break_into_debugger, lower_priority, spawn, thread_identity,
+};
+
+/// An elevated program has its environment from the user who agreed to elevate it.
+pub fn is_privileged() -> bool {
+    false
+}
+
+/// Nothing forks here.
+pub fn at_fork_in_child(_: extern "C" fn()) {}

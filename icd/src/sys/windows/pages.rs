@@ -1,0 +1,43 @@
+//! Page protection.
+
+use std::io;
+use std::ops::Range;
+
+use windows_sys::Win32::System::Memory::*;
+
+const PAGE: usize = 4096;
+const WRITABLE: u32 =
+    PAGE_READWRITE | PAGE_WRITECOPY | PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY;
+pub const READABLE: u32 = PAGE_READONLY | PAGE_EXECUTE_READ | WRITABLE;
+
+/// The committed pages from `address` on that are protected alike, and how.
+pub fn committed(address: usize) -> Option<(Range<usize>, u32)> {
+    let mut about = MEMORY_BASIC_INFORMATION::default();
+    // SAFETY: the pointer is to a local.
+    unsafe { VirtualQuery(address as _, &mut about, size_of_val(&about)) };
+    let start = about.BaseAddress as usize;
+    (about.State == MEM_COMMIT).then(|| (start..start + about.RegionSize, about.Protect))
+}
+
+/// Whether the aligned eight bytes at `address` can be read.
+pub fn is_readable(address: usize) -> bool {
+    super::gather([(address as u64, 1)], &mut [0])
+}
+
+/// Runs `write` with these bytes writable, and then protects them as they were.
+pub fn with_writable(bytes: Range<usize>, write: impl FnOnce()) -> io::Result<()> {
+    let pages = (bytes.start / PAGE * PAGE..bytes.end).step_by(PAGE);
+    let locked: Vec<_> = pages
+        .filter_map(|page| Some((page, committed(page)?.1)).filter(|page| page.1 & WRITABLE == 0))
+        .collect();
+    let protect = |choose: fn(u32) -> u32| {
+        // SAFETY: the pages are mapped, and keep every right that they had.
+        let done = locked.iter().all(
+            |&(page, was)| unsafe { VirtualProtect(page as _, PAGE, choose(was), &mut 0) } != 0,
+        );
+        if done { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    protect(|was| if was == PAGE_READONLY { PAGE_READWRITE } else { PAGE_EXECUTE_READWRITE })?;
+    write();
+    protect(|was| was)
+}

@@ -1,0 +1,21 @@
+//! Windows.
+
+mod attach;
+mod files;
+pub mod install;
+mod processes;
+
+pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, spawn, why_unreached};
+pub use files::{
+    EGL_NAME, MEMORY_FOLDER, cache_folders, linked_symbol, locate_loader, private_folder_for_code,
+    stdout_is_file,
+};
+pub use processes::{
+    Supervisor, exit_code, has_variable, is_running, kill, lower_priority, open_in_browser,
+    run_limited, shell,
+};
+
+/// A terminated string for the system's functions.
+fn wide(text: impl AsRef<std::ffi::OsStr>) -> Vec<u16> {
+    std::os::windows::ffi::OsStrExt::encode_wide(text.as_ref()).chain([0]).collect()
+}

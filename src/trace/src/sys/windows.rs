@@ -1,0 +1,221 @@
+//! Windows.
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
+use std::os::windows::io::{AsRawHandle, FromRawHandle};
+use std::path::Path;
+use std::process::ExitStatus;
+use std::ptr::null_mut;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use memmap2::{MmapMut, MmapOptions};
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::Security::Authorization::*;
+use windows_sys::Win32::Security::*;
+use windows_sys::Win32::Storage::FileSystem::*;
+use windows_sys::Win32::System::IO::OVERLAPPED;
+use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
+use windows_sys::Win32::System::Threading::*;
+
+use crate::Ending;
+
+#[inline(never)]
+pub fn monotonic_ns() -> u64 {
+    let (mut count, mut frequency) = (0, 1);
+    // SAFETY: the pointers are to locals.
+    unsafe { (QueryPerformanceCounter(&mut count), QueryPerformanceFrequency(&mut frequency)) };
+    (count as u128 * 1_000_000_000 / frequency as u128) as u64
+}
+
+/// Windows keeps an invariant counter in step across cores, and has no word against one.
+pub fn trusts_counter() -> bool {
+    true
+}
+
+pub fn file_size_limit() -> u64 {
+    u64::MAX
+}
+
+pub fn ending(status: ExitStatus) -> Ending {
+    Ending::from_windows_status(status.code().unwrap_or(0))
+}
+
+fn checked(succeeded: i32) -> io::Result<()> {
+    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// Canonical folders have the prefix that lifts the limit of 260 characters.
+fn wide(path: &Path) -> io::Result<Vec<u16>> {
+    let path = std::path::absolute(path)?;
+    let long = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(path.file_name());
+    let path = long.map_or_else(|| path.clone(), |(folder, name)| folder.join(name));
+    Ok(path.as_os_str().encode_wide().chain([0]).collect())
+}
+
+/// Admits this user and the system, and inherits nobody. It names the user and not the owner, who
+/// in an elevated process is the group of administrators.
+fn only_this_user() -> io::Result<*mut c_void> {
+    static DESCRIPTOR: LazyLock<Option<usize>> = LazyLock::new(|| {
+        let (mut token, mut user, mut size) = (null_mut(), [0_u64; 16], 0);
+        let (mut name, mut descriptor) = (null_mut(), null_mut());
+        // SAFETY: the outputs are locals, `user` has room for any user, and `name` is terminated.
+        unsafe {
+            checked(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token)).ok()?;
+            let room = size_of_val(&user) as u32;
+            let got =
+                GetTokenInformation(token, TokenUser, user.as_mut_ptr().cast(), room, &mut size);
+            CloseHandle(token);
+            checked(got).ok()?;
+            let user = (*user.as_ptr().cast::<TOKEN_USER>()).User.Sid;
+            checked(ConvertSidToStringSidA(user, &mut name)).ok()?;
+            let user = std::ffi::CStr::from_ptr(name.cast()).to_string_lossy();
+            let text = format!("D:P(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)\0");
+            LocalFree(name.cast());
+            let parse = ConvertStringSecurityDescriptorToSecurityDescriptorA;
+            checked(parse(text.as_ptr(), SDDL_REVISION_1, &mut descriptor, null_mut())).ok()?;
+        }
+        Some(descriptor as usize)
+    });
+    DESCRIPTOR.map(|address| address as _).ok_or(io::Error::other("the process's user is unknown"))
+}
+
+fn private_attributes() -> io::Result<SECURITY_ATTRIBUTES> {
+    Ok(SECURITY_ATTRIBUTES {
+        nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+        lpSecurityDescriptor: only_this_user()?,
+        bInheritHandle: 0,
+    })
+}
+
+pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
+    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    let (name, attributes) = (wide(path)?, private_attributes()?);
+    let (access, how) =
+        (GENERIC_READ | GENERIC_WRITE, if replace { CREATE_ALWAYS } else { CREATE_NEW });
+    // SAFETY: the pointers are to locals, and nothing else owns the new handle.
+    unsafe {
+        let file = CreateFileW(name.as_ptr(), access, sharing, &attributes, how, 0, null_mut());
+        checked((file != INVALID_HANDLE_VALUE).into()).map(|()| File::from_raw_handle(file))
+    }
+}
+
+pub fn create_private_folders(path: &Path) -> io::Result<()> {
+    if path.as_os_str().is_empty() || path.is_dir() {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), create_private_folders)?;
+    // SAFETY: the pointers are to temporaries.
+    let made = checked(unsafe { CreateDirectoryW(wide(path)?.as_ptr(), &private_attributes()?) });
+    made.or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+}
+
+pub fn private_temporary_folder(
+    builder: &mut tempfile::Builder<'_, '_>,
+    inside: &Path,
+) -> io::Result<tempfile::TempDir> {
+    let folder = builder.tempdir_in(inside)?;
+    let what = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;
+    // SAFETY: the name is terminated, and the descriptor lives for good.
+    checked(unsafe { SetFileSecurityW(wide(folder.path())?.as_ptr(), what, only_this_user()?) })?;
+    Ok(folder)
+}
+
+pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
+    if create {
+        create_private(path, false)
+    } else {
+        File::options().read(true).write(true).open(path)
+    }
+}
+
+/// Opens a folder too, so that the error can say what it is.
+pub fn open_to_read(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)
+}
+
+pub type Identity = (u32, u32, u32);
+
+pub fn identity(file: &File) -> Option<Identity> {
+    let mut about = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the pointer is to a local.
+    checked(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut about) }).ok()?;
+    Some((about.dwVolumeSerialNumber, about.nFileIndexHigh, about.nFileIndexLow))
+}
+
+/// Locks here keep readers out, so the one that marks a trace is on a byte that no file has.
+fn mark() -> OVERLAPPED {
+    let mut place = OVERLAPPED::default();
+    place.Anonymous.Anonymous.OffsetHigh = 1 << 30;
+    place
+}
+
+pub fn mark_live(file: &File) {
+    // SAFETY: the pointer is to a temporary, and the call is synchronous.
+    unsafe { LockFileEx(file.as_raw_handle(), LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &mut mark()) };
+}
+
+/// `None` where locks do not work.
+pub fn is_marked_live(file: &File) -> Option<bool> {
+    let file = file.as_raw_handle();
+    // SAFETY: the pointers are to temporaries, and the calls are synchronous.
+    unsafe {
+        match LockFileEx(file, LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &mut mark()) {
+            0 => (GetLastError() == ERROR_LOCK_VIOLATION).then_some(true),
+            _ => Some(UnlockFileEx(file, 0, 1, 0, &mut mark()) == 0),
+        }
+    }
+}
+
+pub fn process_exists(pid: u64) -> bool {
+    // SAFETY: the handle is closed once, after its last use.
+    unsafe {
+        let process = OpenProcess(PROCESS_SYNCHRONIZE, 0, pid as u32);
+        !process.is_null()
+            && (WaitForSingleObject(process, 0) == WAIT_TIMEOUT, CloseHandle(process)).0
+    }
+}
+
+/// Whether `ExitProcess` has ended every other thread, and is unloading the libraries.
+pub fn other_threads_were_killed() -> bool {
+    windows_link::link!("ntdll.dll" "system" fn RtlDllShutdownInProgress() -> u8);
+    // SAFETY: no preconditions.
+    unsafe { RtlDllShutdownInProgress() != 0 }
+}
+
+/// `None` if a thread that was killed holds it.
+pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match other_threads_were_killed() {
+        true => mutex.try_lock().ok(),
+        false => Some(mutex.lock().unwrap_or_else(PoisonError::into_inner)),
+    }
+}
+
+pub fn read_at(file: &File, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.seek_read(bytes, offset)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            count => (bytes, offset) = (&mut bytes[count..], offset + count as u64),
+        }
+    }
+    Ok(())
+}
+
+/// Unlike Linux's, this moves the file's cursor.
+pub fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.seek_write(bytes, offset)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            count => (bytes, offset) = (&bytes[count..], offset + count as u64),
+        }
+    }
+    Ok(())
+}
+
+/// Maps written, and so reserved, bytes of a trace.
+pub fn map(file: &File, offset: u64, length: usize) -> io::Result<MmapMut> {
+    // SAFETY: the file is private to its user, and Windows lets nobody shorten a mapped one.
+    unsafe { MmapOptions::new().offset(offset).len(length).map_mut(file) }
+}
