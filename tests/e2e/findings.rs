@@ -99,18 +99,6 @@ fn explain_knows_hazards_and_codes_in_any_spelling() {
     explain("-73").exits(2).says("the nearest is -72");
 }
 
-#[test]
-fn the_reference_pages_are_current() {
-    for page in ["hazards", "fixes"] {
-        let fresh = Sandbox::pocl().cltap(&format!("explain --page {page}")).run().exits(0).stdout;
-        let committed = fs::read_to_string(repository().join(format!("docs/{page}.md")));
-        assert!(
-            committed.is_ok_and(|text| text == fresh),
-            "docs/{page}.md is stale; run scripts/docs"
-        );
-    }
-}
-
 /// A twin runs the same program, and finds the hazard absent, or only a note where the other has more.
 #[test]
 fn every_hazard_has_a_case_that_fires_and_a_twin_that_does_not() {

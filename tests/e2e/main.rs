@@ -7,6 +7,8 @@ mod doctor;
 mod files;
 mod findings;
 mod flight_recorder;
+mod manual;
+mod packages;
 mod processes;
 mod real_programs;
 mod record;

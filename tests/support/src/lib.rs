@@ -8,7 +8,7 @@ mod sandbox;
 mod script;
 mod wine;
 
-pub use build::{POCL, built, program, quirk_driver, repository};
+pub use build::{POCL, built, files_under, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
 pub use job::{Job, Ran, Running};
 pub use real::{piglit_folder, piglit_verdicts, real_program};
