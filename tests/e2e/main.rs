@@ -6,6 +6,7 @@ mod depths;
 mod doctor;
 mod files;
 mod findings;
+mod fixtures;
 mod flight_recorder;
 mod manual;
 mod packages;
