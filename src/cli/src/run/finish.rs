@@ -29,12 +29,13 @@ pub struct Finished {
 /// `pid` and `ending` are those of the program that the run started.
 pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
     let Follower { mut followed, mut finished, settings, .. } = follower;
-    let deadline = Instant::now()
-        + if let Ending::Exited(..128) = ending { Duration::ZERO } else { STRAGGLERS };
+    let (deadline, was_orderly) =
+        (Instant::now() + STRAGGLERS, matches!(ending, Ending::Exited(..128)));
     for process in &mut followed {
         loop {
             process.checker.catch_up(true);
-            if !process.trace().is_live() || Instant::now() >= deadline {
+            let runs_on = was_orderly && process.trace().writer_exists();
+            if !process.trace().is_live() || runs_on || Instant::now() >= deadline {
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));

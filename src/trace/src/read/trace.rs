@@ -156,11 +156,6 @@ impl Trace {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.header[Field::StartUnixNs])
     }
 
-    /// The host's monotonic clock when the trace began.
-    pub fn started_monotonic_ns(&self) -> u64 {
-        self.header[Field::StartMonotonicNs]
-    }
-
     pub fn file_size(&self) -> u64 {
         self.file_size
     }
@@ -168,6 +163,11 @@ impl Trace {
     /// Whether the traced process is still running.
     pub fn is_live(&self) -> bool {
         self.live
+    }
+
+    /// The writer's lock can outlast it for a moment, as when `ps` is reading its memory.
+    pub fn writer_exists(&self) -> bool {
+        sys::process_exists(self.header[Field::Pid])
     }
 
     pub fn is_packed(&self) -> bool {
