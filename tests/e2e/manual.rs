@@ -66,7 +66,7 @@ fn every_setting_section_and_variable_is_in_the_reference() {
     for source in files(&["src", "icd", "viewer/src"], "rs") {
         // Leaves out the constants of the build, and a symbol.
         let is_variable = |name: &&str| {
-            name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+            name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
                 && !["", "LIBRARY_HASH", "LIBRARY_MARK"].contains(name)
         };
         let text = read(source);
