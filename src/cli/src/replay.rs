@@ -186,8 +186,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         ..args.replay.get()
     };
     let named = || file.display().to_string();
-    let plan = Plan::open(file).with_context(named)?;
-    let mut outcome = replayer.replay(&plan, &options).with_context(named)?;
+    let (plan, mut outcome) = replayer.replay(file, &options).with_context(named)?;
 
     let mut text = report(&plan, &outcome, args.all);
     let mut failed = !outcome.differences.is_empty();

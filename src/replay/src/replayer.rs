@@ -1,10 +1,12 @@
 //! Starts replays in child processes, so that a driver's crash or hang is an outcome.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cltap_api::builtin;
@@ -136,7 +138,7 @@ impl Replayer {
     }
 
     pub fn devices(&self) -> Result<Vec<Device>> {
-        let (verdict, outcome) = self.start(&Job::default(), PATIENCE * 6)?;
+        let (verdict, outcome) = self.start(&Job::default(), || Ok(None))?;
         match outcome.end {
             End::Finished => Ok(verdict.devices),
             End::Stopped(why) => cannot(why),
@@ -145,10 +147,17 @@ impl Replayer {
     }
 
     /// Runs the capture's calls, its kernels included, and compares what they give.
-    pub fn replay(&self, plan: &Plan, options: &Options) -> Result<Outcome> {
+    pub fn replay(&self, path: &Path, options: &Options) -> Result<(Arc<Plan>, Outcome)> {
+        let cell = OnceCell::new();
+        let plan = || match cell.get() {
+            Some(plan) => Ok(plan),
+            None => Plan::open(path).map(|plan| cell.get_or_init(|| plan)),
+        };
         // The search for a device would be recorded too.
-        let device = options.record_in.as_ref().map(|_| self.choose(plan, options)).transpose()?;
-        self.replay_on(device, plan, options)
+        let device = options.record_in.as_ref().map(|_| self.choose(plan()?, options));
+        let job = Job { options: options.clone(), device: device.transpose()?, mark: None };
+        let (_, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
+        Ok((plan()?.clone(), self.discount_unset(outcome, plan()?, options)?))
     }
 
     /// Replays up to a call, and gives a buffer's, an image's or an allocation's bytes then.
@@ -172,15 +181,23 @@ impl Replayer {
         run::choose(self.devices()?, options.device.as_deref(), plan).or_else(cannot)
     }
 
-    /// Bytes that nothing has set come back as anything. So where data differs, a second replay
-    /// fills new memory with a mark; only what differs in both, and is not the mark, counts.
     pub(crate) fn replay_on(
         &self,
         device: Option<Device>,
         plan: &Plan,
         options: &Options,
     ) -> Result<Outcome> {
-        let mut outcome = self.attempt(device, plan, options, None)?;
+        self.discount_unset(self.attempt(device, plan, options, None)?, plan, options)
+    }
+
+    /// Bytes that nothing has set come back as anything. So where data differs, a second replay
+    /// fills new memory with a mark; only what differs in both, and is not the mark, counts.
+    fn discount_unset(
+        &self,
+        mut outcome: Outcome,
+        plan: &Plan,
+        options: &Options,
+    ) -> Result<Outcome> {
         let byte = outcome.differences.iter().find_map(|difference| difference.byte);
         let Some(byte) = byte.filter(|_| plan.has_fresh_memory) else { return Ok(outcome) };
         let mark = if byte == 0xa5 { 0x9c } else { 0xa5 };
@@ -209,23 +226,25 @@ impl Replayer {
         options: &Options,
         mark: Option<u8>,
     ) -> Result<Outcome> {
-        let patience = PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10);
-        let job = Job { plan: Some(plan.clone()), options: options.clone(), device, mark };
-        Ok(self.start(&job, options.timeout.unwrap_or(patience))?.1)
+        Ok(self.start(&Job { options: options.clone(), device, mark }, || Ok(Some(plan)))?.1)
     }
 
-    fn start(&self, job: &Job, patience: Duration) -> Result<(Verdict, Outcome)> {
+    /// `plan` is called while the child loads the drivers. Without one, it lists their devices.
+    fn start<'a>(
+        &self,
+        job: &Job,
+        plan: impl FnOnce() -> Result<Option<&'a Plan>>,
+    ) -> Result<(Verdict, Outcome)> {
         let folder = cltap_trace::private::temporary_folder_in(&std::env::temp_dir())?;
         let file = |name: &str| folder.path().join(name);
-        let writer = BufWriter::new(File::create(file(run::JOB))?);
-        serde_json::to_writer(writer, job).map_err(std::io::Error::from)?;
+        run::write_json(&file(run::JOB), job)?;
         let progress = Progress::create(&file(run::PROGRESS))?;
         let mut log = cltap_trace::private::file(&file("output"))?;
 
         let mut command = Command::new(&self.program);
         command.args(&self.args).env(run::FOLDER, std::path::absolute(folder.path())?);
         // Kernels print what the trace's author likes.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log.try_clone()?);
         let place = job.options.record_in.as_deref().map(cltap_trace::private::temporary_folder_in);
         let recording = place.transpose()?.map(|folder| Recording { folder });
         if recording.is_some() || self.has_fixes {
@@ -236,11 +255,17 @@ impl Replayer {
             let path = std::path::absolute(recording.path())?.to_string_lossy().replace('%', "%%");
             command.env(variable("output"), path).env(variable("capture"), "1");
         }
-        let ending = supervise(command.spawn()?, &progress, patience)?;
+        let mut child = command.spawn()?;
+        let planned =
+            plan().and_then(|plan| Ok((plan, run::write_json(&file(run::PLAN), &plan)?).0));
+        let plan = planned.inspect_err(|_| _ = child.kill().and_then(|()| child.wait()))?;
+        drop(child.stdin.take());
+        let patience = job.options.timeout.unwrap_or(plan.map_or(PATIENCE * 6, |plan| {
+            PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10)
+        }));
+        let ending = supervise(child, &progress, patience)?;
 
-        let read = |file| serde_json::from_reader(BufReader::new(file)).ok();
-        let mut verdict: Verdict =
-            File::open(file(run::VERDICT)).ok().and_then(read).unwrap_or_default();
+        let mut verdict: Verdict = run::read_json(&file(run::VERDICT)).unwrap_or_default();
         let (seq, function) = progress.place();
         let function = builtin().functions.get(function).map(|function| &function.name[..]);
         let during = function.filter(|_| seq != 0 && !verdict.is_final).map(|name| (seq, name));

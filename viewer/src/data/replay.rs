@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cltap_replay::{Options, Plan};
+use cltap_replay::Options;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ impl Viewer {
         let (device, save) =
             (Some(device.to_string()), object.into_iter().map(Into::into).collect());
         let options = Options { device, until: Some(until), save, ..Options::default() };
-        let mut outcome = self.host.replayer.replay(&*Plan::open(&self.path)?, &options)?;
+        let (_, mut outcome) = self.host.replayer.replay(&self.path, &options)?;
         let mut layout = None;
         if let Some(contents) = outcome.contents.pop() {
             let size = contents.bytes.len() as u64;

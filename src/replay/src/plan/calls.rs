@@ -3,12 +3,14 @@
 use cltap_api::cl::*;
 use cltap_api::{Extent, Function, Kind, Returns, Role, Scalar, Use, id};
 use cltap_model::{Model, ObjectId, image_created_by};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::memory::Space;
-use super::planner::{Open, Planner};
+use super::planner::{Actions, Open, Planner};
 use super::values::{Checked, Converter, output};
-use super::{Action, Base, Call, Expected, Memory, Origin, Place, Returned, Unset, Value, special};
+use super::{
+    Action, Base, Call, Expected, Memory, Origin, Place, Returned, Unset, Value, is_query, special,
+};
 
 type Recorded = cltap_trace::Call;
 
@@ -20,7 +22,7 @@ fn number(call: &Recorded, name: &str) -> u64 {
 fn is_harmless(call: &Recorded) -> bool {
     call.failed()
         || (call.succeeded()
-            && (call.function.name.starts_with("clGet")
+            && (is_query(call.function)
                 || matches!(call.function.role, Role::Retain | Role::Release)))
 }
 
@@ -30,23 +32,33 @@ impl Planner {
         model: &Model,
         call: &Recorded,
         open: &mut Open,
-    ) -> Checked<Option<Call>> {
+    ) -> Checked<Option<Box<Call>>> {
         let function = self.functions[call.function.id].ok_or("this cltap does not know it")?;
         if special::is_left_out(model, function, call) {
             return Ok(None);
         }
-        let mut draft = Call::new(function.id, Vec::new());
-        self.follow_data(model, call, open, &mut draft);
+        let mut draft = match self.spare.take() {
+            Some(mut spare) => {
+                spare.reuse(function.id);
+                spare
+            }
+            None => Box::new(Call::new(function.id, Vec::new())),
+        };
+        if function.enqueues {
+            self.follow_data(model, call, open, &mut draft);
+        }
         for (index, param) in function.params.iter().enumerate() {
             if param.shape.is_input() && !special::is_replaced(function, param) {
-                draft.args[index] = match self.host_pointer(model, call, function, index)? {
-                    Some(place) => Value::Place(place),
+                let into = &mut draft.args[index];
+                match self.host_pointer(model, call, function, index)? {
+                    Some(place) => *into = Value::Place(place),
                     None => Converter { model, addresses: &self.addresses, function }.input(
                         param,
                         call.at(index),
                         &|sibling| call.at(sibling),
+                        into,
                     )?,
-                };
+                }
             }
         }
         // The callback may come before the call returns.
@@ -55,6 +67,7 @@ impl Planner {
     }
 
     /// The place of a parameter that points to data, with room for all that the call moves.
+    #[inline(always)]
     fn host_pointer(
         &mut self,
         model: &Model,
@@ -94,6 +107,7 @@ impl Planner {
     }
 
     /// Takes in what the call's command reads and writes.
+    #[inline(never)]
     fn follow_data(&mut self, model: &Model, call: &Recorded, open: &mut Open, draft: &mut Call) {
         let function = draft.function;
         let Some(command) = open.command.and_then(|id| model.commands.get(id)) else { return };
@@ -147,40 +161,37 @@ impl Planner {
     }
 
     /// The steps that stand for a call.
-    pub(super) fn complete(
-        &mut self,
-        model: &Model,
-        call: &Recorded,
-        open: &mut Open,
-    ) -> SmallVec<[Action; 1]> {
+    #[inline(always)]
+    pub(super) fn complete(&mut self, model: &Model, call: &Recorded, open: &mut Open) -> Actions {
         let actions = match std::mem::replace(&mut open.draft, Ok(None)) {
             Ok(Some(draft)) => self.finish(model, call, open, draft),
-            other => other.map(|_| SmallVec::new()),
+            other => other.map(|_| Actions::new()),
         };
         actions.unwrap_or_else(|why| {
             self.skipped += u64::from(call.failed());
             (open.ticket, open.loaded) = (None, Vec::new());
             match is_harmless(call) {
-                true => SmallVec::new(),
+                true => Actions::new(),
                 false => smallvec![Action::Gap(format!("{}: {why}", call.function.name))],
             }
         })
     }
 
+    #[inline(always)]
     fn finish(
         &mut self,
         model: &Model,
         call: &Recorded,
         open: &mut Open,
-        mut draft: Call,
-    ) -> Checked<SmallVec<[Action; 1]>> {
+        mut draft: Box<Call>,
+    ) -> Checked<Actions> {
         let function = draft.function;
         for index in (0..draft.args.len()).filter(|&at| !function.params[at].shape.is_input()) {
             draft.args[index] = output(model, function, call, index)?;
         }
         (draft.apart, draft.settles) = (open.is_apart, open.ticket.is_some());
         draft.result = expected(call, &draft);
-        if call.succeeded() {
+        if call.succeeded() && !matches!(function.role, Role::SetArg | Role::Launch) {
             draft.returns = self.returned_by(model, call, open, function)?;
             self.take_effects(model, call, open, &mut draft);
         }
@@ -194,9 +205,13 @@ impl Planner {
                 draft.snapshots.push((moment, whole_of(model, function, object), content));
             }
         }
-        self.specialise(model, call, open, draft)
+        match special::is_plain(function) {
+            true => Ok(Actions::from_buf([Action::Call(draft)])),
+            false => self.specialise(model, call, open, draft),
+        }
     }
 
+    #[inline(never)]
     fn returned_by(
         &mut self,
         model: &Model,
@@ -248,6 +263,7 @@ impl Planner {
     }
 
     /// What a call that succeeded means for later ones.
+    #[inline(never)]
     fn take_effects(&mut self, model: &Model, call: &Recorded, open: &Open, draft: &mut Call) {
         let stored_at = |host| open.stored.iter().find(|stored| stored.0 == host).map(|s| &s.1);
         if let Some((storage, extent, host)) = open.upload {

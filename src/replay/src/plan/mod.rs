@@ -1,7 +1,7 @@
 //! A capture as steps that can be taken again: by a replay, a reduction or a C program.
 //!
 //! Planning reads the trace twice. The first pass finds what a step must know of later ones, such
-//! as how large a block of host memory is; the second gives the steps one by one.
+//! as how large a block of host memory is, and plans only the calls that bear on that. The second gives the steps one by one.
 
 mod calls;
 mod memory;
@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use self::memory::Block;
 pub use self::planner::Steps;
 pub use self::step::*;
-use crate::{Error, Result};
+use crate::Result;
 
 /// The most bytes of one transfer that are taken into memory at once.
 pub const MAX_TRANSFER: u64 = 16 << 30;
@@ -53,9 +53,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn open(path: &Path) -> Result<Arc<Plan>> {
-        let mut survey = Steps::new(path, None)?;
-        while survey.try_next()?.is_some() {}
-        let plan = survey.into_plan().ok_or(Error::NotACapture)?;
+        let plan = Steps::new(path, None)?.survey()?;
         Ok(Arc::new(Plan { path: std::path::absolute(path)?, ..plan }))
     }
 

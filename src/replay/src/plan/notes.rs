@@ -99,14 +99,15 @@ impl Planner {
         self.push(seq, action);
     }
 
-    pub(super) fn after_exit(&mut self, model: &Model, call: &cltap_trace::Call, open: Open) {
-        for (extent, content) in open.loaded {
+    #[inline(always)]
+    pub(super) fn after_exit(&mut self, model: &Model, call: &cltap_trace::Call, open: &mut Open) {
+        for (extent, content) in std::mem::take(&mut open.loaded) {
             self.expect(open.seq, open.origin.clone(), extent, content);
         }
-        let is_replayed_wait = call.succeeded()
-            && (call.blocks() || call.function.name == "clGetEventInfo")
-            && !self.has_threads();
-        for (seq, command) in open.settled {
+        for &(seq, command) in &open.settled {
+            let is_replayed_wait = call.succeeded()
+                && (call.blocks() || call.function.name == "clGetEventInfo")
+                && !self.has_threads(model);
             if !is_replayed_wait || command.is_none_or(|id| model.commands.get(id).is_some()) {
                 self.found.unawaited.insert(seq);
             }

@@ -25,6 +25,8 @@ use crate::error::cannot;
 const ANY_LANE: usize = usize::MAX;
 const MAX_LANES: usize = 4096;
 
+pub(super) type Actions = SmallVec<[Action; 1]>;
+
 /// A call of the program's that has been entered.
 pub(super) struct Open {
     pub seq: u64,
@@ -35,7 +37,7 @@ pub(super) struct Open {
     pub has_returned: bool,
     pub is_apart: bool,
     /// `Ok(None)` for a call that a replay does without.
-    pub draft: Checked<Option<Call>>,
+    pub draft: Checked<Option<Box<Call>>>,
     pub command: Option<CommandId>,
     /// Its command waits for a user event that is not set.
     pub is_gated: bool,
@@ -91,11 +93,14 @@ pub(super) struct Planner {
     pub has_queue: bool,
     pub skipped: u64,
     /// Each thread's, outermost first.
-    pub open: FxHashMap<u32, Vec<Open>>,
+    #[allow(clippy::vec_box, reason = "they are large, and move at each note and exit")]
+    open: FxHashMap<u32, Vec<Box<Open>>>,
+    /// A call that has served, for its room.
+    pub spare: Option<Box<Call>>,
     /// By thread, and by the number of waits that a call is nested in.
     lanes: FxHashMap<(u32, usize), usize>,
-    /// `None` keeps the place of an open call.
-    queue: VecDeque<Option<SmallVec<[Step; 1]>>>,
+    /// Calls' numbers, lanes and actions. `None` keeps the place of an open call.
+    queue: VecDeque<Option<(u64, usize, Actions)>>,
     first_slot: usize,
     placed_calls: u64,
 }
@@ -106,17 +111,41 @@ impl Planner {
         *self.lanes.entry(key).or_insert(next)
     }
 
-    pub fn has_threads(&self) -> bool {
-        self.lanes.len() > 1
+    pub fn has_threads(&self, model: &Model) -> bool {
+        self.lanes.len() > 1 || model.program.threads > 1
+    }
+
+    /// Most calls name no host memory and make nothing but events. The first pass takes such a call
+    /// up only if it has a note, or fails.
+    #[inline(always)]
+    fn passes_over(&self, function: &Function) -> bool {
+        self.known.is_none()
+            && function.regions.is_empty()
+            && (matches!(function.role, Role::SetArg | Role::Launch)
+                || function.name == "clReleaseEvent")
+    }
+
+    #[inline(always)]
+    fn is_innermost(&self, call: &cltap_trace::Call) -> bool {
+        self.open.get(&call.thread).and_then(|open| open.last()).is_some_and(|o| o.seq == call.seq)
+    }
+
+    fn take_up(&mut self, model: &Model, call: &cltap_trace::Call) {
+        if self.passes_over(call.function) && !call.by_cltap() && !self.is_innermost(call) {
+            self.enter(model, call);
+        }
     }
 
     /// Adds a step that any thread may take.
     pub fn push(&mut self, seq: u64, action: Action) {
-        self.queue.push_back(Some([Step { seq, lane: ANY_LANE, action }].into()));
+        if self.known.is_some() {
+            self.queue.push_back(Some((seq, ANY_LANE, [action].into())));
+        }
     }
 
+    #[inline(never)]
     fn enter(&mut self, model: &Model, call: &cltap_trace::Call) {
-        let mut open = Open {
+        let mut open = Box::new(Open {
             seq: call.seq,
             lane: ANY_LANE,
             slot: None,
@@ -135,7 +164,7 @@ impl Planner {
             shared_size: 0,
             ticket: None,
             settled: Vec::new(),
-        };
+        });
         if call.is_callback() {
             self.called_back(model, call);
         } else {
@@ -149,8 +178,10 @@ impl Planner {
             let outer = self.open.get(&call.thread).into_iter().flatten();
             open.lane = self.lane((call.thread, outer.filter(|outer| outer.may_wait).count()));
             self.placed_calls += 1;
-            open.slot = Some((self.first_slot + self.queue.len(), self.placed_calls));
-            self.queue.push_back(None);
+            if self.known.is_some() {
+                open.slot = Some((self.first_slot + self.queue.len(), self.placed_calls));
+                self.queue.push_back(None);
+            }
         }
         self.open.entry(call.thread).or_default().push(open);
     }
@@ -160,36 +191,56 @@ impl Planner {
         let overtaken = open.slot.is_some_and(|slot| slot.1 != self.placed_calls);
         if !std::mem::replace(&mut open.has_returned, true) && open.may_wait && overtaken {
             open.is_apart = true;
-            let step = Step { seq: open.seq, lane: open.lane, action: Action::Return };
-            self.queue.push_back(Some([step].into()));
+            self.queue.push_back(Some((open.seq, open.lane, [Action::Return].into())));
         }
     }
 
     /// `is_made`: a replay makes the call although it has no exit.
+    #[inline(always)]
     fn exit(&mut self, model: &Model, call: &cltap_trace::Call, is_made: bool) {
-        let Some(mut open) = self.open.get_mut(&call.thread).and_then(Vec::pop) else { return };
-        self.returned(&mut open);
         let took = call.end.filter(|_| call.repeat == 1).map_or(0, |end| end - call.start);
         self.found.longest_call_ns = self.found.longest_call_ns.max(took);
+        if call.failed() {
+            self.take_up(model, call);
+        }
+        let is_its = |open: &mut Box<Open>| open.seq == call.seq;
+        if let Some(open) = self.open.get_mut(&call.thread).and_then(|open| open.pop_if(is_its)) {
+            self.close(model, call, open, is_made);
+        }
+    }
+
+    #[inline(never)]
+    fn close(
+        &mut self,
+        model: &Model,
+        call: &cltap_trace::Call,
+        mut open: Box<Open>,
+        is_made: bool,
+    ) {
+        self.returned(&mut open);
         let actions = match call.end.is_some() || is_made {
             true => self.complete(model, call, &mut open),
             false => SmallVec::new(),
         };
         if let Some((slot, _)) = open.slot {
-            let step = |action| Step { seq: open.seq, lane: open.lane, action };
-            self.queue[slot - self.first_slot] = Some(actions.into_iter().map(step).collect());
+            self.queue[slot - self.first_slot] = Some((open.seq, open.lane, actions));
         }
-        self.after_exit(model, call, open);
+        self.after_exit(model, call, &mut open);
     }
 
+    #[inline(always)]
     fn pop(&mut self) -> Option<Step> {
         loop {
-            let steps = self.queue.front_mut()?.as_mut()?;
-            if !steps.is_empty() {
-                return Some(steps.remove(0));
+            let &mut (seq, lane, ref mut actions) = self.queue.front_mut()?.as_mut()?;
+            if actions.len() > 1 {
+                return Some(Step { seq, lane, action: actions.remove(0) });
             }
+            let last = actions.pop();
             self.queue.pop_front();
             self.first_slot += 1;
+            if let Some(action) = last {
+                return Some(Step { seq, lane, action });
+            }
         }
     }
 }
@@ -231,10 +282,11 @@ impl Steps {
         Ok(Steps { reader, model, planner, has_ended: false, last_lane: 0, away: Vec::new() })
     }
 
+    #[inline]
     pub fn try_next(&mut self) -> Result<Option<Step>> {
         loop {
             if let Some(step) = self.planner.pop() {
-                return self.place(step).map(Some);
+                return Ok(Some(self.place(step)));
             } else if self.has_ended {
                 return Ok(None);
             }
@@ -242,7 +294,13 @@ impl Steps {
         }
     }
 
-    fn place(&mut self, mut step: Step) -> Result<Step> {
+    /// Takes back a call that has served, so that the next needs no allocation.
+    pub fn take_back(&mut self, call: Option<Box<Call>>) {
+        self.planner.spare = call;
+    }
+
+    #[inline(always)]
+    fn place(&mut self, mut step: Step) -> Step {
         if step.lane == ANY_LANE {
             let is_away = self.away.contains(&self.last_lane);
             step.lane = if is_away { self.planner.lane((0, 0)) } else { self.last_lane };
@@ -253,10 +311,7 @@ impl Steps {
             _ => {}
         }
         self.last_lane = step.lane;
-        if step.lane >= MAX_LANES {
-            return cannot("the program has more than 4,096 threads");
-        }
-        Ok(step)
+        step
     }
 
     fn advance(&mut self) -> Result<()> {
@@ -273,15 +328,21 @@ impl Steps {
             Enter if self.model.program.process.pid != 0 && !self.model.program.process.capture => {
                 return Err(crate::Error::NotACapture);
             }
+            Enter if self.planner.passes_over(self.reader.call().function) => {}
             Enter => self.planner.enter(&self.model, self.reader.call()),
             _ => self.planner.exit(&self.model, self.reader.call(), false),
+        }
+        if self.planner.lanes.len() > MAX_LANES {
+            return cannot("the program has more than 4,096 threads");
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn note(&mut self) {
         let Note::Captured(captured) = self.reader.note() else { return };
         let thread = self.reader.thread();
+        self.reader.enclosing_call().inspect(|call| self.planner.take_up(&self.model, call));
         if let Some(mut open) = self.planner.open.get_mut(&thread).and_then(Vec::pop) {
             self.planner.take_in(captured, &mut open);
             self.planner.open.entry(thread).or_default().push(open);
@@ -289,6 +350,7 @@ impl Steps {
     }
 
     /// A call that the process died in is made. One that merely outlasted the recording is not.
+    #[cold]
     fn end(&mut self) {
         let trace = self.reader.trace();
         let died = self.model.program.exiting.is_none() && describe_state(trace).is_none();
@@ -301,8 +363,11 @@ impl Steps {
         self.has_ended = true;
     }
 
-    /// What the first pass has found; `None` if the trace is no capture.
-    pub(super) fn into_plan(self) -> Option<Plan> {
+    /// The first pass, which gives no steps.
+    pub(super) fn survey(mut self) -> Result<Plan> {
+        while !self.has_ended {
+            self.advance()?;
+        }
         let Steps { reader, model, planner, .. } = self;
         let mut remarks = Vec::from_iter(describe_state(reader.trace()).map(String::from));
         if planner.skipped != 0 {
@@ -314,7 +379,10 @@ impl Steps {
         if model.program.has_unknown_function {
             remarks.push("the program looked up a function that cltap does not record".into());
         }
-        model.program.process.capture.then(|| Plan {
+        if !model.program.process.capture {
+            return Err(crate::Error::NotACapture);
+        }
+        Ok(Plan {
             program: model.program.name(),
             blocks: planner.addresses.into_blocks(),
             ending: reader.trace().ending(),

@@ -3,20 +3,22 @@
 use cltap_api::cl::*;
 use cltap_api::{Count, Element, Extent, Function, Image, Kind, Param, Role, Scalar, Type, id};
 use cltap_model::{Model, ObjectId};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::calls::whole_of;
 use super::memory::OWN_ADDRESSES;
-use super::planner::{Open, Planner};
+use super::planner::{Actions, Open, Planner};
 use super::values::Checked;
 use super::{Action, Call, Expect, Expected, Place, Returned, Value};
 
 type Recorded = cltap_trace::Call;
-type Actions = SmallVec<[Action; 1]>;
 
 /// A replay finds its own device and functions, and has no other API to ask about.
 pub fn is_left_out(model: &Model, function: &Function, call: &Recorded) -> bool {
-    let is_query = function.name.starts_with("clGet");
+    if matches!(function.role, Role::SetArg | Role::Launch) {
+        return false;
+    }
+    let is_query = super::is_query(function);
     let is_given = |handle: &cltap_model::Handle| {
         let object = handle.object.and_then(|id| model.objects.get(id));
         matches!(handle.kind, Kind::Platform | Kind::Device)
@@ -31,6 +33,13 @@ pub fn is_left_out(model: &Model, function: &Function, call: &Recorded) -> bool 
         || function.name.starts_with("clLogMessages")
 }
 
+/// Whether `specialise` has nothing to do for it.
+#[inline]
+pub fn is_plain(function: &Function) -> bool {
+    matches!(function.role, Role::SetArg | Role::Launch | Role::Retain | Role::Release)
+        && function.id != id::clSetKernelArgDevicePointerEXT
+}
+
 /// Whether `specialise` gives this input its value.
 pub fn is_replaced(function: &Function, param: &Param) -> bool {
     match function.role {
@@ -43,23 +52,24 @@ fn numbers(numbers: impl IntoIterator<Item = u64>) -> Value {
     Value::List(numbers.into_iter().map(Value::Number).collect())
 }
 
-fn action(call: Call) -> Action {
-    Action::Call(Box::new(call))
+fn action(call: impl Into<Box<Call>>) -> Action {
+    Action::Call(call.into())
 }
 
 /// `draft` as a call to another function.
-fn instead(draft: Call, id: usize, args: Vec<Value>) -> Call {
-    let Call { function, args, .. } = Call::new(id, args);
-    Call { function, args, ..draft }
+fn instead(mut draft: Box<Call>, id: usize, args: Vec<Value>) -> Box<Call> {
+    Call { function: draft.function, args: draft.args, .. } = Call::new(id, args);
+    draft
 }
 
 impl Planner {
+    #[inline(never)]
     pub(super) fn specialise(
         &mut self,
         model: &Model,
         call: &Recorded,
         open: &mut Open,
-        mut draft: Call,
+        mut draft: Box<Call>,
     ) -> Checked<Actions> {
         match (draft.function.id, draft.function.role) {
             (_, Role::Wrap | Role::Acquire | Role::Unacquire) if call.failed() => {
@@ -90,7 +100,6 @@ impl Planner {
                 draft.set("user_data", Value::Null);
                 draft.result = Expected::Any;
             }
-            (_, Role::SetArg | Role::Launch) => return Ok(smallvec![action(draft)]),
             _ => add_code(call, open, &mut draft)?,
         }
         one_device(&mut draft);
@@ -98,7 +107,7 @@ impl Planner {
     }
 
     /// Writes what surfaces held when they were acquired, or reads them before they go back.
-    fn hand_over(&mut self, model: &Model, open: &Open, mut draft: Call) -> Checked<Actions> {
+    fn hand_over(&mut self, model: &Model, open: &Open, mut draft: Box<Call>) -> Checked<Actions> {
         let acquires = draft.function.role == Role::Acquire;
         let [queue, waits, wait_list, event] =
             ["command_queue", "num_events_in_wait_list", "event_wait_list", "event"]
@@ -190,7 +199,7 @@ fn lost_properties(call: &Recorded, draft: &Call) -> bool {
 }
 
 /// A plain image or buffer in place of a shared surface.
-fn stand_in(draft: Call) -> Checked<Call> {
+fn stand_in(draft: Box<Call>) -> Checked<Box<Call>> {
     let Returned::Object(_, Some(memory)) = draft.returns else {
         return Err("it wraps another API's surface, whose size the trace does not tell".into());
     };

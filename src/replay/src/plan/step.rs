@@ -1,23 +1,26 @@
 //! What a plan is made of. Nothing here holds an address of the traced process that a driver
 //! could follow, and every length has been checked against what it counts.
 
+use std::mem::take;
+
 use cltap_api::{Extent, Function, Image, builtin};
 use cltap_model::ObjectId;
 use cltap_trace::{Content, Data, Error, Moment};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Step<C = Box<Call>> {
     /// The recorded call that it belongs to.
     pub seq: u64,
     /// The thread that takes it, from 0.
     pub lane: usize,
-    pub action: Action,
+    pub action: Action<C>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
-    Call(Box<Call>),
+pub enum Action<C = Box<Call>> {
+    Call(C),
     /// The call that was made [`Call::apart`] returns.
     Return,
     /// The call's command has ended.
@@ -56,9 +59,10 @@ pub struct Call {
 
 impl Call {
     /// Arguments left off the end are null.
+    #[inline]
     pub(super) fn new(id: usize, mut args: Vec<Value>) -> Call {
         let function = &builtin().functions[id];
-        args.resize(function.params.len(), Value::Null);
+        args.resize_with(function.params.len(), || Value::Null);
         Call {
             function,
             args,
@@ -75,6 +79,14 @@ impl Call {
         }
     }
 
+    /// Makes it a new call, all of whose arguments are null, and keeps the room of its lists.
+    pub(super) fn reuse(&mut self, id: usize) {
+        let (mut args, mut touches) = (take(&mut self.args), take(&mut self.touches));
+        args.clear();
+        touches.clear();
+        *self = Call { touches, ..Call::new(id, args) };
+    }
+
     pub fn arg(&self, name: &str) -> &Value {
         self.function.param(name).map_or(&Value::Null, |param| &self.args[param])
     }
@@ -86,7 +98,7 @@ impl Call {
     }
 
     pub fn is_query(&self) -> bool {
-        self.function.name.starts_with("clGet")
+        is_query(self.function)
     }
 
     /// The arguments, and all that they hold.
@@ -116,6 +128,10 @@ impl Call {
     }
 }
 
+pub fn is_query(function: &Function) -> bool {
+    function.name.starts_with("clGet")
+}
+
 /// An argument, or a part of one. The parameter's shape says how it lies in memory.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -126,7 +142,7 @@ pub enum Value {
     Platform,
     Device,
     Place(Place),
-    Bytes(Box<[u8]>),
+    Bytes(SmallVec<[u8; 16]>),
     /// Without a terminator.
     Text(Box<[u8]>),
     /// IL or a binary.

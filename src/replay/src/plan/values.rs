@@ -25,30 +25,44 @@ pub struct Converter<'a> {
     pub function: &'static Function,
 }
 
-fn count_of<'c>(count: Count, sibling: &dyn Fn(usize) -> Arg<'c>) -> Option<u64> {
+fn count_of<'c>(count: Count, sibling: &impl Fn(usize) -> Arg<'c>) -> Option<u64> {
     match count {
         Count::Fixed(count) => Some(count.into()),
         Count::Param(param) => sibling(param.into()).number(),
     }
 }
 
+fn nulls(count: usize) -> Vec<Value> {
+    std::iter::repeat_with(|| Value::Null).take(count).collect()
+}
+
+/// A null has nothing to drop.
+#[inline(always)]
+fn fill(null: &mut Value, value: Value) {
+    std::mem::forget(std::mem::replace(null, value));
+}
+
 impl Converter<'_> {
+    /// `into` is null at first. Values are written in place, since moving one that has just been
+    /// built takes longer than building it.
+    #[inline(always)]
     pub fn input<'c>(
         &self,
         param: &Param,
         arg: Arg<'c>,
-        sibling: &dyn Fn(usize) -> Arg<'c>,
-    ) -> Checked<Value> {
+        sibling: &impl Fn(usize) -> Arg<'c>,
+        into: &mut Value,
+    ) -> Checked<()> {
         let unreadable = || format!("the trace does not hold all of its {}", param.name);
         let counted = |found: usize, count| count_of(count, sibling) == Some(found as u64);
-        Ok(match param.shape.ty {
-            _ if arg.is_null() => Value::Null,
+        match param.shape.ty {
+            _ if arg.is_null() => {}
             Type::Scalar(scalar) => {
-                self.scalar(scalar, arg.number().ok_or_else(unreadable)?, param)?
+                self.scalar(scalar, arg.number().ok_or_else(unreadable)?, param, into)?
             }
-            Type::Callback(_) if arg.number() == Some(0) => Value::Null,
-            Type::Callback(_) => Value::Callback,
-            Type::Text => Value::Text(arg.bytes().ok_or_else(unreadable)?.into()),
+            Type::Callback(_) if arg.number() == Some(0) => {}
+            Type::Callback(_) => fill(into, Value::Callback),
+            Type::Text => fill(into, Value::Text(arg.bytes().ok_or_else(unreadable)?.into())),
             Type::Bytes(content, count) => {
                 let bytes = arg.bytes().filter(|bytes| counted(bytes.len(), count));
                 let bytes = bytes.ok_or_else(unreadable)?;
@@ -56,48 +70,62 @@ impl Converter<'_> {
                 let mut handles = self.model.frame().all.iter().skip(1);
                 let handle = handles.find(|h| Some(h.address) == address && h.kind != Kind::Svm);
                 match handle.and_then(|handle| handle.object).filter(|_| bytes.len() == POINTER) {
-                    Some(object) => Value::List(vec![Value::Object(object)]),
-                    None => Value::Bytes(bytes.into()),
+                    Some(object) => fill(into, Value::List(vec![Value::Object(object)])),
+                    None => fill(into, Value::Bytes(smallvec::SmallVec::from_slice(bytes))),
                 }
             }
             Type::Array(element, count) if arg.is_list() && counted(arg.items().len(), count) => {
-                let items = arg.items().map(|item| self.element(element, item, param));
-                Value::List(items.collect::<Checked<_>>()?)
+                let mut values = nulls(arg.items().len());
+                for (item, value) in arg.items().zip(&mut values) {
+                    self.element(element, item, param, value)?;
+                }
+                fill(into, Value::List(values));
             }
-            Type::Properties(_) if arg.is_list() => self.properties(arg, param)?,
+            Type::Properties(_) if arg.is_list() => fill(into, self.properties(arg, param)?),
             _ => return Err(unreadable()),
-        })
-    }
-
-    fn element(&self, element: Element, item: Arg<'_>, param: &Param) -> Checked<Value> {
-        let of_type = |ty| {
-            let shape = cltap_api::Shape { ty, flow: Flow::In };
-            self.input(&Param { name: param.name.clone(), shape }, item, &|_| item)
-        };
-        match element {
-            Element::Scalar(scalar) => self.scalar(scalar, item.number().unwrap_or(0), param),
-            Element::Text(_) => of_type(Type::Text),
-            Element::StructPointer(index) => {
-                of_type(Type::Array(Element::Struct(index), Count::Fixed(1)))
-            }
-            Element::Struct(index) => {
-                let fields = builtin().structs[usize::from(index)].fields.iter().enumerate();
-                let field = |(at, field)| self.input(field, item.item(at), &|at| item.item(at));
-                fields.map(field).collect::<Checked<_>>().map(Value::List)
-            }
         }
+        Ok(())
     }
 
-    fn scalar(&self, scalar: Scalar, value: u64, param: &Param) -> Checked<Value> {
+    #[inline(never)]
+    fn element(
+        &self,
+        element: Element,
+        item: Arg<'_>,
+        param: &Param,
+        into: &mut Value,
+    ) -> Checked<()> {
+        let ty = match element {
+            Element::Scalar(scalar) => {
+                return self.scalar(scalar, item.number().unwrap_or(0), param, into);
+            }
+            Element::Text(_) => Type::Text,
+            Element::StructPointer(index) => Type::Array(Element::Struct(index), Count::Fixed(1)),
+            Element::Struct(index) => {
+                let fields = &builtin().structs[usize::from(index)].fields;
+                let mut values = nulls(fields.len());
+                for (at, (field, value)) in fields.iter().zip(&mut values).enumerate() {
+                    self.input(field, item.item(at), &|at| item.item(at), value)?;
+                }
+                fill(into, Value::List(values));
+                return Ok(());
+            }
+        };
+        let shape = cltap_api::Shape { ty, flow: Flow::In };
+        self.input(&Param { name: param.name.clone(), shape }, item, &|_| item, into)
+    }
+
+    #[inline(always)]
+    fn scalar(&self, scalar: Scalar, value: u64, param: &Param, into: &mut Value) -> Checked<()> {
         let unknown = || format!("its {} is nothing that the trace shows being made", param.name);
-        Ok(match scalar {
-            _ if scalar.is_address() && value == 0 => Value::Null,
-            Scalar::Pointer if param.name == "user_data" => Value::UserData,
+        match scalar {
+            _ if scalar.is_address() && value == 0 => {}
+            Scalar::Pointer if param.name == "user_data" => fill(into, Value::UserData),
             Scalar::Pointer => return Err(format!("its {} is the program's own", param.name)),
-            Scalar::Handle(Kind::Platform) => Value::Platform,
+            Scalar::Handle(Kind::Platform) => fill(into, Value::Platform),
             Scalar::Handle(Kind::Svm) => {
                 let system = || format!("its {} is system SVM, or freed memory", param.name);
-                Value::Place(self.addresses.pointer(value).ok_or_else(system)?)
+                fill(into, Value::Place(self.addresses.pointer(value).ok_or_else(system)?))
             }
             Scalar::Handle(kind) => {
                 let objects = &self.model.objects;
@@ -106,12 +134,15 @@ impl Converter<'_> {
                 let id = handle.map_or_else(|| objects.find(kind, value), |handle| handle.object);
                 let is_made = |id| objects.get(id).is_none_or(|object| object.created.is_some());
                 match id {
-                    _ if kind == Kind::Device && !id.is_some_and(is_made) => Value::Device,
-                    id => Value::Object(id.ok_or_else(unknown)?),
+                    _ if kind == Kind::Device && !id.is_some_and(is_made) => {
+                        fill(into, Value::Device)
+                    }
+                    id => fill(into, Value::Object(id.ok_or_else(unknown)?)),
                 }
             }
-            _ => Value::Number(value),
-        })
+            _ => fill(into, Value::Number(value)),
+        }
+        Ok(())
     }
 
     /// Leaves out what ties a context or a memory object to another API.
@@ -128,7 +159,9 @@ impl Converter<'_> {
             };
             kept.push(Value::Number(property.key));
             for index in property.values.start..property.end() {
-                kept.push(self.scalar(scalar, entry(index).unwrap_or(0), param)?);
+                let mut value = Value::Null;
+                self.scalar(scalar, entry(index).unwrap_or(0), param, &mut value)?;
+                kept.push(value);
             }
         }
         Ok(Value::List(kept))

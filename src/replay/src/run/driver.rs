@@ -154,6 +154,7 @@ impl Driver {
         Ok(Driver { loader, platform, device, description, targets: vec![0; FUNCTIONS] })
     }
 
+    #[inline]
     pub fn target(&mut self, function: &Function) -> Stopped<usize> {
         if self.targets[function.id] == 0 {
             let lacks = || format!("{} does not have {}", self.description.name, function.name);
@@ -162,6 +163,7 @@ impl Driver {
         Ok(self.targets[function.id])
     }
 
+    #[cold]
     fn look_up(&self, function: &Function) -> Option<usize> {
         if let Some(version) = function.version() {
             // A driver's table may end at its version. Some have more, and the recording shows that.

@@ -28,10 +28,10 @@ fn pass(mut machine: Box<Machine>, lane: usize) {
 }
 
 fn work(lane: usize, turns: &Receiver<Box<Machine>>) -> ! {
-    let mut away = None;
+    let (mut call, mut away) = (Prepared::default(), None);
     // The machine holds every sender, so only a panic on another thread ends this.
     while let Ok(mut machine) = turns.recv() {
-        match take_steps(&mut machine, lane, &mut away) {
+        match take_steps(&mut machine, lane, &mut call, &mut away) {
             Ok(Some((next, mut apart))) => {
                 pass(machine, next);
                 apart.iter_mut().for_each(Prepared::invoke);
@@ -48,6 +48,7 @@ fn work(lane: usize, turns: &Receiver<Box<Machine>>) -> ! {
 fn take_steps(
     machine: &mut Machine,
     lane: usize,
+    call: &mut Prepared,
     away: &mut Option<Prepared>,
 ) -> Stopped<Option<(usize, Option<Prepared>)>> {
     while let Some(next) = machine.next_lane()? {
@@ -55,17 +56,18 @@ fn take_steps(
             return Ok(Some((next, None)));
         };
         match action {
-            Action::Call(call) => match machine.prepare(seq, call)? {
-                Some(call) if call.is_apart => {
-                    return Ok(Some((machine.next_lane()?.unwrap_or(lane), Some(call))));
+            Action::Call(laid) => match machine.prepare(seq, laid, call)? {
+                true if call.is_apart => {
+                    let next = machine.next_lane()?.unwrap_or(lane);
+                    return Ok(Some((next, Some(std::mem::take(call)))));
                 }
-                Some(mut call) => {
+                true => {
                     call.invoke();
                     machine.complete(call);
                 }
-                None => {}
+                false => {}
             },
-            Action::Return => away.take().into_iter().for_each(|call| machine.complete(call)),
+            Action::Return => away.take().into_iter().for_each(|call| machine.complete(&call)),
             Action::Settle => machine.settle(seq),
             Action::Expect(expect) => machine.expect(seq, &expect)?,
             Action::Await(queue) => machine.await_callback(seq, queue),

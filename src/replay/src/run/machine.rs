@@ -8,7 +8,7 @@ use std::sync::mpsc::Sender;
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_PROGRAM_BUILD_LOG};
 use cltap_api::names::{describe_error, describe_status};
-use cltap_api::{Extent, Role, id};
+use cltap_api::{Extent, id};
 use cltap_model::ObjectId;
 use cltap_model::show::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,12 +16,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ahead::Ahead;
 use super::driver::Driver;
 use super::host::{Host, Space};
-use super::marshal::Arena;
+use super::layout::Laid;
 use super::objects::Objects;
 use super::prepared::{PAUSE, Prepared};
 use super::{PROGRESS, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
-use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value};
+use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query};
 use crate::replayer::MAX_DIFFERENCES;
 use crate::{Difference, Options, Plan};
 
@@ -34,8 +34,8 @@ pub struct Machine {
     pub(super) options: Options,
     pub(super) mark: Option<u8>,
     subset: Option<FxHashSet<u64>>,
-    steps: Ahead,
-    pub(super) next: Option<Step>,
+    pub(super) steps: Ahead,
+    pub(super) next: Option<Step<Laid>>,
     is_done: bool,
     pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
     pub(super) driver: Driver,
@@ -83,11 +83,10 @@ impl Machine {
     }
 
     /// Puts the next step in `next`, if there is one.
+    #[inline(always)]
     pub(super) fn next_lane(&mut self) -> Stopped<Option<usize>> {
         while self.next.is_none() && !self.is_done {
-            let Some(mut step) =
-                self.steps.next().transpose().map_err(|error| error.to_string())?
-            else {
+            let Some(mut step) = self.steps.try_next().map_err(|error| error.to_string())? else {
                 (self.is_done, self.verdict.ran_to_the_end) = (true, true);
                 break;
             };
@@ -111,74 +110,82 @@ impl Machine {
         self.verdict.conclude(&self.folder, outcome)
     }
 
-    /// `None` for a call that needs what an earlier one did not make.
-    pub(super) fn prepare(&mut self, seq: u64, call: Box<Call>) -> Stopped<Option<Prepared>> {
-        let mut is_possible = call.stores.iter().all(|store| self.host.has(store.0.base));
-        call.each_value(&mut |value| match value {
-            Value::Object(id) => is_possible &= self.objects.get(*id).is_some(),
-            Value::Place(place) => is_possible &= self.host.has(place.base),
-            _ => {}
-        });
-        let target = self.driver.target(call.function);
-        if !is_possible || (target.is_err() && call.is_query()) {
+    /// Gives false for a call that needs what an earlier one did not make.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, seq: u64, laid: Laid, call: &mut Prepared) -> Stopped<bool> {
+        let (function, target) = (laid.function, self.driver.target(laid.function));
+        if !self.is_possible(&laid) || (target.is_err() && is_query(function)) {
             self.undone.insert(seq);
-            return Ok(None);
+            return Ok(false);
         }
-        self.progress.enter(seq, call.function.id);
-        let (name, is_apart) = (&call.function.name, call.apart && !self.options.one_thread);
-        if is_apart {
-            self.objects.apart.insert(seq, call.function.id);
+        self.progress.enter(seq, function.id);
+        let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
+        (call.seq, call.function, call.result) = (seq, function, laid.result);
+        (call.target, call.signal) = (target.map_err(stop)?, None);
+        (call.is_apart, call.wants_event) = (false, false);
+        call.arena.clear();
+        call.made.clear();
+        if let Some(whole) = &laid.whole {
+            self.lead_up_to(whole, call).map_err(stop)?;
         }
-        // A subset may lack the wait that covers the command.
-        let wants_event = call.settles && (self.subset.is_some() || self.plan.needs_event(seq));
-        let prepared = target.and_then(|target| {
-            let (args, arena) = self.arguments(&call, wants_event)?;
-            Ok(Prepared { seq, call, target, args, arena, returned: 0, wants_event, is_apart })
-        });
-        prepared.map(Some).map_err(|why| format!("cannot replay #{seq} {name}: {why}"))
+        self.fill_in(&laid, call).map_err(stop)?;
+        call.whole = laid.whole;
+        let outputs = [function.errcode, function.event.filter(|_| call.wants_event)];
+        for index in outputs.into_iter().flatten() {
+            if call.args[index] == 0 {
+                call.args[index] = call.arena.room(POINTER);
+            }
+        }
+        Ok(true)
     }
 
-    fn arguments(&mut self, call: &Call, wants_event: bool) -> Stopped<([u64; 16], Arena)> {
-        for (area, content) in &call.stores {
+    /// Does what comes before a call besides its arguments.
+    fn lead_up_to(&mut self, whole: &Call, call: &mut Prepared) -> Stopped<()> {
+        call.is_apart = whole.apart && !self.options.one_thread;
+        if call.is_apart {
+            self.objects.apart.insert(call.seq, call.function.id);
+        }
+        // A subset may lack the wait that covers the command.
+        call.wants_event =
+            whole.settles && (self.subset.is_some() || self.plan.needs_event(call.seq));
+        for (area, content) in &whole.stores {
             self.host.store(area, content)?;
         }
-        for (path, content) in &call.headers {
+        for (path, content) in &whole.headers {
             let bytes =
                 self.host.data.bytes(content, MAX_HEADER_BYTES).map_err(|e| e.to_string())?;
             (std::env::set_current_dir(&self.folder))
                 .and_then(|()| cltap_trace::private::file(path.as_ref())?.write_all(&bytes))
                 .map_err(|error| format!("cannot write a header: {error}"))?;
         }
-        let (mut args, mut arena) = ([0; 16], Arena::default());
-        for (index, (param, value)) in call.function.params.iter().zip(&call.args).enumerate() {
-            if let Value::Place(place) = value
-                && call.function.role != Role::Unmap
-            {
-                self.host.check_pitches(place.base)?;
-            }
-            args[index] = self.word(param.shape.ty, value, &mut arena)?;
-        }
-        let outputs = [call.function.errcode, call.function.event.filter(|_| wants_event)];
-        for index in outputs.into_iter().flatten() {
-            args[index] = if args[index] == 0 { arena.room(POINTER) } else { args[index] };
-        }
-        Ok((args, arena))
+        Ok(())
     }
 
-    pub(super) fn complete(&mut self, made: Prepared) {
+    #[inline(always)]
+    pub(super) fn complete(&mut self, made: &Prepared) {
         self.verdict.calls += 1;
-        if let Some(text) = self.compare_result(&made) {
-            let text = text + &self.build_log(&made);
-            self.differ(made.seq, &made.call.function.name, text, None);
-            let had_succeeded = made.call.result == Expected::Status(0);
+        let had_succeeded = made.result == Expected::Status(0);
+        if !(had_succeeded && made.succeeded())
+            && let Some(text) = self.compare_result(made)
+        {
+            let text = text + &self.build_log(made);
+            self.differ(made.seq, &made.function.name, text, None);
             if had_succeeded && !self.options.keep_going {
                 (self.is_done, self.next) = (true, None);
             }
         }
-        if made.succeeded() {
-            self.take_outputs(&made);
-        } else {
+        if !made.succeeded() {
             self.undone.insert(made.seq);
+            return;
+        }
+        for &(id, output, index) in &made.made {
+            self.objects.set(id, made.arena.item(output, index, POINTER));
+        }
+        if let Some(flag) = made.signal {
+            self.signals.insert(made.seq, flag);
+        }
+        if let Some(whole) = &made.whole {
+            self.take_effects(made, whole);
         }
     }
 
@@ -190,7 +197,7 @@ impl Machine {
         };
         // How long an answer is, and when it is ready, vary from run to run.
         let varies = |status| [CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE].contains(&status);
-        let recorded = match made.call.result {
+        let recorded = match made.result {
             Expected::Status(0) if !made.succeeded() => describe_error(0),
             Expected::Status(recorded) if recorded != status => describe_error(recorded),
             Expected::Null if made.succeeded() => "NULL".into(),
@@ -207,7 +214,7 @@ impl Machine {
                     .then(|| format!("the command ended with {now}; recorded: {then}"));
             }
             Expected::Unfinished => {
-                let (seq, name) = (made.seq, &made.call.function.name);
+                let (seq, name) = (made.seq, &made.function.name);
                 let remark =
                     format!("the recording ends inside #{seq} {name}; here it gave {}", gave());
                 self.verdict.remarks.push(remark);
@@ -215,7 +222,7 @@ impl Machine {
             }
             _ => return None,
         };
-        let hint = match made.call.function.id {
+        let hint = match made.function.id {
             id::clCreateProgramWithBinary => {
                 "\na binary suits one driver; capture with the program's kernel cache off"
             }
@@ -225,7 +232,7 @@ impl Machine {
     }
 
     fn build_log(&self, made: &Prepared) -> String {
-        let builds = [id::clBuildProgram, id::clCompileProgram].contains(&made.call.function.id);
+        let builds = [id::clBuildProgram, id::clCompileProgram].contains(&made.function.id);
         let args = [made.args[0], self.driver.device, CL_PROGRAM_BUILD_LOG.into()];
         // SAFETY: the driver has just been given the same program.
         let log =
@@ -237,14 +244,8 @@ impl Machine {
             .collect()
     }
 
-    fn take_outputs(&mut self, made: &Prepared) {
-        let Prepared { seq, ref call, returned: address, .. } = *made;
-        for (value, &array) in call.args.iter().zip(&made.args) {
-            let Value::Made { objects, .. } = value else { continue };
-            for (index, &id) in objects.iter().enumerate() {
-                self.objects.set(id, made.arena.item(array, index, POINTER));
-            }
-        }
+    fn take_effects(&mut self, made: &Prepared, call: &Call) {
+        let Prepared { seq, returned: address, .. } = *made;
         match call.returns {
             Returned::Nothing => {}
             Returned::Object(id, memory) => self.created(id, address, memory, made.args[0]),
@@ -267,7 +268,6 @@ impl Machine {
             self.objects.free(space);
         }
         self.objects.follow_user_events(call);
-        self.signals.extend(made.arena.signal.map(|flag| (seq, flag)));
         if made.wants_event {
             let event = made.output("event", POINTER);
             if *call.arg("event") != Value::Null {

@@ -1,49 +1,16 @@
-//! Lays a call's values out in memory, as their description says.
+//! Fills in the blanks of a call that has been laid out.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cltap_api::{Content, Element, Type, builtin};
-use smallvec::SmallVec;
+use cltap_api::{Role, builtin};
 
 use super::Stopped;
+use super::layout::{Blank, Laid};
 use super::machine::Machine;
-use crate::plan::Value;
+use super::prepared::Prepared;
 
 const POINTER: usize = size_of::<usize>();
-/// Zeros after everything: terminators, and the fourth number that a mipmap's origin has.
-const SLACK_WORDS: usize = 2;
 const MAX_CODE_BYTES: u64 = 2 << 30;
-
-/// What a call's pointers point to.
-#[derive(Default)]
-pub struct Arena {
-    buffers: SmallVec<[Vec<u64>; 6]>,
-    /// Set by the call's callback.
-    pub signal: Option<&'static AtomicBool>,
-}
-
-impl Arena {
-    pub fn room(&mut self, bytes: usize) -> u64 {
-        let mut buffer = vec![0_u64; bytes.div_ceil(8) + SLACK_WORDS];
-        let address = buffer.as_mut_ptr() as u64;
-        self.buffers.push(buffer);
-        address
-    }
-
-    fn copy(&mut self, bytes: &[u8]) -> u64 {
-        let address = self.room(bytes.len());
-        // SAFETY: the room has just been made.
-        unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        address
-    }
-
-    /// The number of `width` bytes at `index` of the room at `address`; 0 if there is none.
-    pub fn item(&self, address: u64, index: usize, width: usize) -> u64 {
-        let buffer = self.buffers.iter().find(|buffer| buffer.as_ptr() as u64 == address);
-        let word = buffer.and_then(|buffer| buffer.get(index * width / 8)).copied().unwrap_or(0);
-        if width == 8 { word } else { word >> (index % 2 * 32) & 0xffff_ffff }
-    }
-}
 
 fn callback(id: u16) -> u64 {
     fn signal(user_data: *const AtomicBool) {
@@ -67,76 +34,66 @@ fn callback(id: u16) -> u64 {
 }
 
 impl Machine {
-    /// The word that stands for `value` in a call, an array or a struct.
-    pub(super) fn word(&mut self, ty: Type, value: &Value, arena: &mut Arena) -> Stopped<u64> {
-        Ok(match value {
-            Value::Null => 0,
-            Value::Number(number) => *number,
-            Value::Object(id) => self.objects.get(*id).unwrap_or(0),
-            Value::Platform => self.driver.platform,
-            Value::Device => self.driver.device,
-            Value::Place(place) => self.host.address(*place)?,
-            Value::Bytes(bytes) if matches!(ty, Type::Bytes(Content::Raw, _)) => arena.copy(bytes),
-            Value::Bytes(bytes) => {
-                let mut bytes = SmallVec::<[u8; 64]>::from_slice(bytes);
-                self.host.relocate(&mut bytes);
-                arena.copy(&bytes)
-            }
-            Value::Text(text) => arena.copy(text),
-            Value::Code(content) => arena
-                .copy(&self.host.data.bytes(content, MAX_CODE_BYTES).map_err(|e| e.to_string())?),
-            Value::List(items) => {
-                let bytes = self.lay_out(ty, items, arena)?;
-                arena.copy(&bytes)
-            }
-            Value::Room(bytes) => arena.room(*bytes as usize),
-            Value::Made { room, .. } => arena.room(*room as usize * POINTER),
-            Value::Callback => {
-                arena.signal = Some(Box::leak(Box::default()));
-                if let Type::Callback(id) = ty { callback(id) } else { 0 }
-            }
-            // Without a callback, it is there to be refused.
-            Value::UserData => arena.signal.map_or(1, |flag| std::ptr::from_ref(flag) as u64),
-        })
+    /// Whether earlier calls have made all that it names.
+    #[inline(always)]
+    pub(super) fn is_possible(&self, laid: &Laid) -> bool {
+        let mut stores = laid.whole.iter().flat_map(|call| &call.stores);
+        stores.all(|store| self.host.has(store.0.base))
+            && self.steps.layouts.blanks[laid.blanks.clone()].iter().all(|blank| match blank.1 {
+                Blank::Object(id) => self.objects.get(id).is_some(),
+                Blank::Place(place) => self.host.has(place.base),
+                _ => true,
+            })
     }
 
-    fn lay_out(
-        &mut self,
-        ty: Type,
-        items: &[Value],
-        arena: &mut Arena,
-    ) -> Stopped<SmallVec<[u8; 128]>> {
-        let mut bytes = SmallVec::new();
-        let put = |bytes: &mut SmallVec<_>, word: u64, width| {
-            bytes.extend_from_slice(&word.to_le_bytes()[..width]);
-        };
-        for item in items {
-            match (ty, item) {
-                (Type::Array(Element::Struct(index), _), Value::List(values)) => {
-                    let description = &builtin().structs[usize::from(index)];
-                    let (start, layout) = (bytes.len(), description.layout());
-                    for ((field, value), offset) in
-                        description.fields.iter().zip(values).zip(layout.offsets)
-                    {
-                        bytes.resize(start + offset, 0);
-                        put(
-                            &mut bytes,
-                            self.word(field.shape.ty, value, arena)?,
-                            field.shape.width(POINTER),
-                        );
+    #[inline(always)]
+    pub(super) fn fill_in(&mut self, laid: &Laid, call: &mut Prepared) -> Stopped<()> {
+        let (layouts, count) = (&self.steps.layouts, laid.function.params.len());
+        let start = call.arena.copy(&layouts.bytes[laid.bytes.clone()]);
+        // SAFETY: the copy is this long, and lasts as long as the call.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start, laid.bytes.len()) };
+        let mut output = (0, 0);
+        for &(at, ref blank) in &layouts.blanks[laid.blanks.clone()] {
+            let word = match *blank {
+                Blank::Object(id) => self.objects.get(id).unwrap_or(0),
+                Blank::Platform => self.driver.platform,
+                Blank::Device => self.driver.device,
+                Blank::Place(place) => {
+                    if at < count * 8 && laid.function.role != Role::Unmap {
+                        self.host.check_pitches(place.base)?;
                     }
-                    bytes.resize(start + layout.size, 0);
+                    self.host.address(place)?
                 }
-                (Type::Array(Element::StructPointer(index), count), _) => {
-                    let pointee = Type::Array(Element::Struct(index), count);
-                    put(&mut bytes, self.word(pointee, item, arena)?, POINTER);
+                Blank::Pointer(offset) => start as u64 + offset as u64,
+                Blank::Data(length) => {
+                    self.host.relocate(&mut bytes[at..][..length]);
+                    continue;
                 }
-                (Type::Array(Element::Scalar(scalar), _) | Type::Properties(scalar), _) => {
-                    put(&mut bytes, self.word(ty, item, arena)?, scalar.width(POINTER));
+                Blank::Code(ref content) => {
+                    let code = self.host.data.bytes(content, MAX_CODE_BYTES);
+                    call.arena.copy(&code.map_err(|error| error.to_string())?) as u64
                 }
-                _ => put(&mut bytes, self.word(ty, item, arena)?, POINTER),
-            }
+                Blank::Room(size) => {
+                    output = (call.arena.room(size), 0);
+                    output.0
+                }
+                Blank::Made(id) => {
+                    call.made.push((id, output.0, output.1));
+                    output.1 += 1;
+                    continue;
+                }
+                Blank::Callback(id) => {
+                    call.signal = Some(Box::leak(Box::default()));
+                    callback(id)
+                }
+                // Without a callback, it is there to be refused.
+                Blank::UserData => call.signal.map_or(1, |flag| std::ptr::from_ref(flag) as u64),
+            };
+            bytes[at..][..POINTER].copy_from_slice(&(word as usize).to_le_bytes());
         }
-        Ok(bytes)
+        for (arg, word) in call.args.iter_mut().zip(&bytes.as_chunks().0[..count]) {
+            *arg = u64::from_le_bytes(*word);
+        }
+        Ok(())
     }
 }

@@ -2,23 +2,27 @@
 //! files in a private folder, which outlast a crash.
 
 mod ahead;
+mod arena;
 mod driver;
 mod host;
 mod lanes;
+mod layout;
 mod machine;
 mod marshal;
 mod objects;
 mod prepared;
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader};
+use std::fs::{self, OpenOptions};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::MmapMut;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::ahead::Ahead;
 use self::driver::Driver;
 pub use self::driver::{Loader, choose};
 use self::machine::Machine;
@@ -28,6 +32,8 @@ use crate::{Device, Difference, Options, Plan, sys};
 /// The variable that makes a process a child, and names the folder.
 pub const FOLDER: &str = "CLTAP_REPLAY_FOLDER";
 pub const JOB: &str = "job";
+/// Written while the child loads the drivers. The end of its standard input says that it is there.
+pub const PLAN: &str = "plan";
 pub const PROGRESS: &str = "progress";
 pub const VERDICT: &str = "verdict";
 
@@ -36,8 +42,6 @@ pub type Stopped<T> = Result<T, String>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Job {
-    /// `None` only lists the devices.
-    pub plan: Option<Plan>,
     pub options: Options,
     /// The device, if it has been chosen.
     pub device: Option<Device>,
@@ -64,9 +68,7 @@ impl Verdict {
     fn publish(&self, folder: &Path) {
         let draft = folder.join("draft");
         // Without a verdict, the parent reports how the child ended.
-        _ = (serde_json::to_vec(self).map_err(io::Error::from))
-            .and_then(|json| fs::write(&draft, json))
-            .and_then(|()| fs::rename(&draft, folder.join(VERDICT)));
+        _ = write_json(&draft, self).and_then(|()| fs::rename(&draft, folder.join(VERDICT)));
     }
 
     fn conclude(&mut self, folder: &Path, outcome: Stopped<()>) -> ! {
@@ -74,6 +76,14 @@ impl Verdict {
         self.publish(folder);
         std::process::exit(0)
     }
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    fs::write(path, serde_json::to_vec(value)?)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
 }
 
 pub fn saved_path(folder: &Path, index: usize) -> PathBuf {
@@ -126,18 +136,20 @@ pub fn serve_if_child() {
 }
 
 fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
-    let file = File::open(folder.join(JOB)).map_err(|error| error.to_string())?;
-    let job: Job = serde_json::from_reader(BufReader::new(file)).map_err(|e| e.to_string())?;
+    let job: Job = read_json(&folder.join(JOB)).map_err(|error| error.to_string())?;
     let loader = Loader::open()?;
-    let Some(plan) = job.plan else {
-        verdict.devices = loader.devices();
+    let devices = if job.device.is_none() { loader.devices() } else { Vec::new() };
+    let plan = io::copy(&mut io::stdin(), &mut io::sink());
+    let plan = plan.and_then(|_| read_json::<Option<Plan>>(&folder.join(PLAN)));
+    // Without a plan, the job is to list the devices.
+    let Some(plan) = plan.map_err(|error| error.to_string())?.map(Arc::new) else {
+        verdict.devices = devices;
         return Ok(());
     };
-    let plan = Arc::new(plan);
-    let steps = plan.steps().and_then(ahead::ahead).map_err(|error| error.to_string())?;
+    let steps = plan.steps().and_then(Ahead::start).map_err(|error| error.to_string())?;
     let device = match job.device {
         Some(device) => device,
-        None => choose(loader.devices(), job.options.device.as_deref(), &plan)?,
+        None => choose(devices, job.options.device.as_deref(), &plan)?,
     };
     let driver = Driver::open(loader, device)?;
     let machine = Machine::new(folder, plan, job.options, job.mark, driver, steps);
