@@ -1,13 +1,17 @@
 //! A live call's arguments, as [`cltap_api::Region::extent`] asks for them.
 
-use cltap_api::{Arguments, Function, Image, Role};
+use cltap_api::cl::{
+    CL_IMAGE_ARRAY_SIZE, CL_IMAGE_DEPTH, CL_IMAGE_ELEMENT_SIZE, CL_IMAGE_FORMAT, CL_IMAGE_HEIGHT,
+    CL_IMAGE_WIDTH, CL_MEM_OBJECT_BUFFER, CL_MEM_TYPE,
+};
+use cltap_api::{Arguments, Function, Image, Role, id};
+use cltap_trace::Memory;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::driver::Alive;
 use crate::fixes::support::{clear_tags, makes_mem};
 use crate::hook::{Call, Watch};
-use crate::observe::image_of;
 
 /// Each image's format and size, asked for once, when it is made. So a transfer costs no question
 /// to the driver, and a dead handle is harmless. An entry stays until its address is reused.
@@ -38,6 +42,27 @@ impl Watch for Images {
             Some(image) => _ = self.0.insert(call.returned, image),
             None => _ = self.0.remove(&call.returned),
         }
+    }
+}
+
+/// `None` for a buffer.
+fn image_of(mem: Alive) -> Option<Image> {
+    let image_type = mem
+        .ask(id::clGetMemObjectInfo, CL_MEM_TYPE)
+        .value()
+        .filter(|&found| found != CL_MEM_OBJECT_BUFFER)?;
+    let size = [CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH, CL_IMAGE_ARRAY_SIZE]
+        .map(|name| mem.ask(id::clGetImageInfo, name).value::<usize>().unwrap_or(0) as u64);
+    let image = Image::new(image_type, mem.ask(id::clGetImageInfo, CL_IMAGE_FORMAT).value()?, size);
+    let element_size = mem.ask(id::clGetImageInfo, CL_IMAGE_ELEMENT_SIZE).value::<usize>();
+    Some(image.stored_in(element_size.unwrap_or(0) as u64))
+}
+
+impl Call<'_> {
+    /// Whether it creates an image whose layout is known only once the driver has made it.
+    pub fn driver_sizes_pixels(&self) -> bool {
+        let order = self.thread.memory.item(self.get("image_format"), 0, 4);
+        order.is_some_and(|order| Image::driver_sizes_pixels(order as u32))
     }
 }
 

@@ -45,6 +45,17 @@ fn every_route_of_data_is_followed() {
 }
 
 #[test]
+fn a_padded_pixel_has_the_size_that_its_driver_gives_it() {
+    // Oclgrind stores no padding channel, so the arguments alone would ask for twice the bytes.
+    let sandbox = Sandbox::with_drivers(&["/usr/lib/oclgrind/liboclgrind-rt-icd.so"]);
+    capture(&sandbox, "hazards/pitch_mismatch", "padding-channel").exits(0);
+    replays_and_exports(&sandbox);
+    let made = last(&sandbox, "clCreateImage");
+    let sent = sandbox.path(&format!("case/data/1_sent_{made}.bin"));
+    assert_eq!(fs::metadata(sent).unwrap().len(), 200 * 60 * 4);
+}
+
+#[test]
 fn a_capture_survives_sigkill() {
     let sandbox = Sandbox::pocl();
     capture(&sandbox, "replay/routes", "killed").exits(137);

@@ -108,7 +108,6 @@ impl Watch for Tracker {
 
     fn before(&self, call: &mut Call<'_>) {
         let Objects { mems, queues, .. } = &self.0.objects;
-        let from_host = call.get("flags") & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
         match call.function.id {
             id::clRetainMemObject => _ = mems.get_mut(&call.args[0]).map(|mut m| m.references += 1),
             id::clReleaseMemObject => {
@@ -125,14 +124,8 @@ impl Watch for Tracker {
                 });
             }
             id::clImportMemoryARM => missing(call, "imported memory"),
-            _ if from_host && call.get("host_ptr") != 0 => {
-                let address = call.get("host_ptr");
-                match initial_extent(call) {
-                    _ if self.0.allocations.owner(address).is_some() => {}
-                    Some(extent) => self.0.note_stored(call, extent.moved_by(address)),
-                    None => missing(call, "an image of a format whose pixel size is unknown"),
-                }
-            }
+            _ if call.function.role == Role::SetArg => {}
+            _ if !call.driver_sizes_pixels() => self.note_initial_bytes(call),
             _ => {}
         }
     }
@@ -142,7 +135,12 @@ impl Watch for Tracker {
         match call.function.id {
             _ if !call.succeeded() => {}
             _ if call.function.role == Role::SetArg => objects.set_argument(call),
-            _ if makes(call.function, Kind::Mem) => objects.add_mem(call),
+            _ if makes(call.function, Kind::Mem) => {
+                if call.driver_sizes_pixels() {
+                    self.note_initial_bytes(call);
+                }
+                objects.add_mem(call)
+            }
             _ if makes(call.function, Kind::Queue) => _ = objects.queues.insert(call.returned, 1),
             id::clCreateKernel => _ = kernels.insert(call.returned, Kernel::default()),
             id::clCreateKernelsInProgram => {
@@ -156,6 +154,19 @@ impl Watch for Tracker {
                 kernels.get_mut(&call.args[0]).into_iter().for_each(|mut k| k.is_indirect = true)
             }
             _ => {}
+        }
+    }
+}
+
+impl Tracker {
+    fn note_initial_bytes(&self, call: &Call<'_>) {
+        let (address, flags) = (call.get("host_ptr"), call.get("flags"));
+        let from_host = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        if address != 0 && from_host && self.0.allocations.owner(address).is_none() {
+            match initial_extent(call) {
+                Some(extent) => self.0.note_stored(call, extent.moved_by(address)),
+                None => missing(call, "an image of a format whose pixel size is unknown"),
+            }
         }
     }
 }
@@ -180,6 +191,7 @@ fn initial_extent(call: &Call<'_>) -> Option<Extent> {
             (token(desc, 0)?, std::array::from_fn(field))
         }
     };
-    let image = Image::new(image_type, format, [width, height, depth, layers]);
+    let made = call.thread.process.images.get(call.returned);
+    let image = made.unwrap_or(Image::new(image_type, format, [width, height, depth, layers]));
     image.in_host(image.size, row, slice)
 }

@@ -1,7 +1,7 @@
 //! Notes what calls do not show: platforms, devices, build logs, kernels' names and surfaces' sizes.
 
 use cltap_api::cl::*;
-use cltap_api::{Function, Image, Role, id};
+use cltap_api::{Function, Role, id};
 use cltap_trace::{Note, note};
 use dashmap::DashSet;
 
@@ -63,18 +63,11 @@ impl Watch for Describer {
             }
             (Role::Build | Role::Callback, _) => {}
             _ if !call.succeeded() => {}
-            (Role::Wrap, _) => image_of(alive(call.returned)).into_iter().for_each(|image| {
-                call.note(&Note::Image { mem: call.returned, image });
-            }),
-            _ if creates_image(call.function) && call.get("image_format") != 0 => {
-                // SAFETY: the driver has just read this format, which begins with the order.
-                let asked = unsafe { (call.get("image_format") as *const u32).read_unaligned() };
-                let stored = image_of(alive(call.returned));
-                let is_padded =
-                    |image: &Image| image.has_padding_channel() || image.channel_order != asked;
-                stored.filter(is_padded).into_iter().for_each(|image| {
-                    call.note(&Note::Image { mem: call.returned, image });
-                });
+            (role, _) if role == Role::Wrap || creates_image(call.function) => {
+                if role == Role::Wrap || call.driver_sizes_pixels() {
+                    let (mem, images) = (call.returned, call.thread.process.images);
+                    images.get(mem).inspect(|&image| call.note(&Note::Image { mem, image }));
+                }
             }
             (_, id::clGetPlatformIDs) => {
                 outputs("platforms").for_each(|platform| self.platform(call, platform))
@@ -152,17 +145,4 @@ fn build_logs(call: &Call<'_>, program: Alive) {
             call.note(&Note::BuildLog { program: program.handle(), device: device.handle(), log });
         }
     }
-}
-
-/// `None` for a buffer.
-pub fn image_of(mem: Alive) -> Option<Image> {
-    let image_type = mem
-        .ask(id::clGetMemObjectInfo, CL_MEM_TYPE)
-        .value()
-        .filter(|&found| found != CL_MEM_OBJECT_BUFFER)?;
-    let size = [CL_IMAGE_WIDTH, CL_IMAGE_HEIGHT, CL_IMAGE_DEPTH, CL_IMAGE_ARRAY_SIZE]
-        .map(|name| mem.ask(id::clGetImageInfo, name).value::<usize>().unwrap_or(0) as u64);
-    let image = Image::new(image_type, mem.ask(id::clGetImageInfo, CL_IMAGE_FORMAT).value()?, size);
-    let element_size = mem.ask(id::clGetImageInfo, CL_IMAGE_ELEMENT_SIZE).value::<usize>();
-    Some(image.stored_in(element_size.unwrap_or(0) as u64))
 }

@@ -13,7 +13,6 @@ pub mod verify;
 mod waits;
 
 pub use callbacks::{Callbacks, run_program_callback};
-pub use describe::image_of;
 pub use exit::exiting;
 
 use crate::hook::Link;

@@ -31,9 +31,9 @@ impl Image {
         Image { image_type, channel_order: format[0], channel_type: format[1], size }
     }
 
-    /// Whether only the driver can tell the size of a pixel; see `stored_in`.
-    pub fn has_padding_channel(&self) -> bool {
-        [CL_Rx, CL_RGx, CL_RGBx].contains(&self.channel_order)
+    /// Whether only the driver can tell the size of a pixel of this order; see `stored_in`.
+    pub fn driver_sizes_pixels(channel_order: u32) -> bool {
+        [CL_Rx, CL_RGx, CL_RGBx].contains(&channel_order)
     }
 
     /// The image as a driver lays it out that gives this `CL_IMAGE_ELEMENT_SIZE`: Oclgrind stores no

@@ -13,6 +13,7 @@ mod apply;
 mod change;
 mod command;
 mod frame;
+mod new_image;
 mod object;
 mod objects;
 mod order;
@@ -22,7 +23,6 @@ mod summarize;
 mod symbols;
 
 pub use access::Access;
-pub use apply::image_created_by;
 pub use change::{CallRef, Change, Finish, Observer};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};

@@ -63,7 +63,7 @@ pub fn as_stored(context: Alive, image: Image) -> Image {
         let sample = unsafe { create(Kind::Mem, id::clCreateImage2D, &args) }?;
         sample.object().ask(id::clGetImageInfo, CL_IMAGE_ELEMENT_SIZE).value::<usize>()
     };
-    let stored = image.has_padding_channel().then(element_size).flatten();
+    let stored = Image::driver_sizes_pixels(image.channel_order).then(element_size).flatten();
     stored.map_or(image, |size| image.stored_in(size as u64))
 }
 

@@ -142,13 +142,7 @@ fn host_extent(model: &Model, call: &Call) -> Option<Extent> {
         return model
             .extent(call, call.function.regions.iter().find(|region| region.base == pointer)?);
     }
-    let image = cltap_model::image_created_by(call)
-        .filter(|image| !image.has_padding_channel() && call.arg("host_ptr").number() > Some(0))?;
-    let pitch = |name, field| {
-        call.arg(name).number().or(call.arg("image_desc").item(0).item(field).number())
-    };
-    let pitches = [pitch("image_row_pitch", 5), pitch("image_slice_pitch", 6)];
-    Some(image.in_host_memory(image.whole()?, pitches.map(|pitch| pitch.unwrap_or(0))))
+    model.frame().new_image_in_host(call).filter(|_| call.arg("host_ptr").number() > Some(0))
 }
 
 fn check_pitches(cx: &mut Context<'_>, call: &Call) {

@@ -1,14 +1,14 @@
 //! New objects, and what calls set on them.
 
 use cltap_api::cl::{
-    CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE3D, CL_QUEUE_ON_DEVICE_DEFAULT,
-    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
+    CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
 };
 use cltap_api::{Api, Flow, Function, Image, Kind, Returns, Role, Scalar};
 use cltap_trace::Call;
 
 use super::Update;
 use crate::frame::RETURNED;
+use crate::new_image;
 use crate::show::printable;
 use crate::{
     Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
@@ -107,9 +107,11 @@ impl<O: Observer> Update<'_, O> {
             |kind| inputs().map(|input| input.id).filter(move |id| id.kind == kind).collect();
         let detail = match kind {
             Kind::Event => Detail::Event(Event { command: frame.command, status: None }),
-            Kind::Mem | Kind::Svm => {
-                Detail::Mem(mem(call, frame.image, source.and_then(|source| source.mem())))
-            }
+            Kind::Mem | Kind::Svm => Detail::Mem(mem(
+                call,
+                frame.new_image(call),
+                source.and_then(|source| source.mem()),
+            )),
             Kind::Context => Detail::Context { devices: of_kind(Kind::Device) },
             Kind::CommandBuffer => {
                 Detail::CommandBuffer { held: of_kind(Kind::Queue), accesses: Vec::new() }
@@ -190,14 +192,13 @@ fn queue_properties(call: &Call) -> u64 {
     properties.number().or_else(|| properties.property(CL_QUEUE_PROPERTIES)).unwrap_or(0)
 }
 
-fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
+fn mem(call: &Call, image: Option<Image>, parent: Option<&Mem>) -> Mem {
     let number = |name| call.arg(name).number();
     let [offset, size] = call
         .arg("buffer_create_info")
         .item(0)
         .numbers()
         .map_or([None, number("size")], |r| r.map(Some));
-    let image = noted.or_else(|| image_created_by(call).filter(|it| !it.has_padding_channel()));
     let flags = number("flags").filter(|&flags| flags != 0).or(parent.map(|parent| parent.flags));
     let pixels =
         |image: Image| image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul);
@@ -206,28 +207,10 @@ fn mem(call: &Call, noted: Option<Image>, parent: Option<&Mem>) -> Mem {
         size: size.or_else(|| image.and_then(pixels)),
         host_ptr: number("host_ptr").unwrap_or(0),
         offset: offset.unwrap_or(0),
-        row_pitch: image
-            .and_then(|_| {
-                number("image_row_pitch").or(call.arg("image_desc").item(0).item(5).number())
-            })
-            .unwrap_or(0),
+        row_pitch: image.map_or(0, |_| new_image::pitches(call)[0]),
         image: image.map(Box::new),
         surface: Surface::wrapped_by(call).map(Box::new),
     }
-}
-
-/// The image that a call creates from a format and a size, or tries to.
-pub fn image_created_by(call: &Call) -> Option<Image> {
-    let format = call.arg("image_format").item(0).numbers()?.map(|token| token as u32);
-    if let Some([image_type, width, height, depth, layers]) =
-        call.arg("image_desc").item(0).numbers()
-    {
-        return Some(Image::new(image_type as u32, format, [width, height, depth, layers]));
-    }
-    let [width, height, depth] =
-        ["image_width", "image_height", "image_depth"].map(|name| call.arg(name).number());
-    let image_type = if depth.is_some() { CL_MEM_OBJECT_IMAGE3D } else { CL_MEM_OBJECT_IMAGE2D };
-    Some(Image::new(image_type, format, [width?, height?, depth.unwrap_or(1), 1]))
 }
 
 impl Surface {

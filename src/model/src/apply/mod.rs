@@ -6,8 +6,6 @@ mod inherit;
 mod lifetime;
 mod progress;
 
-pub use creation::image_created_by;
-
 use cltap_api::{Api, Kind, Role};
 use cltap_trace::{Call, Note, Reader, Step};
 

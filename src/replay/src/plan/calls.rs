@@ -2,7 +2,7 @@
 
 use cltap_api::cl::*;
 use cltap_api::{Extent, Function, Kind, Returns, Role, Scalar, Use, id};
-use cltap_model::{Model, ObjectId, image_created_by};
+use cltap_model::{Model, ObjectId};
 use smallvec::smallvec;
 
 use super::memory::Space;
@@ -68,7 +68,7 @@ impl Planner {
 
     /// The place of a parameter that points to data, with room for all that the call moves.
     #[inline(always)]
-    fn host_pointer(
+    pub(super) fn host_pointer(
         &mut self,
         model: &Model,
         call: &Recorded,
@@ -84,7 +84,7 @@ impl Planner {
         };
         let extent = match function.regions.iter().find(|region| region.base == index) {
             Some(region) => model.extent(call, region),
-            None if param.name == "host_ptr" => initial_extent(call),
+            None if param.name == "host_ptr" => initial_extent(model, call),
             None if param.name == "mapped_ptr" => {
                 let seq = self.addresses.space_at(address, number(call, "memobj"));
                 let base = Base::Space(seq.ok_or("its pointer is not mapped")?);
@@ -300,7 +300,8 @@ impl Planner {
                 }
             }
             (_, &Returned::Object(id, Some(memory))) if owns_bytes(model, id) => {
-                let host = initial_extent(call).map(|e| e.moved_by(number(call, "host_ptr")));
+                let host =
+                    initial_extent(model, call).map(|e| e.moved_by(number(call, "host_ptr")));
                 if let Some(sent) = host.and_then(stored_at) {
                     self.uploads.add(id, Extent::linear(0, memory.size), sent);
                 }
@@ -337,15 +338,11 @@ fn owns_bytes(model: &Model, id: ObjectId) -> bool {
 }
 
 /// The bytes behind `host_ptr` that a new memory object takes.
-fn initial_extent(call: &Recorded) -> Option<Extent> {
+fn initial_extent(model: &Model, call: &Recorded) -> Option<Extent> {
     if call.function.param("image_format").is_none() {
         return call.arg("size").number().map(|size| Extent::linear(0, size));
     }
-    let pitch = |name, field| {
-        call.arg("image_desc").item(0).item(field).number().unwrap_or(number(call, name))
-    };
-    let image = image_created_by(call)?;
-    image.in_host(image.size, pitch("image_row_pitch", 5), pitch("image_slice_pitch", 6))
+    model.frame_of(call)?.new_image_in_host(call)
 }
 
 fn expected(call: &Recorded, draft: &Call) -> Expected {

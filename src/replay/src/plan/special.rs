@@ -44,6 +44,8 @@ pub fn is_plain(function: &Function) -> bool {
 pub fn is_replaced(function: &Function, param: &Param) -> bool {
     match function.role {
         Role::Wrap => !["context", "flags"].contains(&param.name.as_str()),
+        // The driver may have a say in how large its pixels are.
+        _ if param.name == "host_ptr" => function.param("image_format").is_some(),
         _ => matches!(param.name.as_str(), "il" | "binaries"),
     }
 }
@@ -99,6 +101,12 @@ impl Planner {
                 draft.set("pfn_notify", Value::Null);
                 draft.set("user_data", Value::Null);
                 draft.result = Expected::Any;
+            }
+            _ if draft.function.param("image_format").is_some() => {
+                if let Some(index) = draft.function.param("host_ptr") {
+                    let place = self.host_pointer(model, call, draft.function, index)?;
+                    draft.args[index] = place.map_or(Value::Null, Value::Place);
+                }
             }
             _ => add_code(call, open, &mut draft)?,
         }
