@@ -21,9 +21,9 @@ pub enum Via {
     Layer,
     /// As an ICD in front of the real drivers
     Icd,
-    /// By LD_PRELOAD, for programs that link the loader; on Windows, the same as dropin
+    /// Loaded ahead of the loader, for programs that link it
     Preload,
-    /// In place of the loader, for programs that link it or open it by name
+    /// In place of the loader, for programs that link it or open it by name; on Windows, as preload
     Dropin,
 }
 

@@ -32,11 +32,11 @@ enum Shell {
 pub fn main(args: Args) -> Result<ExitCode> {
     let mut variables = attach::variables(args.via)?;
     let needs_launcher =
-        variables.extract_if(.., |(name, _)| name == launcher::DROP_IN).count() != 0;
+        variables.extract_if(.., |(name, _)| name == launcher::PRELOAD).count() != 0;
     if needs_launcher && args.via != Via::Auto {
         let library = Unpacked::get()?.library();
         bail!(
-            "no variable makes a drop-in on Windows; copy {} beside the program",
+            "no variable makes a preload or a drop-in on Windows; copy {} beside the program",
             library.display()
         );
     }

@@ -10,7 +10,7 @@ pub const LIBRARY: &str =
 /// The same for 32-bit programs on Windows.
 pub const LIBRARY_32: &str = "CLTAP_LIBRARY_32";
 /// Set where Windows is to give programs that library as their `OpenCL.dll`.
-pub const DROP_IN: &str = "CLTAP_DROP_IN";
+pub const PRELOAD: &str = "CLTAP_PRELOAD";
 /// The real loader, for a drop-in that hides it.
 pub const LOADER: &str = "CLTAP_LOADER";
 /// What `OCL_ICD_VENDORS` was before it was pointed at cltap.

@@ -103,5 +103,6 @@ pub fn next_definition(_: &CStr) -> Option<usize> {
 
 /// Where a library may be, other than where the system finds it first.
 pub fn library_search_path() -> Vec<PathBuf> {
-    cltap_config::vendors::loader_folders()
+    let beside = std::env::current_exe().ok().and_then(|program| Some(program.parent()?.into()));
+    beside.into_iter().chain(cltap_config::vendors::loader_folders()).collect()
 }

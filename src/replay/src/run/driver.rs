@@ -17,8 +17,9 @@ pub struct Loader(&'static Library);
 impl Loader {
     pub fn open() -> Stopped<Loader> {
         // On Windows the library can be asked for directly, whatever the loader would ignore.
-        let drop_in = std::env::var_os(launcher::DROP_IN).and(std::env::var_os(launcher::LIBRARY));
-        let name = drop_in.unwrap_or(cltap_config::LOADER_NAME.into());
+        let preloaded =
+            std::env::var_os(launcher::PRELOAD).and(std::env::var_os(launcher::LIBRARY));
+        let name = preloaded.unwrap_or(cltap_config::LOADER_NAME.into());
         // SAFETY: running the loader's initialisers is the purpose; it is never unloaded.
         let library = unsafe { Library::new(name) };
         let library = library.map_err(|error| format!("no OpenCL loader is installed: {error}"))?;

@@ -1,20 +1,13 @@
 //! The ways into a Windows program. None needs administrator rights or writes beside the program.
-//!
-//! A child inherits its parent's DLL folder, which is searched after the program's own and before
-//! the system's. That makes a drop-in, and it reaches elevated programs, whose loaders ignore the
-//! variables for layers and ICDs.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::path::Path;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError};
 use std::{env, fs, io};
 
 use anyhow::Result;
 use cltap_config::{LOADER_NAME, launcher};
 use windows_sys::Win32::Storage::FileSystem::{GetBinaryTypeW, SearchPathW};
-use windows_sys::Win32::System::LibraryLoader::SetDllDirectoryW;
 
 use super::wide;
 use crate::attach::{Variables, Via, extended};
@@ -37,7 +30,8 @@ pub fn narrow_library() -> Option<Vec<u8>> {
     fs::read(env::current_exe().ok()?.with_file_name(NARROW_LIBRARY)).ok()
 }
 
-/// `auto` is a drop-in, a layer and an ICD at once.
+/// `auto` is a preload, a layer and an ICD at once. The preload reaches an elevated program, whose
+/// loader ignores the variables for the other two; those reach the programs that it starts.
 pub fn attach(via: Via, unpacked: &Unpacked) -> Result<Variables> {
     let unpack = |bytes: Vec<u8>| {
         Unpacked::of(&bytes, &format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&bytes)))
@@ -54,7 +48,7 @@ pub fn attach(via: Via, unpacked: &Unpacked) -> Result<Variables> {
         variables.push(extended("OCL_ICD_FILENAMES", &both, false));
     }
     if matches!(via, Via::Auto | Via::Preload | Via::Dropin) {
-        variables.push((launcher::DROP_IN.into(), "1".into()));
+        variables.push((launcher::PRELOAD.into(), "1".into()));
     }
     Ok(variables)
 }
@@ -77,34 +71,6 @@ fn is_narrow(program: &OsStr) -> bool {
     }
 }
 
-/// Starts a command, with the drop-in if its variables ask for one.
-pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    static DLL_FOLDER: Mutex<()> = Mutex::new(());
-    let given = |name: &str| command.get_envs().find(|entry| entry.0 == name)?.1.map(PathBuf::from);
-    let width =
-        if is_narrow(command.get_program()) { launcher::LIBRARY_32 } else { launcher::LIBRARY };
-    let library = given(launcher::DROP_IN).and_then(|_| given(width));
-    let folder = library.as_deref().and_then(Path::parent).map(wide);
-    if folder.is_some() {
-        command.envs(current_folder_for_libraries());
-    }
-    let _only_user = DLL_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: the name is null or terminated.
-    let set = |folder: Option<&Vec<u16>>| unsafe {
-        SetDllDirectoryW(folder.map_or(null(), |name| name.as_ptr()))
-    };
-    (set(folder.as_ref()), command.spawn(), set(None)).1
-}
-
-/// A DLL folder takes the current one out of the search, where it came just before `PATH`.
-fn current_folder_for_libraries() -> Option<(String, OsString)> {
-    let is_library =
-        |path: PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("dll"));
-    let here = env::current_dir().ok()?;
-    let has_libraries = here.read_dir().ok()?.flatten().any(|entry| is_library(entry.path()));
-    has_libraries.then(|| extended("PATH", &[here], true))
-}
-
 /// No variable hides a driver here.
 pub fn isolate(_: &Path, _: &OsStr) -> io::Result<Variables> {
     Ok(vec![("OPENCL_LAYERS".into(), OsString::new())])
@@ -121,13 +87,13 @@ pub fn why_unreached(program: &Path, via: Via) -> (String, bool) {
     }
     let guess = match via {
         Via::Preload | Via::Dropin => {
-            "it has an OpenCL.dll beside it or opens one by path, which bypasses a drop-in; leave --via out"
+            "it opens its loader by path, is a .NET program or leaves the work to another, and a preload reaches none of those; leave --via out"
         }
         Via::Layer | Via::Icd => {
             "no driver works, or it is elevated, and so its loader ignores cltap's variables; leave --via out"
         }
         Via::Auto => {
-            "it picks its own OpenCL.dll and is elevated (run it as an ordinary user, or use `cltap install`)"
+            "it is elevated and also opens its loader by path, is a .NET program or leaves the work to another (run it as an ordinary user, or use `cltap install`)"
         }
     };
     (guess.into(), false)

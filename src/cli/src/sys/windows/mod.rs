@@ -3,13 +3,15 @@
 mod attach;
 mod files;
 pub mod install;
+mod preload;
 mod processes;
 
-pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, spawn, why_unreached};
+pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, why_unreached};
 pub use files::{
     EGL_NAME, MEMORY_FOLDER, cache_folders, linked_symbol, locate_loader, private_folder_for_code,
     stdout_is_file,
 };
+pub use preload::spawn;
 pub use processes::{
     Supervisor, exit_code, has_variable, is_running, kill, lower_priority, open_in_browser,
     run_limited, shell,
