@@ -2,10 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use cltap_api::cl::{
-    CL_DEVICE_PLATFORM, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_INVALID_OPERATION,
-    CL_PLATFORM_VERSION, CL_QUEUE_DEVICE,
-};
+use cltap_api::cl::*;
 use cltap_api::{builtin, id, invoke};
 
 use crate::attach;
@@ -96,10 +93,29 @@ impl Alive {
         self.ask(id::clGetDeviceInfo, CL_DEVICE_PLATFORM).object()
     }
 
+    pub fn devices_of_context(self) -> Vec<Alive> {
+        self.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects()
+    }
+
+    pub fn context_of_queue(self) -> Option<Alive> {
+        self.ask(id::clGetCommandQueueInfo, CL_QUEUE_CONTEXT).object()
+    }
+
+    /// Whether the queue has one of these `cl_command_queue_properties`, if the driver tells.
+    pub fn queue_has(self, properties: u64) -> Option<bool> {
+        let found: u64 = self.ask(id::clGetCommandQueueInfo, CL_QUEUE_PROPERTIES).value()?;
+        Some(found & properties != 0)
+    }
+
+    /// [`Alive::platform_version`] for the platform of a queue.
+    pub fn version_of_queue(self) -> Option<(u32, u32)> {
+        let device = self.ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE).object()?;
+        device.platform_of_device()?.platform_version()
+    }
+
     /// Gives a new reference to the event of a marker for all that is in this queue.
     pub fn enqueue_marker(self) -> Option<Alive> {
-        let device = self.ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE).object()?;
-        let (version, mut event) = (device.platform_of_device()?.platform_version()?, 0_usize);
+        let (version, mut event) = (self.version_of_queue()?, 0_usize);
         let output = (&raw mut event) as u64;
         // SAFETY: the queue is alive, and the function is of its version.
         let status = unsafe {
@@ -196,7 +212,7 @@ impl Query {
 /// `value` must be null or have `room` bytes, and `size` be null or valid.
 pub unsafe fn answer_query(answer: &[u8], room: usize, value: *mut u8, size: *mut usize) -> i32 {
     if !value.is_null() && room < answer.len() {
-        return cltap_api::cl::CL_INVALID_VALUE;
+        return CL_INVALID_VALUE;
     }
     // SAFETY: passed on.
     unsafe {
@@ -205,5 +221,5 @@ pub unsafe fn answer_query(answer: &[u8], room: usize, value: *mut u8, size: *mu
         }
         size.as_mut().into_iter().for_each(|size| *size = answer.len());
     }
-    cltap_api::cl::CL_SUCCESS
+    CL_SUCCESS
 }

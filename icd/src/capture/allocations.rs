@@ -10,7 +10,7 @@ use cltap_api::{Extent, Function, Role, id};
 use cltap_trace::{Captured, Content};
 
 use super::{Capture, missing, note};
-use crate::fixes::support::lock;
+use crate::fixes::support::{freed, lock};
 use crate::hook::{Call, Watch};
 
 /// Who may touch an allocation that is not mapped.
@@ -124,10 +124,7 @@ impl Watch for Tracker {
 
     fn before(&self, call: &mut Call<'_>) {
         if call.function.role == Role::Free {
-            let listed = call.function.param("svm_pointers").map(|param| call.items(param));
-            let freed =
-                listed.into_iter().flatten().chain([call.get("svm_pointer"), call.get("ptr")]);
-            for start in freed {
+            for start in freed(call) {
                 let allocation = lock(&self.0.allocations.live).remove(&start);
                 if let Some(Allocation { end, .. }) = allocation {
                     self.0.pending.overwrite(&Extent::linear(start, end - start));

@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 use super::headers::{self, Include};
 use super::{Capture, missing, note};
 use crate::driver::Alive;
+use crate::fixes::support::source_text;
 use crate::hook::{Call, Watch};
 
 const POINTER: usize = size_of::<usize>();
@@ -42,10 +43,12 @@ impl Watch for Code {
         let sources = &self.0.sources.0;
         match call.function.id {
             _ if !call.succeeded() => {}
-            id::clCreateProgramWithSource => match headers::includes(&source(call)) {
-                includes if includes.is_empty() => _ = sources.remove(&call.returned),
-                includes => _ = sources.insert(call.returned, includes.into()),
-            },
+            id::clCreateProgramWithSource => {
+                match headers::includes(&source_text(call).unwrap_or_default()) {
+                    includes if includes.is_empty() => _ = sources.remove(&call.returned),
+                    includes => _ = sources.insert(call.returned, includes.into()),
+                }
+            }
             id::clGetProgramInfo if call.args[1] == u64::from(CL_PROGRAM_BINARIES) => {
                 // SAFETY: the driver has just accepted it.
                 let program = unsafe { Alive::new(call.args[0]) };
@@ -60,20 +63,6 @@ impl Watch for Code {
             _ => _ = sources.remove(&call.returned),
         }
     }
-}
-
-/// The strings that `clCreateProgramWithSource` was given, joined.
-fn source(call: &Call<'_>) -> Vec<u8> {
-    let memory = &call.thread.memory;
-    let string = |index| {
-        let address = memory.item(call.get("strings"), index, POINTER)?;
-        match memory.item(call.get("lengths"), index, POINTER).filter(|_| call.get("lengths") != 0)
-        {
-            None | Some(0) => memory.text(address),
-            Some(length) => memory.read(address, length as usize),
-        }
-    };
-    (0..call.get("count") as usize).map_while(string).collect::<Vec<_>>().concat()
 }
 
 impl Code {

@@ -1,13 +1,15 @@
 //! Live memory objects, with the data that they are made from, and what kernels have as arguments.
 
 use cltap_api::cl::*;
-use cltap_api::{Extent, Function, Image, Kind, Returns, Role, Scalar, id};
+use cltap_api::{Extent, Function, Kind, Role, id};
 use cltap_trace::{Captured, Memory};
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
 use super::{Capture, missing, note};
 use crate::driver::Alive;
+use crate::fixes::support::handles::makes;
+use crate::fixes::support::{Counts, asked_image};
 use crate::hook::{Call, Watch};
 
 const POINTER: usize = size_of::<usize>();
@@ -22,7 +24,6 @@ pub struct Mem {
     /// Kernels may write it, and a read of ours cannot outlive memory of the program's.
     pub is_output: bool,
     pub has_snapshot: bool,
-    references: u32,
 }
 
 #[derive(Clone, Default)]
@@ -35,19 +36,18 @@ pub struct Kernel {
 
 #[derive(Default)]
 pub struct Objects {
-    pub mems: DashMap<u64, Mem, FxBuildHasher>,
-    /// The program's references to each.
-    queues: DashMap<u64, u32, FxBuildHasher>,
+    pub mems: Counts<Mem>,
+    queues: Counts<()>,
     pub kernels: DashMap<u64, Kernel, FxBuildHasher>,
 }
 
 impl Objects {
     pub fn size(&self, mem: u64) -> Option<u64> {
-        self.mems.get(&mem).map(|mem| mem.size)
+        self.mems.read(mem, |mem| mem.size)
     }
 
     pub fn has_queue(&self, queue: u64) -> bool {
-        self.queues.contains_key(&queue)
+        self.queues.read(queue, |()| ()).is_some()
     }
 
     fn add_mem(&self, call: &Call<'_>) {
@@ -65,8 +65,7 @@ impl Objects {
         let closed = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
         let is_output = flags & (CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | closed) == 0
             && call.function.id != id::clCreatePipe;
-        self.mems
-            .insert(call.returned, Mem { size, is_output, has_snapshot: false, references: 1 });
+        self.mems.insert(call.returned, Mem { size, is_output, has_snapshot: false });
     }
 
     fn set_argument(&self, call: &Call<'_>) {
@@ -90,10 +89,6 @@ impl Objects {
 
 pub struct Tracker(pub &'static Capture);
 
-fn makes(function: &Function, kind: Kind) -> bool {
-    function.returns == Returns::Value(Scalar::Handle(kind))
-}
-
 impl Watch for Tracker {
     fn wants(&self, function: &Function) -> bool {
         use id::*;
@@ -103,26 +98,16 @@ impl Watch for Tracker {
             || [clRetainCommandQueue, clReleaseCommandQueue].contains(&function.id)
             || function.role == Role::SetArg
             || [clRetainMemObject, clReleaseMemObject].contains(&function.id)
-            || [clCreateKernelsInProgram, clSetKernelExecInfo].contains(&function.id)
+            || function.id == clSetKernelExecInfo
     }
 
     fn before(&self, call: &mut Call<'_>) {
         let Objects { mems, queues, .. } = &self.0.objects;
         match call.function.id {
-            id::clRetainMemObject => _ = mems.get_mut(&call.args[0]).map(|mut m| m.references += 1),
-            id::clReleaseMemObject => {
-                mems.remove_if_mut(&call.args[0], |_, mem| {
-                    mem.references -= 1;
-                    mem.references == 0
-                });
-            }
-            id::clRetainCommandQueue => _ = queues.get_mut(&call.args[0]).map(|mut n| *n += 1),
-            id::clReleaseCommandQueue => {
-                queues.remove_if_mut(&call.args[0], |_, references| {
-                    *references -= 1;
-                    *references == 0
-                });
-            }
+            id::clRetainMemObject => mems.retain(call.args[0]),
+            id::clReleaseMemObject => mems.release(call.args[0]),
+            id::clRetainCommandQueue => queues.retain(call.args[0]),
+            id::clReleaseCommandQueue => queues.release(call.args[0]),
             id::clImportMemoryARM => missing(call, "imported memory"),
             _ if call.function.role == Role::SetArg => {}
             _ if !call.driver_sizes_pixels() => self.note_initial_bytes(call),
@@ -141,7 +126,7 @@ impl Watch for Tracker {
                 }
                 objects.add_mem(call)
             }
-            _ if makes(call.function, Kind::Queue) => _ = objects.queues.insert(call.returned, 1),
+            _ if makes(call.function, Kind::Queue) => objects.queues.insert(call.returned, ()),
             id::clCreateKernel => _ = kernels.insert(call.returned, Kernel::default()),
             id::clCreateKernelsInProgram => {
                 call.items(2).for_each(|kernel| _ = kernels.insert(kernel, Kernel::default()))
@@ -176,22 +161,7 @@ fn initial_extent(call: &Call<'_>) -> Option<Extent> {
     if call.function.param("image_format").is_none() {
         return Some(Extent::linear(0, call.get("size")));
     }
-    let memory = &call.thread.memory;
-    let token = |address, index| memory.item(address, index, 4).map(|token| token as u32);
-    let format = [token(call.get("image_format"), 0)?, token(call.get("image_format"), 1)?];
-    let (image_type, [width, height, depth, layers, row, slice]) = match call.get("image_desc") {
-        0 => {
-            let flat = call.function.id == id::clCreateImage2D;
-            let fields = ["width", "height", "depth", "array_size", "row_pitch", "slice_pitch"];
-            let image_type = if flat { CL_MEM_OBJECT_IMAGE2D } else { CL_MEM_OBJECT_IMAGE3D };
-            (image_type, fields.map(|field| call.get(&format!("image_{field}"))))
-        }
-        desc => {
-            let field = |index| memory.item(desc, index + 1, POINTER).unwrap_or(0);
-            (token(desc, 0)?, std::array::from_fn(field))
-        }
-    };
-    let made = call.thread.process.images.get(call.returned);
-    let image = made.unwrap_or(Image::new(image_type, format, [width, height, depth, layers]));
+    let (asked, [row, slice]) = asked_image(call)?;
+    let image = call.thread.process.images.get(call.returned).unwrap_or(asked);
     image.in_host(image.size, row, slice)
 }

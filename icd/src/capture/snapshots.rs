@@ -63,18 +63,16 @@ impl Capture {
             arguments.filter(|words| words.len() == 1).map(|w| w[0]).collect();
         drop(kernel);
         let mut seen = rustc_hash::FxHashSet::default();
-        outputs.retain(|handle| {
-            let mem = self.objects.mems.get_mut(handle).filter(|mem| mem.is_output);
-            let Some(mut mem) = mem.filter(|m| seen.insert(*handle) && self.budget.spend(m.size))
-            else {
-                return false;
-            };
+        outputs.retain(|&handle| {
             // Its state before tells what the kernel wrote from what was never set.
-            let is_first = !std::mem::replace(&mut mem.has_snapshot, true);
-            let reads_before = is_first && self.budget.spend(mem.size);
-            drop(mem);
+            let reads_before = self.objects.mems.change(handle, |mem| {
+                (mem.is_output && seen.insert(handle) && self.budget.spend(mem.size)).then(|| {
+                    !std::mem::replace(&mut mem.has_snapshot, true) && self.budget.spend(mem.size)
+                })
+            });
+            let Some(reads_before) = reads_before.flatten() else { return false };
             if reads_before {
-                self.snapshot(call, *handle, None);
+                self.snapshot(call, handle, None);
             }
             true
         });

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use cltap_api::cl::{CL_MAP_READ, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES};
+use cltap_api::cl::{CL_MAP_READ, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE};
 use cltap_api::{Arguments, Extent, Function, Role, Use, id};
 use cltap_trace::Captured;
 
@@ -11,7 +11,7 @@ use super::host::sample;
 use super::pending::{Probe, Work};
 use super::{Capture, missing, note};
 use crate::driver::Alive;
-use crate::fixes::support::{forward_for_event, host_region, lock, queue_of};
+use crate::fixes::support::{forward_for_event, host_region, lock, mapped_pitches, queue_of};
 use crate::hook::{Call, Hook};
 
 /// Only this many sources are watched between two waits.
@@ -83,9 +83,8 @@ impl Hook for Commands {
 /// `queue` must have been accepted by the driver, or be 0.
 pub fn in_order(queue: u64) -> bool {
     // SAFETY: the program holds it throughout its call.
-    let ask = || unsafe { Alive::new(queue) }.ask(id::clGetCommandQueueInfo, CL_QUEUE_PROPERTIES);
-    let properties = (queue != 0).then(|| ask().value::<u64>()).flatten();
-    properties.is_some_and(|properties| properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0)
+    let queue = (queue != 0).then(|| unsafe { Alive::new(queue) });
+    queue.and_then(|queue| queue.queue_has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) == Some(false)
 }
 
 impl Capture {
@@ -145,9 +144,8 @@ impl Capture {
         let extent = match (call.image(region.base), region.region) {
             _ if self.allocations.owner(address).is_some_and(|o| o != Owner::Device) => None,
             (Some(image), Some(size)) => {
-                let pitch = |name| call.items(call.function.param(name)?).next();
-                let slice_pitch = pitch("image_slice_pitch").unwrap_or(0);
-                image.in_host(call.triple(size)?, pitch("image_row_pitch")?, slice_pitch)
+                let [row, slice] = mapped_pitches(call)?;
+                image.in_host(call.triple(size)?, row, slice)
             }
             _ => Some(Extent::linear(0, call.get("size"))),
         };

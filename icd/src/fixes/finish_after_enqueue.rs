@@ -53,7 +53,7 @@ impl Hook for FinishAfterEnqueue {
             "the command is stalled"
         } else {
             // The program learns of a failure as it would have.
-            _ = waits::confirm(call, &event);
+            _ = waits::wait_for(call.below(), &event);
             return;
         };
         cannot_apply(call, NAME, reason);

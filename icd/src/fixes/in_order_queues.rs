@@ -55,16 +55,14 @@ impl Hook for InOrderQueues {
     }
 
     fn around(&self, call: &mut Call<'_>) {
-        let (queue, asked) =
-            (support::queue_of(call), support::wait_list(call).collect::<Vec<_>>());
-        let is_valid = asked.len() as u64 == call.get("num_events_in_wait_list")
-            && asked.is_empty() == (call.get("event_wait_list") == 0);
+        let queue = support::queue_of(call);
+        let Some(asked) = support::valid_wait_list(call) else { return call.forward() };
         // With no wait list, these wait for everything already.
         let is_ordered =
             asked.is_empty() && matches!(call.function.role, Role::Marker | Role::Barrier);
         // SAFETY: the program vouches for its queue.
         let is_out_of_order = || queue != 0 && waits::is_out_of_order(unsafe { Alive::new(queue) });
-        if !is_valid || is_ordered || !is_out_of_order() {
+        if is_ordered || !is_out_of_order() {
             return call.forward();
         }
         let mut tails = lock(&TAILS).get(&queue).cloned().unwrap_or_default();

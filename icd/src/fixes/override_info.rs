@@ -82,9 +82,7 @@ fn applies(entry: &sections::OverrideInfo, call: &Call<'_>, name: u32) -> bool {
         // A kernel with only one device need not name it.
         0 => {
             let context = alive(call.args[0]).ask(id::clGetKernelInfo, CL_KERNEL_CONTEXT).object();
-            context
-                .map(|c| c.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects())
-                .unwrap_or_default()
+            context.map(Alive::devices_of_context).unwrap_or_default()
         }
         device => vec![alive(device)],
     };

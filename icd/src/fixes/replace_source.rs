@@ -17,17 +17,14 @@
 //! The program's queries still give its own source. Binaries, cached ones too, and SPIR-V are not
 //! replaced. A `cltap.toml` that merely lies in the working folder cannot switch this on.
 
-use std::ffi::CStr;
-
 use cltap_api::cl::CL_PROGRAM_SOURCE;
 use cltap_api::{Function, Kind, id};
 use cltap_config::sections::{self, Replacement};
-use cltap_trace::Memory;
 use dashmap::DashMap;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::memmem;
 
-use super::support::{cannot_apply, handles, queries};
+use super::support::{cannot_apply, handles, queries, source_text};
 use crate::hook::{Call, Hook};
 
 pub struct ReplaceSource {
@@ -56,8 +53,9 @@ impl Hook for ReplaceSource {
                 None => call.forward(),
             };
         }
-        let asked =
-            (call.function.id == id::clCreateProgramWithSource).then(|| source(call)).flatten();
+        let asked = (call.function.id == id::clCreateProgramWithSource)
+            .then(|| source_text(call))
+            .flatten();
         let Some((mut replaced, asked)) =
             asked.and_then(|asked| Some((self.replace(call, &asked)?, asked)))
         else {
@@ -111,17 +109,4 @@ impl ReplaceSource {
         }
         (source != asked).then_some(source)
     }
-}
-
-/// The call's strings as one. `None` where the driver has to refuse them.
-fn source(call: &Call<'_>) -> Option<Vec<u8>> {
-    let memory = &call.thread.memory;
-    let item = |array, index| memory.item(call.get(array), index, size_of::<usize>());
-    let string = |index| match (item("strings", index)?, item("lengths", index).unwrap_or(0)) {
-        (0, _) => None,
-        // SAFETY: the program vouches for its string, which may be longer than a trace keeps.
-        (start, 0) => Some(unsafe { CStr::from_ptr(start as *const _) }.to_bytes()),
-        (start, length) => memory.read(start, length as usize),
-    };
-    Some((0..call.get("count") as usize).map(string).collect::<Option<Vec<_>>>()?.concat())
 }

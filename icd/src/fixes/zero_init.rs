@@ -9,8 +9,7 @@
 //! mipmaps or planes.
 
 use cltap_api::cl::*;
-use cltap_api::{Function, Image, Role, id};
-use cltap_trace::Memory;
+use cltap_api::{Function, Role, id};
 
 use super::support::{self, Tags, Zeros, cannot_apply, handles, queries};
 use crate::driver::{self, Alive};
@@ -55,11 +54,9 @@ impl Hook for ZeroInit {
 /// Gives whether there is a new object with a flag to hide.
 fn create(call: &mut Call<'_>) -> bool {
     let parent = handles::image_source(call).map_or(call.get("buffer"), |source| source.1);
-    let has_properties =
-        call.thread.memory.item(call.get("properties"), 0, 8).is_some_and(|key| key != 0);
     let is_blank = call.get("host_ptr") == 0
         && call.get("flags") & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0;
-    if parent != 0 || has_properties || !is_blank {
+    if parent != 0 || support::has_properties(call) || !is_blank {
         call.forward();
         return call.succeeded() && COPIED.get(parent).is_some();
     }
@@ -86,30 +83,11 @@ fn size(call: &Call<'_>) -> Option<u64> {
     if call.function.param("size").is_some() {
         return Some(call.get("size"));
     }
-    let (image_type, sides, others) = match handles::image_description(call) {
-        Some(image) => {
-            let sides =
-                [image.image_width, image.image_height, image.image_depth, image.image_array_size];
-            let others = image.image_row_pitch | image.image_slice_pitch;
-            (
-                image.image_type,
-                sides.map(|side| side as u64),
-                others as u64 | u64::from(image.num_mip_levels),
-            )
-        }
-        None => {
-            let depth = call.get("image_depth").max(1);
-            let sides = [call.get("image_width"), call.get("image_height"), depth, 0];
-            (
-                CL_MEM_OBJECT_IMAGE3D,
-                sides,
-                call.get("image_row_pitch") | call.get("image_slice_pitch"),
-            )
-        }
-    };
-    let field = |index| Some(call.thread.memory.item(call.get("image_format"), index, 4)? as u32);
-    let image = Image::new(image_type, [field(0)?, field(1)?], sides);
-    image.size.into_iter().try_fold(image.pixel_size().filter(|_| others == 0)?, u64::checked_mul)
+    let has_mipmaps =
+        handles::image_description(call).is_some_and(|image| image.num_mip_levels != 0);
+    let (image, _) =
+        support::asked_image(call).filter(|asked| asked.1 == [0; 2] && !has_mipmaps)?;
+    image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul)
 }
 
 /// Fills SVM or USM memory through a queue of our own, which nothing of the program's can hold up.
@@ -130,8 +108,7 @@ fn clear_allocation(call: &Call<'_>) -> Option<()> {
     // SAFETY: the driver has just accepted the context and the device, and given the memory. The
     // three functions have the same parameters.
     unsafe {
-        let devices =
-            Alive::new(call.args[0]).ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+        let devices = Alive::new(call.args[0]).devices_of_context();
         let named = Some(call.get("device")).filter(|&device| device != 0).map(|d| Alive::new(d));
         let device = named.or(devices.first().copied())?;
         let target = match fill {

@@ -1,12 +1,13 @@
 //! Puts the program's callbacks through the library, so that they are recorded like calls.
 
 use std::mem::transmute;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cltap_api::{Function, Type, Word, builtin, id};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::fixes::support::lock;
 use crate::hook::{Call, Hook};
 use crate::thread;
 
@@ -20,10 +21,6 @@ static CLOSURES: Mutex<FxHashMap<usize, Closure>> =
 /// A closure that may be called any number of times keeps one ticket for good.
 static LASTING: Mutex<FxHashMap<Closure, usize>> =
     Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
-
-fn lock<T>(table: &Mutex<T>) -> MutexGuard<'_, T> {
-    table.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn lasts(callback: usize) -> bool {
     matches!(callback, id::context_notify | id::program_built)

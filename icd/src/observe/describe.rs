@@ -82,8 +82,7 @@ impl Watch for Describer {
                 });
             }),
             _ => {
-                let devices =
-                    alive(call.returned).ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+                let devices = alive(call.returned).devices_of_context();
                 devices.into_iter().for_each(|device| self.device(call, device));
             }
         }

@@ -47,12 +47,11 @@ impl Chain {
     }
 
     pub fn context(&self) -> Option<Alive> {
-        self.queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_CONTEXT).object()
+        self.queue.context_of_queue()
     }
 
     fn is_profiled(&self) -> bool {
-        let properties = self.queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_PROPERTIES).value();
-        properties.is_some_and(|properties: u64| properties & CL_QUEUE_PROFILING_ENABLE != 0)
+        self.queue.queue_has(CL_QUEUE_PROFILING_ENABLE) == Some(true)
     }
 
     /// Keeps something until the last command has ended.
@@ -129,9 +128,7 @@ impl Chain {
             (None, _) if waits::is_out_of_order(self.queue) => return self.write_a_byte(),
             _ => {}
         }
-        let device = self.queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_DEVICE).object();
-        let version = device.and_then(|device| device.platform_of_device()?.platform_version());
-        if version.ok_or(CL_INVALID_COMMAND_QUEUE)? >= (1, 2) {
+        if self.queue.version_of_queue().ok_or(CL_INVALID_COMMAND_QUEUE)? >= (1, 2) {
             // SAFETY: the platform has the function.
             return unsafe { self.enqueue(id::clEnqueueMarkerWithWaitList, &[]) };
         }

@@ -12,10 +12,8 @@ use cltap_api::cl::{
     CL_PROFILING_COMMAND_START,
 };
 use cltap_api::{Function, Role, id};
-use dashmap::DashMap;
-use rustc_hash::FxBuildHasher;
 
-use super::Held;
+use super::{Counts, Held};
 use crate::bypass::Alarm;
 use crate::hook::{Call, Hook};
 
@@ -23,7 +21,6 @@ struct Disguise {
     command_type: u32,
     /// The command began with this event.
     first: Option<Arc<Held>>,
-    references: u32,
 }
 
 /// `None` outside the program's calls that ask for an event.
@@ -40,13 +37,13 @@ fn swap_offer(offer: Offer) -> Offer {
 pub fn offer(event: u64, command_type: u32, first: Option<&Held>) {
     if swap_offer(None).is_some() {
         let first = first.cloned().map(Arc::new);
-        swap_offer(Some(Some((event, Disguise { command_type, first, references: 1 }))));
+        swap_offer(Some(Some((event, Disguise { command_type, first }))));
     }
 }
 
 #[derive(Default)]
 pub struct Disguises {
-    events: DashMap<u64, Disguise, FxBuildHasher>,
+    events: Counts<Disguise>,
 }
 
 impl Hook for Disguises {
@@ -69,14 +66,8 @@ impl Hook for Disguises {
         match call.function.role {
             _ if call.function.enqueues => return self.enqueue(call),
             _ if !Alarm::DisguisedEvent.is_raised() => {}
-            Role::Retain => _ = self.events.get_mut(&event).map(|mut event| event.references += 1),
-            Role::Release => {
-                let last = |_: &u64, event: &mut Disguise| {
-                    event.references -= 1;
-                    event.references == 0
-                };
-                self.events.remove_if_mut(&event, last);
-            }
+            Role::Retain => self.events.retain(event),
+            Role::Release => self.events.release(event),
             _ => return self.query(call),
         }
         call.forward();
@@ -105,7 +96,7 @@ impl Disguises {
         if !(is_time || name == CL_EVENT_COMMAND_TYPE) || value == 0 || !call.succeeded() {
             return;
         }
-        match self.events.get(&event).map(|event| (event.command_type, event.first.clone())) {
+        match self.events.read(event, |event| (event.command_type, event.first.clone())) {
             // SAFETY: the driver has just written one there.
             Some((command_type, _)) if !is_time => unsafe {
                 (value as *mut u32).write_unaligned(command_type)

@@ -10,7 +10,7 @@ use std::sync::{LazyLock, Mutex};
 use cltap_api::{Function, Role, id};
 use rustc_hash::FxHashMap;
 
-use super::lock;
+use super::{lock, queue_of, wait_list};
 use crate::bypass::Alarm::{self, UnsetUserEvent};
 use crate::hook::{Call, Hook};
 
@@ -93,18 +93,6 @@ pub fn queue_is_gated(queue: u64) -> bool {
 /// has been forwarded.
 pub fn is_gated(call: &Call<'_>) -> bool {
     queue_is_gated(queue_of(call)) || ask(|state| wait_list(call).any(|e| state.holds_up(e)))
-}
-
-/// 0 for a call that names no queue.
-pub fn queue_of(call: &Call<'_>) -> u64 {
-    match call.function.queue {
-        Some(param) => call.args[param],
-        None => call.function.param("queues").and_then(|list| call.items(list).next()).unwrap_or(0),
-    }
-}
-
-pub fn wait_list(call: &Call<'_>) -> impl Iterator<Item = u64> + use<> {
-    call.function.wait_list.map(|param| call.items(param)).into_iter().flatten()
 }
 
 pub struct Gates;

@@ -165,14 +165,12 @@ impl Watch for Hider {
     }
 
     fn after(&self, call: &mut Call<'_>) {
-        let value = call.args[3] as *mut u32;
         if asks_for_count(call)
-            && call.succeeded()
-            && !value.is_null()
             && let Some(ours) = HIDDEN.get(&call.args[0]).map(|count| *count)
         {
-            // SAFETY: the driver has just written it.
-            unsafe { value.write_unaligned(value.read_unaligned().saturating_sub(ours)) };
+            super::queries::amend(call, call.args[1] as u32, |count: u32| {
+                count.saturating_sub(ours)
+            });
         }
     }
 }

@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex};
 use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_api::{Function, Kind, Region, Role, Scalar, Type, Use, id};
 
-use super::gates::queue_of;
 use super::ranges::Ranges;
-use super::{Tags, after_end, endings, forward_for_event, lock};
+use super::{Tags, after_end, endings, forward_for_event, freed, lock, mapped_pitches, queue_of};
 use crate::driver::Alive;
 use crate::hook::{Call, Hook};
 
@@ -52,10 +51,8 @@ impl Hook for HostWrites {
 
     fn around(&self, call: &mut Call<'_>) {
         if call.function.role == Role::Free {
-            let listed = call.function.param("svm_pointers").map(|param| call.items(param));
-            let freed = [call.get("svm_pointer"), call.get("ptr")];
             let mut shared = lock(&SHARED);
-            listed.into_iter().flatten().chain(freed).for_each(|start| shared.remove(start, 0));
+            freed(call).for_each(|start| shared.remove(start, 0));
             drop(shared);
             call.forward();
         } else if !call.function.enqueues {
@@ -81,8 +78,7 @@ fn written(call: &Call<'_>) -> Option<Range<u64>> {
         id::clEnqueueMapBuffer => Some(from(call.returned, call.get("size"))),
         id::clEnqueueMapImage => {
             let extent = call.function.regions.first()?.extent(call)?;
-            let pitch = |name| call.items(call.function.param(name)?).next();
-            let (row, slice) = (pitch("image_row_pitch")?, pitch("image_slice_pitch").unwrap_or(0));
+            let [row, slice] = mapped_pitches(call)?;
             // The layers of a 1D array lie a slice pitch apart.
             let slices =
                 slice.saturating_mul(extent.slices.max(extent.rows * u64::from(row == slice)));

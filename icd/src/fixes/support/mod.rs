@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod chain;
+mod counts;
 mod disguise;
 mod endings;
 mod exit;
@@ -9,6 +10,7 @@ mod gates;
 pub mod handles;
 mod held;
 mod host_writes;
+mod inputs;
 mod owned;
 mod padding;
 mod postponed;
@@ -25,12 +27,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use callbacks::in_callback;
 pub use chain::Chain;
+pub use counts::Counts;
 pub use disguise::Disguises;
 pub use endings::{after_end, polled_status, reap_all, reap_ended, when_ended};
 pub use exit::AtExit;
-pub use gates::{event_is_gated, is_gated, queue_is_gated, queue_of, wait_list};
+pub use gates::{event_is_gated, is_gated, queue_is_gated};
 pub use held::{Held, asks_for_count, forward_for_event};
 pub use host_writes::{host_region, may_be_written};
+pub use inputs::{
+    asked_image, freed, has_properties, mapped_pitches, queue_of, source_text, valid_wait_list,
+    wait_list,
+};
 pub use owned::Owned;
 pub use padding::{Padding, Tail};
 pub use postponed::Postponed;

@@ -117,7 +117,7 @@ fn allocate_padded<'a>(
     let is_buffer = call.function.role != Role::Allocate;
     if is_buffer && flags & CL_MEM_USE_HOST_PTR != 0 {
         return Err("the buffer lies in the program's own memory");
-    } else if is_buffer && call.thread.memory.item(call.get("properties"), 0, 8) > Some(0) {
+    } else if is_buffer && super::has_properties(call) {
         return Err("the buffer has properties, and may be imported");
     } else if is_buffer && (flags & CL_MEM_COPY_HOST_PTR != 0) != (source != 0) {
         return Err("its flags and its host pointer disagree");

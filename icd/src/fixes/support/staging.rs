@@ -1,7 +1,5 @@
 //! Private memory that stands in for the program's in a transfer.
 
-use std::ops::Range;
-
 use cltap_api::cl::{
     CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D,
 };
@@ -35,13 +33,9 @@ pub unsafe fn scatter(packed: &Scratch, host: &Extent) {
     }
 }
 
-/// The extent's rows, or all of it at once where it has no gaps.
+/// Each with its length.
 fn runs(extent: &Extent) -> impl Iterator<Item = (u64, usize)> {
-    let Range { start, end } = extent.span();
-    let extent =
-        if end - start == extent.bytes() { Extent::linear(start, end - start) } else { *extent };
-    let row = move |row, slice| (extent.row_start(row, slice), extent.width as usize);
-    (0..extent.slices).flat_map(move |slice| (0..extent.rows).map(move |y| row(y, slice)))
+    extent.runs().map(|run| (run.start, (run.end - run.start) as usize))
 }
 
 /// The addresses of the host's side of a transfer. `None` where the driver has to refuse them.

@@ -85,8 +85,7 @@ fn marker(queue: Alive) -> Option<Arc<Held>> {
 }
 
 pub fn is_out_of_order(queue: Alive) -> bool {
-    let properties = queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_PROPERTIES).value::<u64>();
-    properties.is_some_and(|found| found & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
+    queue.queue_has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == Some(true)
 }
 
 /// Polls until the call has nothing left to wait for but its own command, and then has `forward`
@@ -128,7 +127,7 @@ pub fn poll_behind<'a>(
     let Some(event) = forward_for_event(call, forward).map(Arc::new) else { return Ok(()) };
     after_end(queue_of(call), event.clone(), |_| drop(keep));
     poll(&[event.object()], limit)?;
-    match confirm(call, &event) {
+    match wait_for(call.below(), &event) {
         Err(error) => call.answer(Err(error)),
         // SAFETY: it is the program's own output.
         Ok(_) if !theirs.is_null() => unsafe {
@@ -139,11 +138,8 @@ pub fn poll_behind<'a>(
     Ok(())
 }
 
-/// Waits for a command that has ended: to the specification, only a wait makes its results visible.
-pub fn confirm(call: &Call<'_>, event: &Held) -> Result<u64, i32> {
-    wait_for(call.below(), event)
-}
-
+/// A command that has ended needs this too: to the specification, only a wait makes its results
+/// visible.
 pub fn wait_for(below: Below, event: &Held) -> Result<u64, i32> {
     let list = [event.handle() as usize];
     // SAFETY: the event is held.

@@ -1,8 +1,8 @@
 //! The events that the profiler holds on one queue.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use cltap_api::cl::{
@@ -14,6 +14,7 @@ use cltap_trace::Note;
 use cltap_trace::note::DeviceTimes;
 
 use crate::driver::{self, Alive};
+use crate::fixes::support::lock;
 use crate::thread::Thread;
 
 /// Times are collected after waits, and otherwise after this many commands. Asking NVIDIA's driver
@@ -54,10 +55,6 @@ pub struct Queue {
     /// Also counts the events that a thread has taken out to ask about.
     count: AtomicUsize,
     claimed: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Queue {

@@ -2,10 +2,9 @@
 
 use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use cltap_api::{Extent, Function, Role, Use};
-use cltap_trace::Memory;
 
 use super::fit::Layout;
-use crate::fixes::support::{host_region, makes_mem, mem_regions};
+use crate::fixes::support::{asked_image, host_region, makes_mem, mapped_pitches, mem_regions};
 use crate::hook::Call;
 
 #[derive(Clone, Copy)]
@@ -36,8 +35,7 @@ impl Transfer {
         };
         let (mem, device) = (call.args[region.base], region.extent(call)?);
         let host = if call.function.role == Role::Map {
-            let pitch = |name| call.function.param(name).and_then(|param| call.items(param).next());
-            let pitches = ["image_row_pitch", "image_slice_pitch"].map(|p| pitch(p).unwrap_or(0));
+            let pitches = mapped_pitches(call).unwrap_or_default();
             let image = call.thread.process.images.get(mem);
             image.map_or(device, |image| image.in_host_memory(device, pitches)).at(call.returned)
         } else {
@@ -54,11 +52,7 @@ impl Transfer {
         }
         let (host, device) = match call.thread.process.images.get(call.returned) {
             Some(image) => {
-                let pitch = |name, field| match call.get("image_desc") {
-                    0 => call.get(name),
-                    desc => call.thread.memory.item(desc, field, size_of::<usize>()).unwrap_or(0),
-                };
-                let pitches = [pitch("image_row_pitch", 5), pitch("image_slice_pitch", 6)];
+                let (_, pitches) = asked_image(call)?;
                 (image.in_host_memory(image.whole()?, pitches), image.whole()?)
             }
             None => (Extent::linear(0, call.get("size")), Extent::linear(0, call.get("size"))),

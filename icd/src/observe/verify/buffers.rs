@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::{CL_MEM_READ_ONLY, CL_MEM_USE_HOST_PTR};
 use cltap_api::{Function, Role, Use, id};
-use dashmap::DashMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::guards;
 use crate::driver::Alive;
-use crate::fixes::support::{after_end, forward_for_event, handles, lock, makes_mem, mem_regions};
+use crate::fixes::support::{
+    Counts, after_end, forward_for_event, handles, lock, makes_mem, mem_regions,
+};
 use crate::hook::{Call, Hook};
 
 /// Stands for a writer that no queue orders, such as the host while the buffer is mapped.
@@ -71,8 +72,8 @@ impl Buffer {
 
 #[derive(Default)]
 pub struct Buffers {
-    /// Each handle that the program holds, with its count. A sub-buffer stands for its parent.
-    held: DashMap<u64, (Arc<Buffer>, u32), FxBuildHasher>,
+    /// Each handle that the program holds. A sub-buffer stands for its parent.
+    held: Counts<Arc<Buffer>>,
 }
 
 impl Hook for Buffers {
@@ -92,15 +93,8 @@ impl Hook for Buffers {
 
     fn around(&self, call: &mut Call<'_>) {
         match call.function.id {
-            id::clRetainMemObject => {
-                _ = self.held.get_mut(&call.args[0]).map(|mut held| held.1 += 1)
-            }
-            id::clReleaseMemObject => {
-                self.held.remove_if_mut(&call.args[0], |_, held| {
-                    held.1 -= 1;
-                    held.1 == 0
-                });
-            }
+            id::clRetainMemObject => self.held.retain(call.args[0]),
+            id::clReleaseMemObject => self.held.release(call.args[0]),
             id::clEnqueueNativeKernel => call.items(5).for_each(|mem| self.distrust(mem)),
             id::clEnqueueMigrateMemObjects => call.items(2).for_each(|mem| self.distrust(mem)),
             _ if makes_mem(call.function) => return self.create(call),
@@ -112,7 +106,7 @@ impl Hook for Buffers {
 
 impl Buffers {
     pub fn get(&self, mem: u64) -> Option<Arc<Buffer>> {
-        self.held.get(&mem).map(|held| held.0.clone())
+        self.held.read(mem, Arc::clone)
     }
 
     /// From now on, the buffer may change at any time.
@@ -143,8 +137,8 @@ impl Buffers {
             }
         };
         match buffer {
-            Some(buffer) => _ = self.held.insert(mem, (buffer, 1)),
-            None => _ = self.held.remove(&mem),
+            Some(buffer) => self.held.insert(mem, buffer),
+            None => self.held.remove(mem),
         }
     }
 

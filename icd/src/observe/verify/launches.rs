@@ -13,7 +13,7 @@ use super::reading::{Reader, Reading};
 use crate::driver::Alive;
 use crate::fixes::support::handles::Bound;
 use crate::fixes::support::waits::is_out_of_order;
-use crate::fixes::support::{forward_for_event, lock};
+use crate::fixes::support::{forward_for_event, lock, valid_wait_list};
 use crate::hook::{Call, Hook};
 use crate::observe::transfers::new_ticket;
 
@@ -73,13 +73,9 @@ impl Launches {
                 |buffer: &Arc<Buffer>| buffers.iter().all(|other| other.1.mem != buffer.mem);
             buffers.extend(self.buffers.get(mem).filter(is_new).map(|buffer| (index, buffer)));
         }
-        let Some(list) = call.function.wait_list else { return call.forward() };
-        let mut waits: Vec<_> = call.items(list).map(|event| event as usize).collect();
-        let is_valid =
-            waits.len() as u64 == call.args[list - 1] && waits.is_empty() == (call.args[list] == 0);
-        if buffers.is_empty() || call.args[0] == 0 || !is_valid {
-            return call.forward();
-        }
+        let waits = valid_wait_list(call).filter(|_| !buffers.is_empty() && call.args[0] != 0);
+        let Some((list, waits)) = call.function.wait_list.zip(waits) else { return call.forward() };
+        let mut waits: Vec<_> = waits.into_iter().map(|event| event as usize).collect();
         // SAFETY: the program vouches for its queue.
         let queue = unsafe { Alive::new(call.args[0]) };
         let in_order = (!is_out_of_order(queue)).then(|| queue.handle());

@@ -95,7 +95,7 @@ impl Reader<'_> {
 
     /// Reads what `copy` puts in a new buffer.
     fn read_copy(self, size: u64, copy: impl FnOnce(u64) -> Option<Arc<Held>>) -> Option<Reading> {
-        let context = self.queue.ask(id::clGetCommandQueueInfo, CL_QUEUE_CONTEXT).object()?;
+        let context = self.queue.context_of_queue()?;
         // SAFETY: the context is alive, and the flags need no host memory.
         let buffer =
             unsafe { create(Kind::Mem, id::clCreateBuffer, &[context.handle(), 0, size, 0]) }?;
@@ -141,11 +141,7 @@ impl Reader<'_> {
 /// They must be valid for it, and the object be of this kind.
 pub unsafe fn create(kind: Kind, id: usize, args: &[u64]) -> Option<Held> {
     // SAFETY: passed on, and the reference is then ours.
-    unsafe {
-        let _turn = crate::fixes::Turn::take(false);
-        let made = cltap_api::invoke(id, driver::target(id, args[0])?, &[args, &[0]].concat());
-        (made != 0).then(|| Held::adopt(kind, made))
-    }
+    unsafe { Some(Held::adopt(kind, driver::create(id, &[args, &[0]].concat())?)) }
 }
 
 pub fn flags_of(mem: Alive) -> Option<u64> {

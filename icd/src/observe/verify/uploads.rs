@@ -63,11 +63,7 @@ fn created(call: &Call<'_>) -> Option<()> {
     let has_images = |device: &Alive| {
         device.ask(id::clGetDeviceInfo, CL_DEVICE_IMAGE_SUPPORT).value() == Some(CL_TRUE)
     };
-    let device = context
-        .ask(id::clGetContextInfo, CL_CONTEXT_DEVICES)
-        .objects()
-        .into_iter()
-        .find(has_images)?;
+    let device = context.devices_of_context().into_iter().find(has_images)?;
     // SAFETY: the context is alive and has the device.
     let queue = unsafe {
         create(Kind::Queue, id::clCreateCommandQueue, &[context.handle(), device.handle(), 0])
