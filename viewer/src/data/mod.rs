@@ -4,9 +4,11 @@ mod blobs;
 mod format;
 mod picture;
 mod pieces;
+mod pitches;
 mod replay;
 
 pub use blobs::{Blobs, Layout, Source};
-pub use picture::{Picture, Pitches, Viewport};
+pub use picture::{Picture, Viewport};
 pub use pieces::{Piece, PieceFinder, Role};
+pub use pitches::Pitches;
 pub use replay::Replays;

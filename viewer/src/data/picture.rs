@@ -3,63 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cltap_trace::note::{Shift, Side};
 use serde::{Deserialize, Serialize};
 
+use super::Pitches;
 use super::blobs::Blob;
 use super::format::Format;
 
 const MAX_VIEWPORT_PIXELS: u64 = 1 << 23;
 const NOT_A_NUMBER: [u8; 4] = [255, 0, 255, 255];
-
-/// The pitches that the program gave for a copy, and those that the driver used.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pitches {
-    way: Way,
-    given_row: u64,
-    given_slice: u64,
-    used_row: u64,
-    used_slice: u64,
-}
-
-/// Whether the driver read or wrote with its pitches.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Way {
-    Read,
-    Written,
-}
-
-impl Pitches {
-    fn new(
-        way: Way,
-        [given_row, given_slice]: [u64; 2],
-        [used_row, used_slice]: [u64; 2],
-    ) -> Pitches {
-        Pitches { way, given_row, given_slice, used_row, used_slice }
-    }
-
-    pub fn undoing(shift: &Shift) -> Pitches {
-        let is_read = matches!(shift.side, Side::UploadHost | Side::DownloadMem);
-        Pitches::new(
-            if is_read { Way::Read } else { Way::Written },
-            [shift.given.row_pitch, shift.given.slice_pitch],
-            [shift.row_pitch, shift.slice_pitch],
-        )
-    }
-
-    /// Where the copy put the byte that belongs at this column, row and slice.
-    #[inline]
-    fn locate(self, [column, y, z]: [u64; 3], depth: u64) -> Option<[u64; 3]> {
-        let (given, used) = ([self.given_row, self.given_slice], [self.used_row, self.used_slice]);
-        let (wanted, held) = if self.way == Way::Read { (given, used) } else { (used, given) };
-        let start = z.checked_mul(wanted[1])?.checked_add(y.checked_mul(wanted[0])?)?;
-        let position = start.checked_add(column)?;
-        let slice = position.checked_div(held[1]).unwrap_or(0).min(depth - 1);
-        let within = position - slice * held[1];
-        Some([within.checked_rem(held[0])?, within / held[0], slice])
-    }
-}
 
 /// `width` by `height` pixels of a slice, from `x` and `y` on and `step` apart.
 #[derive(Clone, Copy, Deserialize)]
@@ -225,6 +176,7 @@ mod tests {
     use cltap_api::cl::*;
 
     use super::super::Layout;
+    use super::super::pitches::Way;
     use super::*;
 
     fn picture(

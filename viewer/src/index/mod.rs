@@ -113,9 +113,13 @@ impl Index {
         })
     }
 
-    /// Gives `look` a call as it returns, or at the end of the trace if it never does. `on_note`
-    /// is told of the notes that were written in it.
-    pub fn at_call<T>(
+    /// Gives `look` a call as it returns, or at the end of the trace if it never does.
+    pub fn at_call<T>(&self, seq: u64, look: impl FnOnce(&Walker, &Call) -> T) -> Result<T> {
+        self.at_call_with_notes(seq, |_| {}, look)
+    }
+
+    /// [`Index::at_call`] that tells `on_note` of the notes that were written in the call.
+    pub fn at_call_with_notes<T>(
         &self,
         seq: u64,
         mut on_note: impl FnMut(&Walker),

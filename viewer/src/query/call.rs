@@ -51,7 +51,7 @@ impl Viewer {
             let lines = (self.host.describe_note)(reader.note(), &world.model, reader.thread());
             notes.extend(lines.into_iter().take(MAX_ITEMS - notes.len()));
         };
-        let details = self.index().at_call(seq, on_note, |walker, call| {
+        let details = self.index().at_call_with_notes(seq, on_note, |walker, call| {
             let (model, facts) = (&walker.world.model, walker.facts(call));
             let place = lock(&self.symbols).place(&model.program, call.caller);
             let waits = match call.end {

@@ -133,15 +133,11 @@ impl Index {
             uses.extend(last.rows.into_iter().filter(|row| row.seq > reached));
         }
         let entry_at = |row: &Row| {
-            self.at_call(
-                row.seq,
-                |_| {},
-                |walker, _| {
-                    let model = &walker.world.model;
-                    let object = model.objects.iter().find(|object| Name::from(object.id) == name);
-                    object.map(|object| Entry::of(model, object))
-                },
-            )
+            self.at_call(row.seq, |walker, _| {
+                let model = &walker.world.model;
+                let object = model.objects.iter().find(|object| Name::from(object.id) == name);
+                object.map(|object| Entry::of(model, object))
+            })
         };
         // Another thread may have taken the address before the last release returned.
         let object = uses.iter().rev().find_map(|row| entry_at(row).transpose());
@@ -159,7 +155,7 @@ impl Index {
     /// An object's life, between those that had its address or its surface before and after it.
     pub fn lives(&self, name: Name) -> Result<Lives> {
         let this = self.life(name)?;
-        let follows = |seq| self.at_call(seq, |_| {}, |walker, call| walker.facts(call).follows);
+        let follows = |seq| self.at_call(seq, |walker, call| walker.facts(call).follows);
         let previous = this
             .object
             .created
@@ -168,15 +164,11 @@ impl Index {
         let filter = Filter { follows: Some(name), ..Filter::default() };
         let successor = self.search(&filter, Window { from: 0, count: 1, back: false })?.rows.pop();
         let made = |row: &Row| {
-            self.at_call(
-                row.seq,
-                |_| {},
-                |walker, call| {
-                    let ids = walker.frame(call).all.iter().filter_map(|handle| handle.object);
-                    let is_new = |id: &Name| id.kind == name.kind && id.number > name.number;
-                    ids.map(Name::from).rfind(is_new).filter(|_| call.succeeded())
-                },
-            )
+            self.at_call(row.seq, |walker, call| {
+                let ids = walker.frame(call).all.iter().filter_map(|handle| handle.object);
+                let is_new = |id: &Name| id.kind == name.kind && id.number > name.number;
+                ids.map(Name::from).rfind(is_new).filter(|_| call.succeeded())
+            })
         };
         let next = successor.as_ref().map(made).transpose()?.flatten();
         Ok(Lives {

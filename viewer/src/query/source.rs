@@ -19,15 +19,11 @@ impl Index {
                 self.life(object.parent.context("the trace does not show its program")?)?.object;
         }
         let created = object.created.context("the trace does not show the program being made")?;
-        let (function, text) = self.at_call(
-            created,
-            |_| {},
-            |_, call| {
-                let strings = call.arg("strings");
-                let text: String = strings.items().filter_map(|string| string.text()).collect();
-                (&call.function.name, strings.is_list().then_some(text))
-            },
-        )?;
+        let (function, text) = self.at_call(created, |_, call| {
+            let strings = call.arg("strings");
+            let text: String = strings.items().filter_map(|string| string.text()).collect();
+            (&call.function.name, strings.is_list().then_some(text))
+        })?;
         let builds = self.api().functions.iter().map(|f| f.role == cltap_api::Role::Build);
         let filter = Filter { functions: Some(builds.collect()), ..Filter::of_object(object.id) };
         let builds = self.search(&filter, Window { from: 0, count: 20, back: false })?.rows;

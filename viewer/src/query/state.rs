@@ -114,7 +114,7 @@ fn state(walker: &Walker, call: &Call) -> State {
 
 impl Index {
     pub fn state(&self, seq: u64) -> Result<State> {
-        let mut state = self.at_call(seq, |_| {}, state)?;
+        let mut state = self.at_call(seq, state)?;
         let arguments = state.kernel.iter_mut().flat_map(|kernel| &mut kernel.arguments);
         let arguments: Vec<_> = arguments.flatten().collect();
         // The model keeps no values; the calls that set them do.

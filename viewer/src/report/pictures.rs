@@ -45,7 +45,7 @@ impl Viewer {
         let Some(&last) = finding.calls.last() else { return Ok(()) };
         let mut objects = BTreeSet::new();
         for &seq in finding.calls.iter().take(10) {
-            let used = self.index().at_call(seq, |_| {}, |walker, call| walker.facts(call).objects);
+            let used = self.index().at_call(seq, |walker, call| walker.facts(call).objects);
             // A flight recorder may have dropped the call.
             objects.extend(used.unwrap_or_default());
         }
