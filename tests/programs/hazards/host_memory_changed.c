@@ -5,7 +5,7 @@
 // case: wait | args=wait | plain=1 | finds=error:host-memory-changed
 // case: poll | args=poll | plain=1 | finds=error:host-memory-changed
 // case: callback | args=callback | plain=1 | finds=error:host-memory-changed
-//   | says=it changed before
+//   | says=it changed before the program's callback ran
 // case: read-into-source | args=read | plain=1 | finds=error:host-memory-changed
 // case: unmapped | quirk= | args=unmapped | finds=error:host-memory-changed | says=was unmapped
 // case: one-int | args=one-int | options=--verify | plain=1 | finds=error:host-memory-changed
@@ -81,7 +81,6 @@ static void await_write(cl_event write, cl_mem buffer) {
     } else if (mode_is("poll")) {
         poll_event(write);
     } else if (mode_is("callback")) {
-        CHECK(clSetEventCallback(write, CL_COMPLETE, on_complete, NULL));
         await_flag(&called_back);
     } else if (mode_is("read")) {
         CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, SIZE, source, 0, NULL, NULL));
@@ -132,6 +131,8 @@ int main(int argc, char **argv) {
         source[1000] = 2;
     else if (!mode_is("legal") && !mode_is("later-event"))
         fill(2);
+    if (mode_is("callback")) /* Once the write is over, this call would run it at once. */
+        CHECK(clSetEventCallback(write, CL_COMPLETE, on_complete, NULL));
     CHECK(clFlush(queue));
     open_gate(gate);
     await_write(write, buffer);
