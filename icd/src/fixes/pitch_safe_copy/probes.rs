@@ -1,5 +1,7 @@
 //! What a driver does with host memory. No query tells, so these try it, outside the trace.
 
+use std::time::{Duration, Instant};
+
 use cltap_api::cl::*;
 use cltap_api::{Extent, Image, Kind, id};
 
@@ -18,7 +20,24 @@ unsafe fn create(kind: Kind, id: usize, args: &[u64]) -> Option<Held> {
     unsafe { Some(Held::adopt(kind, driver::create(id, args)?)) }
 }
 
-fn queue_on_only_cpu(context: Alive) -> Option<Held> {
+/// The queue of a trial. Make it after the trial's host memory, and before its other objects.
+struct TrialQueue(Held);
+
+impl Drop for TrialQueue {
+    /// PoCL's threads let go of a command's objects a moment after it has ended, and of its queue
+    /// last. Until then, the program would see them in its context's reference count.
+    fn drop(&mut self) {
+        let references = || {
+            self.0.object().ask(id::clGetCommandQueueInfo, CL_QUEUE_REFERENCE_COUNT).value::<u32>()
+        };
+        let deadline = Instant::now() + Duration::from_millis(200);
+        while references() > Some(1) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+    }
+}
+
+fn queue_on_only_cpu(context: Alive) -> Option<TrialQueue> {
     let [device] = context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects()[..] else {
         return None;
     };
@@ -26,7 +45,7 @@ fn queue_on_only_cpu(context: Alive) -> Option<Held> {
     let args = [context.handle(), device.handle(), 0, 0];
     // SAFETY: the device is the context's.
     let queue = || unsafe { create(Kind::Queue, id::clCreateCommandQueue, &args) };
-    (kind & CL_DEVICE_TYPE_CPU != 0).then(queue)?
+    (kind & CL_DEVICE_TYPE_CPU != 0).then(queue)?.map(TrialQueue)
 }
 
 /// Whether a `CL_MEM_USE_HOST_PTR` buffer is the host's memory itself, however that is aligned.
@@ -40,7 +59,7 @@ pub fn works_in_host_memory(context: Alive) -> bool {
     unsafe {
         let args = [context.handle(), VIEW_FLAGS, 2 * half, odd, 0];
         let Some(buffer) = create(Kind::Mem, id::clCreateBuffer, &args) else { return false };
-        let (queue, buffer, mut first) = (queue.handle(), buffer.handle(), 0_u8);
+        let (queue, buffer, mut first) = (queue.0.handle(), buffer.handle(), 0_u8);
         let copy = [queue, buffer, buffer, 0, half, half, 0, 0, 0];
         // A blocking read, since some drivers' waits return early.
         let wait = [queue, buffer, 1, 0, 1, (&raw mut first) as u64, 0, 0, 0];
@@ -70,13 +89,14 @@ pub fn as_stored(context: Alive, image: Image) -> Image {
 /// Whether a `CL_MEM_USE_HOST_PTR` image of this format, over rows that lie like these, is those
 /// very rows. It is 3D if they have slices. `None` if that cannot be tried.
 pub fn keeps_rows_in_place(context: Alive, format: [u32; 2], rows: Extent) -> Option<bool> {
+    // Declared first, so that the driver has let go of it when it is freed.
+    let mut memory = Vec::new();
     let queue = queue_on_only_cpu(context)?;
     let image = Image::new(CL_MEM_OBJECT_IMAGE2D, format, [1; 4]);
     let pixel = as_stored(context, image).pixel_size()?;
     // As badly aligned as is allowed, and with room for a driver that strides too far.
     let rows = Extent { offset: pixel, ..rows };
     let size = usize::try_from(rows.size().checked_mul(2)? + rows.row_pitch + 4096).ok()?;
-    let mut memory = Vec::new();
     memory.try_reserve_exact(size).ok()?;
     memory.extend((0..size as u32).map(|at| (at.wrapping_mul(0x9E37_79B1) >> 24) as u8));
     let starts = (0..rows.slices).flat_map(|z| (0..rows.rows).map(move |y| rows.row_start(y, z)));
@@ -97,7 +117,7 @@ pub fn keeps_rows_in_place(context: Alive, format: [u32; 2], rows: Extent) -> Op
         let args = [&head[..], &middle, &[start as u64 + pixel, 0]].concat();
         let image = create(Kind::Mem, function, &args)?;
         let flat = create(Kind::Mem, id::clCreateBuffer, &[context, 0, bytes, 0, 0])?;
-        let (queue, image, flat) = (queue.handle(), image.handle(), flat.handle());
+        let (queue, image, flat) = (queue.0.handle(), image.handle(), flat.handle());
         let copy = [queue, image, flat, origin.as_ptr() as u64, region.as_ptr() as u64, 0, 0, 0, 0];
         // Twice, as for a buffer.
         Some((0..2).all(|_| {

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use cltap_api::cl::*;
 use cltap_api::{Extent, Role, id};
@@ -56,18 +55,6 @@ pub struct Staging {
 #[derive(Default)]
 pub struct Contexts(DashMap<u64, Arc<Staging>, FxBuildHasher>);
 
-/// PoCL's threads let go of a trial's objects, and so of their context, a moment after it has ended.
-fn probe_unseen(context: Alive) -> bool {
-    let references =
-        || context.ask(id::clGetContextInfo, CL_CONTEXT_REFERENCE_COUNT).value::<u32>();
-    let (before, answer) = (references(), works_in_host_memory(context));
-    let deadline = Instant::now() + Duration::from_millis(200);
-    while references() > before && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_micros(50));
-    }
-    answer
-}
-
 impl Contexts {
     fn held(&self, context: u64) -> Option<Arc<Staging>> {
         self.0.get(&context).map(|staging| staging.clone())
@@ -83,7 +70,7 @@ impl Contexts {
             if call.succeeded() {
                 // SAFETY: the driver has just made it, and the entry goes before it does.
                 let context = unsafe { Alive::new(call.returned) };
-                let staging = Staging::new(context, call, probe_unseen(context));
+                let staging = Staging::new(context, call, works_in_host_memory(context));
                 self.0.insert(call.returned, staging);
             }
             return;
