@@ -132,7 +132,7 @@ impl Thread {
         let (file_size, modified_ns) = stamp.unwrap_or_default();
         let [start, end, bias] =
             [module.range.start, module.range.end, module.bias].map(|address| address as u64);
-        let path = path.to_string_lossy().into();
+        let path = cltap_trace::note::Module::path_text(&path);
         self.note(&Note::Module(Box::new(cltap_trace::note::Module {
             path,
             start,

@@ -10,7 +10,5 @@ pub fn start(sink: &'static Sink) -> bool {
         // Whoever reads the findings applies their own suppressions.
         let mut checker = Trace::open(sink.path()).and_then(|trace| Checker::new(trace, &[])).ok();
         sink.prepare_checkpoints(|need| checker.as_mut()?.checkpoint(need));
-        // The program may have closed the trace's descriptor and got its number again.
-        std::mem::forget(checker);
     })
 }

@@ -69,8 +69,6 @@ fn follow(
     print(&report.findings_text());
     tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
     _ = done.send(());
-    // The program may have closed the trace's descriptor and got its number again.
-    std::mem::forget(checker);
     None
 }
 

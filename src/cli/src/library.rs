@@ -44,14 +44,16 @@ impl Unpacked {
         if is_whole() {
             return Ok(());
         }
-        let draft = tempfile::tempdir_in(cache)?;
-        fs::write(draft.path().join(sys::LIBRARY_NAME), bytes)?;
-        sys::add_ways_in(draft.path(), &self.library())?;
+        let scratch = private::temporary_folder_in(cache)?;
+        let draft = scratch.path().join("draft");
+        private::folders(&draft)?;
+        fs::write(draft.join(sys::LIBRARY_NAME), bytes)?;
+        sys::add_ways_in(&draft, &self.library())?;
         // Cleaners of temporary folders leave halves behind; another run may be quicker than this.
         if self.folder.exists() && !is_whole() {
             fs::remove_dir_all(&self.folder)?;
         }
-        fs::rename(draft.path(), &self.folder)
+        fs::rename(draft, &self.folder)
             .or_else(|error| if is_whole() { Ok(()) } else { Err(error) })
     }
 
@@ -62,7 +64,7 @@ impl Unpacked {
 
 /// A private folder that is removed when dropped; in memory if possible, so that a full disk does
 /// not keep processes from announcing themselves.
-pub fn scratch_folder() -> io::Result<tempfile::TempDir> {
+pub fn scratch_folder() -> io::Result<private::TemporaryFolder> {
     let in_memory =
         sys::MEMORY_FOLDER.and_then(|base| private::temporary_folder_in(base.as_ref()).ok());
     in_memory.map_or_else(|| private::temporary_folder_in(&std::env::temp_dir()), Ok)

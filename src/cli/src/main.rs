@@ -107,5 +107,7 @@ fn print(text: &str) -> io::Result<()> {
 
 /// Writes a line of cltap's own to standard error, which may be closed.
 fn say(line: impl std::fmt::Display) {
-    _ = io::stderr().write_all(format!("cltap: {line}\n").as_bytes());
+    // A file's name may come from a stranger too.
+    let lines: Vec<_> = line.to_string().split('\n').map(cltap_model::show::printable).collect();
+    _ = io::stderr().write_all(format!("cltap: {}\n", lines.join("\n")).as_bytes());
 }

@@ -157,8 +157,10 @@ pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
 }
 
 pub fn keep(recording: Recording, output: &Path) -> Result<()> {
-    crate::run::pack_if_quick(&recording.path(), &Progress::default())?.replace_original()?;
-    recording.keep(output).with_context(|| output.display().to_string())
+    let name = || output.display().to_string();
+    let packed = crate::run::pack_if_quick(&recording.path(), &Progress::default());
+    packed.and_then(|packed| packed.replace_original()).with_context(name)?;
+    recording.keep(output).with_context(name)
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {

@@ -33,6 +33,13 @@ pub fn expand(template: &Path, pid: u32) -> Result<PathBuf, String> {
     Ok(path.into())
 }
 
+/// A path that expands to itself.
+pub fn escape(path: &Path) -> PathBuf {
+    let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
+    // SAFETY: only ASCII has been added, beside ASCII.
+    unsafe { OsString::from_encoded_bytes_unchecked(pieces.join(&b"%%"[..])) }.into()
+}
+
 /// `trace.cltap` with `.TAG` before its extension.
 pub fn beside(path: &Path, tag: &str) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();

@@ -207,9 +207,12 @@ impl Checker {
 
     /// Checks as far as `need` says, and condenses all up to there.
     pub fn checkpoint(&mut self, need: Need) -> Option<Bookmark> {
-        self.reader.catch_up(false).ok()?;
-        while self.reader.latest_chunk() <= need.past_chunk && self.take_steps(256) {}
-        self.condense(need.items)
+        // It starts over whenever the program takes its descriptor.
+        (0..100).find_map(|_| {
+            self.catch_up(false);
+            while self.reader.latest_chunk() <= need.past_chunk && self.take_steps(256) {}
+            self.error.is_none().then(|| self.condense(need.items))?
+        })
     }
 
     /// The place that has been reached, with notes that stand in for all before it.

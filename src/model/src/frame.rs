@@ -222,7 +222,14 @@ impl Model {
 
     /// The frame of the current call, or of any that is open.
     pub fn frame_of(&self, call: &Call) -> Option<&Frame> {
-        let open = self.frames.stacks.iter().flat_map(|(stack, depth)| &stack[..*depth]);
-        std::iter::once(self.frame()).chain(open).find(|frame| frame.seq == call.seq)
+        if self.frame().seq == call.seq {
+            return Some(self.frame());
+        }
+        let slot = call.thread_slot as usize;
+        let (stack, depth) = self.frames.stacks.get(slot)?;
+        // An open current frame is its thread's innermost, and a blank stands in its place.
+        let is_current = self.frames.place == (slot, depth.wrapping_sub(1));
+        let open = &stack[..depth - usize::from(is_current)];
+        open.binary_search_by_key(&call.seq, |frame| frame.seq).ok().map(|found| &open[found])
     }
 }

@@ -140,5 +140,6 @@ impl Program {
 }
 
 pub(crate) fn file_name(path: &str) -> String {
-    printable(path.rsplit(['/', '\\']).next().unwrap_or(path))
+    let separators = if path.starts_with('/') { ['/'; 2] } else { ['/', '\\'] };
+    printable(path.rsplit(separators).next().unwrap_or(path))
 }

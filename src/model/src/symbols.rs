@@ -86,9 +86,10 @@ impl Symbols {
 
 /// A rebuilt file would give wrong lines, and a stranger's trace may name any path.
 fn load(module: &Module) -> Option<Loader> {
-    let metadata = std::fs::metadata(&module.path).ok().filter(std::fs::Metadata::is_file)?;
+    let file = module.file();
+    let metadata = std::fs::metadata(&file).ok().filter(std::fs::Metadata::is_file)?;
     (Module::stamp(&metadata) == (module.file_size, module.modified_ns))
-        .then(|| Loader::new(&module.path).ok())?
+        .then(|| Loader::new(&file).ok())?
 }
 
 /// A function's name, and a file and line in it.

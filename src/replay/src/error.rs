@@ -1,4 +1,5 @@
 use std::io;
+use std::path::{Path, PathBuf};
 
 /// Why a job cannot be done. Messages read well after a trace's name and a colon.
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +12,14 @@ pub enum Error {
     NotACapture,
     #[error("{0}")]
     Cannot(String),
+    #[error("cannot write {path}: {1}", path = .0.display())]
+    Unwritable(PathBuf, io::Error),
+}
+
+impl Error {
+    pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
+        Error::Unwritable(path.into(), cause)
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,5 +1,6 @@
 //! Takes out what a trace holds. Nothing is run; [`crate::Replayer::contents`] gives the rest.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,16 +8,20 @@ use cltap_api::{Image, Kind, Role};
 use cltap_model::Model;
 use cltap_trace::{Captured, Content, Data, Moment, Note, Reader, Step, Trace};
 
-use crate::plan::{Action, MAX_TRANSFER, Origin};
+use crate::plan::{Action, Origin};
+use crate::staged::Staged;
 use crate::{Plan, Result, files};
 
 /// Writes sources, IL, binaries, headers, build options and build logs. Gives the files' names.
 pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
     let (mut reader, mut model) = (Reader::new(Trace::open(trace)?)?, Model::default());
-    let (data, mut names, mut binaries) = (Data::open(trace)?, Vec::new(), Vec::new());
-    let mut write = |name: String, parts: &[&[u8]]| {
-        files::write_all(&folder.join(&name), parts).map(|()| names.push(name))
+    let (data, names, mut binaries) = (Data::open(trace)?, RefCell::new(Vec::new()), Vec::new());
+    let staged = Staged::create(folder)?;
+    let add = |name: String, write: &dyn Fn(&Path) -> Result<()>| {
+        staged.add(&name, write).map(|()| names.borrow_mut().push(name))
     };
+    let write = |name, parts: &[&[u8]]| add(name, &|path| files::write_all(path, parts));
+    let copy = |name, content| add(name, &|path| files::write_content(path, &data, &content));
     let stem = |program: Option<cltap_model::ObjectId>| {
         program.map_or("program".into(), |id| format!("program_{}", id.number()))
     };
@@ -50,10 +55,7 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
                 for (index, (_, content)) in
                     binaries.extract_if(.., |code| code.0 == call.seq).enumerate()
                 {
-                    write(
-                        format!("{program}.{index}.{extension}"),
-                        &[&data.bytes(&content, MAX_TRANSFER)?],
-                    )?;
+                    copy(format!("{program}.{index}.{extension}"), content)?;
                 }
             }
             _ => {}
@@ -63,12 +65,11 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
         for step in Plan::open(trace)?.steps()? {
             let Action::Call(call) = step?.action else { continue };
             for (name, content) in call.headers {
-                files::write_content(&folder.join(&name), &data, &content)
-                    .map(|()| names.push(name))?;
+                copy(name, content)?;
             }
         }
     }
-    Ok(names)
+    staged.commit().map(|()| names.into_inner())
 }
 
 /// Bytes that a capture holds for a call.

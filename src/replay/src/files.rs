@@ -71,19 +71,26 @@ pub fn write(path: &Path, bytes: &[u8], image: Option<&Image>, buffer: Shape) ->
 
 pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
     let written = cltap_trace::private::file(path).map(BufWriter::new).and_then(|mut file| {
-        parts.iter().try_for_each(|part| file.write_all(part))?;
-        file.flush()
+        let written = parts.iter().try_for_each(|part| file.write_all(part));
+        // Half a file could be taken for the whole.
+        written.and_then(|()| file.flush()).inspect_err(|_| {
+            _ = path
+                .symlink_metadata()
+                .is_ok_and(|it| it.is_file())
+                .then(|| std::fs::remove_file(path));
+        })
     });
-    written.or_else(|error| cannot(format!("cannot write {}: {error}", path.display())))
+    written.map_err(|error| Error::unwritable(path, error))
 }
 
 /// Takes a piece at a time into memory.
 pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Result<()> {
     let (size, mut piece) = (content.size(), Vec::new());
+    data.check(content)?;
     if size > MAX_TRANSFER {
-        return cannot(format!("{} would be larger than 16 GiB", path.display()));
+        return cannot("a piece of captured data is larger than 16 GiB");
     }
-    let unwritable = |error| Error::Cannot(format!("cannot write {}: {error}", path.display()));
+    let unwritable = |error| Error::unwritable(path, error);
     let mut file = cltap_trace::private::file(path).map_err(unwritable)?;
     for position in (0..size).step_by(Content::PIECE) {
         piece.resize((size - position).min(Content::PIECE as u64) as usize, 0);

@@ -13,6 +13,7 @@ pub mod plan;
 pub mod reduce;
 mod replayer;
 mod run;
+mod staged;
 mod strip;
 mod sys;
 

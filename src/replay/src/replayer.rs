@@ -45,6 +45,7 @@ pub struct Options {
     /// Go on after a call fails that succeeded in the recording.
     pub keep_going: bool,
     /// Record the replay as a capture, in a temporary folder inside this one.
+    #[serde(skip)]
     pub record_in: Option<PathBuf>,
 }
 
@@ -96,7 +97,7 @@ pub struct Contents {
 
 /// A capture of a replay, which is deleted unless it is kept.
 pub struct Recording {
-    folder: tempfile::TempDir,
+    folder: cltap_trace::private::TemporaryFolder,
 }
 
 impl Recording {
@@ -252,7 +253,7 @@ impl Replayer {
             command.env(variable("record"), if recording.is_some() { "1" } else { "0" });
         }
         if let Some(recording) = &recording {
-            let path = std::path::absolute(recording.path())?.to_string_lossy().replace('%', "%%");
+            let path = cltap_config::escape(&std::path::absolute(recording.path())?);
             command.env(variable("output"), path).env(variable("capture"), "1");
         }
         let mut child = command.spawn()?;
@@ -272,6 +273,13 @@ impl Replayer {
         let is_whole = verdict.ran_to_the_end;
         let end = match (ending, verdict.stopped.take()) {
             (_, Some(why)) => End::Stopped(why),
+            (Ending::Exited(run::NO_VERDICT), _) if !verdict.is_final => {
+                let place = std::env::temp_dir();
+                return Err(crate::Error::unwritable(
+                    &place,
+                    std::io::ErrorKind::StorageFull.into(),
+                ));
+            }
             // Whatever was left pending may upset a driver's exit handlers.
             (ending, _) if verdict.is_final && (!is_whole || ending == Ending::Exited(0)) => {
                 End::Finished
@@ -280,7 +288,14 @@ impl Replayer {
             (ending, _) => End::Crashed { ending, during, output: last_lines(&mut log)? },
         };
         if let Some(path) = recording.as_ref().map(Recording::path) {
-            cltap_trace::Trace::open(&path)?.record_ending(&path, ending)?;
+            match cltap_trace::Trace::open(&path) {
+                Ok(mut trace) if trace.stop().is_none() => trace.record_ending(&path, ending)?,
+                // The library has said why, unless the replay never came to its first call.
+                _ => {
+                    let why = end.describe().map_or_else(|| last_lines(&mut log), Ok)?;
+                    return cannot(format!("cannot record the replay: {why}"));
+                }
+            }
         }
         let load = |(index, (object, memory))| {
             Ok(Contents { object, memory, bytes: fs::read(run::saved_path(folder.path(), index))? })

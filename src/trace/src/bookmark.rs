@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::call::Value;
-use crate::{Call, Error, Note};
+use crate::{Call, Error, Note, expansion};
 
 /// A checkpoint holds no more than this before compression.
 const MAX_BYTES: usize = 256 << 20;
@@ -59,20 +59,28 @@ impl OpenCall {
     }
 
     /// `None` unless it is a call that decoding could have given.
-    pub fn restore(&self, api: &'static cltap_api::Api, thread: u32) -> Option<Call> {
+    pub fn restore(&self, api: &'static cltap_api::Api, thread: u32, slot: u32) -> Option<Call> {
         let OpenCall { seq, function, caller, stack, start, values, bytes } = self.clone();
         let function = api.functions.get(function as usize)?;
-        let mut unclaimed = values.len().checked_sub(function.params.len())?;
-        for value in &values {
+        // Lists form a tree: each value is in one at most, which comes before it. Depths count from 1.
+        let (mut depths, mut unclaimed) = (vec![0_u8; values.len()], bytes.len());
+        depths.get_mut(..function.params.len())?.fill(1);
+        for (position, value) in values.iter().enumerate() {
             match *value {
-                Value::Bytes(span) => _ = bytes.get(span.range())?,
-                Value::List(span) => {
-                    unclaimed = unclaimed.checked_sub(values.get(span.range())?.len())?
+                Value::Bytes(span) => {
+                    unclaimed = unclaimed.checked_sub(bytes.get(span.range())?.len())?
+                }
+                Value::List(span) if depths[position] != 0 => {
+                    let depth = depths[position].checked_add(1)?;
+                    for item in depths.get_mut(span.range())? {
+                        (std::mem::replace(item, depth) == 0).then_some(())?;
+                    }
+                    (span.range().start > position).then_some(())?;
                 }
                 _ => {}
             }
         }
-        Some(Call { seq, thread, caller, stack, start, values, bytes, ..Call::new(function) })
+        Some(Call { seq, thread, caller, stack, start, values, bytes, ..Call::new(function, slot) })
     }
 }
 
@@ -94,8 +102,15 @@ impl Bookmark {
         Some([&(frame.len() as u32).to_le_bytes(), &frame[..]].concat())
     }
 
-    pub(crate) fn decode(frame: &[u8], offset: u64) -> Result<Bookmark, Error> {
-        let plain = zstd::bulk::decompress(frame, MAX_BYTES)
+    /// Its size before compression.
+    pub(crate) fn plain_size(&self) -> u64 {
+        postcard::experimental::serialized_size(self).unwrap_or(0) as u64
+    }
+
+    pub(crate) fn decode(frame: &[u8], offset: u64, file_size: u64) -> Result<Bookmark, Error> {
+        let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(0);
+        expansion::check(size, file_size)?;
+        let plain = zstd::bulk::decompress(frame, size.min(MAX_BYTES as u64) as usize)
             .map_err(|error| Error::damaged(offset, error))?;
         let bookmark: Bookmark =
             postcard::from_bytes(&plain).map_err(|error| Error::damaged(offset, error))?;

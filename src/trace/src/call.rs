@@ -40,6 +40,8 @@ pub struct Call {
     /// Position among the trace's calls, from 1, in order of entry.
     pub seq: u64,
     pub thread: u32,
+    /// See [`crate::Reader::thread_slot`].
+    pub thread_slot: u32,
     pub function: &'static Function,
     /// The address that the call returns to; 0 where it is not known.
     pub caller: u64,
@@ -61,11 +63,12 @@ pub struct Call {
 }
 
 impl Call {
-    pub(crate) fn new(function: &'static Function) -> Call {
+    pub(crate) fn new(function: &'static Function, thread_slot: u32) -> Call {
         let (values, bytes) = (Vec::new(), Vec::new());
         Call {
             seq: 0,
             thread: 0,
+            thread_slot,
             function,
             caller: 0,
             stack: 0,

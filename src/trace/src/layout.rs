@@ -146,6 +146,8 @@ impl Ending {
 pub const CHUNK_HEADER_BYTES: usize = 48;
 /// No record spans chunks, so this is also the limit on a record.
 pub const MAX_CHUNK_BYTES: usize = 64 << 20;
+/// A reader unpacks a whole chunk for the least piece of data in it.
+pub const MAX_DATA_CHUNK_BYTES: u64 = 4 << 20;
 
 /// What precedes one thread's run of records.
 #[derive(Clone, Copy, Debug, Default)]

@@ -8,6 +8,7 @@ mod clock;
 mod content;
 pub mod earlier;
 mod error;
+mod expansion;
 mod layout;
 pub mod note;
 mod pack;

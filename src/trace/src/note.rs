@@ -242,6 +242,27 @@ pub struct Stray {
 }
 
 impl Module {
+    /// A file's `path`. A byte that is not UTF-8 becomes a NUL and the character with its number.
+    pub fn path_text(file: &std::path::Path) -> String {
+        let mut text = String::new();
+        for part in file.as_os_str().as_encoded_bytes().utf8_chunks() {
+            text.push_str(part.valid());
+            text.extend(part.invalid().iter().flat_map(|&byte| ['\0', byte.into()]));
+        }
+        text
+    }
+
+    /// The reverse of [`Module::path_text`].
+    pub fn file(&self) -> std::path::PathBuf {
+        let mut parts = self.path.split('\0');
+        let mut bytes = Vec::from(parts.next().unwrap_or_default());
+        for mut part in parts.map(str::chars) {
+            bytes.extend(part.next().map(|byte| byte as u8));
+            bytes.extend(part.as_str().bytes());
+        }
+        crate::sys::path_from_bytes(bytes)
+    }
+
     /// A file's `file_size` and `modified_ns`.
     pub fn stamp(metadata: &std::fs::Metadata) -> (u64, u64) {
         let age =

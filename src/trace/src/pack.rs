@@ -5,13 +5,12 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use crate::layout::{ChunkHeader, Field, HEADER_BYTES};
 use crate::read::ChunkPlace;
-use crate::{Error, Trace, private, sys};
+use crate::{Error, Trace, expansion, private, sys};
 
 /// The fastest ordinary level: most of what is left in records is the noise in their times.
 const LEVEL: i32 = 1;
@@ -32,7 +31,7 @@ pub fn pack(path: &Path) -> Result<u64, Error> {
 pub struct Packed {
     size: u64,
     /// With the original's path and identity. `None` for a trace that stays as it is.
-    draft: Option<(NamedTempFile, PathBuf, Option<sys::Identity>)>,
+    draft: Option<(private::Draft, PathBuf, Option<sys::Identity>)>,
 }
 
 impl Packed {
@@ -50,7 +49,7 @@ impl Packed {
         if let Some((draft, path, original)) = self.draft {
             // Another run may have taken the name meanwhile.
             if sys::open_to_read(&path).is_ok_and(|file| sys::identity(&file) == original) {
-                draft.persist(&path).map_err(|failure| failure.error)?;
+                draft.persist(&path)?;
             }
         }
         Ok(self.size)
@@ -78,16 +77,20 @@ fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error>
     output.write_all(&header.to_bytes())?;
     output.write_all(&description)?;
 
-    let (mut records, mut done) = (Vec::new(), 0);
+    let (mut records, mut done, mut expanded) = (Vec::new(), 0, 0);
     let mut copy = |chunk: &ChunkPlace, output: &mut BufWriter<&File>| -> Result<(), Error> {
         records.clear();
         trace.read_records(chunk, &mut records)?;
+        done += chunk.end() - chunk.offset;
+        if records.len() != chunk.header.written as usize || done > trace.file_size() {
+            return Err(Error::damaged(chunk.offset, "the chunk does not fit in the file"));
+        }
+        expanded += if chunk.header.holds_data() { 0 } else { records.len() as u64 };
         let packed = compressor.compress(&records)?;
         let (stored, committed) = (packed.len() as u32, chunk.header.written);
         output.write_all(
             &ChunkHeader { stored, committed, closed: true, next: 0, ..chunk.header }.to_bytes(),
         )?;
-        done += chunk.end() - chunk.offset;
         progress(done);
         Ok(output.write_all(&packed)?)
     };
@@ -112,6 +115,8 @@ fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error>
             copy(&next, &mut output)?;
             chunk = next;
         }
+    } else if trace.has_dropped() {
+        return Err(Error::damaged(header[Field::Checkpoint], "bad checkpoint"));
     } else {
         let mut offset = trace.header[Field::FirstChunk];
         while let Some(chunk) = trace.any_chunk_at(offset)? {
@@ -119,6 +124,7 @@ fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error>
             offset = chunk.end();
         }
     }
+    expansion::pad(&mut output, expanded.max(checkpoint.plain_size()))?;
     header[Field::Length] = output.stream_position()?;
     drop(output);
     sys::write_at(temporary.as_file(), &header.to_bytes(), 0)?;

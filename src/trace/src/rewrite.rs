@@ -12,7 +12,7 @@ use crate::bookmark::{Bookmark, OpenCall, ThreadMark};
 use crate::call::Value;
 use crate::layout::{ChunkHeader, Field, HEADER_BYTES, Header, RecentWords, STACK_MARK, op, tag};
 use crate::write::Encoder;
-use crate::{Call, Error, Note, Reader, Step, Trace, sys};
+use crate::{Call, Error, Note, Reader, Step, Trace, expansion, sys};
 
 /// Chunks are written once all threads' together hold this much.
 const HELD_BYTES: usize = 1 << 20;
@@ -34,6 +34,8 @@ pub struct Rewriter<'a> {
     checkpoint: Option<(Bookmark, usize)>,
     chunks: FxHashMap<u32, Chunk>,
     held: usize,
+    /// The checkpoint and the records so far, before compression.
+    expanded: u64,
     serial: u64,
     /// Nanoseconds serve as ticks. No two records share one, which keeps the threads in order.
     ticks: u64,
@@ -71,6 +73,7 @@ impl<'a> Rewriter<'a> {
                 .then(|| (Bookmark { seq: old.seq, ..Bookmark::default() }, steps)),
             chunks: FxHashMap::default(),
             held: 0,
+            expanded: 0,
             serial: 0,
             ticks: 0,
             scratch: Vec::new(),
@@ -187,6 +190,7 @@ impl<'a> Rewriter<'a> {
 
     fn flush(&mut self) -> Result<(), Error> {
         if let Some((bookmark, _)) = self.checkpoint.take() {
+            self.expanded += bookmark.plain_size();
             self.header[Field::Checkpoint] = self.output.stream_position()?;
             self.output
                 .write_all(&bookmark.encode().ok_or(Error::Limit("the size of a checkpoint"))?)?;
@@ -210,13 +214,14 @@ impl<'a> Rewriter<'a> {
             };
             self.output.write_all(&[&header.to_bytes()[..], &packed].concat())?;
         }
-        self.held = 0;
+        self.expanded += std::mem::take(&mut self.held) as u64;
         Ok(())
     }
 
     /// Gives the file's size.
     pub fn finish(mut self) -> Result<u64, Error> {
         self.flush()?;
+        expansion::pad(&mut self.output, self.expanded)?;
         let size = self.output.stream_position()?;
         // The copy of a trace that is cut off is cut off too.
         self.header[Field::Length] = size + u64::from(self.is_cut);

@@ -44,7 +44,7 @@ impl fmt::Display for Failure {
 }
 
 pub struct Children {
-    pub folder: tempfile::TempDir,
+    pub folder: cltap_trace::private::TemporaryFolder,
     pub time_limit: Duration,
 }
 
@@ -67,7 +67,7 @@ impl Children {
         variables: Vec<(String, OsString)>,
     ) -> std::io::Result<Result<Vec<u8>, Failure>> {
         // Drivers print to both streams, so the answer comes in a file.
-        let folder = tempfile::tempdir_in(&self.folder)?;
+        let folder = tempfile::tempdir_in(self.folder.path())?;
         let [answer, said] = ["answer", "stderr"].map(|name| folder.path().join(name));
         let mut command = Command::new(env::current_exe()?);
         command.args(["doctor", "--child", &serde_json::to_string(&(task, &answer))?]);

@@ -31,7 +31,7 @@ pub fn write(
     let status = fill(draft.as_file().try_clone()?)?.with_context(name)?;
     let size = draft.as_file().metadata()?.len();
     if size > 0 {
-        draft.persist(&path).map_err(|failure| failure.error).with_context(name)?;
+        draft.persist(&path).with_context(name)?;
         say(format_args!("wrote {} ({}); {advice}", path.display(), bytesize::ByteSize(size)));
     }
     Ok(status)

@@ -18,7 +18,6 @@ use cltap_trace::Ending;
 
 use self::finish::Finished;
 use self::follower::Follower;
-pub use self::output::escape;
 pub use self::{finish::pack_if_quick, output::may_replace};
 use crate::attach::{self, Via};
 use crate::options::{FailOn, LibraryOptions};

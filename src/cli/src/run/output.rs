@@ -1,22 +1,15 @@
 //! Where a run's traces go.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use cltap_config::Settings;
+use cltap_config::{Settings, escape};
+use cltap_trace::Trace;
 
 /// An absolute path, since the program may change its folder, before `%` expansion.
 pub struct Output(PathBuf);
-
-/// A path that expands to itself.
-pub fn escape(path: &Path) -> PathBuf {
-    let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
-    // SAFETY: only ASCII has been added, beside ASCII.
-    unsafe { OsString::from_encoded_bytes_unchecked(pieces.join(&b"%%"[..])) }.into()
-}
 
 impl Output {
     /// Chooses the name, and frees it of an earlier trace if the user chose it.
@@ -31,9 +24,16 @@ impl Output {
         };
         let path = expand(1)?;
         if settings.record && path == expand(2)? && path.is_file() {
-            may_replace(&path)?;
-            // Where this fails, so will the library, and it says so.
-            _ = fs::remove_file(&path);
+            if is_live(&path) {
+                let name = path.display();
+                crate::say(format_args!(
+                    "{name} is still being written; this trace goes beside it"
+                ));
+            } else {
+                may_replace(&path)?;
+                // Where this fails, so will the library, and it says so.
+                _ = fs::remove_file(&path);
+            }
         }
         Ok(Output(here.join(template)))
     }
@@ -48,9 +48,15 @@ pub fn shorten(path: &Path) -> &Path {
     std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
-/// Only a trace or an empty file is overwritten by one.
+fn is_live(path: &Path) -> bool {
+    Trace::open(path).is_ok_and(|trace| trace.is_live())
+}
+
+/// Only a finished trace or an empty file is overwritten by one.
 pub fn may_replace(path: &Path) -> Result<()> {
-    if path.is_file() {
+    if is_live(path) {
+        bail!("{} is still being written; not overwriting it", path.display());
+    } else if path.is_file() {
         let mut start = Vec::new();
         File::open(path)
             .and_then(|file| file.take(8).read_to_end(&mut start))

@@ -72,7 +72,7 @@ impl<'a> Runner<'a> {
         run.arg("run").args(self.args.run_options(fixes)).args(["--on-stall", on_stall]);
         run.args(self.args.verify.then_some("--verify"))
             .arg("-o")
-            .arg(crate::run::escape(&traces).join("t"));
+            .arg(cltap_config::escape(&traces).join("t"));
         run.arg("--").args(&self.args.command).env(variable("record"), "1");
         run.stdin(Stdio::null()).stdout(File::create(&output)?).stderr(File::create(&log)?);
 

@@ -11,11 +11,15 @@ use crate::{Model, ObjectId};
 
 struct Json<'a>(&'a mut String);
 
-/// Appends JSON, escaping the control characters that JSON allows and terminals act on.
+/// Appends JSON, escaping the characters that JSON allows and terminals act on.
 pub fn json_safe(out: &mut String, json: &str) {
     for character in json.chars() {
         match character {
-            '\x7f'..='\u{9f}' => _ = write!(out, "\\u{:04x}", u32::from(character)),
+            '\x7f'.. if character.escape_debug().len() > 1 => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    _ = write!(out, "\\u{unit:04x}");
+                }
+            }
             _ => out.push(character),
         }
     }

@@ -29,7 +29,7 @@ mod tests {
     fn escapes_controls_and_keeps_letters() {
         assert_eq!(printable("é\x1b[2J\n\u{9b}\u{202e}\""), "é\\u{1b}[2J\\n\\u{9b}\\u{202e}\"");
         let mut json = String::new();
-        json_string(&mut json, "é\x1b\u{9b}\"");
-        assert_eq!(json, r#""é\u001b\u009b\"""#);
+        json_string(&mut json, "é\x1b\u{9b}\u{202e}\"");
+        assert_eq!(json, r#""é\u001b\u009b\u202e\"""#);
     }
 }

@@ -1,18 +1,19 @@
 //! The folder that a program is written to.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cltap_trace::{Content, Data};
 use rustc_hash::FxHashMap;
 
 use crate::error::cannot;
+use crate::staged::Staged;
 use crate::{Result, files};
 
 /// A folder that has this file holds an earlier export.
 pub const MARK: &str = "support.h";
 
 pub struct Folder {
-    path: PathBuf,
+    pub staged: Staged,
     pub data: Data,
     /// By digest and size.
     names: FxHashMap<(u64, u64), String>,
@@ -20,28 +21,24 @@ pub struct Folder {
 
 impl Folder {
     pub fn create(path: &Path, data: Data) -> Result<Folder> {
-        let is_free = match path.read_dir() {
-            Ok(mut entries) => {
-                entries.next().is_none()
-                    || path.join("report.txt").exists() && path.join(MARK).exists()
-            }
-            Err(_) => !path.exists(),
-        };
+        let staged = Staged::create(path)?;
+        let is_free =
+            staged.is_empty() || path.join("report.txt").exists() && path.join(MARK).exists();
         if !is_free {
             return cannot(format!(
                 "{} exists, and is neither empty nor an export",
                 path.display()
             ));
         }
-        Ok(Folder { path: path.into(), data, names: FxHashMap::default() })
+        Ok(Folder { staged, data, names: FxHashMap::default() })
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        files::write_all(&self.path.join(name), &[bytes])
+        self.staged.add(name, |path| files::write_all(path, &[bytes]))
     }
 
     pub fn copy(&self, name: &str, content: &Content) -> Result<()> {
-        files::write_content(&self.path.join(name), &self.data, content)
+        self.staged.add(name, |path| files::write_content(path, &self.data, content))
     }
 
     /// The file that holds `content`, which is named for the first call that has it.

@@ -76,7 +76,7 @@ pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
     ] {
         program.folder.write(name, text.as_bytes())?;
     }
-    Ok(program.calls)
+    program.folder.staged.commit().map(|()| program.calls)
 }
 
 impl Program<'_> {

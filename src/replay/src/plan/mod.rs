@@ -30,6 +30,7 @@ pub const MAX_TRANSFER: u64 = 16 << 30;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
+    #[serde(with = "any_bytes")]
     pub path: PathBuf,
     /// The program's name, and the device of its first queue or context. Safe to print.
     pub program: String,
@@ -49,6 +50,24 @@ pub struct Plan {
     unawaited: FxHashSet<u64>,
     /// What whole objects held, by ticket.
     snapshots: FxHashMap<u64, Content>,
+}
+
+/// Serde refuses a path that is not UTF-8, but takes any `OsString`.
+mod any_bytes {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(
+        path: &Path,
+        to: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(to)
+    }
+
+    pub fn deserialize<'a, D: serde::Deserializer<'a>>(
+        from: D,
+    ) -> std::result::Result<PathBuf, D::Error> {
+        std::ffi::OsString::deserialize(from).map(Into::into)
+    }
 }
 
 impl Plan {

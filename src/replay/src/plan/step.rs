@@ -253,7 +253,10 @@ impl Expect {
             return Ok(None);
         }
         let recorded = data.bytes(&self.content, super::MAX_TRANSFER)?;
-        let mut sent = vec![0; recorded.len()];
+        data.check(upload)?;
+        let mut sent = Vec::new();
+        sent.try_reserve_exact(recorded.len()).map_err(std::io::Error::from)?;
+        sent.resize(recorded.len(), 0);
         let mut rest = &mut sent[..];
         for run in part.runs() {
             let into = rest.split_off_mut(..(run.end - run.start) as usize);

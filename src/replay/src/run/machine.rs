@@ -60,7 +60,7 @@ impl Machine {
         steps: Ahead,
     ) -> crate::Result<Machine> {
         let verdict = Verdict { device: Some(driver.description.clone()), ..Verdict::default() };
-        verdict.publish(folder);
+        _ = verdict.publish(folder);
         Ok(Machine {
             folder: folder.into(),
             subset: options.subset.as_ref().map(|calls| calls.iter().copied().collect()),
@@ -359,7 +359,7 @@ impl Machine {
             differences.push(Difference { seq, function: function.into(), text, byte });
             // A crash may follow.
             if differences.len().is_power_of_two() {
-                self.verdict.publish(&self.folder);
+                _ = self.verdict.publish(&self.folder);
             }
         }
     }

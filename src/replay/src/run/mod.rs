@@ -36,6 +36,8 @@ pub const JOB: &str = "job";
 pub const PLAN: &str = "plan";
 pub const PROGRESS: &str = "progress";
 pub const VERDICT: &str = "verdict";
+/// The exit status of a child that had no room to write its verdict.
+pub const NO_VERDICT: i32 = 73;
 
 /// Why a replay cannot go on.
 pub type Stopped<T> = Result<T, String>;
@@ -65,16 +67,14 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn publish(&self, folder: &Path) {
+    fn publish(&self, folder: &Path) -> io::Result<()> {
         let draft = folder.join("draft");
-        // Without a verdict, the parent reports how the child ended.
-        _ = write_json(&draft, self).and_then(|()| fs::rename(&draft, folder.join(VERDICT)));
+        write_json(&draft, self).and_then(|()| fs::rename(&draft, folder.join(VERDICT)))
     }
 
     fn conclude(&mut self, folder: &Path, outcome: Stopped<()>) -> ! {
         (self.stopped, self.is_final) = (outcome.err(), true);
-        self.publish(folder);
-        std::process::exit(0)
+        std::process::exit(self.publish(folder).map_or(NO_VERDICT, |()| 0))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{ChunkPlace, Trace};
-use crate::layout::Field;
+use crate::layout::{Field, MAX_DATA_CHUNK_BYTES};
 use crate::{Content, Error, sys};
 
 /// Decompressed chunks that are kept, for the small pieces that lie side by side in them.
@@ -37,7 +37,8 @@ impl Data {
             if let Some(part) = bytes.split_off_mut(..taken as usize) {
                 self.read_run(position.saturating_add(skip), part)?;
             }
-            if bytes.is_empty() {
+            // Only the last run is not whole pieces. Many short ones would each unpack a chunk.
+            if bytes.is_empty() || length == 0 || length % Content::PIECE as u64 != 0 {
                 break;
             }
             skip = skip.saturating_sub(length);
@@ -47,11 +48,20 @@ impl Data {
 
     /// The whole content, which a caller expects to have `most` bytes at most.
     pub fn bytes(&self, content: &Content, most: u64) -> Result<Vec<u8>, Error> {
+        self.check(content)?;
         let mut bytes = Vec::new();
         let size = usize::try_from(content.size()).ok().filter(|&size| size as u64 <= most);
         let size = size.filter(|&size| bytes.try_reserve_exact(size).is_ok());
         bytes.resize(size.ok_or(Error::Limit("the size of one piece of captured data"))?, 0);
         self.read(content, 0, &mut bytes).map(|()| bytes)
+    }
+
+    /// Refuses content that is not all there, before anyone makes room for it.
+    pub fn check(&self, content: &Content) -> Result<(), Error> {
+        let last = self.chunks.last().map(|chunk| chunk.header).unwrap_or_default();
+        let end = last.start_ticks + u64::from(last.written);
+        let is_held = content.runs.iter().all(|run| run.0.saturating_add(run.1) <= end);
+        is_held.then_some(()).ok_or(Error::MissingData)
     }
 
     fn read_run(&self, mut position: u64, mut bytes: &mut [u8]) -> Result<(), Error> {
@@ -93,11 +103,19 @@ impl Data {
 impl Trace {
     pub(crate) fn data_chunks(&self) -> Result<Vec<ChunkPlace>, Error> {
         let (mut offset, mut chunks) = (self.header[Field::FirstChunk], Vec::new());
+        let mut position = 0;
         // A capture never drops chunks, and those of a trace that has do not lie end to end.
         while !self.has_dropped()
             && let Some(chunk) = self.any_chunk_at(offset)?
         {
-            chunks.extend(chunk.header.holds_data().then_some(chunk));
+            let size = u64::from(chunk.header.written);
+            if chunk.header.holds_data() && size > 0 {
+                if chunk.header.start_ticks != position || size > MAX_DATA_CHUNK_BYTES {
+                    return Err(Error::damaged(offset, "bad chunk of data"));
+                }
+                position += size;
+                chunks.push(chunk);
+            }
             offset = chunk.end();
         }
         Ok(chunks)

@@ -3,6 +3,7 @@
 mod ahead;
 mod data;
 mod decoder;
+mod descriptor;
 mod paused;
 mod reader;
 mod resume;

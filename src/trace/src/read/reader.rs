@@ -11,7 +11,7 @@ use super::ahead::Ahead;
 use super::thread::{Decoded, Shared, Thread, Timescale};
 use super::{ChunkPlace, Trace};
 use crate::layout::Field;
-use crate::{Call, Error, Note};
+use crate::{Call, Error, Note, expansion};
 
 const MAX_THREADS_AT_ONCE: usize = 1 << 16;
 const MAX_HELD_BYTES: usize = 1 << 30;
@@ -47,6 +47,8 @@ pub struct Reader {
     horizon: u64,
     pub(super) last_chunk: Option<ChunkPlace>,
     bytes_opened: u64,
+    /// Bytes of records that have been read since the file stopped growing.
+    expanded: u64,
     next_chunk: Option<ChunkPlace>,
     ahead: Ahead,
     gap_reported: bool,
@@ -76,6 +78,7 @@ impl Reader {
                 note: Note::Overdue,
                 stack_tops: FxHashMap::default(),
                 held: 0,
+                calls: 0,
             },
             threads: Vec::new(),
             slots: FxHashMap::default(),
@@ -86,6 +89,7 @@ impl Reader {
             horizon: 0,
             last_chunk: None,
             bytes_opened: 0,
+            expanded: 0,
             next_chunk: None,
             ahead: Ahead::default(),
             gap_reported: false,
@@ -264,7 +268,7 @@ impl Reader {
 
     /// Lost chunks began after the last one that is left, each once its thread's previous ran out.
     fn a_thread_may_miss_records(&self, ticks: u64) -> bool {
-        let ran_out = self.threads.iter().any(|thread| thread.next.is_none());
+        let ran_out = self.ready.len() < self.threads.len();
         ran_out && self.last_chunk.is_none_or(|chunk| ticks > chunk.header.start_ticks)
     }
 
@@ -290,7 +294,7 @@ impl Reader {
     pub(super) fn slot_for(&mut self, number: u32) -> Result<usize, Error> {
         let slot = *self.slots.entry(number).or_insert_with(|| {
             self.free_slots.pop().unwrap_or_else(|| {
-                self.threads.push(Thread::new(number));
+                self.threads.push(Thread::new(number, self.threads.len() as u32));
                 self.threads.len() - 1
             })
         });
@@ -322,7 +326,7 @@ impl Reader {
             thread.drop_records(&mut self.shared);
             let Some(chunk) = thread.later_chunks.pop_front() else {
                 if thread.depth == 0 {
-                    thread.calls.clear();
+                    self.shared.calls -= thread.calls.drain(..).len();
                     self.slots.remove(&thread.number);
                     self.free_slots.push(slot);
                 }
@@ -340,6 +344,10 @@ impl Reader {
         }
         thread.growing = self.trace.is_live() && !thread.chunk.header.closed;
         let known = thread.records.len();
+        if !self.trace.is_live() {
+            self.expanded += self.trace.most_records(&thread.chunk).saturating_sub(known) as u64;
+            expansion::check(self.expanded, self.trace.file_size())?;
+        }
         match self.ahead.take(&thread.chunk).filter(|_| known == 0) {
             Some(records) => thread.records = records?,
             None => self.trace.read_records(&thread.chunk, &mut thread.records)?,
@@ -358,6 +366,7 @@ impl Reader {
     /// A record that does not decode is damage, unless the file's cut goes through it.
     #[cold]
     fn bad_record(&mut self, slot: usize) -> Result<(), Error> {
+        self.shared.check_calls()?;
         let thread = &mut self.threads[slot];
         if !self.trace.cuts(&thread.chunk) {
             return Err(Error::damaged(

@@ -1,5 +1,7 @@
 //! Leaves a place in a trace, and comes back to it.
 
+use rustc_hash::FxHashSet;
+
 use super::Reader;
 use super::thread::Thread;
 use crate::bookmark::{ChunkMark, OpenCall, ThreadMark};
@@ -57,6 +59,12 @@ impl Reader {
 
     fn go_to(&mut self, bookmark: Bookmark) -> Result<(), Error> {
         let bad = || Error::damaged(0, "bad checkpoint");
+        let (last, mut serials) =
+            (bookmark.last.map_or(0, |last| last.serial), FxHashSet::default());
+        let mut kept = bookmark.threads.iter().flat_map(|thread| &thread.chunks);
+        if !kept.all(|chunk| chunk.serial <= last && serials.insert(chunk.serial)) {
+            return Err(bad());
+        }
         (self.shared.seq, self.resumed_after, self.at.2) =
             (bookmark.seq, bookmark.seq, bookmark.ticks);
         self.last_chunk = bookmark.last.map(|mark| self.trace.marked_chunk(mark)).transpose()?;
@@ -64,8 +72,10 @@ impl Reader {
         for mark in bookmark.threads {
             let slot = self.slot_for(mark.number)?;
             let chunks = mark.chunks.iter().map(|&mark: &ChunkMark| self.trace.marked_chunk(mark));
-            let calls =
-                mark.open_calls.iter().map(|call| call.restore(self.shared.api, mark.number));
+            let calls = mark
+                .open_calls
+                .iter()
+                .map(|call| call.restore(self.shared.api, mark.number, slot as u32));
             let thread = &mut self.threads[slot];
             if slot + 1 != self.slots.len() || thread.depth != 0 || !thread.records.is_empty() {
                 return Err(bad());
@@ -76,6 +86,8 @@ impl Reader {
                 .filter(|calls| calls.iter().all(|c| c.seq <= bookmark.seq))
                 .ok_or_else(bad)?;
             thread.depth = thread.calls.len();
+            self.shared.calls += thread.depth;
+            self.shared.check_calls()?;
             self.shared.held += thread.calls.iter().map(|call| call.footprint()).sum::<usize>();
             self.reentered.extend((0..thread.depth).map(|depth| (slot, depth)));
             if let Some(chunk) = thread.later_chunks.pop_front() {

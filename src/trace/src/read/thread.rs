@@ -8,7 +8,9 @@ use super::decoder::Decoder;
 use super::{ChunkPlace, Step, Trace};
 use crate::call::Call;
 use crate::layout::{Field, RecentWords, op};
-use crate::{MAX_STACKS, Note, STACK_MARK};
+use crate::{Error, MAX_STACKS, Note, STACK_MARK};
+
+const MAX_CALLS: usize = 1 << 16;
 
 /// Turns ticks into nanoseconds since the trace began.
 #[derive(Clone, Copy)]
@@ -41,9 +43,16 @@ pub struct Shared {
     pub stack_tops: rustc_hash::FxHashMap<u32, u64>,
     /// Bytes that chunks and open calls take, over all threads.
     pub held: usize,
+    /// The deepest that each running thread's calls have nested, added up.
+    pub calls: usize,
 }
 
 impl Shared {
+    pub fn check_calls(&self) -> Result<(), Error> {
+        let limit = Error::Limit("calls inside each other or at once (65,536)");
+        (self.calls <= MAX_CALLS).then_some(()).ok_or(limit)
+    }
+
     pub fn take_note(&mut self, note: Note) {
         if let Note::Stack { number: number @ ..=MAX_STACKS, frames } = &note {
             self.stack_tops.extend(frames.first().map(|&top| (*number, top)));
@@ -63,6 +72,7 @@ pub enum Decoded {
 #[derive(Clone)]
 pub struct Thread {
     pub number: u32,
+    slot: u32,
     pub chunk: ChunkPlace,
     /// More may be committed to `chunk`.
     pub growing: bool,
@@ -80,9 +90,10 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn new(number: u32) -> Thread {
+    pub fn new(number: u32, slot: u32) -> Thread {
         Thread {
             number,
+            slot,
             chunk: ChunkPlace::default(),
             growing: false,
             later_chunks: VecDeque::new(),
@@ -136,7 +147,9 @@ impl Thread {
             op::ENTER.. => {
                 let function = shared.api.functions.get(usize::try_from(op - op::ENTER).ok()?)?;
                 if self.depth == self.calls.len() {
-                    self.calls.push(Call::new(function));
+                    shared.calls += 1;
+                    (shared.calls <= MAX_CALLS)
+                        .then(|| self.calls.push(Call::new(function, self.slot)))?;
                 }
                 let call = &mut self.calls[self.depth];
                 (call.seq, call.thread, call.function) = (shared.seq + 1, self.number, function);
@@ -169,7 +182,9 @@ impl Thread {
             }
             op::NOTE => {
                 let length = usize::try_from(decoder.number()?).ok()?;
-                shared.take_note(postcard::from_bytes(decoder.take(length)?).ok()?);
+                let note = postcard::from_bytes(decoder.take(length)?).ok();
+                // That one belongs in a checkpoint.
+                shared.take_note(note.filter(|note| !matches!(note, Note::Earlier(_)))?);
                 Step::Note
             }
             op::ABANDON if self.depth == 0 => {

@@ -1,6 +1,5 @@
 //! An open trace file: its header, its description and its chunks.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use cltap_api::Api;
 
+use super::descriptor::Descriptor;
 use crate::bookmark::ChunkMark;
 use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG,
@@ -19,7 +19,7 @@ const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Trace {
-    pub(crate) file: Arc<File>,
+    pub(crate) file: Arc<Descriptor>,
     pub(crate) header: Header,
     file_size: u64,
     live: bool,
@@ -65,17 +65,17 @@ impl ChunkPlace {
 
 impl Trace {
     pub fn open(path: &Path) -> Result<Trace, Error> {
-        Trace::from_file(sys::open_to_read(path)?)
+        Trace::from_file(Descriptor::open(path)?)
     }
 
     /// The same file as it is now.
     pub fn reopen(&self) -> Result<Trace, Error> {
-        let mut trace = Trace::from_file(self.file.try_clone()?)?;
+        let mut trace = Trace::from_file(self.file.renewed()?)?;
         trace.header[Field::Ending] |= self.header[Field::Ending];
         Ok(trace)
     }
 
-    fn from_file(file: File) -> Result<Trace, Error> {
+    fn from_file(file: Arc<Descriptor>) -> Result<Trace, Error> {
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(Error::NotATrace(if metadata.is_dir() {
@@ -99,7 +99,7 @@ impl Trace {
         }
         let mut trace = Trace {
             checkpoints: header[Field::Checkpoints],
-            file: Arc::new(file),
+            file,
             header,
             file_size: 0,
             live: true,
@@ -112,6 +112,7 @@ impl Trace {
 
     /// Looks again at a trace that was live.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
+        self.file = self.file.renewed()?;
         // First, so that a trace that is found dead is then read whole.
         self.live = !self.is_packed()
             && sys::is_marked_live(&self.file)
@@ -222,17 +223,22 @@ impl Trace {
         }
         sys::read_at(&self.file, &mut length, offset).map_err(|_| Error::CutInHeader)?;
         let length = Some(u32::from_le_bytes(length))
-            .filter(|&length| offset + 4 + u64::from(length) <= self.file_size);
+            .filter(|&length| offset.saturating_add(4 + u64::from(length)) <= self.file_size);
         let mut frame = vec![0; length.ok_or(Error::CutInHeader)? as usize];
         sys::read_at(&self.file, &mut frame, offset + 4)?;
-        Bookmark::decode(&frame, offset)
+        Bookmark::decode(&frame, offset, self.file_size)
     }
 
-    /// What looks like damage is not, if the writer has dropped chunks since the file was opened.
+    /// What looks like damage is not, if the writer has dropped chunks since the file was opened,
+    /// or the program has taken the descriptor. Either way a new reader can start over.
     pub(crate) fn blame(&self, error: Error) -> Error {
         let mut count = self.checkpoints.to_le_bytes();
         _ = sys::read_at(&self.file, &mut count, Field::Checkpoints as u64 * 8);
-        if u64::from_le_bytes(count) == self.checkpoints { error } else { Error::Overwritten }
+        if u64::from_le_bytes(count) == self.checkpoints && !self.file.is_lost() {
+            error
+        } else {
+            Error::Overwritten
+        }
     }
 
     /// A chunk as it is now, provided that it is still there.
@@ -328,6 +334,12 @@ impl Trace {
         // The blocks before the cut are good; the error is about the rest.
         _ = zstd::Decoder::with_buffer(&packed[..])?.take(size as u64).read_to_end(records);
         Ok(())
+    }
+
+    /// The most bytes that [`Trace::read_records`] can give.
+    pub(super) fn most_records(&self, chunk: &ChunkPlace) -> usize {
+        let written = chunk.header.written as usize;
+        if self.is_packed() { written } else { written.min(self.present(chunk)) }
     }
 
     /// How many of the chunk's stored bytes the file has.

@@ -1,11 +1,13 @@
 //! Linux.
 
+use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -46,6 +48,34 @@ pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
     options.mode(0o600).open(path)
 }
 
+/// A private file that goes with its descriptor, unless [`give_name`] is called. `None` where the
+/// file system has no such files.
+pub fn create_unnamed(folder: &Path) -> Option<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_TMPFILE);
+    let file = out_of_the_way(options.open(folder.join(".")).ok()?, FIRST_TO_WRITE);
+    Path::new(&in_proc(&file)).exists().then_some(file)
+}
+
+fn in_proc(file: &File) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
+}
+
+/// Fails if the name is taken.
+pub fn give_name(unnamed: &File, path: &Path) -> io::Result<()> {
+    let (from, to) = (CString::new(in_proc(unnamed))?, CString::new(path.as_os_str().as_bytes())?);
+    let (here, follow) = (libc::AT_FDCWD, libc::AT_SYMLINK_FOLLOW);
+    // SAFETY: both names are C strings.
+    match unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), follow) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}
+
 pub fn create_private_folders(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
@@ -57,21 +87,29 @@ pub fn private_temporary_folder(
     builder.permissions(Permissions::from_mode(0o700)).tempdir_in(inside)
 }
 
-/// Opens a trace for the traced process, on a descriptor well clear of those that programs assume
-/// they will get next, such as a closed standard output's.
-pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
-    let file =
-        OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path)?;
+/// Apart, so that the writer does not take a reader's descriptor for one that it has lost.
+const FIRST_TO_WRITE: i32 = 200;
+const FIRST_TO_READ: i32 = 210;
+
+/// Moves a descriptor well clear of those that programs assume they will get next, such as a closed
+/// standard output's.
+fn out_of_the_way(file: File, first: i32) -> File {
     // SAFETY: `fcntl` returns a new descriptor that nothing else owns, or -1.
     unsafe {
-        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200);
-        Ok(if high < 0 { file } else { File::from_raw_fd(high) })
+        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, first);
+        if high < 0 { file } else { File::from_raw_fd(high) }
     }
+}
+
+pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
+    let file = OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path);
+    Ok(out_of_the_way(file?, FIRST_TO_WRITE))
 }
 
 /// Does not block on a named pipe.
 pub fn open_to_read(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+    Ok(out_of_the_way(file?, FIRST_TO_READ))
 }
 
 pub type Identity = (u64, u64);

@@ -6,7 +6,7 @@ use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::ptr::null_mut;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -100,6 +100,19 @@ pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
         let file = CreateFileW(name.as_ptr(), access, sharing, &attributes, how, 0, null_mut());
         checked((file != INVALID_HANDLE_VALUE).into()).map(|()| File::from_raw_handle(file))
     }
+}
+
+/// Here every file has a name.
+pub fn create_unnamed(_: &Path) -> Option<File> {
+    None
+}
+
+pub fn give_name(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
+    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 pub fn create_private_folders(path: &Path) -> io::Result<()> {

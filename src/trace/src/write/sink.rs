@@ -72,12 +72,7 @@ impl Sink {
         start.resize(first_chunk, 0);
 
         let path = std::path::absolute(path)?;
-        let file = sys::open_to_record(&path, true)?;
-        // Readers tell a live trace by this lock, or by the process id where locks do not work.
-        sys::mark_live(&file);
-        let header = sys::write_at(&file, &start, 0)
-            .and_then(|()| sys::map(&file, 0, PAGE))
-            .inspect_err(|_| _ = fs::remove_file(&path))?;
+        let (file, header) = create_file(&path, &start)?;
         let sink = Sink {
             path,
             max_size,
@@ -310,6 +305,21 @@ impl Sink {
                 Ok(closed.insert(reopened))
             }
         }
+    }
+}
+
+/// Gives the file and its first page. Where the system allows, the file only gets its name once it
+/// is a live trace, so that neither a kill nor another run finds half of one.
+fn create_file(path: &Path, start: &[u8]) -> io::Result<(File, MmapMut)> {
+    let fill = |file: File| {
+        // Readers tell a live trace by this lock, or by the process id where locks do not work.
+        sys::mark_live(&file);
+        sys::write_at(&file, start, 0)?;
+        sys::map(&file, 0, PAGE).map(|header| (file, header))
+    };
+    match path.parent().and_then(sys::create_unnamed) {
+        Some(file) => fill(file).and_then(|made| sys::give_name(&made.0, path).map(|()| made)),
+        None => fill(sys::open_to_record(path, true)?).inspect_err(|_| _ = fs::remove_file(path)),
     }
 }
 

@@ -7,9 +7,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::Sink;
 use crate::Content;
+use crate::layout::MAX_DATA_CHUNK_BYTES;
 
 /// Chunks start small, so that a small capture makes a small file.
-const CHUNK_BYTES: std::ops::RangeInclusive<u64> = 16 << 10..=4 << 20;
+const CHUNK_BYTES: std::ops::RangeInclusive<u64> = 16 << 10..=MAX_DATA_CHUNK_BYTES;
 /// Bounds the table of pieces at about 50 MiB. When it is full, it starts afresh.
 const MAX_KNOWN: usize = 1_500_000;
 

@@ -28,7 +28,7 @@ pub const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
 
 /// Makes sure of a folder that only this user can change, and that libraries can be loaded from.
 pub fn private_folder_for_code(path: &Path) -> io::Result<()> {
-    if path.as_os_str().as_bytes().iter().any(|byte| b" :;\n".contains(byte)) {
+    if path.as_os_str().as_bytes().iter().any(|byte| b" :;$\n".contains(byte)) {
         return Err(io::Error::other("lists of libraries cannot hold this name"));
     }
     cltap_trace::private::folders(path)?;

@@ -1,0 +1,64 @@
+//! An output folder that gets all of its new files or none.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use cltap_trace::private::{self, TemporaryFolder};
+
+use crate::{Error, Result};
+
+pub struct Staged {
+    /// Inside the output, so that it is on the same disk. Dropped first.
+    stage: TemporaryFolder,
+    output: Output,
+}
+
+/// If it was made for this and has got nothing, it is removed again.
+struct Output {
+    path: PathBuf,
+    is_new: bool,
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        _ = self.is_new.then(|| fs::remove_dir(&self.path));
+    }
+}
+
+impl Staged {
+    pub fn create(path: &Path) -> Result<Staged> {
+        let output = Output { path: path.into(), is_new: !path.exists() };
+        let stage = private::folders(path).and_then(|()| private::temporary_folder_in(path));
+        Ok(Staged { stage: stage.map_err(|error| Error::unwritable(path, error))?, output })
+    }
+
+    /// Whether the output has nothing in it yet.
+    pub fn is_empty(&self) -> bool {
+        self.output.path.read_dir().is_ok_and(|entries| entries.count() == 1)
+    }
+
+    /// Calls `write` with the place where the file `name` waits.
+    pub fn add(&self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        write(&self.stage.path().join("new").join(name)).map_err(|error| match error {
+            Error::Unwritable(_, cause) => Error::unwritable(&self.output.path.join(name), cause),
+            other => other,
+        })
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let new = self.stage.path().join("new");
+        let moved = if new.exists() { merge(&new, &self.output.path) } else { Ok(()) };
+        moved.map_err(|error| Error::unwritable(&self.output.path, error))
+    }
+}
+
+/// A link in the output is replaced, and never followed.
+fn merge(from: &Path, into: &Path) -> io::Result<()> {
+    from.read_dir()?.collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(|entry| {
+        let (from, to) = (entry.path(), into.join(entry.file_name()));
+        match to.symlink_metadata() {
+            Ok(old) if old.is_dir() && from.is_dir() => merge(&from, &to),
+            _ => fs::rename(from, to),
+        }
+    })
+}

@@ -1,0 +1,56 @@
+//! A trace's open file. A reader inside the traced process can lose it: programs close descriptors
+//! that they did not open, and then get the numbers again for files of their own.
+
+use std::fs::File;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::sys;
+
+pub struct Descriptor {
+    file: ManuallyDrop<File>,
+    path: PathBuf,
+    identity: Option<sys::Identity>,
+    /// For good, since its successor may get the same number.
+    was_lost: AtomicBool,
+}
+
+impl Descriptor {
+    pub fn open(path: &Path) -> io::Result<Arc<Descriptor>> {
+        let file = ManuallyDrop::new(sys::open_to_read(path)?);
+        let (identity, path, was_lost) = (sys::identity(&file), path.into(), false.into());
+        Ok(Arc::new(Descriptor { file, path, identity, was_lost }))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        let differs = sys::identity(&self.file) != self.identity;
+        self.was_lost.fetch_or(differs, Ordering::Relaxed) || differs
+    }
+
+    /// Itself, or the same file opened again if it is lost.
+    pub fn renewed(self: &Arc<Descriptor>) -> io::Result<Arc<Descriptor>> {
+        let renewed = if self.is_lost() { Descriptor::open(&self.path)? } else { self.clone() };
+        (renewed.identity == self.identity)
+            .then_some(renewed)
+            .ok_or_else(|| io::Error::other("another file has taken its place"))
+    }
+}
+
+impl std::ops::Deref for Descriptor {
+    type Target = File;
+    fn deref(&self) -> &File {
+        &self.file
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if !self.is_lost() {
+            // SAFETY: the file is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.file) };
+        }
+    }
+}
