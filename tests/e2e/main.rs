@@ -14,6 +14,7 @@ mod processes;
 mod real_programs;
 mod record;
 mod replay;
+mod stress;
 mod strip;
 mod survive;
 mod timing;
