@@ -70,6 +70,7 @@ fn run(case: &Case) {
         assert!(tolerated, "unexpected {finding}: {traced}");
     }
     case.all("says").for_each(|text| assert!(traced.has(text), "no {text:?}: {traced}"));
+    case.all("dumps").for_each(|text| _ = sandbox.cltap("dump t.cltap").run().says(text));
     assert!(!traced.has("fault in cltap"), "{traced}");
     sandbox.traces().iter().for_each(|trace| any_tail_checks_alike(&sandbox.path(trace)));
 }

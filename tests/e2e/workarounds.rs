@@ -44,7 +44,7 @@ fn status_of(case: &Case, key: &str) -> Option<i32> {
 fn cures() -> Vec<Case> {
     let is_cure =
         |case: &Case| case.words("options").contains(&"--fix") && case.outcome("traced").is_some();
-    cases().into_iter().filter(is_cure).collect()
+    cases().into_iter().filter(|case| is_cure(case) && !case.is_for_windows()).collect()
 }
 
 #[test]

@@ -43,6 +43,9 @@
 #define CREATE(function, ...) \
     created(function(__VA_ARGS__, &create_error), &create_error, #function)
 
+#define REFUSED(expected, function, ...) \
+    EXPECT(expected, (function(__VA_ARGS__, &create_error), create_error))
+
 static _Thread_local cl_int create_error __attribute__((unused));
 
 static inline void *created(void *object, const cl_int *error, const char *function) {
@@ -189,6 +192,14 @@ static inline cl_int status_of(cl_event event) {
     cl_int status;
     CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
     return status;
+}
+
+/* Also releases the event. */
+static inline void require_command_type(cl_event event, cl_command_type expected) {
+    cl_command_type type;
+    CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL));
+    EXPECT((cl_int)expected, type);
+    CHECK(clReleaseEvent(event));
 }
 
 static inline void sleep_ms(long milliseconds) {

@@ -2,33 +2,11 @@
 #ifndef DX9_H
 #define DX9_H
 
-#include "common.h"
-
-#include "../quirk/surface.h"
-
-#define LOOK_UP(name) ((name##_fn)clGetExtensionFunctionAddressForPlatform(platform, #name))
-
-static clCreateFromDX9MediaSurfaceKHR_fn create_from_surface;
-static clEnqueueAcquireDX9MediaSurfacesKHR_fn acquire_surfaces;
-static clEnqueueReleaseDX9MediaSurfacesKHR_fn release_surfaces;
-static cl_dx9_media_adapter_type_khr adapter_type;
-
-/* Like many programs, trusts the pointers and never reads the extension string. */
-static inline bool find_dx9(void) {
-    find_device();
-    create_from_surface = LOOK_UP(clCreateFromDX9MediaSurfaceKHR);
-    acquire_surfaces = LOOK_UP(clEnqueueAcquireDX9MediaSurfacesKHR);
-    release_surfaces = LOOK_UP(clEnqueueReleaseDX9MediaSurfacesKHR);
-    return create_from_surface && acquire_surfaces && release_surfaces;
-}
+#include "dx9_functions.h"
 
 static inline void open_dx9_context(cl_dx9_media_adapter_type_khr type) {
     static struct adapter adapter = {.vendor_id = 0x1002};
-    adapter_type = type;
-    cl_context_properties name =
-        type == CL_ADAPTER_D3D9_KHR ? CL_CONTEXT_ADAPTER_D3D9_KHR : CL_CONTEXT_ADAPTER_D3D9EX_KHR;
-    open_context((cl_context_properties[]){CL_CONTEXT_PLATFORM, (cl_context_properties)platform,
-                                           name, (cl_context_properties)&adapter, 0});
+    open_context_on(type, &adapter);
 }
 
 static inline void set_up_dx9(void) {
@@ -48,16 +26,10 @@ static inline cl_mem wrap_surface(struct surface *surface) {
     return CREATE(create_from_surface, context, CL_MEM_READ_WRITE, adapter_type, &info, 0);
 }
 
-static inline void whiten(cl_mem image, const struct surface *surface) {
-    const float white[4] = {1, 1, 1, 1};
-    const size_t origin[3] = {0}, region[3] = {surface->width, surface->height, 1};
-    CHECK(clEnqueueFillImage(queue, image, white, origin, region, 0, NULL, NULL));
-}
-
 /* Acquires the image, paints it white and releases it; then checks the surface's last pixel. */
 static inline void draw_frame(cl_mem image, const struct surface *surface) {
     CHECK(acquire_surfaces(queue, 1, &image, 0, NULL, NULL));
-    whiten(image, surface);
+    whiten(image, surface->width, surface->height);
     CHECK(release_surfaces(queue, 1, &image, 0, NULL, NULL));
     CHECK(clFinish(queue));
     REQUIRE(surface->pixels[surface->pitch * surface->height - 1], "the surface stayed black");

@@ -6,10 +6,13 @@
 #include "common.h"
 
 #include <CL/cl_gl.h>
+#ifndef _WIN32
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
+#endif
 #define GL_GLEXT_PROTOTYPES
 #include <GL/gl.h>
+#include <GL/glext.h>
 
 /* An OpenGL function, found at run time: a machine with no display may have no libGL. */
 #ifndef FIND_GL
@@ -37,6 +40,7 @@ static inline void name_gl(void *gl, cl_context_properties display_key, void *di
     memcpy(gl_properties, properties, sizeof properties);
 }
 
+#ifndef _WIN32
 static inline bool try_egl_display(EGLDisplay display, const EGLint *attributes) {
     if (!eglInitialize(display, NULL, NULL) || !eglBindAPI(EGL_OPENGL_API))
         return false;
@@ -64,6 +68,7 @@ static inline void open_gl_with(const EGLint *attributes) {
 static inline void open_gl(void) {
     open_gl_with(NULL);
 }
+#endif
 
 /* A black rectangle texture, its OpenCL image, and a kernel that is set to draw into it. */
 struct canvas {

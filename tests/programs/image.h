@@ -24,6 +24,14 @@ static inline unsigned char *new_noise(size_t size) {
     return bytes;
 }
 
+/* As floats and halves too, these bytes are ordinary numbers. */
+static inline unsigned char *new_tame_noise(size_t size) {
+    unsigned char *bytes = new_noise(size);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = 16 + bytes[i] % 96;
+    return bytes;
+}
+
 static inline void require_rows(const unsigned char *actual, size_t actual_pitch,
                                 const unsigned char *expected, size_t expected_pitch,
                                 size_t row_size, size_t rows) {

@@ -2,6 +2,7 @@
 #include "quirk.h"
 
 static const cl_name_version added[] = {
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_device_uuid"},
     {CL_MAKE_VERSION(1, 0, 0), "cl_khr_gl_sharing"},
 #ifdef _WIN32
     {CL_MAKE_VERSION(1, 0, 0), "cl_khr_d3d10_sharing"},
@@ -30,13 +31,16 @@ static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_u
     char *list = allocate(size + sizeof added);
     real_info(platform, device, name, size, list, NULL);
 
-    size_t count = has_bug(NO_SHARING) ? 0 : COUNT(added) - has_bug(DX9_UNADVERTISED);
+    const cl_name_version *first = added + !has_bug(D3D_WRONG_DEVICE);
+    size_t count = added + COUNT(added) - has_bug(DX9_UNADVERTISED) - first;
+    if (has_bug(NO_SHARING))
+        count = 0;
     if (name == CL_PLATFORM_EXTENSIONS || name == CL_DEVICE_EXTENSIONS) {
         for (size_t i = 0; i < count; i++)
-            strcat(strcat(list, " "), added[i].name);
+            strcat(strcat(list, " "), first[i].name);
         size = strlen(list) + 1;
     } else {
-        memcpy(list + size, added, count * sizeof *added);
+        memcpy(list + size, first, count * sizeof *added);
         size += count * sizeof *added;
     }
     error = answer(list, size, room, out, size_ret);
@@ -55,6 +59,8 @@ static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info na
                                           void *out, size_t *size_ret) {
     static const char model[] = "Simulated Radeon", vendor[] = "Advanced Micro Devices, Inc.";
     static const cl_uint vendor_id = 0x1002;
+    static const cl_bool has_luid = CL_TRUE;
+    static const cl_uchar luid[CL_LUID_SIZE_KHR] = {0xde, 0xc0, 0xad, 0x0b};
     static const cl_device_type type = CL_DEVICE_TYPE_GPU;
 
     if (name == CL_DEVICE_EXTENSIONS || name == CL_DEVICE_EXTENSIONS_WITH_VERSION)
@@ -67,6 +73,10 @@ static cl_int CL_API_CALL get_device_info(cl_device_id device, cl_device_info na
             return answer(vendor, sizeof vendor, room, out, size_ret);
         case CL_DEVICE_VENDOR_ID:
             return answer(&vendor_id, sizeof vendor_id, room, out, size_ret);
+        case CL_DEVICE_LUID_VALID_KHR:
+            return answer(&has_luid, sizeof has_luid, room, out, size_ret);
+        case CL_DEVICE_LUID_KHR:
+            return answer(luid, sizeof luid, room, out, size_ret);
         case CL_DEVICE_TYPE:
             return answer(&type, sizeof type, room, out, size_ret);
         }

@@ -9,6 +9,7 @@ static const struct graphics_api dx9_api = {
     .not_acquired = CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR,
     .copy_in = copy_from_surface,
     .copy_out = copy_to_surface,
+    .count = count_surface,
 };
 
 /* The stale-address bug: a list of wrapped surfaces, by plane, that nothing ever leaves. */

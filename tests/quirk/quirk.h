@@ -145,7 +145,8 @@ struct graphics_api {
     /* Each enqueues a copy that waits for *last, and makes that copy the new *last. */
     cl_int (*copy_in)(cl_command_queue queue, const struct shared *object, cl_event *last);
     cl_int (*copy_out)(cl_command_queue queue, const struct shared *object, cl_event *last);
-    void (*close)(const struct shared *object); /* At the last release, unless it is null. */
+    /* Takes or drops a reference to the graphics object; null if it has no count. */
+    void (*count)(const struct shared *object, bool takes);
 };
 struct shared {
     const struct graphics_api *api;
@@ -191,6 +192,7 @@ void *gl_extension_function(const char *name);
 
 /* surfaces.c. The first fills in the object's size; false if the surface has no such plane. */
 bool describe_plane(struct shared *object, cl_image_format *format);
+void count_surface(const struct shared *object, bool takes);
 cl_int copy_from_surface(cl_command_queue queue, const struct shared *object, cl_event *last);
 cl_int copy_to_surface(cl_command_queue queue, const struct shared *object, cl_event *last);
 

@@ -28,6 +28,8 @@ cl_mem share(cl_context context, const struct shared *object, const cl_image_for
         record->mem = mem;
         record->creator = thread_id();
         record->references = 1;
+        if (object->api->count)
+            object->api->count(object, true);
         table_put(&objects, mem, record);
     }
     return mem;
@@ -107,8 +109,8 @@ static cl_int CL_API_CALL release_mem(cl_mem mem) {
     if (object && --object->references == 0) {
         if (has_bug(CROSS_THREAD_CRASH) && object->creator != thread_id())
             crash();
-        if (object->api->close)
-            object->api->close(object);
+        if (object->api->count)
+            object->api->count(object, false);
         free(table_take(&objects, mem));
     }
     return has_bug(ZOMBIE_MEMORY) ? CL_SUCCESS : real.clReleaseMemObject(mem);

@@ -30,17 +30,29 @@ impl Watch for Adapters {
     }
 
     fn after(&self, call: &mut Call<'_>) {
-        let list = Some(call.args[0]).filter(|&list| list != 0 && call.succeeded());
-        let entry = |index| call.thread.memory.item(list?, index, size_of::<usize>());
-        let gl = properties::find(entry, CL_GL_CONTEXT_KHR).filter(|&gl| gl != 0);
+        #[cfg(windows)]
+        super::direct3d::note_device(call);
+        let gl = property(call, CL_GL_CONTEXT_KHR);
         if let Some(adapter) = gl.and_then(sys::current_gl).and_then(gl_adapter) {
-            // SAFETY: the driver has just made it.
-            let context = unsafe { Alive::new(call.returned) };
-            let devices = context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
-            let devices = devices.into_iter().map(Alive::handle).collect();
+            let devices = devices_of(call).into_iter().map(Alive::handle).collect();
             call.note(&Note::Adapter(Box::new(Adapter { devices, ..adapter })));
         }
     }
+}
+
+/// A property that is not 0, of a context that the call has made.
+pub fn property(call: &Call<'_>, key: u64) -> Option<u64> {
+    let list = Some(call.args[0]).filter(|&list| list != 0 && call.succeeded());
+    let entry = |index| call.thread.memory.item(list?, index, size_of::<usize>());
+    properties::find(entry, key).filter(|&value| value != 0)
+}
+
+/// Of the context that the call has made.
+pub fn devices_of(call: &Call<'_>) -> Vec<Alive> {
+    // SAFETY: the driver has just made it.
+    let context = call.succeeded().then(|| unsafe { Alive::new(call.returned) });
+    let ask = |context: Alive| context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+    context.map(ask).unwrap_or_default()
 }
 
 /// Asks only what the context is known to answer, because an error would be the program's to find.

@@ -4,6 +4,8 @@ mod acquires;
 mod adapters;
 mod callbacks;
 mod describe;
+#[cfg(windows)]
+pub mod direct3d;
 mod events;
 mod exit;
 mod lookups;
@@ -22,6 +24,8 @@ pub struct Observers {
     acquires: acquires::Acquires,
     describer: describe::Describer,
     events: events::Events,
+    #[cfg(windows)]
+    surfaces: direct3d::Surfaces,
     exit: exit::Exit,
     transfers: transfers::Transfers,
     profiler: profile::Profiler,
@@ -37,6 +41,8 @@ impl Observers {
             links.extend([
                 Link::Watch(&self.exit),
                 Link::Watch(&adapters::Adapters),
+                #[cfg(windows)]
+                Link::Hook(&self.surfaces),
                 Link::Watch(&self.describer),
                 Link::Watch(&self.transfers),
                 Link::Watch(&self.waits),

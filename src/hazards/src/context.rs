@@ -143,6 +143,21 @@ impl<'a> View<'a> {
         text
     }
 
+    /// Whether this call, which wraps a surface, has failed as the specification says it must.
+    pub fn is_rightly_refused(self, call: &Call) -> bool {
+        let program = &self.model.program;
+        let is_forbidden = program.surface_in(call.seq).is_some_and(|surface| surface.is_forbidden);
+        call.failed() && (is_forbidden || program.is_copied(call.seq))
+    }
+
+    /// Adds a call that wraps a surface to a finding, with what Direct3D says of that surface.
+    pub fn wrapping(self, finding: &mut Finding, call: &Call) {
+        finding.call(call, self.show(call));
+        if let Some(surface) = self.model.program.surface_in(call.seq) {
+            finding.remark(surface.to_string());
+        }
+    }
+
     /// The call that is being entered, which may well go on to return.
     pub fn show_entry(self, call: &Call) -> String {
         self.show(call).trim_end_matches(" <unfinished>").into()

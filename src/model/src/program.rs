@@ -1,8 +1,8 @@
 //! What the trace says of the process, its modules and its drivers. All text here is safe to print.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use cltap_trace::note::{Device, Module, Platform, Process};
+use cltap_trace::note::{Device, Direct3dSurface, Module, Platform, Process};
 use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
 
 use crate::CallRef;
@@ -10,6 +10,8 @@ use crate::show::printable;
 
 /// Of each sort; real programs have a few dozen.
 const MAX_ENTRIES: usize = 4096;
+/// Enough for the calls that threads are in at one time.
+const MAX_WRAPPINGS: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Program {
@@ -37,6 +39,16 @@ pub struct Program {
     pub kept_partly: bool,
     /// The workarounds that have left a call alone.
     declined: Vec<String>,
+    /// Newest first.
+    wrappings: VecDeque<Wrapping>,
+}
+
+/// What was noted in a call that wraps a surface.
+#[derive(Clone, Default)]
+struct Wrapping {
+    seq: u64,
+    surface: Option<Direct3dSurface>,
+    is_copied: bool,
 }
 
 impl Program {
@@ -66,6 +78,38 @@ impl Program {
     /// Whether this workaround is on.
     pub fn has_fix(&self, name: &str) -> bool {
         self.process.fixes.iter().any(|fix| fix == name)
+    }
+
+    fn wrapping(&self, seq: u64) -> Option<&Wrapping> {
+        self.wrappings.iter().find(|wrapping| wrapping.seq == seq)
+    }
+
+    /// What Direct3D says of the surface that the call `seq`, which is recent, wraps.
+    pub fn surface_in(&self, seq: u64) -> Option<&Direct3dSurface> {
+        self.wrapping(seq)?.surface.as_ref()
+    }
+
+    /// Whether `interop-copy` has answered that call in the driver's place.
+    pub fn is_copied(&self, seq: u64) -> bool {
+        self.wrapping(seq).is_some_and(|wrapping| wrapping.is_copied)
+    }
+
+    /// A note in the call `seq`, which wraps a surface.
+    pub(crate) fn take_in_wrapping(&mut self, seq: u64, note: &Note) {
+        let known = self.wrappings.iter().position(|wrapping| wrapping.seq == seq);
+        let mut wrapping = known.and_then(|at| self.wrappings.remove(at)).unwrap_or_default();
+        match note {
+            Note::Direct3dSurface(surface) => {
+                let [format, pool] = [&surface.format, &surface.pool].map(|text| printable(text));
+                wrapping.surface = Some(Direct3dSurface { format, pool, ..**surface });
+            }
+            Note::Workaround { fix, applied: true, .. } if fix == "interop-copy" => {
+                wrapping.is_copied = true;
+            }
+            _ => {}
+        }
+        self.wrappings.truncate(MAX_WRAPPINGS - 1);
+        self.wrappings.push_front(Wrapping { seq, ..wrapping });
     }
 
     /// The first call, or one that comes after the exit has begun.

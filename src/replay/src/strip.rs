@@ -139,6 +139,8 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Platform(_)
         | Note::Device(_)
         | Note::Adapter(_)
+        | Note::Direct3dDevice(_)
+        | Note::Direct3dSurface(_)
         | Note::KernelName { kernel: _, name: _ }
         | Note::Image { mem: _, image: _ }
         | Note::EventStatus { event: _, status: _ }

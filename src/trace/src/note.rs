@@ -3,6 +3,8 @@
 //! The encoding is positional. Once a format version is released, add variants at the end and
 //! leave the fields of the others alone.
 
+use std::fmt;
+
 use cltap_api::{Extent, Image};
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +114,10 @@ pub enum Note {
     ReadOnlyWritten(Box<Stray>),
     /// Stands in for the calls that were dropped at the size limit.
     Earlier(Box<crate::earlier::Earlier>),
+    /// The Direct3D device that this call's context shares with.
+    Direct3dDevice(Box<Direct3dDevice>),
+    /// What this call wraps, or tries to.
+    Direct3dSurface(Box<Direct3dSurface>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -268,5 +274,60 @@ impl Module {
         let age =
             metadata.modified().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
         (metadata.len(), age.unwrap_or_default().as_nanos() as u64)
+    }
+}
+
+/// A Direct3D device, and its adapter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Direct3dDevice {
+    pub adapter: Adapter,
+    /// The adapter's PCI device.
+    pub device_id: u32,
+    /// What Windows calls the adapter until it restarts.
+    pub luid: Option<u64>,
+    /// The same for each of the adapter's `devices`, where its driver tells.
+    pub opencl_luids: Vec<Option<u64>>,
+    /// For Direct3D 9, whether the device is an `IDirect3DDevice9Ex`.
+    pub is_ex: Option<bool>,
+}
+
+/// A Direct3D surface, texture or buffer, as Direct3D describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Direct3dSurface {
+    /// Such as `NV12` or `R8G8B8A8_UNORM`; empty for a buffer.
+    pub format: String,
+    /// The pixels of a surface or of a texture's first level, or a buffer's bytes.
+    pub size: [u32; 3],
+    /// Such as `D3DPOOL_DEFAULT` or, since Direct3D 10, `USAGE_DYNAMIC`.
+    pub pool: String,
+    /// As in [`Direct3dDevice`].
+    pub is_ex: Option<bool>,
+    /// The extension has drivers refuse it, for its pool, usage, samples or format.
+    pub is_forbidden: bool,
+}
+
+fn on_device(is_ex: Option<bool>) -> &'static str {
+    is_ex
+        .map_or("", |is_ex| if is_ex { ", on a D3D9Ex device" } else { ", on a plain D3D9 device" })
+}
+
+impl fmt::Display for Direct3dDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Adapter { api, name, vendor, .. } = &self.adapter;
+        write!(f, "{api} runs on {name} ({vendor}, device {:#06x}", self.device_id)?;
+        self.luid.into_iter().try_for_each(|luid| write!(f, ", LUID {luid:#x}"))?;
+        write!(f, "){}", on_device(self.is_ex))
+    }
+}
+
+impl fmt::Display for Direct3dSurface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.format.as_str(), self.size) {
+            ("", [bytes, ..]) => write!(f, "the buffer has {bytes} bytes"),
+            (format, [width, height, 1]) => write!(f, "the surface is {width}x{height} {format}"),
+            (format, [x, y, z]) => write!(f, "the texture is {x}x{y}x{z} {format}"),
+        }?;
+        write!(f, ", {}{}", self.pool, on_device(self.is_ex))?;
+        f.write_str(if self.is_forbidden { "; the extension allows no such resource" } else { "" })
     }
 }

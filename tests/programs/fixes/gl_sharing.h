@@ -127,14 +127,11 @@ static const struct object objects[] = {
     {"immutable buffer", GL_UNIFORM_BUFFER, .pixel = 1, {MOST, 1, 1}, CL_GL_OBJECT_BUFFER},
 };
 
-/* The `n`th picture. As floats and halves, these bytes are ordinary numbers. */
+/* The `n`th picture. */
 static const unsigned char *picture(int n) {
     static unsigned char *noise;
-    if (!noise) {
-        noise = new_noise(MOST + 256);
-        for (size_t i = 0; i < MOST + 256; i++)
-            noise[i] = 16 + noise[i] % 96;
-    }
+    if (!noise)
+        noise = new_tame_noise(MOST + 256);
     return noise + 16 * n;
 }
 
@@ -247,13 +244,6 @@ static void write_in_cl(const struct object *o, const void *data) {
                                     NULL, NULL));
 }
 
-static void require_type(cl_event event, cl_command_type expected) {
-    cl_command_type type;
-    CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL));
-    EXPECT((cl_int)expected, type);
-    CHECK(clReleaseEvent(event));
-}
-
 /* Checks */
 
 static void round_trip(struct object *o, cl_mem_flags flags) {
@@ -264,8 +254,8 @@ static void round_trip(struct object *o, cl_mem_flags flags) {
     write_in_cl(o, picture(1));
     CHECK(clEnqueueReleaseGLObjects(queue, 1, &o->mem, 0, NULL, &released));
     CHECK(clWaitForEvents(1, &released));
-    require_type(acquired, CL_COMMAND_ACQUIRE_GL_OBJECTS);
-    require_type(released, CL_COMMAND_RELEASE_GL_OBJECTS);
+    require_command_type(acquired, CL_COMMAND_ACQUIRE_GL_OBJECTS);
+    require_command_type(released, CL_COMMAND_RELEASE_GL_OBJECTS);
     CHECK(clReleaseMemObject(o->mem));
 }
 
@@ -373,9 +363,13 @@ static void check_queries(void) {
     EXPECT(CL_INVALID_VALUE, clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, size - 1, text, NULL));
     CHECK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, size, text, NULL));
     REQUIRE(strlen(text) == size - 1 && strstr(text, "cl_khr_gl_sharing"), "wrong extensions");
-    if (!clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof text, text, &size))
-        REQUIRE(size % sizeof(cl_name_version) == 0 && memmem(text, size, "cl_khr_gl_sharing", 18),
-                "wrong extensions with versions");
+    static cl_name_version listed[1024];
+    if (!clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof listed, listed, &size)) {
+        size_t count = size / sizeof *listed, i = 0;
+        while (i < count && strcmp(listed[i].name, "cl_khr_gl_sharing"))
+            i++;
+        REQUIRE(size % sizeof *listed == 0 && i < count, "wrong extensions with versions");
+    }
 
     CHECK(clGetContextInfo(context, CL_CONTEXT_PROPERTIES, sizeof text, text, &size));
     REQUIRE(size == sizeof gl_properties && !memcmp(text, gl_properties, size), "wrong properties");
@@ -388,9 +382,6 @@ static void check_queries(void) {
     REQUIRE(size >= sizeof device && devices[0] == device, "the device is not offered");
     EXPECT(CL_INVALID_VALUE, ask(gl_properties, 0, sizeof devices, devices, NULL));
 }
-
-#define REFUSED(expected, function, ...) \
-    EXPECT(expected, (function(__VA_ARGS__, &create_error), create_error))
 
 static void check_errors(void) {
     struct object o = new_object(objects[0]);

@@ -24,12 +24,12 @@ int main(int argc, char **argv) {
     if (mode_is("wrapped-twice"))
         release_mem(wrap_surface(&surface));
     if (mode_is("not-acquired"))
-        whiten(image, &surface);
+        whiten(image, surface.width, surface.height);
     CHECK(acquire_surfaces(queue, 1, &image, 0, NULL, NULL));
     if (mode_is("acquired-twice"))
         EXPECT(CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR,
                acquire_surfaces(queue, 1, &image, 0, NULL, NULL));
-    whiten(image, &surface);
+    whiten(image, surface.width, surface.height);
     if (!mode_is("destroyed-acquired"))
         CHECK(release_surfaces(queue, 1, &image, 0, NULL, NULL));
     if (mode_is("released-twice"))

@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
     for (int frame = 0; frame < FRAMES; frame++) {
         if (frame == 0 || mode_is("each-frame"))
             CHECK(acquire_surfaces(queue, 1, &image, 0, NULL, NULL));
-        whiten(image, &surface);
+        whiten(image, surface.width, surface.height);
         if (frame == FRAMES - 1 || mode_is("each-frame"))
             CHECK(release_surfaces(queue, 1, &image, 0, NULL, NULL));
     }

@@ -3,6 +3,10 @@
 
 static const size_t origin[3];
 
+void count_surface(const struct shared *object, bool takes) {
+    (void)object, (void)takes;
+}
+
 cl_int copy_from_surface(cl_command_queue queue, const struct shared *object, cl_event *last) {
     cl_event copy = NULL;
     cl_int error =

@@ -4,6 +4,7 @@
 
 #include <CL/cl.h>
 #include <string.h>
+#include <windows.h>
 
 #define COM(object, method, ...) (object)->lpVtbl->method(object, ##__VA_ARGS__)
 

@@ -5,8 +5,9 @@
 
 static cl_icd_dispatch below;
 
-static void let_go(const struct shared *object) {
-    COM((Resource *)object->d3d.resource, Release);
+static void count_resource(const struct shared *object, bool takes) {
+    Resource *resource = object->d3d.resource;
+    takes ? COM(resource, AddRef) : COM(resource, Release);
 }
 
 static const struct graphics_api api = {
@@ -17,7 +18,7 @@ static const struct graphics_api api = {
     .not_acquired = NAMED(CL_, _RESOURCE_NOT_ACQUIRED_KHR),
     .copy_in = copy_from_direct3d,
     .copy_out = copy_to_direct3d,
-    .close = let_go,
+    .count = count_resource,
 };
 
 static bool move(const struct shared *object, bool writes, void *bytes) {
@@ -41,10 +42,7 @@ static cl_mem wrap(cl_context context, cl_mem_flags flags, void *resource, unsig
                                                : 0,
         .d3d = {.resource = resource, .index = index, .size = extent.size, .move = move}};
     memcpy(object.region, extent.region, sizeof extent.region);
-    cl_mem mem = share(context, &object, &extent.format, errcode_ret);
-    if (mem)
-        COM((Resource *)resource, AddRef);
-    return mem;
+    return share(context, &object, &extent.format, errcode_ret);
 }
 
 static cl_mem CL_API_CALL from_buffer(cl_context context, cl_mem_flags flags, Buffer *buffer,

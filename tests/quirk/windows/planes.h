@@ -54,7 +54,8 @@ static inline struct extent measure_plane(IDirect3DSurface9 *surface, unsigned p
     return (struct extent){0};
 }
 
-/* Copies between a plane and rows with no gaps. The surface is lockable, or a render target. */
+/* Copies between a plane and rows with no gaps. The surface is lockable, or a render target
+ * with one sample. */
 static inline bool move_plane(IDirect3DSurface9 *surface, unsigned plane, enum direction direction,
                               void *bytes) {
     D3DSURFACE_DESC desc;

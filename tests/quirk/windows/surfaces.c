@@ -16,6 +16,11 @@ bool describe_plane(struct shared *object, cl_image_format *format) {
     return extent.size > 0;
 }
 
+void count_surface(const struct shared *object, bool takes) {
+    IDirect3DSurface9 *surface = object->dx9.info.resource;
+    takes ? COM(surface, AddRef) : COM(surface, Release);
+}
+
 cl_int copy_from_surface(cl_command_queue queue, const struct shared *object, cl_event *last) {
     return copy_from_direct3d(queue, object, last);
 }

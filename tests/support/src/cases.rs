@@ -66,8 +66,10 @@ impl Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    const KEYS: [&str; 10] =
-        ["quirk", "env", "toml", "args", "options", "plain", "traced", "finds", "absent", "says"];
+    const KEYS: [&str; 11] = [
+        "quirk", "env", "toml", "args", "options", "plain", "traced", "finds", "absent", "says",
+        "dumps",
+    ];
     let (root, mut cases) = (repository().join("tests/programs"), Vec::new());
     for path in files_under(&root)
         .iter()

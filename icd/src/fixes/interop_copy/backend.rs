@@ -44,6 +44,9 @@ impl Properties {
     }
 }
 
+/// What a context keeps until the program's last release of it.
+pub type Hold = Box<dyn Send + Sync>;
+
 /// One sharing extension. A method that succeeds in answering a call has given it its result.
 pub trait Backend: Sync {
     fn extension(&self) -> &'static str;
@@ -53,11 +56,24 @@ pub trait Backend: Sync {
     fn properties(&self) -> &'static [isize];
     /// The `cl_command_type` of an acquire and of a release.
     fn command_types(&self) -> [u32; 2];
-    /// The error for a memory object that it did not make.
+    /// The error of one of its functions for a memory object that it did not make.
     fn foreign_object_error(&self) -> i32;
+    /// The errors for a second acquire and for a release with none, if those are errors.
+    fn state_errors(&self) -> Option<[i32; 2]> {
+        None
+    }
+    /// If this is one of its names for `clGetMemObjectInfo` or `clGetImageInfo`, the error for a
+    /// memory object that it did not make.
+    fn object_query_error(&self, _function: usize, _name: u32) -> Option<i32> {
+        None
+    }
+    /// The answer, if this is one of its names for `clGetContextInfo`.
+    fn context_answer(&self, _name: u32) -> Option<u32> {
+        None
+    }
 
     /// Checks a new context's properties. A refusal with a reason leaves the context to the driver.
-    fn accept(&self, properties: &Properties) -> Result<(), Refusal>;
+    fn accept(&self, properties: &Properties) -> Result<Hold, Refusal>;
     /// Answers the extension's query for devices. A refusal with a reason leaves it to the driver.
     fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal>;
     /// The graphics object that a call wraps, in a context with these properties.
@@ -86,7 +102,7 @@ pub trait Surface: Send + Sync {
     fn shape(&self) -> Shape;
     /// Whether this thread is the one that draws with it.
     fn belongs_to_this_thread(&self) -> bool;
-    /// Answers one of the extension's queries of a memory object.
+    /// Answers one of the extension's queries of a memory object, with its own function or OpenCL's.
     fn describe(&self, call: &mut Call<'_>) -> Result<(), i32>;
 
     /// # Safety

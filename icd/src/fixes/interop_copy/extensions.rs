@@ -68,6 +68,8 @@ mod tests {
     #[test]
     fn lists_the_extension_once_and_drops_those_that_build_on_the_drivers() {
         let listed = super::rewrite_names(b"cl_khr_gl_sharing cl_khr_fp64  cl_khr_gl_event \0");
-        assert_eq!(listed, b"cl_khr_fp64 cl_khr_gl_sharing\0");
+        let added: Vec<_> = super::BACKENDS.iter().map(|backend| backend.extension()).collect();
+        assert_eq!(listed, format!("cl_khr_fp64 {}\0", added.join(" ")).as_bytes());
+        assert_eq!(added[0], "cl_khr_gl_sharing");
     }
 }

@@ -26,16 +26,25 @@ impl InteropCopy {
         if objects.len() as u64 != count || (count == 0 && list != 0) {
             return Err(CL_INVALID_VALUE.into());
         }
+        if (call.get("num_events_in_wait_list") == 0) != (call.get("event_wait_list") == 0) {
+            return Err(CL_INVALID_EVENT_WAIT_LIST.into());
+        }
         let context = chain.context().map(|context| context.handle());
         if objects.iter().any(|shared| Some(shared.context) != context) {
             return Err(CL_INVALID_CONTEXT.into());
         }
+        let acquires = call.function.role == Role::Acquire;
+        if let Some([already_acquired, not_acquired]) = backend.state_errors()
+            && objects.iter().any(|shared| shared.is_acquired.load(Ordering::Relaxed) == acquires)
+        {
+            return Err(if acquires { already_acquired } else { not_acquired }.into());
+        }
         let [acquire, release] = backend.command_types();
-        if call.function.role == Role::Acquire {
+        if acquires {
             self.acquire(&mut chain, &objects)?;
             chain.finish(call, acquire)?;
         } else {
-            let has_copies = self.release(&mut chain, objects)? != 0;
+            let has_copies = self.release(&mut chain, &objects)? != 0;
             chain.finish(call, release)?;
             if has_copies && (support::is_gated(call) || support::in_callback()) {
                 support::did(
@@ -49,6 +58,7 @@ impl InteropCopy {
                 self.deliveries.make(call);
             }
         }
+        objects.iter().for_each(|shared| shared.is_acquired.store(acquires, Ordering::Relaxed));
         call.answer(Ok(0));
         Ok(())
     }
@@ -77,7 +87,7 @@ impl InteropCopy {
     }
 
     /// Gives the number of copies that it has begun.
-    fn release(&self, chain: &mut Chain, objects: Vec<Arc<Shared>>) -> Result<usize, i32> {
+    fn release(&self, chain: &mut Chain, objects: &[Arc<Shared>]) -> Result<usize, i32> {
         let mut copies = 0;
         for shared in objects {
             if shared.flags == CL_MEM_READ_ONLY && !shared.is_written.load(Ordering::Relaxed) {
@@ -87,10 +97,10 @@ impl InteropCopy {
             chain.keep(content.clone());
             let functions = [id::clEnqueueReadBuffer, id::clEnqueueReadImage];
             // SAFETY: the memory is of the shape's size, and the chain keeps it.
-            let read = unsafe { transfer(chain, &shared, functions, content.address()) }?;
+            let read = unsafe { transfer(chain, shared, functions, content.address()) }?;
             shared.is_written.store(false, Ordering::Relaxed);
             self.deliveries.add(Delivery {
-                shared,
+                shared: shared.clone(),
                 content,
                 read,
                 thread: std::thread::current().id(),

@@ -1,13 +1,19 @@
 //! Implements sharing with a graphics API itself, with plain OpenCL objects and copies.
 //!
-//! Try it when the driver has no sharing, when an acquire never completes, or when the picture
-//! stays black because the graphics context is on another adapter. Every platform and device then
-//! advertises `cl_khr_gl_sharing`, and the driver sees none of its calls.
+//! Try it when the driver has no sharing, when it refuses or crashes on a surface, when an acquire
+//! never completes, or when the picture stays black because the graphics API is on another adapter.
+//! Every platform and device then advertises these extensions, and the driver sees none of their calls:
 //!
-//! It shares OpenGL buffers, renderbuffers, and 1D, 2D, 3D, array, rectangle and cube map textures,
-//! through the EGL or GLX library that the program has loaded. Bindings, pixel storage and the
-//! error flag stay as they were. On a thread where the program's context is not current, it uses a
-//! context of its own in the same share group.
+//! | Extension | Shares |
+//! |---|---|
+//! | `cl_khr_gl_sharing` | buffers, renderbuffers, and 1D, 2D, 3D, array, rectangle and cube map textures, on EGL, GLX and WGL |
+//! | `cl_khr_dx9_media_sharing`, on Windows | surfaces of D3D9 and D3D9Ex devices in the extension's formats, and each plane of NV12 and YV12 |
+//! | `cl_khr_d3d10_sharing` and `cl_khr_d3d11_sharing`, on Windows | buffers, and any subresource of a 2D or 3D texture in the extensions' formats |
+//!
+//! OpenGL's bindings, pixel storage and error flag stay as they were. On a thread where the program's
+//! context is not current, it uses a context of its own in the same share group. Direct3D is called on
+//! the thread that wraps, acquires or releases, so the program's own locking covers it. The reference
+//! to a Direct3D resource or device ends in the program's last release of its memory object or context.
 //!
 //! | Flags | At acquire | At release |
 //! |---|---|---|
@@ -16,24 +22,31 @@
 //! | `CL_MEM_READ_WRITE` | copied in | copied back |
 //!
 //! The copy back needs the graphics thread, so the release call blocks until it is made. Behind an
-//! unset user event, or in a callback, it does not block: the copy is made when the releasing
-//! thread, or the one that has the context, next waits for a command or polls one that is complete.
+//! unset user event, or in a callback, it does not block: the copy is made when the releasing thread
+//! or the graphics thread next waits for a command, or polls one that is complete. The graphics thread
+//! is the one that has the OpenGL context, or that wrapped the Direct3D resource.
 //!
 //! Limits:
 //!
-//! - A write-only object takes its content from OpenGL once, when it is created. What a kernel
-//!   leaves unwritten loses anything that OpenGL has drawn there since.
+//! - A write-only object takes the graphics object's content once, when it is created. What a kernel
+//!   leaves unwritten loses anything that was drawn there since.
+//! - The device must have images of the object's format. NV12's second plane needs `CL_RG`.
 //! - It needs OpenGL 3.2, and for renderbuffers 4.3 or `GL_ARB_copy_image`. Depth, compressed and
 //!   multisample formats, buffer textures and `cl_khr_gl_event` are refused.
-//! - OpenGL ES, EGL images, Direct3D and VA-API are left to the driver.
+//! - A DX9 surface that cannot be locked must have a format that a render target can have.
+//! - Direct3D calls do not wait for a copy back that was left for later, and a command on an object
+//!   that is not acquired is not refused.
+//! - OpenGL ES, EGL images, VA-API and `cl_intel_dx9_media_sharing` are left to the driver.
 
 mod backend;
+#[cfg(windows)]
+mod direct3d;
 mod extensions;
 mod gl;
 mod handover;
 mod objects;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use cltap_api::cl::*;
 use cltap_api::{Blocks, Function, Kind, Role, Scalar, Type, id, properties};
@@ -42,14 +55,22 @@ use cltap_trace::Memory;
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
-use self::backend::{Backend, Properties, Refusal};
-use super::support::{self, queries};
+use self::backend::{Backend, Hold, Properties, Refusal};
+use super::support::{self, lock, queries};
 use crate::bypass::Alarm;
 use crate::driver::Alive;
 use crate::hook::{Call, Hook};
 
 const NAME: &str = "interop-copy";
-const BACKENDS: &[&dyn Backend] = &[&gl::OpenGl];
+const BACKENDS: &[&dyn Backend] = &[
+    &gl::OpenGl,
+    #[cfg(windows)]
+    &direct3d::Dx9,
+    #[cfg(windows)]
+    &direct3d::D3D10,
+    #[cfg(windows)]
+    &direct3d::D3D11,
+];
 
 /// A context that the program made for sharing. An entry stays until its address is reused.
 struct Context {
@@ -57,6 +78,8 @@ struct Context {
     /// The APIs whose properties the driver did not get, and those that were left to it.
     taken: Vec<&'static str>,
     declined: Vec<&'static str>,
+    holds: Mutex<Vec<Hold>>,
+    references: objects::References,
 }
 
 #[derive(Default)]
@@ -78,11 +101,13 @@ pub fn provides(function: &Function) -> bool {
     backend_of(function).is_some() && *IS_ON
 }
 
-/// Whether a function concerns the workaround only while there are shared objects.
+/// Whether a function concerns the workaround only once there is a context for sharing.
 fn follows_objects(function: &Function) -> bool {
     function.blocks != Blocks::Never
         || objects::written_by(function).is_some()
-        || [id::clGetMemObjectInfo, id::clGetEventInfo].contains(&function.id)
+        || [id::clGetMemObjectInfo, id::clGetImageInfo, id::clGetEventInfo].contains(&function.id)
+        || [id::clRetainMemObject, id::clReleaseMemObject].contains(&function.id)
+        || [id::clRetainContext, id::clReleaseContext].contains(&function.id)
 }
 
 impl Hook for InteropCopy {
@@ -106,7 +131,9 @@ impl Hook for InteropCopy {
             id::clGetPlatformInfo | id::clGetDeviceInfo => extensions::advertise(call),
             id::clCreateContext | id::clCreateContextFromType => self.create_context(call),
             id::clGetContextInfo => self.describe_context(call),
-            id::clGetMemObjectInfo => objects::describe(call),
+            id::clRetainContext | id::clReleaseContext => self.count_context(call),
+            id::clGetMemObjectInfo | id::clGetImageInfo => objects::describe(call),
+            id::clRetainMemObject | id::clReleaseMemObject => objects::count(call),
             _ => {
                 call.forward();
                 objects::note_write(call);
@@ -154,6 +181,7 @@ impl InteropCopy {
         if reason.is_some() && role == Role::Other {
             call.forward();
         } else {
+            support::did(call, NAME, "refused it in the driver's place");
             call.answer(Err(error));
         }
     }
@@ -161,12 +189,14 @@ impl InteropCopy {
     fn create_context(&self, call: &mut Call<'_>) {
         let properties = read_properties(call);
         let (mut taken, mut declined, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        let mut holds = Vec::new();
         for backend in BACKENDS {
             if !backend.properties().iter().any(|&key| properties.get(key) != 0) {
                 continue;
             }
             match backend.accept(&properties) {
-                Ok(()) => {
+                Ok(hold) => {
+                    holds.push(hold);
                     taken.push(backend.extension());
                     hidden.extend(backend.properties().iter().map(|&key| key as usize));
                 }
@@ -191,13 +221,27 @@ impl InteropCopy {
         if taken.is_empty() && declined.is_empty() {
             self.contexts.remove(&call.returned);
         } else {
-            self.contexts.insert(call.returned, Arc::new(Context { properties, taken, declined }));
+            let (holds, references) = (Mutex::new(holds), Default::default());
+            let context = Context { properties, taken, declined, holds, references };
+            self.contexts.insert(call.returned, Arc::new(context));
+            Alarm::CopiedSurface.set(true);
         }
     }
 
+    fn count_context(&self, call: &mut Call<'_>) {
+        let ended = self.context(call.args[0]).filter(|context| context.references.count(call));
+        let holds = ended.map(|context| std::mem::take(&mut *lock(&context.holds)));
+        call.forward();
+        drop(holds);
+    }
+
     fn describe_context(&self, call: &mut Call<'_>) {
-        let asked = call.args[1] == u64::from(CL_CONTEXT_PROPERTIES);
-        match asked.then(|| self.context(call.args[0])).flatten() {
+        let name = call.args[1] as u32;
+        let answer = BACKENDS.iter().find_map(|backend| backend.context_answer(name));
+        if let Some(answer) = answer.filter(|_| call.args[0] != 0) {
+            return queries::answer_query(call, &answer.to_ne_bytes());
+        }
+        match (name == CL_CONTEXT_PROPERTIES).then(|| self.context(call.args[0])).flatten() {
             Some(context) => answer_with_words(call, &context.properties.without(&[])),
             None => call.forward(),
         }

@@ -1,14 +1,13 @@
 //! The plain buffers and images that stand for graphics objects.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use cltap_api::cl::*;
-use cltap_api::{Function, Kind, Scalar, Type, Use, id};
+use cltap_api::{Function, Kind, Role, Scalar, Type, Use, id};
 
-use super::NAME;
 use super::backend::{Backend, Properties, Refusal, Shape, Surface};
-use crate::bypass::Alarm;
+use super::{BACKENDS, NAME};
 use crate::driver::Alive;
 use crate::fixes::support::{self, Scratch, Tags, queries};
 use crate::hook::Call;
@@ -21,6 +20,27 @@ pub struct Shared {
     extension: &'static str,
     /// The flags bind only kernels; this says that another command has written to it.
     pub is_written: AtomicBool,
+    pub is_acquired: AtomicBool,
+    references: References,
+}
+
+/// The program's references to an object. The driver's count will not do: it includes commands',
+/// and may reach zero on a thread that must not touch the graphics API.
+#[derive(Default)]
+pub struct References {
+    beyond_the_first: AtomicU32,
+}
+
+impl References {
+    /// Counts a retain or a release that is about to be made. Gives whether it is the last release.
+    pub fn count(&self, call: &Call<'_>) -> bool {
+        if call.function.role == Role::Retain {
+            self.beyond_the_first.fetch_add(1, Ordering::Relaxed);
+            return false;
+        }
+        let one_less = |count: u32| count.checked_sub(1);
+        self.beyond_the_first.fetch_update(Ordering::AcqRel, Ordering::Acquire, one_less).is_err()
+    }
 }
 
 static OBJECTS: Tags<Arc<Shared>> = Tags::new();
@@ -57,25 +77,47 @@ pub fn wrap(
         unsafe { surface.read(address as *mut u8) }?;
     }
     let mem = create(call, shape, flags, address).map_err(|error| match error {
-        CL_IMAGE_FORMAT_NOT_SUPPORTED => Refusal::because(
+        // The second is for a device with no images at all, and PoCL 3.1 gives it for both.
+        CL_IMAGE_FORMAT_NOT_SUPPORTED | CL_INVALID_OPERATION => Refusal::because(
             CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
             "the device has no images of the object's format",
         ),
         error => error.into(),
     })?;
-    let (extension, is_written) = (backend.extension(), AtomicBool::new(false));
-    let shared = Shared { surface, mem, context, flags, extension, is_written };
+    let (extension, (is_written, is_acquired, references)) =
+        (backend.extension(), Default::default());
+    let shared =
+        Shared { surface, mem, context, flags, extension, is_written, is_acquired, references };
     // SAFETY: the driver has just made it.
     OBJECTS.put(unsafe { Alive::new(mem) }, Arc::new(shared));
-    Alarm::CopiedSurface.set(true);
     support::did(call, NAME, "made a plain object in its place");
     call.answer(Ok(mem));
     Ok(())
 }
 
-pub fn describe(call: &mut Call<'_>) {
+/// A retain or a release. The last release lets go of the graphics object, unless a copy back is due.
+pub fn count(call: &mut Call<'_>) {
+    if OBJECTS.get(call.args[0]).is_some_and(|shared| shared.references.count(call)) {
+        OBJECTS.remove(call.args[0]);
+    }
     call.forward();
-    if OBJECTS.get(call.args[0]).is_some() {
+}
+
+/// `clGetMemObjectInfo` or `clGetImageInfo`.
+pub fn describe(call: &mut Call<'_>) {
+    let (mem, name) = (call.args[0], call.args[1] as u32);
+    let asked = BACKENDS
+        .iter()
+        .find_map(|&backend| Some((backend, backend.object_query_error(call.function.id, name)?)));
+    if let Some((backend, error)) = asked.filter(|_| mem != 0) {
+        let shared = shared(mem, backend).map_err(|_| error);
+        if let Err(error) = shared.and_then(|shared| shared.surface.describe(call)) {
+            call.answer(Err(error));
+        }
+        return;
+    }
+    call.forward();
+    if OBJECTS.get(mem).is_some() {
         queries::amend(call, CL_MEM_FLAGS, |flags: u64| flags & !CL_MEM_COPY_HOST_PTR);
     }
 }

@@ -47,6 +47,11 @@ impl<T: Clone + Send + 'static> Tags<T> {
         tags.get(&mem)?.iter().find(|tag| tag.owner == self.key())?.value.downcast_ref().cloned()
     }
 
+    /// Ends a tag before its object does.
+    pub fn remove(&self, mem: u64) {
+        remove(mem, |tag| tag.owner == self.key());
+    }
+
     fn insert(&self, mem: u64, serial: usize, value: T) {
         let tag = Tag { owner: self.key(), serial, value: Box::new(value) };
         lock(&TAGS).entry(mem).or_default().push(tag);

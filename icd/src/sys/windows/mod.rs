@@ -1,5 +1,6 @@
 //! Windows.
 
+pub mod direct3d;
 mod drivers;
 mod exit;
 mod gather;

@@ -82,6 +82,8 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::Adapter(adapter) => {
             format!("{} runs on {} by {}", adapter.api, adapter.name, adapter.vendor)
         }
+        Note::Direct3dDevice(device) => device.to_string(),
+        Note::Direct3dSurface(surface) => surface.to_string(),
         Note::Watched { .. } | Note::Sampled { .. } | Note::Probed { .. } | Note::Stack { .. } => {
             return Vec::new();
         }

@@ -5,15 +5,16 @@ use super::prelude::*;
 pub static HAZARD: Hazard = Hazard {
     id: "address-reuse",
     summary: "A new object or surface sits where a released one was",
-    explanation:
-        "\
+    explanation: "\
 Drivers and graphics APIs reuse addresses at once, so this is a note: a table keyed by handle must
 drop its entry at the release, and a stale handle now names the new object. cltap tells the two
 lives apart by number, as in `mem#3` and `mem#4`.
 
 It is an error when wrapping a surface fails or crashes and the same surface address and plane were
 wrapped and fully released before. Some drivers keep the old address on a list and refuse it the
-second time. A program can avoid that by keeping its surfaces, and their memory objects, in a pool.",
+second time. A program can avoid that by keeping its surfaces, and their memory objects, in a pool.
+A Direct3D resource whose pool, usage or format the extension forbids is refused at any address, so
+that refusal is not reported.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::<AddressReuse>::default(),
@@ -94,6 +95,7 @@ impl Rule for AddressReuse {
             return;
         };
         let (severity, message) = match call.failed() {
+            true if cx.is_rightly_refused(call) => return,
             true => (Error, "the driver refused a new surface that sits where a released one was"),
             _ if cx.crashed_in(call) => {
                 (Error, "the driver crashed on a new surface that sits where a released one was")
@@ -106,9 +108,8 @@ impl Rule for AddressReuse {
         cx.report(severity, call, |finding, view| {
             let Life { object, wrapped, released, was_held } = life;
             let rest = if was_held { "though commands or objects still held it" } else { "with no command pending" };
+            view.wrapping(finding.says(message), call);
             finding
-                .says(message)
-                .call(call, view.show(call))
                 .call(wrapped, format!("the same {} surface, {:#x}, was wrapped as {object}", surface.api, surface.resource))
                 .call(released, format!("{object} was fully released, {rest}; the program's releases balanced"))
                 .cause(match was_held {

@@ -8,6 +8,9 @@ pub static HAZARD: Hazard = Hazard {
 share the surfaces of a D3D9Ex device, and refuse or crash on others. It is a warning when the call
 did fail or crash.
 
+The same goes for a surface that is passed as `CL_ADAPTER_D3D9EX_KHR` although Direct3D says that its
+device is a plain one. That is the program's fault.
+
 Create the device with `Direct3DCreate9Ex`, and pass `CL_CONTEXT_ADAPTER_D3D9EX_KHR` for the context
 and `CL_ADAPTER_D3D9EX_KHR` for its surfaces.",
     fixes: &["interop-copy"],
@@ -16,41 +19,56 @@ and `CL_ADAPTER_D3D9EX_KHR` for its surfaces.",
 };
 
 const CL_ADAPTER_D3D9_KHR: u64 = 0x2020;
+const CL_ADAPTER_D3D9EX_KHR: u64 = 0x2021;
 
 struct Dx9AdapterType;
 
 impl Rule for Dx9AdapterType {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enter(f) if f.role == Role::Wrap)
+        matches!(topic, Topic::Enter(f) if f.role == Role::Wrap && f.param("adapter_type").is_some())
     }
 
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
-        if let Change::Enter(call) = change
-            && call.arg("adapter_type").number() == Some(CL_ADAPTER_D3D9_KHR)
-        {
+        if let Change::Enter(call) = change {
             cx.await_outcome(call);
         }
     }
 
     fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
+        let is_ex = cx.model.program.surface_in(call.seq).and_then(|surface| surface.is_ex);
+        let is_mislabelled = match call.arg("adapter_type").number() {
+            _ if cx.is_rightly_refused(call) || cx.model.program.is_copied(call.seq) => return,
+            Some(CL_ADAPTER_D3D9_KHR) => false,
+            Some(CL_ADAPTER_D3D9EX_KHR) if is_ex == Some(false) => true,
+            _ => return,
+        };
+        let what = match is_ex {
+            _ if is_mislabelled => "a surface of a plain D3D9 device, passed as D3D9Ex",
+            Some(true) => "a surface of a D3D9Ex device, passed as plain D3D9",
+            _ => "a surface of a plain D3D9 device",
+        };
         let (severity, message) = match call.failed() {
-            true => {
-                (Warning, "the driver refused a surface of a plain D3D9 device; it may need D3D9Ex")
+            true => (Warning, format!("the driver refused {what}; it may need D3D9Ex")),
+            _ if cx.crashed_in(call) => {
+                (Warning, format!("the driver crashed on {what}; it may need D3D9Ex"))
             }
-            _ if cx.crashed_in(call) => (
-                Warning,
-                "the driver crashed on a surface of a plain D3D9 device; it may need D3D9Ex",
-            ),
-            _ => (Note, "a surface of a plain D3D9 device is wrapped; some drivers need D3D9Ex"),
+            _ => (Note, format!("the program wraps {what}; some drivers need D3D9Ex")),
         };
         cx.report(severity, call, |finding, view| {
-            finding
-                .says(message)
-                .call(call, view.show(call))
-                .cause(
-                    "the driver, if it advertises the extension, which allows CL_ADAPTER_D3D9_KHR",
-                )
-                .advise("create the device with Direct3DCreate9Ex, and pass CL_ADAPTER_D3D9EX_KHR");
+            view.wrapping(finding.says(message), call);
+            finding.cause(match is_mislabelled {
+                true => "the program; CL_ADAPTER_D3D9EX_KHR is for an IDirect3DDevice9Ex",
+                false => {
+                    "the driver, if it advertises the extension, which allows CL_ADAPTER_D3D9_KHR"
+                }
+            });
+            finding.advise(match is_ex {
+                Some(true) => "pass CL_CONTEXT_ADAPTER_D3D9EX_KHR and CL_ADAPTER_D3D9EX_KHR",
+                _ => "create the device with Direct3DCreate9Ex, and pass CL_ADAPTER_D3D9EX_KHR",
+            });
+            if is_mislabelled {
+                finding.fixes(&[]);
+            }
         });
     }
 }

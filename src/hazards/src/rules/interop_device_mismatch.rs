@@ -2,7 +2,7 @@ use cltap_api::Function;
 use cltap_api::cl::{CL_CONTEXT_PLATFORM, CL_DEVICE_NOT_FOUND, CL_DEVICE_TYPE_GPU};
 use cltap_model::show::printable;
 use cltap_trace::Note as Seen;
-use cltap_trace::note::{Adapter, Device};
+use cltap_trace::note::{Adapter, Device, Direct3dDevice};
 
 use super::prelude::*;
 
@@ -17,8 +17,9 @@ context all the same. Every call may succeed, and the window stay black.
     clGetGLContextInfoKHR(properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof device, &device, &size);
     clCreateContext(properties, 1, &device, ...);    // size was 0
 
-Adapters are told apart by vendor, and by UUID where one driver serves both APIs. The GL context
-must be current when the OpenCL context is made. A CPU device shares by copying, and fits any adapter.",
+Adapters are told apart by vendor. Two of one vendor are told apart by LUID for Direct3D, and by UUID
+for GL, where the OpenCL device has `cl_khr_device_uuid`. The GL context must be current when the
+OpenCL context is made. A CPU device shares by copying, and fits any adapter.",
     fixes: &["interop-copy", "device-filter"],
     is_symptom: false,
     rule: || Box::<InteropDeviceMismatch>::default(),
@@ -49,7 +50,40 @@ struct InteropDeviceMismatch {
     /// By platform and API: the query that gave no device, or `None` once one has given some.
     answers: FxHashMap<(u64, &'static str), Option<CallRef>>,
     /// Noted in the context creation with this number.
-    adapter: Option<(u64, Adapter)>,
+    adapter: Option<(u64, Graphics)>,
+}
+
+struct Graphics {
+    adapter: Adapter,
+    /// Where the API runs, in words.
+    text: String,
+    /// By OpenCL device, whether it has the adapter's LUID, where both have one.
+    same_luid: FxHashMap<u64, bool>,
+}
+
+impl From<&Adapter> for Graphics {
+    fn from(adapter: &Adapter) -> Graphics {
+        let text = format!("{} runs on {} ({})", adapter.api, adapter.name, adapter.vendor);
+        Graphics { adapter: adapter.clone(), text, same_luid: FxHashMap::default() }
+    }
+}
+
+impl From<&Direct3dDevice> for Graphics {
+    fn from(device: &Direct3dDevice) -> Graphics {
+        let luids = device.adapter.devices.iter().zip(&device.opencl_luids);
+        let same_luid = luids.filter_map(|(&handle, &luid)| Some((handle, luid? == device.luid?)));
+        let (adapter, text) = (device.adapter.clone(), device.to_string());
+        Graphics { adapter, text, same_luid: same_luid.collect() }
+    }
+}
+
+impl Graphics {
+    fn is_apart_from(&self, device: &Device) -> bool {
+        match self.same_luid.get(&device.handle) {
+            Some(&same) => !same && device.device_type & CL_DEVICE_TYPE_GPU != 0,
+            None => differ(&self.adapter, device),
+        }
+    }
 }
 
 fn has_word(text: &str, words: &[&str]) -> bool {
@@ -110,20 +144,20 @@ impl InteropDeviceMismatch {
         }
         let given = call.arg("devices").items().filter_map(|device| device.number());
         let handles: Vec<_> =
-            adapter.as_ref().map_or_else(|| given.collect(), |a| a.devices.clone());
+            adapter.as_ref().map_or_else(|| given.collect(), |a| a.adapter.devices.clone());
         let devices: Vec<_> =
             handles.iter().filter_map(|handle| program.devices.get(handle)).collect();
         let platform = properties.property(CL_CONTEXT_PLATFORM as u64);
         let platform = platform.or(devices.first().map(|device| device.platform)).unwrap_or(0);
         let empty_query = self.answers.get(&(platform, api)).copied().flatten();
-        let is_elsewhere = |adapter: &Adapter| {
-            !devices.is_empty() && devices.iter().all(|device| differ(adapter, device))
+        let is_elsewhere = |adapter: &Graphics| {
+            !devices.is_empty() && devices.iter().all(|device| adapter.is_apart_from(device))
         };
         if empty_query.is_none() && !adapter.as_ref().is_some_and(is_elsewhere) {
             return None;
         }
         cx.report(Warning, call, |finding, view| {
-            let theirs = adapter.map(|a| printable(&format!("{api} runs on {} ({})", a.name, a.vendor)));
+            let theirs = adapter.map(|adapter| printable(&adapter.text));
             let ours = devices.first().map(|d| format!("OpenCL on {} ({})", d.name, d.vendor));
             let both = theirs.zip(ours).map(|(theirs, ours)| format!("{theirs}, and {ours}"));
             finding.call(call, view.show(call));
@@ -155,7 +189,10 @@ impl Rule for InteropDeviceMismatch {
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Note(Seen::Adapter(adapter), Some(call)) => {
-                self.adapter = Some((call.seq, (**adapter).clone()))
+                self.adapter = Some((call.seq, (&**adapter).into()))
+            }
+            Change::Note(Seen::Direct3dDevice(device), Some(call)) => {
+                self.adapter = Some((call.seq, (&**device).into()))
             }
             Change::Exit(call) if asks_for_devices(call.function) => _ = self.answered(call),
             Change::Exit(call) if call.succeeded() => _ = self.context_made(cx, call),
@@ -193,6 +230,25 @@ mod tests {
                 Adapter { vendor: vendor.into(), name: name.into(), uuids, ..Adapter::default() };
             assert_eq!(differ(&adapter, &radeon), expected, "{name}");
             assert!(!differ(&adapter, &Device { device_type: 2, ..radeon.clone() }));
+        }
+    }
+
+    #[test]
+    fn luids_have_the_last_word() {
+        let gpu =
+            Device { device_type: CL_DEVICE_TYPE_GPU, vendor_id: 0x1002, ..Device::default() };
+        for (vendor_id, luid, opencl_luid, expected) in [
+            (0x1002, Some(1), Some(2), true),
+            (0x1002, Some(1), None, false),
+            (0x1002, None, Some(2), false),
+            (0x8086, Some(1), None, true),
+            (0x1414, Some(1), Some(1), false),
+        ] {
+            let (vendor_id, devices) = (Some(vendor_id), vec![gpu.handle]);
+            let adapter = Adapter { vendor_id, devices, ..Adapter::default() };
+            let opencl_luids = vec![opencl_luid];
+            let device = Direct3dDevice { adapter, luid, opencl_luids, ..Default::default() };
+            assert_eq!(Graphics::from(&device).is_apart_from(&gpu), expected, "{device:?}");
         }
     }
 }

@@ -24,13 +24,20 @@ impl Rule for InteropDoubleCopy {
         let Change::Enter(call) = change else { return };
         let handle = call.arg("surface_info").item(0).item(1).number();
         if handle.or(call.arg("sharedHandle").number()) == Some(0) {
-            cx.report(Note, call, |finding, view| {
-                finding
-                    .says("a DX9 surface has no shared handle, which can cost a copy at each acquire and each release")
-                    .call(call, view.show_entry(call))
-                    .cause("nobody; it is legal, and slow on some drivers")
-                    .advise("create the surface with a shared handle on a D3D9Ex device, and pass it");
-            });
+            cx.await_outcome(call);
         }
+    }
+
+    fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
+        if cx.model.program.is_copied(call.seq) {
+            return;
+        }
+        cx.report(Note, call, |finding, view| {
+            finding
+                .says("a DX9 surface has no shared handle, which can cost a copy at each acquire and each release")
+                .cause("nobody; it is legal, and slow on some drivers")
+                .advise("create the surface with a shared handle on a D3D9Ex device, and pass it");
+            view.wrapping(finding, call);
+        });
     }
 }

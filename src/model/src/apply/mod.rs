@@ -168,6 +168,9 @@ impl<O: Observer> Update<'_, O> {
             self.model.frames.select(slot, false);
         }
         self.model.program.take_in(note);
+        if let Some(call) = inside.filter(|call| call.function.role == Role::Wrap) {
+            self.model.program.take_in_wrapping(call.seq, note);
+        }
         self.wait = inside.filter(|call| call.blocks()).map(CallRef::from);
         let during = inside.map_or(0, |call| call.seq);
         match *note {

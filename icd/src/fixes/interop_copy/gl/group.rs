@@ -1,13 +1,13 @@
 //! The program's OpenGL context, and a way to its objects from any thread.
 
 use std::ffi::CString;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use cltap_api::cl::*;
 
 use super::api::{CopyImage, Gl};
 use super::session::Session;
-use super::{Properties, Refusal, egl, glx};
+use super::{Properties, Refusal, egl, glx, wgl};
 use crate::fixes::support::lock;
 use crate::sys;
 
@@ -26,6 +26,10 @@ pub trait WindowSystem: Sync {
     fn check(&self, display: usize, context: usize) -> Result<(), Refusal>;
     /// One that shares objects with `context`.
     fn create_helper(&self, display: usize, context: usize) -> Option<Helper>;
+    /// Whether it may refuse to make one later, while `context` is current on another thread.
+    fn needs_helper_early(&self) -> bool {
+        false
+    }
     fn destroy_helper(&self, display: usize, helper: Helper);
     /// Runs `work` with the helper current, if it can be made so, and then puts back what was.
     fn with_helper(&self, display: usize, helper: Helper, work: &mut dyn FnMut());
@@ -56,10 +60,12 @@ impl Group {
             [0, 0, 0, 0] => return Err(BAD_CONTEXT.into()),
             [display, 0, 0, 0] => (egl::system(), display),
             [0, display, 0, 0] => (glx::system(), display),
-            [0, 0, _, 0] | [0, 0, 0, _] => (None, 0),
+            [0, 0, display, 0] => (wgl::system(), display),
+            [0, 0, 0, _] => (None, 0),
             _ => return Err(CL_INVALID_OPERATION.into()),
         };
-        let unloaded = "the program has not loaded the EGL or GLX library that its context needs";
+        let unloaded =
+            "the program has not loaded the EGL, GLX or WGL library that its context needs";
         let system = system.ok_or(Refusal::because(CL_INVALID_OPERATION, unloaded))?;
         let context = properties.get(CL_GL_CONTEXT_KHR);
         if context == 0 {
@@ -79,6 +85,18 @@ impl Group {
         }))
     }
 
+    /// For a new OpenCL context. Gives the group back if that context must keep it.
+    pub fn prepared(self: Arc<Group>) -> Option<Arc<Group>> {
+        let is_early = self.system.needs_helper_early();
+        is_early.then(|| drop(self.helper())).map(|()| self)
+    }
+
+    fn helper(&self) -> MutexGuard<'_, Option<Helper>> {
+        let mut helper = lock(&self.helper);
+        *helper = helper.or_else(|| self.system.create_helper(self.display, self.context));
+        helper
+    }
+
     pub fn is_current(&self) -> bool {
         self.system.current_context() == self.context
     }
@@ -93,8 +111,7 @@ impl Group {
         }
         let unreachable = "the program's OpenGL context is not current, and none can share with it";
         let mut outcome = Err(Refusal::because(CL_OUT_OF_RESOURCES, unreachable));
-        let mut helper = lock(&self.helper);
-        *helper = helper.or_else(|| self.system.create_helper(self.display, self.context));
+        let helper = self.helper();
         if let Some(helper) = *helper {
             let mut run = || outcome = self.session().and_then(|mut session| work(&mut session));
             self.system.with_helper(self.display, helper, &mut run);

@@ -30,6 +30,7 @@ mod glx;
 mod group;
 mod object;
 mod session;
+mod wgl;
 
 use std::sync::Arc;
 
@@ -38,7 +39,7 @@ use cltap_api::id;
 
 use self::group::Group;
 use self::object::Object;
-use super::backend::{Backend, Properties, Refusal, Shape, Surface};
+use super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
 use super::{answer_with_words, read_properties};
 use crate::attach;
 use crate::driver::Alive;
@@ -74,14 +75,14 @@ impl Backend for OpenGl {
         CL_INVALID_GL_OBJECT
     }
 
-    fn accept(&self, properties: &Properties) -> Result<(), Refusal> {
-        Group::of(properties).map(drop)
+    fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
+        Ok(Box::new(Group::of(properties)?.prepared()))
     }
 
     /// A copy serves every device alike.
     fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal> {
         let properties = read_properties(call);
-        self.accept(&properties)?;
+        Group::of(&properties)?;
         let most = match call.get("param_name") as u32 {
             CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR => 1,
             CL_DEVICES_FOR_GL_CONTEXT_KHR => usize::MAX,

@@ -1,0 +1,120 @@
+//! `cl_khr_dx9_media_sharing`.
+
+use cltap_api::cl::cl_dx9_media_sharing::*;
+use cltap_api::cl::*;
+use cltap_api::id;
+use cltap_trace::Memory;
+
+use super::super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
+use super::{Content, Wrapped, list_all_devices, object_at};
+use crate::hook::Call;
+use crate::observe::direct3d::wrapped_by;
+use crate::sys::direct3d::{DeviceKind, Surface9, Unknown, Way};
+
+/// Each `cl_dx9_media_adapter_type_khr`, and the context properties in the same order.
+const TYPES: [u32; 3] = [CL_ADAPTER_D3D9_KHR, CL_ADAPTER_D3D9EX_KHR, 0x2022];
+const PROPERTIES: [isize; 3] =
+    [CL_CONTEXT_ADAPTER_D3D9_KHR as isize, CL_CONTEXT_ADAPTER_D3D9EX_KHR as isize, 0x2027];
+const BAD_SURFACE: i32 = CL_INVALID_DX9_MEDIA_SURFACE_KHR;
+
+pub struct Dx9;
+
+/// `None` unless the object is an adapter of this type.
+fn adapter_at(adapter_type: u32, address: usize) -> Option<Unknown> {
+    object_at(address).filter(|adapter| match adapter_type {
+        CL_ADAPTER_D3D9_KHR => adapter.is_device(DeviceKind::D3d9),
+        CL_ADAPTER_D3D9EX_KHR => adapter.is_device(DeviceKind::D3d9Ex),
+        // A DXVA device is never called: its surfaces are those of Direct3D 9.
+        _ => TYPES.contains(&adapter_type),
+    })
+}
+
+impl Backend for Dx9 {
+    fn extension(&self) -> &'static str {
+        "cl_khr_dx9_media_sharing"
+    }
+
+    fn displaced_extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn properties(&self) -> &'static [isize] {
+        &PROPERTIES
+    }
+
+    fn command_types(&self) -> [u32; 2] {
+        [CL_COMMAND_ACQUIRE_DX9_MEDIA_SURFACES_KHR, CL_COMMAND_RELEASE_DX9_MEDIA_SURFACES_KHR]
+    }
+
+    fn foreign_object_error(&self) -> i32 {
+        CL_INVALID_MEM_OBJECT
+    }
+
+    fn state_errors(&self) -> Option<[i32; 2]> {
+        Some([CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR, CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR])
+    }
+
+    fn object_query_error(&self, function: usize, name: u32) -> Option<i32> {
+        let names: &[u32] = match function {
+            id::clGetImageInfo => &[CL_IMAGE_DX9_MEDIA_PLANE_KHR],
+            _ => &[CL_MEM_DX9_MEDIA_ADAPTER_TYPE_KHR, CL_MEM_DX9_MEDIA_SURFACE_INFO_KHR],
+        };
+        names.contains(&name).then_some(BAD_SURFACE)
+    }
+
+    fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
+        let named = TYPES.into_iter().zip(PROPERTIES.map(|key| properties.get(key)));
+        let adapters: Option<Vec<_>> =
+            named.filter(|named| named.1 != 0).map(|named| adapter_at(named.0, named.1)).collect();
+        Ok(Box::new(adapters.ok_or(CL_INVALID_DX9_MEDIA_ADAPTER_KHR)?))
+    }
+
+    fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal> {
+        let [_, count, _, _, set, ..] = call.args;
+        let named = call.items(2).zip(call.items(3));
+        let valid = named.filter_map(|named| adapter_at(named.0 as u32, named.1 as usize)).count();
+        let sets = [
+            CL_PREFERRED_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR,
+            CL_ALL_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR,
+        ];
+        if count == 0 || valid as u64 != count || !sets.contains(&(set as u32)) {
+            return Err(CL_INVALID_VALUE.into());
+        }
+        list_all_devices(call)
+    }
+
+    fn open(&self, call: &Call<'_>, _: &Properties) -> Result<Box<dyn Surface>, Refusal> {
+        let [adapter_type, plane] = ["adapter_type", "plane"].map(|name| call.get(name) as u32);
+        if !TYPES.contains(&adapter_type) {
+            return Err(CL_INVALID_OPERATION.into());
+        }
+        let info = call.thread.memory.read(call.get("surface_info"), size_of::<[usize; 2]>());
+        let info = info.ok_or(BAD_SURFACE)?.to_vec();
+        let object = wrapped_by(call).and_then(object_at).ok_or(BAD_SURFACE)?;
+        let surface = Surface9::of(&object).ok_or(BAD_SURFACE)?;
+        let lacks_ex =
+            adapter_type == CL_ADAPTER_D3D9EX_KHR && surface.describe().is_ex != Some(true);
+        if lacks_ex || !surface.can_be_shared() {
+            return Err(BAD_SURFACE.into());
+        }
+        let shape = Shape::Image(surface.plane(plane)?);
+        let answers = vec![
+            (CL_MEM_DX9_MEDIA_ADAPTER_TYPE_KHR, adapter_type.to_ne_bytes().into()),
+            (CL_MEM_DX9_MEDIA_SURFACE_INFO_KHR, info),
+            (CL_IMAGE_DX9_MEDIA_PLANE_KHR, plane.to_ne_bytes().into()),
+        ];
+        Ok(Wrapped::boxed(Plane { surface, plane }, shape, answers))
+    }
+}
+
+struct Plane {
+    surface: Surface9,
+    plane: u32,
+}
+
+impl Content for Plane {
+    unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Option<()> {
+        // SAFETY: passed on.
+        unsafe { self.surface.copy(self.plane, way, bytes) }
+    }
+}
