@@ -93,11 +93,10 @@ impl Platform {
         let present = builtin().functions.iter().filter(|function| match function.version() {
             Some(since) => since <= version,
             None => {
-                // Tables have had a slot for each since loaders began to export it.
-                let since = function
-                    .export
-                    .as_deref()
-                    .and_then(|v| driver::parse_version(&format!("OpenCL {v}")));
+                // Tables have had a slot for each since loaders began to export it, and for all of
+                // Direct3D's since OpenCL 1.2.
+                let since = function.export.as_deref().unwrap_or("1.2");
+                let since = driver::parse_version(&format!("OpenCL {since}"));
                 extensions.split(' ').any(|extension| extension == function.origin)
                     || (since.is_some_and(|since| since <= version)
                         && crate::fixes::provides(function))

@@ -52,20 +52,23 @@ pub fn built(name: &str, sources: &[PathBuf], make: impl FnOnce(&Path)) -> Strin
     path.to_str().unwrap().into()
 }
 
+/// Makes `output` by way of a file called `name`: a DLL carries its file's name, which programs
+/// that link it then import.
+pub fn run_compiler(compiler: &str, name: &str, sources: &[PathBuf], flags: &str, output: &Path) {
+    let folder = tempfile::tempdir_in(output.parent().unwrap()).unwrap();
+    let named = folder.path().join(Path::new(name).file_name().unwrap());
+    let mut cc = Command::new(compiler);
+    cc.args(["-std=c11", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o"])
+        .arg(&named)
+        .args(sources);
+    let result = cc.args(flags.split_whitespace()).output();
+    let result = result.unwrap_or_else(|error| panic!("{compiler}: {error}"));
+    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+    fs::rename(named, output).unwrap();
+}
+
 pub fn compile_with(compiler: &str, name: &str, sources: &[PathBuf], flags: &str) -> String {
-    built(name, sources, |draft| {
-        // A DLL carries its file's name, which programs that link it then import.
-        let folder = tempfile::tempdir_in(draft.parent().unwrap()).unwrap();
-        let output = folder.path().join(Path::new(name).file_name().unwrap());
-        let mut cc = Command::new(compiler);
-        cc.args(["-std=c11", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o"])
-            .arg(&output)
-            .args(sources);
-        let result = cc.args(flags.split_whitespace()).output();
-        let result = result.unwrap_or_else(|error| panic!("{compiler}: {error}"));
-        assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
-        fs::rename(output, draft).unwrap();
-    })
+    built(name, sources, |output| run_compiler(compiler, name, sources, flags, output))
 }
 
 pub fn source_of(program: &str) -> PathBuf {

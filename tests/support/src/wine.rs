@@ -9,10 +9,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::build::{compile_with, libraries_of, quirk_sources, repository, source_of, target};
+use crate::build::{
+    built, compile_with, libraries_of, quirk_sources, repository, run_compiler, source_of, target,
+};
 use crate::{Job, Sandbox};
 
 const MINGW: &str = "x86_64-w64-mingw32-gcc";
+/// MinGW has no OpenCL headers, so the host's come last.
+const FLAGS: &str = "-static -idirafter /usr/include";
 /// Without the first, Wine silently takes its own `opencl.dll`. Without its debugger, a program that
 /// crashes ends at once.
 const OVERRIDES: &str = "opencl=n,b;mscoree,mshtml,winedbg.exe,winemenubuilder.exe=";
@@ -69,12 +73,24 @@ pub fn windows_path(path: impl AsRef<Path>) -> String {
 
 /// Builds `NAME` for Windows. The flags follow the sources.
 pub fn compile_for_windows(name: &str, sources: &[PathBuf], flags: &str) -> String {
-    let flags = format!("-static -idirafter /usr/include {flags} -lpthread");
+    let flags = format!("{FLAGS} {flags} -lpthread");
     compile_with(MINGW, &format!("mingw/{name}"), sources, &flags)
 }
 
 fn stand_in(name: &str, source: &str) -> String {
     compile_for_windows(name, &[repository().join("tests/loader").join(source)], "-shared")
+}
+
+/// Each of its files includes all of Direct3D, so a precompiled header saves most of the time.
+fn windows_quirk_driver() -> String {
+    let sources = quirk_sources("windows");
+    built("mingw/quirk.dll", &sources, |output| {
+        let folder = tempfile::tempdir().unwrap();
+        let (header, compiled) = ([repository().join("tests/quirk/quirk.h")], folder.path());
+        run_compiler(MINGW, "quirk.h.gch", &header, FLAGS, &compiled.join("quirk.h.gch"));
+        let flags = format!("{FLAGS} -shared -include {}/quirk.h -lpthread", compiled.display());
+        run_compiler(MINGW, "quirk.dll", &sources, &flags, output);
+    })
 }
 
 /// The stand-in for the Khronos loader.
@@ -102,11 +118,8 @@ struct Servers {
 }
 
 static SERVERS: LazyLock<Servers> = LazyLock::new(|| {
-    let libraries = [
-        windows_loader(),
-        stand_in("bcryptprimitives.dll", "random.c"),
-        compile_for_windows("quirk.dll", &quirk_sources("windows"), "-shared"),
-    ];
+    let libraries =
+        [windows_loader(), stand_in("bcryptprimitives.dll", "random.c"), windows_quirk_driver()];
     let folder = folder();
     fs::create_dir_all(&folder).unwrap();
     // The keeper writes its messages here, and so holds the lock until the servers are gone.
