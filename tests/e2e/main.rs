@@ -3,6 +3,7 @@
 mod attach;
 mod copies;
 mod depths;
+mod direct3d;
 mod doctor;
 mod files;
 mod findings;

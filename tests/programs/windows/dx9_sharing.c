@@ -22,8 +22,8 @@ static void draw(IDirect3DSurface9 *surface, cl_uint plane, int n) {
 static bool device_has(cl_image_format wanted) {
     cl_image_format formats[512];
     cl_uint count;
-    CHECK(clGetSupportedImageFormats(context, CL_MEM_READ_WRITE, CL_MEM_OBJECT_IMAGE2D, 512, formats,
-                                     &count));
+    CHECK(clGetSupportedImageFormats(context, CL_MEM_READ_WRITE, CL_MEM_OBJECT_IMAGE2D, 512,
+                                     formats, &count));
     for (cl_uint i = 0; i < count; i++)
         if (memcmp(&formats[i], &wanted, sizeof wanted) == 0)
             return true;
@@ -40,14 +40,16 @@ static void check_formats(void) {
     for (size_t i = 0; i < ARRAYSIZE(plane_formats); i++) {
         struct plane_format known = plane_formats[i];
         printf("format %#x, plane %u\n", known.format, known.plane);
-        IDirect3DSurface9 *surface = known.format == NV12 || known.format == YV12
-                                         ? new_plain_surface(W + 2, H, known.format, D3DPOOL_DEFAULT)
-                                         : new_texture_surface(W, H, known.format, D3DUSAGE_DYNAMIC, 0);
+        IDirect3DSurface9 *surface =
+            known.format == NV12 || known.format == YV12
+                ? new_plain_surface(W + 2, H, known.format, D3DPOOL_DEFAULT)
+                : new_texture_surface(W, H, known.format, D3DUSAGE_DYNAMIC, 0);
         if (device_has(known.image)) {
             for (cl_uint plane = 0; measure_plane(surface, plane).size; plane++)
                 draw(surface, plane, plane);
             cl_mem image = wrap_plane(surface, known.plane, CL_MEM_READ_WRITE);
-            REQUIRE_ANSWER(clGetImageInfo, image, CL_IMAGE_DX9_MEDIA_PLANE_KHR, cl_uint, known.plane);
+            REQUIRE_ANSWER(clGetImageInfo, image, CL_IMAGE_DX9_MEDIA_PLANE_KHR, cl_uint,
+                           known.plane);
             exchange(image, measure_plane(surface, known.plane), picture(known.plane), picture(7));
             for (cl_uint plane = 0; measure_plane(surface, plane).size; plane++)
                 require_plane(surface, plane, picture(plane == known.plane ? 7 : plane));
@@ -129,18 +131,21 @@ static void check_errors_and_queries(void) {
     REFUSES(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, unlisted, adapter_type, 0);
     REFUSES(CL_INVALID_VALUE, surface, adapter_type, 1);
     REFUSES(CL_INVALID_OPERATION, surface, 0, 0);
-    REFUSED(CL_INVALID_DX9_MEDIA_SURFACE_KHR, create_from_surface, context, 0, adapter_type, NULL, 0);
+    REFUSED(CL_INVALID_DX9_MEDIA_SURFACE_KHR, create_from_surface, context, 0, adapter_type, NULL,
+            0);
     COM(in_memory, Release);
     COM(unlisted, Release);
 
     cl_mem image = wrap_plane(surface, 0, CL_MEM_READ_WRITE), plain = new_buffer(0);
     cl_dx9_surface_info_khr info;
     const cl_mem_info name = CL_MEM_DX9_MEDIA_SURFACE_INFO_KHR;
-    EXPECT(CL_INVALID_DX9_MEDIA_SURFACE_KHR, clGetMemObjectInfo(plain, name, sizeof info, &info, NULL));
+    EXPECT(CL_INVALID_DX9_MEDIA_SURFACE_KHR,
+           clGetMemObjectInfo(plain, name, sizeof info, &info, NULL));
     EXPECT(CL_INVALID_VALUE, clGetMemObjectInfo(image, name, 1, &info, NULL));
     CHECK(clGetMemObjectInfo(image, name, sizeof info, &info, NULL));
     REQUIRE(info.resource == surface && !info.shared_handle, "wrong surface info");
-    REQUIRE_ANSWER(clGetMemObjectInfo, image, CL_MEM_DX9_MEDIA_ADAPTER_TYPE_KHR, cl_uint, adapter_type);
+    REQUIRE_ANSWER(clGetMemObjectInfo, image, CL_MEM_DX9_MEDIA_ADAPTER_TYPE_KHR, cl_uint,
+                   adapter_type);
     CHECK(clReleaseMemObject(plain));
 
     write_behind_a_gate(image, measure_plane(surface, 0), picture(3));

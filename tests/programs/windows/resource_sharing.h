@@ -20,8 +20,8 @@ static cl_mem wrap(void *resource, UINT index, cl_mem_flags flags) {
     return mem;
 }
 
-/* Each of the resource's `count` subresources holds the picture of its index, and is shared in turn.
- * Only the shared one may change. Releases the resource. */
+/* Each of the resource's `count` subresources holds the picture of its index, and is shared in
+ * turn. Only the shared one may change. Releases the resource. */
 static void check_resource(void *resource, UINT count) {
     static int turn;
     printf("resource %d\n", turn);
@@ -68,8 +68,10 @@ static void check_resources(void) {
     check_usage(USAGE_DYNAMIC, CPU_WRITE);
     check_usage(USAGE_STAGING, CPU_READ);
     check_usage(USAGE_IMMUTABLE, 0);
-    for (size_t i = 0; i < ARRAYSIZE(resource_formats); i++)
-        check_resource(draw_all(new_texture(d3d, texture_desc(W, H, resource_formats[i].format)), 1), 1);
+    for (size_t i = 0; i < ARRAYSIZE(resource_formats); i++) {
+        Texture2D *texture = new_texture(d3d, texture_desc(W, H, resource_formats[i].format));
+        check_resource(draw_all(texture, 1), 1);
+    }
 
     Texture2DDesc layers = texture_desc(W, H, RGBA8);
     layers.MipLevels = 3, layers.ArraySize = 2;

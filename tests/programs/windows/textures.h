@@ -21,7 +21,8 @@ static NAMED(clEnqueueAcquire, ObjectsKHR_fn) acquire, release;
 static inline Device *new_d3d(void) {
     Device *made;
 #if D3D == 10
-    D3D_CHECK(D3D10CreateDevice(NULL, D3D10_DRIVER_TYPE_HARDWARE, NULL, 0, D3D10_SDK_VERSION, &made));
+    D3D_CHECK(D3D10CreateDevice(NULL, D3D10_DRIVER_TYPE_HARDWARE, NULL, 0, D3D10_SDK_VERSION,
+                                &made));
 #else
     D3D_CHECK(D3D11CreateDevice(NULL, D3D_DRIVER_TYPE_HARDWARE, NULL, 0, NULL, 0, D3D11_SDK_VERSION,
                                 &made, NULL, NULL));

@@ -63,7 +63,8 @@ static inline bool move_plane(IDirect3DSurface9 *surface, unsigned plane, enum d
     COM(surface, GetDesc, &desc);
     if (SUCCEEDED(COM(surface, LockRect, &locked, NULL, 0))) {
         size_t pitch = plane && desc.Format == YV12 ? locked.Pitch / 2 : locked.Pitch;
-        size_t offset = plane ? locked.Pitch * desc.Height + (plane - 1) * pitch * desc.Height / 2 : 0;
+        size_t offset =
+            plane ? locked.Pitch * desc.Height + (plane - 1) * pitch * desc.Height / 2 : 0;
         move_rows(measure_plane(surface, plane), (char *)locked.pBits + offset, pitch, 0, direction,
                   bytes);
         return SUCCEEDED(COM(surface, UnlockRect));
@@ -71,12 +72,13 @@ static inline bool move_plane(IDirect3DSurface9 *surface, unsigned plane, enum d
     IDirect3DDevice9 *device;
     IDirect3DSurface9 *copy = NULL;
     COM(surface, GetDevice, &device);
-    bool done = desc.Pool == D3DPOOL_DEFAULT &&
-                SUCCEEDED(COM(device, CreateOffscreenPlainSurface, desc.Width, desc.Height,
-                              desc.Format, D3DPOOL_SYSTEMMEM, &copy, NULL)) &&
-                (direction == WRITE || SUCCEEDED(COM(device, GetRenderTargetData, surface, copy))) &&
-                move_plane(copy, plane, direction, bytes) &&
-                (direction == READ || SUCCEEDED(COM(device, UpdateSurface, copy, NULL, surface, NULL)));
+    bool done =
+        desc.Pool == D3DPOOL_DEFAULT &&
+        SUCCEEDED(COM(device, CreateOffscreenPlainSurface, desc.Width, desc.Height, desc.Format,
+                      D3DPOOL_SYSTEMMEM, &copy, NULL)) &&
+        (direction == WRITE || SUCCEEDED(COM(device, GetRenderTargetData, surface, copy))) &&
+        move_plane(copy, plane, direction, bytes) &&
+        (direction == READ || SUCCEEDED(COM(device, UpdateSurface, copy, NULL, surface, NULL)));
     if (copy)
         COM(copy, Release);
     COM(device, Release);

@@ -7,7 +7,7 @@
 cl_icd_dispatch wine;
 static cl_icd_dispatch table;
 
-/* A hash table by the host's address. Nothing leaves it, so a handle is reused when the host's is. */
+/* A hash table by the host's address. Nothing leaves it, so handles recur as the host's do. */
 static struct object {
     cl_icd_dispatch *table;
     _Atomic(void *) host;
