@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use cltap_trace::Note;
 use dashmap::{DashMap, DashSet};
@@ -37,6 +37,29 @@ pub struct Sites {
     noted_modules: DashSet<(usize, std::path::PathBuf)>,
 }
 
+/// What an entry point has learned of its own frame.
+pub struct FirstFrame {
+    /// From its local, the anchor, to its return address; 0 until that is known.
+    distance: AtomicU32,
+    /// The first of its return addresses that was found to be [`Site::Internal`].
+    internal: AtomicUsize,
+}
+
+impl FirstFrame {
+    pub const fn new() -> FirstFrame {
+        FirstFrame { distance: AtomicU32::new(0), internal: AtomicUsize::new(0) }
+    }
+
+    /// A short cut for [`Thread::caller`]: whether this is surely a call that cltap passes on.
+    #[inline(always)]
+    pub fn is_passed_on(&self, anchor: usize) -> bool {
+        let internal = self.internal.load(Ordering::Acquire);
+        let slot = anchor + self.distance.load(Ordering::Relaxed) as usize;
+        // SAFETY: the distance was known first, and unwinding found a return address there.
+        internal != 0 && unsafe { (slot as *const usize).read_volatile() } == internal
+    }
+}
+
 /// A thread's copy of the sites that it met lately.
 pub struct RecentSites([Cell<(usize, Site)>; 256]);
 
@@ -48,11 +71,11 @@ impl Default for RecentSites {
 
 impl Thread {
     /// The address in the program that the call returns to, 0 if that is unknown, or `None` for a
-    /// call that is not the program's. `anchor` is a local of the entry point, and `first_frame`
-    /// the distance from it to the entry point's return address, once learned.
+    /// call that is not the program's. `anchor` is a local of the entry point.
     #[inline(always)]
-    pub fn caller(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
-        let (mut slot, mut distance) = (anchor, first_frame.load(Ordering::Relaxed));
+    pub fn caller(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
+        let first = first_frame.distance.load(Ordering::Relaxed);
+        let (mut slot, mut distance) = (anchor, first);
         while distance != 0 {
             slot += distance as usize;
             // SAFETY: the slot is in a caller's frame, where unwinding found a return address.
@@ -62,7 +85,13 @@ impl Thread {
             match if seen == address { Some(site) } else { self.look_up(address, recent) } {
                 Some(Site::Program) => return Some(address),
                 Some(Site::Callback) => return Some(0),
-                Some(Site::Internal) => return None,
+                Some(Site::Internal) => {
+                    let internal = &first_frame.internal;
+                    if slot == anchor + first as usize && internal.load(Ordering::Relaxed) == 0 {
+                        internal.store(address, Ordering::Release);
+                    }
+                    return None;
+                }
                 Some(Site::Forwarder(size)) => distance = size,
                 None => break,
             }
@@ -79,11 +108,11 @@ impl Thread {
 
     #[cold]
     #[inline(never)]
-    fn learn(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
+    fn learn(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
         crate::log::guard(|| self.classify(anchor, first_frame)).unwrap_or(Some(0))
     }
 
-    fn classify(&self, anchor: usize, first_frame: &AtomicU32) -> Option<usize> {
+    fn classify(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
         let (modules, drivers) = (sys::modules(), crate::attach::driver_ranges());
         let module_at = |address| modules.iter().find(|module| module.range.contains(&address));
         let own = module_at(Self::classify as *const () as usize)
@@ -96,7 +125,7 @@ impl Thread {
         let frames = frames_above(anchor, MAX_FRAMES, forwards);
         let sites = &self.process.sites.known;
         if let Some(slot) = frames.first().and_then(|frame| frame.slot) {
-            first_frame.store((slot - anchor) as u32, Ordering::Relaxed);
+            first_frame.distance.store((slot - anchor) as u32, Ordering::Relaxed);
         }
         for (position, frame) in frames.iter().enumerate() {
             if frame.function == crate::observe::run_program_callback as *const () as usize {

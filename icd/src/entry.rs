@@ -3,12 +3,13 @@
 //! Each function has several copies, one for each *lane*, and each lane forwards to one real
 //! function: a loader's, a layer's or a driver's. So a stand-in needs no lookup to know where to go.
 
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cltap_api::cl::{CL_INVALID_OPERATION, CL_PLATFORM_NOT_FOUND_KHR};
 use cltap_api::{FUNCTIONS, Returns, Word, builtin, id};
 
 use crate::bypass::Bypass;
+use crate::caller::FirstFrame;
 use crate::intercept;
 
 /// The exported symbols have lane 0; [`wrap`] hands out the others.
@@ -16,14 +17,13 @@ const LANES: usize = 9;
 
 pub struct Lane {
     pub target: AtomicUsize,
-    /// See [`crate::thread::Thread::caller`].
-    pub first_frame: AtomicU32,
+    pub first_frame: FirstFrame,
     pub bypass: Bypass,
 }
 
 pub static ALL: [[Lane; LANES]; FUNCTIONS] = [const {
     [const {
-        Lane { target: AtomicUsize::new(0), first_frame: AtomicU32::new(0), bypass: Bypass::new() }
+        Lane { target: AtomicUsize::new(0), first_frame: FirstFrame::new(), bypass: Bypass::new() }
     }; LANES]
 }; FUNCTIONS];
 

@@ -14,8 +14,18 @@ use crate::thread::{self, Thread};
 ///
 /// # Safety
 /// `args` must be valid for the function `ID`, and lie in the entry point's frame.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
+    let target = lane.target.load(Ordering::Relaxed);
+    let is_passed_on = lane.first_frame.is_passed_on(args.as_ptr() as usize);
+    // SAFETY: passed on.
+    unsafe { if is_passed_on { invoke(ID, target, args) } else { record_hot::<ID>(lane, args) } }
+}
+
+/// # Safety
+/// As for [`hot`].
+#[inline(never)]
+unsafe fn record_hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
     let args = &args[..SHAPES[ID].len()];
     if lane.bypass.is_open(args) {
@@ -53,7 +63,7 @@ pub unsafe fn hot<const ID: usize>(lane: &Lane, args: &mut [u64]) -> u64 {
 #[inline(never)]
 pub unsafe fn any(id: usize, lane: &Lane, args: &mut [u64]) -> u64 {
     let (anchor, target) = (args.as_ptr() as usize, lane.target.load(Ordering::Relaxed));
-    if lane.bypass.is_open(args) {
+    if lane.bypass.is_open(args) || lane.first_frame.is_passed_on(anchor) {
         // SAFETY: passed on.
         return unsafe { invoke(id, target, args) };
     }

@@ -11,38 +11,53 @@ pub struct Encoder<'a> {
     pub recent: Option<&'a mut RecentWords>,
 }
 
+/// Moves the branch that calls it out of the common path's way.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}
+
 impl Encoder<'_> {
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
         let end = self.position + bytes.len();
-        if let Some(room) = self.buffer.get_mut(self.position..end) {
-            room.copy_from_slice(bytes);
+        match self.buffer.get_mut(self.position..end) {
+            Some(room) => room.copy_from_slice(bytes),
+            None => rarely(),
         }
         self.position = end;
+    }
+
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        match self.buffer.get_mut(self.position) {
+            Some(room) => *room = byte,
+            None => rarely(),
+        }
+        self.position += 1;
     }
 
     /// LEB128.
     #[inline(always)]
     pub fn number(&mut self, mut number: u64) {
         while number >= 0x80 {
-            self.raw(&[number as u8 | 0x80]);
+            self.byte(number as u8 | 0x80);
             number >>= 7;
         }
-        self.raw(&[number as u8]);
+        self.byte(number as u8);
     }
 
     #[inline(always)]
     pub fn word(&mut self, word: u64) {
         let slot = RecentWords::slot(word);
         let mark = match &mut self.recent {
-            Some(recent) if recent.0[slot] == word => return self.raw(&[slot as u8]),
+            Some(recent) if recent.0[slot] == word => return self.byte(slot as u8),
             Some(recent) => {
                 recent.0[slot] = word;
                 RecentWords::REMEMBER
             }
             None => RecentWords::LITERAL,
         };
-        self.raw(&[mark]);
+        self.byte(mark);
         self.raw(&word.to_le_bytes());
     }
 

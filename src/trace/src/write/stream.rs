@@ -134,6 +134,15 @@ impl Stream {
     /// [`Stream::exit`] for a function that is no poll and gives only a status.
     #[inline(always)]
     pub fn exit_with_status(&mut self, status: i32) {
+        if status != 0 {
+            return self.exit_with_error(status);
+        }
+        self.append_exit(0, |_| {});
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn exit_with_error(&mut self, status: i32) {
         self.append_exit(status, |_| {});
     }
 
