@@ -25,6 +25,7 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
     let stem = |program: Option<cltap_model::ObjectId>| {
         program.map_or("program".into(), |id| format!("program_{}", id.number()))
     };
+    let mut has_headers = false;
     while let Some(step) = reader.advance()? {
         model.apply(&reader, step, &mut ());
         match (step, reader.note(), reader.enclosing_call().map_or(0, |call| call.seq)) {
@@ -34,6 +35,7 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
                 write(format!("{program}.call_{seq}.device_{device}.log"), &[log.as_bytes()])?;
             }
             (Step::Note, Note::Captured(captured), seq) => {
+                has_headers |= matches!(**captured, Captured::Headers { .. });
                 if let Captured::Code { content } = &**captured {
                     binaries.push((seq, content.clone()));
                 }
@@ -61,7 +63,7 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
             _ => {}
         }
     }
-    if model.program.process.capture && !reader.trace().is_live() {
+    if has_headers && !reader.trace().is_live() {
         for step in Plan::open(trace)?.steps()? {
             let Action::Call(call) = step?.action else { continue };
             for (name, content) in call.headers {

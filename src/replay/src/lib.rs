@@ -20,7 +20,9 @@ mod sys;
 pub use compare::{Floats, Tolerance};
 pub use error::{Error, Result};
 pub use plan::Plan;
-pub use replayer::{Contents, Device, Difference, End, Options, Outcome, Recording, Replayer};
+pub use replayer::{
+    Contents, Device, Difference, End, Options, Outcome, Recording, Replayer, Subset,
+};
 pub use run::{Loader, serve_if_child};
 pub use strip::strip;
 pub use sys::*;

@@ -40,13 +40,20 @@ pub struct Options {
     /// Memory objects, allocations and programs, such as `mem#3`, for [`Outcome::contents`].
     pub save: Vec<String>,
     /// Only these calls are made.
-    pub subset: Option<Vec<u64>>,
+    pub subset: Option<Subset>,
     pub one_thread: bool,
     /// Go on after a call fails that succeeded in the recording.
     pub keep_going: bool,
     /// Record the replay as a capture, in a temporary folder inside this one.
     #[serde(skip)]
     pub record_in: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subset {
+    pub calls: Vec<u64>,
+    /// All steps of theirs are among this many of the plan's first.
+    pub steps: usize,
 }
 
 /// Text is safe to print.

@@ -47,11 +47,6 @@ struct Program<'a> {
 
 /// Gives the number of calls in the program. Nothing is run.
 pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
-    for step in plan.steps()? {
-        if let Step { seq, action: Action::Gap(why), .. } = step? {
-            return cannot(format!("cannot export #{seq} {why}"));
-        }
-    }
     let mut program = Program {
         plan,
         folder: Folder::create(path, plan.data()?)?,
@@ -107,7 +102,8 @@ impl Program<'_> {
                 lines.push(format!("await_callback(&called_{seq}, {queue});"));
             }
             Action::Expect(expect) => lines = self.expect(seq, &expect)?,
-            Action::Settle | Action::Await(_) | Action::Gap(_) => {}
+            Action::Gap(why) => return cannot(format!("cannot export #{seq} {why}")),
+            Action::Settle | Action::Await(_) => {}
         }
         for (lines, is_apart) in [(lines, false), (apart, true)] {
             let has_room = |part: &&mut Part| {

@@ -25,6 +25,9 @@ pub struct Entry {
     is_wait: bool,
 }
 
+/// A call in each trace, or in one alone.
+pub type Aligned<'a> = [Option<&'a Entry>; 2];
+
 pub struct Calls {
     pub entries: Vec<Entry>,
     pub is_capture: bool,
@@ -107,12 +110,12 @@ impl Calls {
     }
 
     /// Each thread's calls, in order of the threads' first.
-    fn by_thread(&self) -> Vec<Vec<Entry>> {
+    fn by_thread(&self) -> Vec<Vec<&Entry>> {
         let (mut threads, mut positions) = (Vec::new(), FxHashMap::default());
         for entry in &self.entries {
             let position = *positions.entry(entry.thread).or_insert(threads.len());
             threads.resize(threads.len().max(position + 1), Vec::new());
-            threads[position].push(*entry);
+            threads[position].push(entry);
         }
         threads
     }
@@ -171,18 +174,18 @@ fn hash_arguments(model: &Model, call: &Call) -> u64 {
 }
 
 /// Calls that correspond, and those that only one side has, in no particular order.
-pub fn align(a: &Calls, b: &Calls) -> Vec<[Option<Entry>; 2]> {
+pub fn align<'a>(a: &'a Calls, b: &'a Calls) -> Vec<Aligned<'a>> {
     let (threads, mut pairs) = ([a, b].map(Calls::by_thread), Vec::new());
     if threads[0].len() == threads[1].len() {
         threads[0].iter().zip(&threads[1]).for_each(|(a, b)| align_runs(a, b, &mut pairs));
     } else {
-        align_runs(&a.entries, &b.entries, &mut pairs);
+        align_runs(&Vec::from_iter(&a.entries), &Vec::from_iter(&b.entries), &mut pairs);
     }
     pairs
 }
 
-fn align_runs(mut a: &[Entry], mut b: &[Entry], pairs: &mut Vec<[Option<Entry>; 2]>) {
-    let same = |a: Option<&Entry>, b: Option<&Entry>| {
+fn align_runs<'a>(mut a: &[&'a Entry], mut b: &[&'a Entry], pairs: &mut Vec<Aligned<'a>>) {
+    let same = |a: Option<&&Entry>, b: Option<&&Entry>| {
         a.zip(b).is_some_and(|(a, b)| (a.name, a.arguments) == (b.name, b.arguments))
     };
     while let (Some(first), Some(other)) = (a.first(), b.first()) {
@@ -223,7 +226,7 @@ mod tests {
             let a: Vec<_> = (0..50).map(|seq| entry(seq, ["x", "y"][random.usize(..2)])).collect();
             let (mut b, mut pairs) = (a.clone(), Vec::new());
             (0..3).for_each(|extra| b.insert(random.usize(..50), entry(100 + extra, "z")));
-            align_runs(&a, &b, &mut pairs);
+            align_runs(&Vec::from_iter(&a), &Vec::from_iter(&b), &mut pairs);
             let matched =
                 pairs.iter().filter(|[a, b]| a.zip(*b).is_some_and(|(a, b)| a.seq == b.seq));
             assert_eq!((matched.count(), pairs.len()), (50, 53));

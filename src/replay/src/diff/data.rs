@@ -137,11 +137,11 @@ impl Pair<'_> {
         found.find_map(Result::transpose).transpose()
     }
 
-    /// `partners` gives the second capture's call for each of the first's.
-    pub fn narrow(&self, read: u64, partners: &FxHashMap<u64, u64>) -> Result<Narrowed> {
+    /// `partner` gives the second capture's call for each of the first's.
+    pub fn narrow(&self, read: u64, partner: impl Fn(u64) -> Option<u64>) -> Result<Narrowed> {
         let mut narrowed = Narrowed::default();
         for launch in self.captures[0].launches_behind(read) {
-            let Some(&partner) = partners.get(&launch) else { continue };
+            let Some(partner) = partner(launch) else { continue };
             let ours = &self.captures[0].calls[&launch];
             let theirs =
                 self.captures[1].calls.get(&partner).map_or(&[][..], |moved| &moved.outputs);

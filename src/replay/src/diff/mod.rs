@@ -7,9 +7,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use cltap_hazards::{describe_ending, plural};
-use rustc_hash::FxHashMap;
 
-use self::calls::{Calls, Entry};
+use self::calls::{Aligned, Calls, Entry};
 use self::data::{Capture, Moved, Pair};
 use crate::{Error, Result, Tolerance};
 
@@ -28,14 +27,20 @@ pub struct Diff {
     pub text: String,
 }
 
-fn in_file<T>(path: &Path, outcome: Result<T>) -> Result<T> {
-    outcome.map_err(|error| Error::Cannot(format!("{}: {error}", path.display())))
+/// Reads both traces at once.
+fn both_read<T: Send>(paths: [&Path; 2], read: fn(&Path) -> Result<T>) -> Result<[T; 2]> {
+    let read = |path: &Path| {
+        read(path).map_err(|error| Error::Cannot(format!("{}: {error}", path.display())))
+    };
+    std::thread::scope(|scope| {
+        let second = std::thread::Builder::new().spawn_scoped(scope, || read(paths[1]))?;
+        Ok([read(paths[0])?, second.join().unwrap_or_else(|p| std::panic::resume_unwind(p))?])
+    })
 }
 
 /// Errors name their file.
 pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
-    let [a, b] = paths.map(|path| in_file(path, Calls::read(path)));
-    let (mut a, mut b) = (a?, b?);
+    let [mut a, mut b] = both_read(paths, Calls::read)?;
     if a.is_replay || b.is_replay {
         [&mut a, &mut b].into_iter().for_each(Calls::drop_waits);
     }
@@ -46,12 +51,12 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
         last = pair[0].map_or(last, |entry| entry.seq);
         last
     });
-    let first = |title, test: &dyn Fn(&[Option<Entry>; 2]) -> bool| {
+    let first = |title, test: &dyn Fn(&Aligned<'_>) -> bool| {
         let seqs = pairs.iter().find(|pair| test(pair))?.map(|entry| entry.map(|entry| entry.seq));
         Some(Parting { title, seqs, details: String::new() })
     };
-    let both = |test: fn(Entry, Entry) -> bool| {
-        move |pair: &[Option<Entry>; 2]| pair[0].zip(pair[1]).is_some_and(|(a, b)| test(a, b))
+    let both = |test: fn(&Entry, &Entry) -> bool| {
+        move |pair: &Aligned<'_>| pair[0].zip(pair[1]).is_some_and(|(a, b)| test(a, b))
     };
     let mut partings = Vec::from_iter(
         [
@@ -66,8 +71,7 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
         pairs.iter().filter_map(|pair| Some([pair[0]?.seq, pair[1]?.seq])).collect();
     let mut remarks = Vec::new();
     if a.is_capture && b.is_capture {
-        let [first, second] = paths.map(|path| in_file(path, Capture::read(path)));
-        let pair = Pair { captures: [first?, second?], names: NAMES, tolerance };
+        let pair = Pair { captures: both_read(paths, Capture::read)?, names: NAMES, tolerance };
         compare_data(&pair, &aligned, &mut partings, &mut remarks)?;
     } else {
         remarks
@@ -102,10 +106,15 @@ fn compare_data(
     partings: &mut Vec<Parting>,
     remarks: &mut Vec<String>,
 ) -> Result<()> {
+    // They are in the order of A's calls.
+    let partner = |seq| Some(aligned[aligned.binary_search_by_key(&seq, |seqs| seqs[0]).ok()?][1]);
     let first = |pick: fn(&Moved) -> &Vec<_>| {
-        let differs =
-            |&seqs| Some(pair.difference(seqs, pick).transpose()?.map(|text| (seqs, text)));
-        aligned.iter().find_map(differs).transpose()
+        let differs = |(&seq, _)| {
+            let seqs = [seq, partner(seq)?];
+            Some(pair.difference(seqs, pick).transpose()?.map(|text| (seqs, text)))
+        };
+        let mut moving = pair.captures[0].calls.iter().filter(|call| !pick(call.1).is_empty());
+        moving.find_map(differs).transpose()
     };
     let mut add = |title, found: Option<([u64; 2], String)>| {
         partings.extend(found.map(|(seqs, details)| Parting {
@@ -117,8 +126,7 @@ fn compare_data(
     add("first difference in data sent", first(|moved| &moved.sent)?);
     let received = first(|moved| &moved.received)?;
     if let Some(([read, _], _)) = received {
-        let partners: FxHashMap<_, _> = aligned.iter().map(|seqs| (seqs[0], seqs[1])).collect();
-        let narrowed = pair.narrow(read, &partners)?;
+        let narrowed = pair.narrow(read, partner)?;
         add("first kernel whose output differs", narrowed.first);
         if let Some(launch) = narrowed.unknown.first() {
             let count = plural(narrowed.unknown.len() as u64, "kernel");

@@ -7,7 +7,7 @@ use cltap_model::ObjectId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::plan::{Action, Base, Call, Value};
-use crate::{Plan, Result};
+use crate::{Plan, Result, Subset};
 
 /// Positions in a [`Graph`], in order.
 pub type Calls = Vec<usize>;
@@ -15,6 +15,8 @@ pub type Calls = Vec<usize>;
 #[derive(Default)]
 struct Node {
     seq: u64,
+    /// The position of its last step in the plan.
+    last_step: usize,
     role: Role,
     is_query: bool,
     is_apart: bool,
@@ -50,6 +52,8 @@ impl Node {
 
 pub struct Graph {
     nodes: Vec<Node>,
+    /// The calls that set user events.
+    setters: Calls,
     pub has_threads: bool,
 }
 
@@ -101,16 +105,25 @@ impl Needs {
 impl Graph {
     pub fn new(plan: &Arc<Plan>) -> Result<Graph> {
         let (mut nodes, mut has_threads) = (Vec::<Node>::new(), false);
-        for step in plan.steps()? {
+        for (position, step) in plan.steps()?.enumerate() {
             let step = step?;
-            let Action::Call(call) = &step.action else { continue };
+            let Action::Call(call) = &step.action else {
+                if let Ok(node) = nodes.binary_search_by_key(&step.seq, |node| node.seq) {
+                    nodes[node].last_step = position;
+                }
+                continue;
+            };
             if nodes.last().is_none_or(|last| last.seq != step.seq) {
                 nodes.push(Node { seq: step.seq, ..Node::default() });
             }
-            nodes.last_mut().into_iter().for_each(|node| node.add(call));
+            if let Some(node) = nodes.last_mut() {
+                node.last_step = position;
+                node.add(call);
+            }
             has_threads |= step.lane != 0;
         }
-        Ok(Graph { nodes, has_threads })
+        let setters = (0..nodes.len()).filter(|&at| nodes[at].role == Role::SetStatus).collect();
+        Ok(Graph { nodes, setters, has_threads })
     }
 
     pub fn all(&self) -> Calls {
@@ -123,8 +136,10 @@ impl Graph {
         found.into_iter().collect()
     }
 
-    pub fn seqs(&self, calls: &[usize]) -> Vec<u64> {
-        calls.iter().map(|&call| self.nodes[call].seq).collect()
+    pub fn subset(&self, calls: &[usize]) -> Subset {
+        let nodes = || calls.iter().map(|&call| &self.nodes[call]);
+        let steps = nodes().map(|node| node.last_step + 1).max().unwrap_or(0);
+        Subset { calls: nodes().map(|node| node.seq).collect(), steps }
     }
 
     /// Whether one of the calls waits for another thread.
@@ -156,8 +171,16 @@ impl Graph {
         // Whether a program's build, and each of a kernel's arguments, is among the kept calls.
         let mut prepared = FxHashMap::<ObjectId, FxHashMap<u64, bool>>::default();
         let mut wanted = calls.iter().peekable();
-        for (position, node) in self.nodes.iter().enumerate() {
+        let end = calls.last().map_or(0, |last| last + 1);
+        for position in (0..end).chain(self.setters.iter().copied().filter(|&at| at >= end)) {
+            let node = &self.nodes[position];
             let mut keeps = wanted.next_if_eq(&&position).is_some() || node.role == Role::SetStatus;
+            // A call that goes matters only for what it would have done to an object that stays.
+            let counts =
+                matches!(node.role, Role::SetArg | Role::Build | Role::Retain | Role::Release);
+            if !(keeps || counts && node.subject.is_some_and(|id| made.contains(&id))) {
+                continue;
+            }
             keeps = keeps
                 && node.uses.iter().all(|id| made.contains(id))
                 && node.spaces.iter().all(|seq| kept_seqs.contains(seq));

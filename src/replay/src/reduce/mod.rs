@@ -195,7 +195,7 @@ impl Reducer<'_> {
     fn options_for(&mut self, calls: &[usize], records: bool) -> Options {
         self.replays += 1;
         let record_in = self.options.record_in.clone().filter(|_| records);
-        Options { subset: Some(self.graph.seqs(calls)), record_in, ..self.options.clone() }
+        Options { subset: Some(self.graph.subset(calls)), record_in, ..self.options.clone() }
     }
 
     fn replay(&mut self, device: Device, calls: &[usize], records: bool) -> Result<Outcome> {

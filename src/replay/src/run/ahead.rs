@@ -2,9 +2,11 @@
 
 use std::sync::mpsc::{Receiver, sync_channel};
 
+use rustc_hash::FxHashSet;
+
 use super::layout::{Laid, Layouts};
-use crate::Result;
 use crate::plan::{Action, Step, Steps};
+use crate::{Result, Subset};
 
 /// Each batch may cost a wake-up, which takes as long as a few hundred steps.
 const BATCH: usize = 1024;
@@ -22,10 +24,12 @@ pub struct Ahead {
 }
 
 impl Ahead {
-    pub fn start(steps: Steps) -> Result<Ahead> {
+    pub fn start(steps: Steps, subset: Option<&Subset>) -> Result<Ahead> {
+        let kept = subset.map(|subset| subset.calls.iter().copied().collect());
+        let source = Source { steps, left: subset.map_or(usize::MAX, |subset| subset.steps), kept };
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
         std::thread::Builder::new().name("cltap-plan".into()).spawn(move || {
-            let planning = || plan(steps, |batch| sender.send(Ok(batch)).is_ok());
+            let planning = || source.plan(|batch| sender.send(Ok(batch)).is_ok());
             // Were the steps to end early, the replay would pass for complete.
             let planned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(planning))
                 .unwrap_or_else(|_| crate::error::cannot("a fault in cltap stopped the planning"));
@@ -46,36 +50,49 @@ impl Ahead {
     }
 }
 
-/// Goes on while `send` gives true. The steps before an error are sent too.
-fn plan(mut steps: Steps, send: impl Fn(Batch) -> bool) -> Result<()> {
-    let mut layouts = Layouts::default();
-    loop {
-        let mut batch = Vec::with_capacity(BATCH);
-        let has_more = fill(&mut steps, &mut batch, &mut layouts);
-        let next = Layouts::like(&layouts);
-        if !send((batch, std::mem::replace(&mut layouts, next))) || !has_more? {
-            return Ok(());
-        }
-    }
+/// The planning thread's side.
+struct Source {
+    steps: Steps,
+    left: usize,
+    /// The calls to make, if not all.
+    kept: Option<FxHashSet<u64>>,
 }
 
-/// Gives whether there are more steps.
-fn fill(steps: &mut Steps, batch: &mut Vec<Step<Laid>>, layouts: &mut Layouts) -> Result<bool> {
-    while batch.len() < BATCH && layouts.bytes.len() < BATCH_BYTES {
-        let Some(Step { seq, lane, action }) = steps.try_next()? else { return Ok(false) };
-        let action = match action {
-            Action::Call(call) => {
-                let (laid, spent) = layouts.add(call);
-                steps.take_back(spent);
-                Action::Call(laid)
+impl Source {
+    /// Goes on while `send` gives true. The steps before an error are sent too.
+    fn plan(mut self, send: impl Fn(Batch) -> bool) -> Result<()> {
+        let mut layouts = Layouts::default();
+        loop {
+            let mut batch = Vec::with_capacity(BATCH);
+            let has_more = self.fill(&mut batch, &mut layouts);
+            let next = Layouts::like(&layouts);
+            if !send((batch, std::mem::replace(&mut layouts, next))) || !has_more? {
+                return Ok(());
             }
-            Action::Return => Action::Return,
-            Action::Settle => Action::Settle,
-            Action::Expect(expect) => Action::Expect(expect),
-            Action::Await(queue) => Action::Await(queue),
-            Action::Gap(why) => Action::Gap(why),
-        };
-        batch.push(Step { seq, lane, action });
+        }
     }
-    Ok(true)
+
+    /// Gives whether there are more steps.
+    fn fill(&mut self, batch: &mut Vec<Step<Laid>>, layouts: &mut Layouts) -> Result<bool> {
+        while batch.len() < BATCH && layouts.bytes.len() < BATCH_BYTES {
+            let next = if self.left == 0 { None } else { self.steps.try_next()? };
+            let Some(Step { seq, lane, action }) = next else { return Ok(false) };
+            self.left -= 1;
+            let action = match action {
+                _ if self.kept.as_ref().is_some_and(|kept| !kept.contains(&seq)) => continue,
+                Action::Call(call) => {
+                    let (laid, spent) = layouts.add(call);
+                    self.steps.take_back(spent);
+                    Action::Call(laid)
+                }
+                Action::Return => Action::Return,
+                Action::Settle => Action::Settle,
+                Action::Expect(expect) => Action::Expect(expect),
+                Action::Await(queue) => Action::Await(queue),
+                Action::Gap(why) => Action::Gap(why),
+            };
+            batch.push(Step { seq, lane, action });
+        }
+        Ok(true)
+    }
 }

@@ -33,7 +33,6 @@ pub struct Machine {
     plan: Arc<Plan>,
     pub(super) options: Options,
     pub(super) mark: Option<u8>,
-    subset: Option<FxHashSet<u64>>,
     pub(super) steps: Ahead,
     pub(super) next: Option<Step<Laid>>,
     is_done: bool,
@@ -63,7 +62,6 @@ impl Machine {
         _ = verdict.publish(folder);
         Ok(Machine {
             folder: folder.into(),
-            subset: options.subset.as_ref().map(|calls| calls.iter().copied().collect()),
             steps,
             next: None,
             is_done: false,
@@ -92,7 +90,7 @@ impl Machine {
             };
             let starts = matches!(step.action, Action::Call(_) | Action::Gap(_));
             self.is_done = starts && self.options.until.is_some_and(|last| step.seq > last);
-            if !self.is_done && self.subset.as_ref().is_none_or(|kept| kept.contains(&step.seq)) {
+            if !self.is_done {
                 step.lane = if self.options.one_thread { 0 } else { step.lane };
                 self.next = Some(step);
             }
@@ -147,7 +145,7 @@ impl Machine {
         }
         // A subset may lack the wait that covers the command.
         call.wants_event =
-            whole.settles && (self.subset.is_some() || self.plan.needs_event(call.seq));
+            whole.settles && (self.options.subset.is_some() || self.plan.needs_event(call.seq));
         for (area, content) in &whole.stores {
             self.host.store(area, content)?;
         }

@@ -146,7 +146,8 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
         verdict.devices = devices;
         return Ok(());
     };
-    let steps = plan.steps().and_then(Ahead::start).map_err(|error| error.to_string())?;
+    let steps = plan.steps().and_then(|steps| Ahead::start(steps, job.options.subset.as_ref()));
+    let steps = steps.map_err(|error| error.to_string())?;
     let device = match job.device {
         Some(device) => device,
         None => choose(devices, job.options.device.as_deref(), &plan)?,
