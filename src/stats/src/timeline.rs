@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use std::cell::RefCell;
+
 use cltap_model::{CallRef, Change, Model, ObjectId, Observer};
 use cltap_trace::{Call, Error, Note, Reader};
 
@@ -65,7 +67,6 @@ struct State {
     classifier: Classifier,
     memory: Memory,
     profiled: Profiled<(CallRef, ObjectId, u64, Work)>,
-    ran: Vec<TimedCommand>,
 }
 
 struct Relay<'a, L>(&'a mut State, &'a Reader, &'a mut L);
@@ -77,19 +78,21 @@ impl<L: Listener> Relay<'_, L> {
     }
 
     fn note(&mut self, model: &Model, note: &Note) {
-        let State { classifier, profiled, ran, .. } = &mut *self.0;
+        let State { classifier, profiled, .. } = &mut *self.0;
+        // Only one of the two is called.
+        let classifier = RefCell::new(classifier);
         profiled.take_in(
             self.1,
             model,
             |call, queue| {
-                (call.into(), queue, device_of(model, queue), classifier.work(model, call))
+                let work = classifier.borrow_mut().work(model, call);
+                (call.into(), queue, device_of(model, queue), work)
             },
             |(call, queue, device, work), times| {
-                ran.push(TimedCommand { call, queue, device, work, times })
+                let scene = Scene { reader: self.1, model, kernels: &classifier.borrow().kernels };
+                self.2.event(scene, Event::Ran(&TimedCommand { call, queue, device, work, times }))
             },
         );
-        let scene = Scene { reader: self.1, model, kernels: &classifier.kernels };
-        ran.drain(..).for_each(|command| self.2.event(scene, Event::Ran(&command)));
         if let Note::Earlier(_) = note {
             self.0.memory = Memory::inherited(model);
             self.tell(model, Event::Memory(self.0.memory.bytes));

@@ -131,9 +131,11 @@ fn size(call: &Call) -> WorkSize {
     if call.function.params.len() < 9 {
         return WorkSize { global: [1, 0, 0], local: [1, 0, 0] };
     }
-    let [global, local] =
-        [4, 5].map(|param| [0, 1, 2].map(|axis| call.at(param).item(axis).number().unwrap_or(0)));
-    WorkSize { global, local }
+    let lengths = |param| {
+        let length = |axis| call.at(param).item(axis).number().unwrap_or(0);
+        [length(0), length(1), length(2)]
+    };
+    WorkSize { global: lengths(4), local: lengths(5) }
 }
 
 fn region(function: &Function, usage: Use) -> Option<&Region> {

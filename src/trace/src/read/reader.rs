@@ -140,7 +140,7 @@ impl Reader {
     }
 
     /// Moves to the next record. `None` is the end, or of a live trace the end for now.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<Option<Step>, Error> {
         loop {
             if let Some(slot) = self.current {
