@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::{Extent, Use};
 use cltap_trace::Note;
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Enqueued, Host, new_ticket};
@@ -131,38 +132,45 @@ impl Sources {
 fn runs(extent: &Extent, mut first: u64, count: u64) -> impl Iterator<Item = (u64, usize)> {
     let end = first.saturating_add(count).min(extent.bytes());
     std::iter::from_fn(move || {
-        let (row, x) = (first < end).then(|| (first / extent.width, first % extent.width))?;
-        let length = (extent.width - x).min(end - first);
+        // Most sources are one row, and a division costs more than the rest.
+        let divide = |a: u64, b: u64| if a < b { (0, a) } else { (a / b, a % b) };
+        let (row, x) = (first < end).then(|| divide(first, extent.width))?;
+        let (length, (slice, row)) =
+            ((extent.width - x).min(end - first), divide(row, extent.rows));
         first += length;
-        let start = extent.row_start(row % extent.rows, row / extent.rows);
+        let start = extent.row_start(row, slice);
         Some((start.saturating_add(x), length as usize))
     })
 }
 
-/// The bytes in a box's sample, and where they are.
-fn sample_of(extent: &Extent) -> (usize, impl Iterator<Item = (u64, usize)>) {
+type Places = SmallVec<[(u64, usize); 4 * PIECES as usize]>;
+
+/// Adds where a box's sample is to `places`, and gives its length.
+fn sample_of(extent: &Extent, places: &mut Places) -> usize {
     let total = extent.bytes();
     // Narrow rows get shorter pieces, which keeps the number of runs down.
     let (count, piece) =
         if total <= PIECES * PIECE { (1, total) } else { (PIECES, extent.width.min(PIECE)) };
     let step = (total - piece) / (PIECES - 1);
     let start = move |index| if index == count - 1 { total - piece } else { index * step };
-    ((count * piece) as usize, (0..count).flat_map(move |index| runs(extent, start(index), piece)))
+    (0..count).for_each(|index| runs(extent, start(index), piece).for_each(|run| places.push(run)));
+    (count * piece) as usize
 }
 
 fn sampled(host: Host<'_>, extent: &Extent) -> Option<u64> {
-    let (length, pieces) = sample_of(extent);
-    let bytes = &mut [0; (PIECES * PIECE) as usize][..length];
-    host.read(extent, pieces, bytes).then(|| xxh3_64(bytes))
+    let mut places = Places::new();
+    let bytes = &mut [0; (PIECES * PIECE) as usize][..sample_of(extent, &mut places)];
+    host.read(extent, places.iter().copied(), bytes).then(|| xxh3_64(bytes))
 }
 
 /// [`sampled`] for each source, with one system call for all. `None` if any is gone.
 fn sampled_together(sources: &VecDeque<Source>) -> Option<Vec<u64>> {
-    let samples = || sources.iter().map(|source| sample_of(&source.extent));
-    let mut bytes = vec![0; samples().map(|sample| sample.0).sum()];
-    let mut rest =
-        sys::gather(samples().flat_map(|sample| sample.1), &mut bytes).then_some(&bytes[..])?;
-    samples().map(|sample| rest.split_off(..sample.0).map(xxh3_64)).collect()
+    let mut places = Places::new();
+    let lengths: SmallVec<[_; DEFAULT.watched]> =
+        sources.iter().map(|source| sample_of(&source.extent, &mut places)).collect();
+    let mut bytes = vec![0; lengths.iter().sum()];
+    let mut rest = sys::gather(places.iter().copied(), &mut bytes).then_some(&bytes[..])?;
+    lengths.iter().map(|&length| rest.split_off(..length).map(xxh3_64)).collect()
 }
 
 fn exact(host: Host<'_>, extent: &Extent) -> Option<u64> {

@@ -108,7 +108,7 @@ impl Encoder<'_> {
             // Per-item error codes matter most when the call fails.
             let codes =
                 matches!(shape.ty, Type::Array(Element::Scalar(Scalar::Enum(Group::ERROR)), _));
-            if shape.is_input() || shape.ty == Type::Errcode {
+            if shape.is_input() || matches!(shape.ty, Type::Errcode) {
                 continue;
             } else if address == 0 {
                 self.number(tag::NULL);
