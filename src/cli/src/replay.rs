@@ -158,7 +158,8 @@ pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
 
 pub fn keep(recording: Recording, output: &Path) -> Result<()> {
     let name = || output.display().to_string();
-    let packed = crate::run::pack_if_quick(&recording.path(), &Progress::default());
+    let packed =
+        crate::run::pack_if_quick(&recording.path(), Default::default(), &Progress::default());
     packed.and_then(|packed| packed.replace_original()).with_context(name)?;
     recording.keep(output).with_context(name)
 }

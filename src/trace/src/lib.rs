@@ -9,6 +9,7 @@ mod content;
 pub mod earlier;
 mod error;
 mod expansion;
+mod head_start;
 mod layout;
 pub mod note;
 mod pack;
@@ -24,6 +25,7 @@ pub use captured::{Captured, Moment};
 pub use clock::Clock;
 pub use content::Content;
 pub use error::Error;
+pub use head_start::HeadStart;
 pub use layout::{
     BY_CLTAP, Ending, FIRST_OWN_THREAD, FORMAT_VERSION, MAX_FRAMES, MAX_STACKS, STACK_MARK, Stop,
     is_trace,

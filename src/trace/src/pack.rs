@@ -10,7 +10,7 @@ use zstd::zstd_safe::CParameter;
 
 use crate::layout::{ChunkHeader, Field, HEADER_BYTES};
 use crate::read::ChunkPlace;
-use crate::{Error, Trace, expansion, private, sys};
+use crate::{Error, HeadStart, Trace, expansion, private, sys};
 
 /// The fastest ordinary level: most of what is left in records is the noise in their times.
 const LEVEL: i32 = 1;
@@ -21,10 +21,27 @@ pub(crate) fn compressor() -> std::io::Result<Compressor<'static>> {
     Ok(compressor)
 }
 
+const DOES_NOT_FIT: &str = "the chunk does not fit in the file";
+
+/// `records` is room to work in.
+pub(crate) fn compress_chunk(
+    trace: &Trace,
+    chunk: &ChunkPlace,
+    compressor: &mut Compressor<'_>,
+    records: &mut Vec<u8>,
+) -> Result<Vec<u8>, Error> {
+    records.clear();
+    trace.read_records(chunk, records)?;
+    if records.len() != chunk.header.written as usize {
+        return Err(Error::damaged(chunk.offset, DOES_NOT_FIT));
+    }
+    Ok(compressor.compress(records)?)
+}
+
 /// Replaces the trace at `path` with its compressed form, and gives its size. Whatever goes wrong,
 /// the file is whole in one form or the other.
 pub fn pack(path: &Path) -> Result<u64, Error> {
-    Packed::prepare(path, |_| {})?.replace_original()
+    Packed::prepare(path, HeadStart::default(), |_| {})?.replace_original()
 }
 
 /// A compressed trace that has yet to take its original's place.
@@ -36,8 +53,12 @@ pub struct Packed {
 
 impl Packed {
     /// Calls `progress` with the bytes read so far.
-    pub fn prepare(path: &Path, progress: impl FnMut(u64)) -> Result<Packed, Error> {
-        compress(path, progress)
+    pub fn prepare(
+        path: &Path,
+        done: HeadStart,
+        progress: impl FnMut(u64),
+    ) -> Result<Packed, Error> {
+        compress(path, done, progress)
     }
 
     pub fn unchanged(trace: &Trace) -> Packed {
@@ -56,7 +77,11 @@ impl Packed {
     }
 }
 
-fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error> {
+fn compress(
+    path: &Path,
+    mut head_start: HeadStart,
+    mut progress: impl FnMut(u64),
+) -> Result<Packed, Error> {
     let path = fs::canonicalize(path)?;
     let trace = Trace::open(&path)?;
     if trace.is_live() {
@@ -79,14 +104,15 @@ fn compress(path: &Path, mut progress: impl FnMut(u64)) -> Result<Packed, Error>
 
     let (mut records, mut done, mut expanded) = (Vec::new(), 0, 0);
     let mut copy = |chunk: &ChunkPlace, output: &mut BufWriter<&File>| -> Result<(), Error> {
-        records.clear();
-        trace.read_records(chunk, &mut records)?;
         done += chunk.end() - chunk.offset;
-        if records.len() != chunk.header.written as usize || done > trace.file_size() {
-            return Err(Error::damaged(chunk.offset, "the chunk does not fit in the file"));
+        if done > trace.file_size() {
+            return Err(Error::damaged(chunk.offset, DOES_NOT_FIT));
         }
-        expanded += if chunk.header.holds_data() { 0 } else { records.len() as u64 };
-        let packed = compressor.compress(&records)?;
+        expanded += if chunk.header.holds_data() { 0 } else { chunk.header.written.into() };
+        let packed = match head_start.take(chunk) {
+            Some(packed) => packed,
+            None => compress_chunk(&trace, chunk, &mut compressor, &mut records)?,
+        };
         let (stored, committed) = (packed.len() as u32, chunk.header.written);
         output.write_all(
             &ChunkHeader { stored, committed, closed: true, next: 0, ..chunk.header }.to_bytes(),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cltap_config::Settings;
 use cltap_hazards::Report;
-use cltap_trace::{Ending, Error, Packed, Trace};
+use cltap_trace::{Ending, Error, HeadStart, Packed, Trace};
 
 use super::follower::{Followed, Follower};
 use crate::parallel;
@@ -74,9 +74,11 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
         .ending
         .filter(|_| !live)
         .map_or(Ok(()), |ending| process.trace().record_ending(&path, ending));
+    let head_start = std::mem::take(&mut process.head_start);
     let (report, packed) = std::thread::scope(|scope| {
-        let packing =
-            (!live).then(|| scope.spawn(|| noted.and_then(|()| pack_if_quick(&path, progress))));
+        let packing = (!live).then(|| {
+            scope.spawn(|| noted.and_then(|()| pack_if_quick(&path, head_start, progress)))
+        });
         let mut meter = progress.meter();
         let report = process.checker.finish(&mut meter);
         meter(process.trace().file_size());
@@ -90,10 +92,10 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
     Finished { path, report, packed }
 }
 
-pub fn pack_if_quick(path: &Path, progress: &Progress) -> Result<Packed, Error> {
+pub fn pack_if_quick(path: &Path, done: HeadStart, progress: &Progress) -> Result<Packed, Error> {
     let trace = Trace::open(path)?;
     match trace.data_bytes()? {
-        ..=MOST_DATA_PACKED => Packed::prepare(path, progress.meter()),
+        ..=MOST_DATA_PACKED => Packed::prepare(path, done, progress.meter()),
         _ => Ok(Packed::unchanged(&trace)),
     }
 }

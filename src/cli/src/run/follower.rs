@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cltap_config::{Settings, launcher};
 use cltap_hazards::{Checker, Likeness};
-use cltap_trace::{Ending, Trace};
+use cltap_trace::{Ending, HeadStart, Trace};
 
 use super::finish::{self, Finished};
 use crate::progress::Progress;
@@ -17,11 +17,14 @@ use crate::sys;
 /// Ended processes wait for the run's end, which may tell how they ended. Past this many, the
 /// oldest does not, so that a run of thousands of processes needs no more memory or descriptors.
 const MAX_WAITING: usize = 8;
+/// The memory for what is compressed while processes run: about eight million calls.
+const MAX_HEAD_START: usize = 32 << 20;
 
 pub struct Followed {
     pub path: PathBuf,
     pub checker: Checker,
     pub ending: Option<Ending>,
+    pub head_start: HeadStart,
 }
 
 impl Followed {
@@ -68,7 +71,12 @@ impl<'a> Follower<'a> {
             self.processes += 1;
             match Trace::open(&path).and_then(|trace| Checker::new(trace, &self.settings.suppress))
             {
-                Ok(checker) => self.add(Followed { path, checker, ending: None }),
+                Ok(checker) => self.add(Followed {
+                    path,
+                    checker,
+                    ending: None,
+                    head_start: HeadStart::default(),
+                }),
                 Err(_) if path.as_os_str().is_empty() => {}
                 Err(error) => {
                     self.finished.push(Finished { path, report: Err(error), packed: None })
@@ -110,7 +118,16 @@ impl<'a> Follower<'a> {
                 followed.ending.get_or_insert(Ending::Replaced);
             }
         }
-        behind
+        behind || self.compress()
+    }
+
+    /// Only once the checks have caught up, since findings are waited for. Gives whether there is more.
+    fn compress(&mut self) -> bool {
+        // Most captures stay uncompressed.
+        let share =
+            if self.settings.capture { 0 } else { MAX_HEAD_START / self.followed.len().max(1) };
+        let work = |one: &mut Followed| one.head_start.work(one.checker.reader().trace(), share);
+        self.followed.iter_mut().map(work).fold(false, |more, also| more | also)
     }
 
     /// Calls `warn`, then ends the process, for each one that is stalled.
