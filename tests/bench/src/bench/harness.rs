@@ -84,8 +84,13 @@ impl<'a> Harness<'a> {
             Recorder::Untraced => recorders::untraced(&self.workload, mode),
             Recorder::Lttng => self.lttng()?.record(mode),
             Recorder::Chrome => self.chrome.as_ref()?.record(&self.workload, mode),
-            via => self.cltap()?.record(via, &self.workload, mode),
+            via => return self.record_with(via, &[], mode),
         })
+    }
+
+    /// [`Harness::record`] under `cltap run OPTIONS`.
+    pub fn record_with(&self, via: Recorder, options: &[&str], mode: &str) -> Measured<Recording> {
+        self.attempt(self.cltap()?.record(via, options, &self.workload, mode))
     }
 
     /// [`Harness::record`] with device timing, which only cltap and the Intercept Layer have.

@@ -7,6 +7,7 @@ mod figure;
 mod harness;
 mod options;
 mod process;
+mod programs;
 mod recorders;
 mod sections;
 mod table;
@@ -23,8 +24,11 @@ fn main() -> Result<ExitCode> {
     let mut table = table::Table::default();
     for section in sections::ALL {
         if options.sections.is_empty() || options.sections.iter().any(|name| name == section.name) {
-            eprintln!("measuring {}", section.name);
+            let start = std::time::Instant::now();
+            eprint!("measuring {}", section.name);
+            table.begin(section.name);
             (section.measure)(&harness, &mut table);
+            eprintln!(": {} s", start.elapsed().as_secs());
             process::ensure_not_interrupted()?;
         }
     }

@@ -15,8 +15,8 @@ pub struct Options {
     /// Sections to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(sections::ALL.iter().map(|section| section.name)))]
     pub sections: Vec<String>,
-    /// Recorders to compare with an untraced run. `calls` takes every attach mode named, and the
-    /// other sections the first
+    /// Recorders to compare with an untraced run. `calls`, `fixes` and `settings` take every attach
+    /// mode named, and the other sections the first
     #[arg(
         long,
         value_delimiter = ',',
@@ -30,9 +30,10 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     pub intercept_layer: Option<PathBuf>,
     /// Each timing is the best of this many runs
-    #[arg(long, default_value = "5")]
+    #[arg(long, default_value = "3")]
     pub rounds: NonZeroU64,
-    /// Calls on each thread in `calls`, `fixes` and `size`
+    /// Calls on each thread in `calls`, `fixes` and `size`, and of the large capture in `commands`.
+    /// `settings` makes fewer
     #[arg(long, default_value = "400000")]
     pub calls: NonZeroU64,
     /// Launches in `launches`
@@ -48,7 +49,7 @@ pub struct Options {
     #[arg(long, default_value = "500")]
     pub frames: NonZeroU64,
     /// New data in the largest capture of `capture`; TMPDIR needs room for it
-    #[arg(long, default_value = "10000000000")]
+    #[arg(long, default_value = "2000000000")]
     pub capture_bytes: NonZeroU64,
     /// Calls of the long run in `memory`
     #[arg(long, default_value = "20000000")]
@@ -56,7 +57,7 @@ pub struct Options {
     /// How long `polling` polls
     #[arg(long, default_value = "5")]
     pub poll_seconds: NonZeroU64,
-    /// Calls of the large traces in `check`
+    /// Calls of the large traces in `check` and `reading`
     #[arg(long, default_value = "4000000")]
     pub check_calls: NonZeroU64,
     /// Calls of each trace in `viewer`

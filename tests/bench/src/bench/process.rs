@@ -42,7 +42,16 @@ pub fn run(command: &mut Command) -> Result<Finished> {
 }
 
 /// [`run`] with this standard output.
-pub fn run_into(command: &mut Command, mut stdout: File) -> Result<Finished> {
+pub fn run_into(command: &mut Command, stdout: File) -> Result<Finished> {
+    finish(command, stdout, &[0])
+}
+
+/// [`run`] for a command that succeeds with any of these statuses.
+pub fn run_accepting(command: &mut Command, statuses: &[i32]) -> Result<Finished> {
+    finish(command, tempfile::tempfile()?, statuses)
+}
+
+fn finish(command: &mut Command, mut stdout: File, statuses: &[i32]) -> Result<Finished> {
     ensure_not_interrupted()?;
     let mut stderr = tempfile::tempfile()?;
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -52,7 +61,8 @@ pub fn run_into(command: &mut Command, mut stdout: File) -> Result<Finished> {
     let wall_ns = start.elapsed().as_nanos() as f64;
     stdout.rewind()?;
     stderr.rewind()?;
-    ensure!(status.success(), "{command:?}: {status}\n{}", io::read_to_string(stderr)?.trim_end());
+    let succeeded = status.code().is_some_and(|code| statuses.contains(&code));
+    ensure!(succeeded, "{command:?}: {status}\n{}", io::read_to_string(stderr)?.trim_end());
     Ok(Finished {
         wall_ns,
         peak_resident_bytes: usage.ru_maxrss as f64 * 1024.0,

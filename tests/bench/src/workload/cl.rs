@@ -109,6 +109,10 @@ impl Device {
         create!(clCreateCommandQueue(self.context.0, self.id, 0)).map(Queue)
     }
 
+    pub fn profiling_queue(&self) -> Result<Queue> {
+        create!(clCreateCommandQueue(self.context.0, self.id, CL_QUEUE_PROFILING_ENABLE)).map(Queue)
+    }
+
     pub fn buffer(&self, bytes: usize) -> Result<Buffer> {
         create!(clCreateBuffer(self.context.0, CL_MEM_READ_WRITE, bytes, null_mut())).map(Buffer)
     }
@@ -264,6 +268,15 @@ impl Event {
         let (name, value) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut status).cast());
         call!(clGetEventInfo(self.0, name, size_of::<cl_int>(), value, null_mut()))?;
         Ok(status)
+    }
+
+    /// Four calls.
+    pub fn ask_times(&self) -> Result<()> {
+        let mut time = 0_u64;
+        let value = (&raw mut time).cast();
+        (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_END).try_for_each(|name| {
+            call!(clGetEventProfilingInfo(self.0, name, size_of::<u64>(), value, null_mut()))
+        })
     }
 
     pub fn wait(&self) -> Result<()> {

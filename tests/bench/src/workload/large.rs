@@ -2,7 +2,7 @@
 
 use crate::cl::{self, Device, Event, KERNEL_BYTES};
 use crate::timing::{Timing, varied};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 /// Repeats `frame`, with its number, until it has made at least `calls` calls.
 fn frames(calls: u64, mut frame: impl FnMut(u64) -> Result<()>) -> Result<Timing> {
@@ -11,14 +11,14 @@ fn frames(calls: u64, mut frame: impl FnMut(u64) -> Result<()>) -> Result<Timing
 }
 
 /// Each frame replaces a buffer, uploads, runs a chain of kernels, waits and reads back.
-pub fn mix(device: &Device, calls: u64) -> Result<Timing> {
+pub fn mix(device: &Device, calls: u64, then_fail: bool) -> Result<Timing> {
     const POOL: usize = 32;
     const BYTES: usize = 4096;
     let queue = device.queue()?;
     let kernels = (0..4).map(|_| device.kernel()).collect::<Result<Vec<_>>>()?;
     let mut pool = (0..POOL).map(|_| device.buffer(BYTES)).collect::<Result<Vec<_>>>()?;
     let mut data = vec![0; BYTES];
-    frames(calls, |frame| {
+    let timing = frames(calls, |frame| {
         let slot = varied(frame) as usize % POOL;
         pool[slot] = device.buffer(BYTES)?;
         data.fill(frame as u8);
@@ -41,7 +41,9 @@ pub fn mix(device: &Device, calls: u64) -> Result<Timing> {
             event.wait()?;
         }
         queue.read(&pool[slot], &mut data)
-    })
+    });
+    ensure!(!then_fail || queue.write(&pool[0], &[0; BYTES + 1]).is_err(), "an overrun passed");
+    timing
 }
 
 /// Launches go on while the buffers pile up; they then die in another order than they were made.

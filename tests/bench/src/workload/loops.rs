@@ -52,6 +52,23 @@ pub fn launch(device: &Device, launches: u64, finish_every: u64, events: bool) -
     })
 }
 
+/// What any profiler must have the driver do.
+pub fn timed_launch(device: &Device, launches: u64, finish_every: u64) -> Result<Timing> {
+    let (queue, kernel) = (device.profiling_queue()?, device.kernel()?);
+    let (out, mut events) = (device.buffer(KERNEL_BYTES)?, Vec::new());
+    Timing::of_steps(launches, |launches| {
+        for i in 1..=launches {
+            kernel.set_all(&out, varied(i), i as u32)?;
+            events.push(queue.launch_with_event(&kernel, None)?);
+            if i % finish_every == 0 || i == launches {
+                queue.finish()?;
+                events.drain(..).try_for_each(|event| event.ask_times())?;
+            }
+        }
+        Ok(())
+    })
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Direction {
     Write,

@@ -36,6 +36,9 @@ enum Mode {
         /// Ask for an event from each launch, and release it
         #[arg(long)]
         events: bool,
+        /// Get each launch's device times, as a profiler would
+        #[arg(long)]
+        timed: bool,
     },
     /// A step is one blocking transfer
     Transfer {
@@ -80,6 +83,9 @@ enum Mode {
     Mix {
         #[arg(long, default_value = "1000000")]
         calls: NonZeroU64,
+        /// End with a call that fails, for `cltap reduce` to keep
+        #[arg(long)]
+        then_fail: bool,
     },
     /// Many buffers alive at once; a step is one call
     Objects {
@@ -106,7 +112,10 @@ fn main() -> Result<()> {
     let timing = match mode {
         Mode::SetArg { calls, threads } => loops::set_arg(&device, calls.get(), threads.get()),
         Mode::Query { calls } => loops::query(&device, calls.get()),
-        Mode::Launch { launches, finish_every, events } => {
+        Mode::Launch { launches, finish_every, timed: true, .. } => {
+            loops::timed_launch(&device, launches.get(), finish_every.get())
+        }
+        Mode::Launch { launches, finish_every, events, .. } => {
             loops::launch(&device, launches.get(), finish_every.get(), events)
         }
         Mode::Transfer { direction, transfers, bytes } => {
@@ -120,7 +129,7 @@ fn main() -> Result<()> {
             loops::image(&device, direction, transfers.get(), padding)
         }
         Mode::Poll { seconds } => loops::poll(&device, Duration::from_secs(seconds)),
-        Mode::Mix { calls } => large::mix(&device, calls.get()),
+        Mode::Mix { calls, then_fail } => large::mix(&device, calls.get(), then_fail),
         Mode::Objects { objects } => large::objects(&device, objects.get()),
         Mode::Pending { commands } => large::pending(&device, commands.get()),
         Mode::Queues { calls, queues } => large::queues(&device, calls.get(), queues.get()),

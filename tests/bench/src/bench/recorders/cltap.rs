@@ -5,10 +5,17 @@ use crate::figure::Measured;
 use crate::process::{self, Finished};
 use anyhow::{Result, ensure};
 use cltap_bench::LAST_CALL;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const TRACE: &str = "trace.cltap";
+pub const RAW_TRACE: &str = "raw.cltap";
+const CONFIG: &str = "fixes.toml";
+/// Gives the workarounds that need settings something to do.
+const FIX_SECTIONS: &str = "override-info.CL_DEVICE_NAME = 'fixed'\n\
+    build-options.add = '-w'\ndevice-filter.first = ''\nlocal-size.size = 'auto'\n\
+    replace-source = { contains = 'absent', with = '' }";
 
 pub struct Cltap(PathBuf);
 
@@ -17,63 +24,72 @@ struct DumpedCall {
     repeat: u64,
 }
 
+/// Runs in the trace's folder and without `CLTAP_*`, away from the caller's own settings.
+fn without_settings(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"CLTAP_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
 impl Cltap {
     pub fn find(path: &Path) -> Measured<Self> {
         path.canonicalize().map(Self).map_err(|_| format!("no {}", path.display()))
     }
 
-    /// Runs in the trace's folder and without `CLTAP_*`, away from the caller's own settings.
-    fn command(&self, folder: &Path, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.0);
-        command.current_dir(folder).args(arguments);
-        for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"CLTAP_") {
-                command.env_remove(name);
-            }
-        }
+    pub fn command(&self, folder: &Path, arguments: &[&str]) -> Command {
+        let mut command = without_settings(&self.0, folder);
+        command.args(arguments);
         command
     }
 
-    /// `cltap run`, up to the program's name.
-    pub fn run(&self, via: Recorder, folder: &Path) -> Command {
-        self.command(folder, &["run", "-o", TRACE, "--via", &via.name(), "--"])
+    /// `cltap run OPTIONS`, up to the program's name.
+    pub fn run(&self, via: Recorder, folder: &Path, options: &[&str]) -> Command {
+        let mut command = self.command(folder, &["run", "-o", TRACE, "--via", &via.name()]);
+        command.args(options).arg("--");
+        command
     }
 
-    pub fn record(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
-        let folder = scratch_folder()?;
-        let recording = Recording::make(self.run(via, folder.path()).arg(workload), mode, folder)?;
-        let last_calls = self.count(recording.folder.path(), LAST_CALL)?;
-        ensure!(
-            last_calls == 1,
-            "{via} recorded the one {LAST_CALL} of `{mode}` {last_calls} times"
-        );
-        Ok(recording)
-    }
-
-    /// Records with a workaround on, whose own calls of `proof` show that it applied.
-    pub fn record_fixed(
+    pub fn record(
         &self,
         via: Recorder,
+        options: &[&str],
         workload: &Path,
         mode: &str,
-        [fix, proof]: [&str; 2],
     ) -> Result<Recording> {
         let folder = scratch_folder()?;
-        let mut run = self.run(via, folder.path());
-        let recording = Recording::make(run.env("CLTAP_FIX", fix).arg(workload), mode, folder)?;
-        let calls = self.count(recording.folder.path(), proof)?;
-        ensure!(calls > 0, "{fix} made no {proof} in `{mode}`");
+        let mut run = self.run(via, folder.path(), options);
+        // Only a file that is named may change the program's code.
+        if options.contains(&"--fix") {
+            fs::write(folder.path().join(CONFIG), FIX_SECTIONS)?;
+            run.env("CLTAP_CONFIG", folder.path().join(CONFIG));
+        }
+        let recording = Recording::make(run.arg(workload), mode, folder)?;
+        if !options.contains(&"--no-record") {
+            let count = self.count(recording.folder.path(), LAST_CALL)?;
+            ensure!(
+                count == 1,
+                "{via} {options:?} recorded the one {LAST_CALL} of `{mode}` {count} times"
+            );
+        }
         Ok(recording)
     }
 
-    /// Records with `--capture`.
-    pub fn capture(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
+    /// A capture without `cltap run`. It is packed, and [`RAW_TRACE`] is as it was before.
+    pub fn capture_by_hand(&self, workload: &Path, mode: &str) -> Result<Recording> {
         let folder = scratch_folder()?;
-        let mut run = self.run(via, folder.path());
-        let recording = Recording::make(run.env("CLTAP_CAPTURE", "1").arg(workload), mode, folder)?;
-        let last_calls = self.count(recording.folder.path(), LAST_CALL)?;
-        ensure!(last_calls == 1, "the capture of `{mode}` stopped early");
-        Ok(recording)
+        let script = format!(r#"eval "$("$0" env --capture -o {RAW_TRACE})" && exec "$@""#);
+        let mut shell = without_settings("sh".as_ref(), folder.path());
+        let recording =
+            Recording::make(shell.args(["-c", &script]).arg(&self.0).arg(workload), mode, folder)?;
+        let folder = recording.folder.path();
+        fs::copy(folder.join(RAW_TRACE), folder.join(TRACE))?;
+        self.read(&recording, "pack")?;
+        self.ensure_complete(&recording).map(|()| recording)
     }
 
     /// Fails unless every result equals the recording's.
@@ -83,10 +99,7 @@ impl Cltap {
 
     /// A run of launches with `--profile`, each of which must get its times.
     pub fn profile(&self, via: Recorder, workload: &Path, mode: &str) -> Result<Recording> {
-        let folder = scratch_folder()?;
-        let mut command = self.run(via, folder.path());
-        let recording =
-            Recording::make(command.env("CLTAP_PROFILE", "1").arg(workload), mode, folder)?;
+        let recording = self.record(via, &["--profile"], workload, mode)?;
         let stats = ["stats", TRACE, "--format", "json"];
         let stats = process::run(&mut self.command(recording.folder.path(), &stats))?.stdout;
         let kernel = &serde_json::from_reader::<_, serde_json::Value>(stats)?["kernels"][0];
@@ -101,7 +114,7 @@ impl Cltap {
     /// Runs `cltap WORDS TRACE` and throws its output away, so that the disk is not measured.
     pub fn read(&self, recording: &Recording, words: &str) -> Result<Finished> {
         let words: Vec<_> = words.split(' ').chain([TRACE]).collect();
-        let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
+        let nowhere = fs::File::options().write(true).open("/dev/null")?;
         process::run_into(&mut self.command(recording.folder.path(), &words), nowhere)
     }
 
@@ -113,14 +126,8 @@ impl Cltap {
         mode: &str,
         fixes: &str,
     ) -> Result<Recording> {
-        const SECTIONS: &str = "override-info.CL_DEVICE_NAME = 'fixed'\n\
-            build-options.add = '-w'\ndevice-filter.first = ''\nlocal-size.size = 'auto'\n\
-            replace-source = { contains = 'absent', with = '' }";
-        let folder = scratch_folder()?;
-        std::fs::write(folder.path().join("cltap.toml"), SECTIONS)?;
-        let mut run = self.run(via, folder.path());
-        run.env("CLTAP_RECORD", "0").env("CLTAP_FIX", format!("override-info,{fixes}"));
-        let recording = Recording::make(run.arg(workload), mode, folder)?;
+        let fixes = format!("override-info,{fixes}");
+        let recording = self.record(via, &["--no-record", "--fix", &fixes], workload, mode)?;
         ensure!(recording.outcome.device == "fixed", "{via} applied no workaround to `{mode}`");
         Ok(recording)
     }

@@ -6,7 +6,7 @@ mod cltap;
 mod lttng;
 
 pub use chrome::Chrome;
-pub use cltap::Cltap;
+pub use cltap::{Cltap, RAW_TRACE};
 pub use lttng::{Lttng, decode_ns};
 
 use crate::process;
@@ -36,7 +36,7 @@ impl Recorder {
     }
 
     /// As on the command line; for an attach mode, also the value of `--via`.
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         self.to_possible_value().expect("no recorder is hidden").get_name().into()
     }
 }

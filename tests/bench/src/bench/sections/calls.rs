@@ -14,10 +14,17 @@ pub fn measure(harness: &Harness, table: &mut Table) {
 
     table.heading(format!("calls: one clSetKernelArg of {calls}"));
     one.tabulate(table);
-    for (peer, limit) in [(Lttng, 1.0 / 4.0), (Chrome, 1.0 / 12.0)] {
+    let main = harness.attach_mode();
+    table
+        .row("the default", &one.added(main), Unit::Nanoseconds, None)
+        .listed("time added to `clSetKernelArg`");
+    for (peer, name, limit) in [(Lttng, "LTTng", 1.0 / 6.0), (Chrome, "the Chrome log", 1.0 / 12.0)]
+    {
         for via in harness.attach_modes() {
             let share = ratio(&one.added(via), &one.added(peer));
-            table.row(format!("{via} / {peer}, added"), &share, Unit::Ratio, AtMost(limit));
+            table
+                .row(format!("{via} / {peer}, added"), &share, Unit::Ratio, AtMost(limit))
+                .listed_if(via == main, format!("over what {name} adds"));
         }
     }
 
@@ -26,6 +33,8 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for recorder in recorders {
         let growth = ratio(&two.added(recorder), &one.added(recorder));
         let target = recorder.is_cltap().then_some(AtMost(1.5));
-        table.row(format!("{recorder}, two threads / one, added"), &growth, Unit::Ratio, target);
+        table
+            .row(format!("{recorder}, two threads / one, added"), &growth, Unit::Ratio, target)
+            .listed_if(recorder == main, "on two threads, over one");
     }
 }

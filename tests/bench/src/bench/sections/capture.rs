@@ -7,28 +7,36 @@ use std::time::Instant;
 use crate::figure::{Figure, best_of, minus, ratio};
 use crate::harness::Harness;
 use crate::process;
-use crate::recorders::{Recorder::Untraced, Recording, scratch_folder};
+use crate::programs::FFMPEG;
+use crate::recorders::{Recorder::Untraced, Recording};
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{MIB, Table, Unit};
 
 /// Uploads in a timed run: few enough that the page cache takes them in on both sides.
 const UPLOADS: u64 = 200;
-const FFMPEG: &str = "-v error -init_hw_device opencl=cl:0.0 -filter_hw_device cl \
-    -f lavfi -i testsrc2=size=1280x720:rate=30:duration=2 \
-    -vf format=yuv420p,hwupload,avgblur_opencl=3,hwdownload,format=yuv420p -f null -";
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     intake(harness, table);
     real_program(harness, table);
     let (bytes, launches) = (harness.options.transfer_bytes, harness.options.launches);
-    replay(harness, table, &format!("launch --launches {launches}"));
-    replay(harness, table, &format!("mix --calls {}", harness.options.calls));
-    replay(harness, table, &format!("upload --transfers {UPLOADS} --bytes {bytes}"));
+    replay(harness, table, "tiny launches", &format!("launch --launches {launches}"));
+    replay(
+        harness,
+        table,
+        "a mix of small calls",
+        &format!("mix --calls {}", harness.options.calls),
+    );
+    replay(
+        harness,
+        table,
+        "large uploads",
+        &format!("upload --transfers {UPLOADS} --bytes {bytes}"),
+    );
     memory(harness, table);
 }
 
 fn capture(harness: &Harness, mode: &str) -> Result<Recording, String> {
-    harness.attempt(harness.cltap()?.capture(harness.attach_mode(), &harness.workload, mode))
+    harness.record_with(harness.attach_mode(), &["--capture"], mode)
 }
 
 fn plain_write_ns(bytes: usize) -> anyhow::Result<f64> {
@@ -53,31 +61,43 @@ fn intake(harness: &Harness, table: &mut Table) {
     table.row("a plain write to a file", &times[0], Unit::Nanoseconds, None);
     table.row("new data adds", &new, Unit::Nanoseconds, None);
     table.row("repeated data adds", &repeated, Unit::Nanoseconds, None);
-    table.row("speed: new / plain write", &ratio(&times[0], &new), Unit::Ratio, AtLeast(0.5));
-    table.row("speed: repeated / new", &ratio(&new, &repeated), Unit::Ratio, AtLeast(1.0));
+    table
+        .row("speed: new / plain write", &ratio(&times[0], &new), Unit::Ratio, AtLeast(0.5))
+        .listed("speed on new data, over a plain write to a file");
+    table
+        .row("speed: repeated / new", &ratio(&new, &repeated), Unit::Ratio, AtLeast(1.0))
+        .listed("speed on repeated data, over new");
 }
 
 fn real_program(harness: &Harness, table: &mut Table) {
-    let times = best_of(harness.options.rounds.get(), &["plain", "capture", "replay"], |&case| {
-        process::is_installed("ffmpeg").then_some(()).ok_or("no ffmpeg")?;
-        let (cltap, folder) = (harness.cltap()?, harness.attempt(scratch_folder())?);
-        let mut command = Command::new("ffmpeg");
-        if case != "plain" {
-            command = cltap.run(harness.attach_mode(), folder.path());
-            command.env("CLTAP_CAPTURE", "1").arg("ffmpeg");
-        }
-        let ran = harness.attempt(process::run(command.args(FFMPEG.split_whitespace())))?;
-        Ok(if case == "replay" { harness.attempt(cltap.replay(folder.path()))? } else { ran }
-            .wall_ns)
-    });
-    table.heading("capture: ffmpeg blurs 60 frames of 720p, from start to end");
+    let mut capture = Err(String::new());
+    let times =
+        best_of(
+            harness.options.rounds.get(),
+            &["plain", "capture", "replay"],
+            |&case| match case {
+                "plain" => FFMPEG.untraced(harness),
+                "capture" => {
+                    capture = FFMPEG.traced(harness, &["--capture"]);
+                    Ok(capture.as_ref()?.0)
+                }
+                _ => Ok(harness
+                    .attempt(harness.cltap()?.replay(capture.as_ref()?.1.path()))?
+                    .wall_ns),
+            },
+        );
+    table.heading(format!("capture: {}, from start to end", FFMPEG.title));
     table.row("untraced", &times[0], Unit::Nanoseconds, None);
-    table.row("captured / untraced", &ratio(&times[1], &times[0]), Unit::Ratio, AtMost(1.25));
-    table.row("replayed / untraced", &ratio(&times[2], &times[0]), Unit::Ratio, AtMost(1.2));
+    table
+        .row("captured / untraced", &ratio(&times[1], &times[0]), Unit::Ratio, AtMost(1.25))
+        .listed("ffmpeg's run, captured, over untraced");
+    table
+        .row("replayed / untraced", &ratio(&times[2], &times[0]), Unit::Ratio, AtMost(1.2))
+        .listed("a replay of it, over untraced");
 }
 
 /// The workload does nothing but OpenCL work.
-fn replay(harness: &Harness, table: &mut Table, mode: &str) {
+fn replay(harness: &Harness, table: &mut Table, title: &str, mode: &str) {
     let recording = capture(harness, mode);
     let times = best_of(harness.options.rounds.get(), &[false, true], |&replays| {
         let folder = recording.as_ref()?.folder.path();
@@ -89,7 +109,9 @@ fn replay(harness: &Harness, table: &mut Table, mode: &str) {
     });
     table.heading(format!("capture: replaying `{mode}`, from start to end"));
     table.row("untraced", &times[0], Unit::Nanoseconds, None);
-    table.row("replayed / untraced", &ratio(&times[1], &times[0]), Unit::Ratio, AtMost(1.2));
+    table
+        .row("replayed / untraced", &ratio(&times[1], &times[0]), Unit::Ratio, AtMost(1.2))
+        .listed(format!("a replay of {title}"));
 }
 
 fn memory(harness: &Harness, table: &mut Table) {
@@ -106,6 +128,8 @@ fn memory(harness: &Harness, table: &mut Table) {
     let size = recording.clone().and_then(|recording| harness.attempt(recording.bytes()));
     table.row("the trace", &size, Unit::Bytes, AtLeast(total as f64));
     for (label, figure) in [("capturing adds", recording.map(peak)), ("replaying adds", replayed)] {
-        table.row(label, &minus(&figure, &own), Unit::Bytes, AtMost(512.0 * MIB));
+        table
+            .row(label, &minus(&figure, &own), Unit::Bytes, AtMost(512.0 * MIB))
+            .listed(format!("memory that {label} with {} GB of data", total as f64 / 1e9));
     }
 }

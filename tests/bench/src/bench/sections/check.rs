@@ -43,23 +43,42 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         (options.check_calls.get(), options.objects.get(), options.queues);
 
     table.heading(format!("check: a mix of {calls} calls"));
-    scale(harness, table, "mix --calls", calls, true);
+    scale(harness, table, "mix --calls", calls, None);
 
     table.heading(format!("check: {objects} live objects"));
-    scale(harness, table, "objects --objects", objects, false);
+    scale(
+        harness,
+        table,
+        "objects --objects",
+        objects,
+        Some(format!("with {objects} live objects")),
+    );
 
     // The model follows no more than 200,000, so larger runs have no more pending.
     let commands = objects.min(200_000);
     table.heading(format!("check: {commands} pending commands"));
-    scale(harness, table, "pending --commands", commands, false);
+    scale(
+        harness,
+        table,
+        "pending --commands",
+        commands,
+        Some(format!("with {commands} pending commands")),
+    );
 
     table.heading(format!("check: {calls} calls on {queues} queues that wait on each other"));
-    scale(harness, table, &format!("queues --queues {queues} --calls"), calls, false);
+    scale(
+        harness,
+        table,
+        &format!("queues --queues {queues} --calls"),
+        calls,
+        Some(format!("on {queues} queues that wait on each other")),
+    );
 }
 
 /// Checks the traces of `mode` at `size` and at a fraction of it. The targets for speed and memory
-/// are for a `typical` trace; the others need only stay linear.
-fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, typical: bool) {
+/// are for the typical trace; those with an `oddity` need only stay linear.
+fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, oddity: Option<String>) {
+    let (typical, title) = (oddity.is_none(), oddity.unwrap_or("on a mix".into()));
     let [large, small] = [size, size.div_ceil(SHRINK)].map(|size| format!("{mode} {size}"));
     let via = harness.attach_mode();
     let mut subjects = vec![Subject::new(harness, via, &large), Subject::new(harness, via, &small)];
@@ -71,28 +90,26 @@ fn scale(harness: &Harness, table: &mut Table, mode: &str, size: u64, typical: b
     let rate = |index: usize| ratio(&Ok(1.0), &times[index]);
     let peak = |index: usize| times[index].clone().map(|_| subjects[index].peak_bytes.get());
 
-    table.row(
-        "cltap check, calls",
-        &rate(0),
-        Unit::CallsPerSecond,
-        typical.then_some(AtLeast(10e6)),
-    );
+    table
+        .row("cltap check, calls", &rate(0), Unit::CallsPerSecond, typical.then_some(AtLeast(10e6)))
+        .listed(format!("calls {title}"));
     if typical {
         table.row("babeltrace2 decoding only, calls", &rate(2), Unit::CallsPerSecond, None);
-        table.row(
-            "cltap check / babeltrace2",
-            &ratio(&rate(0), &rate(2)),
-            Unit::Ratio,
-            AtLeast(5.0),
-        );
+        table
+            .row("cltap check / babeltrace2", &ratio(&rate(0), &rate(2)), Unit::Ratio, AtLeast(5.0))
+            .listed("over babeltrace2's decoding alone");
     }
     let growth = ratio(&times[0], &times[1]);
-    table.row(
-        format!("time a call, this size / 1/{SHRINK} of it"),
-        &growth,
-        Unit::Ratio,
-        AtMost(2.0),
-    );
-    table.row("peak memory", &peak(0), Unit::Bytes, typical.then_some(AtMost(256.0 * MIB)));
+    table
+        .row(
+            format!("time a call, this size / 1/{SHRINK} of it"),
+            &growth,
+            Unit::Ratio,
+            AtMost(2.0),
+        )
+        .listed(format!("time a call, over that at 1/{SHRINK} of the size"));
+    table
+        .row("peak memory", &peak(0), Unit::Bytes, typical.then_some(AtMost(256.0 * MIB)))
+        .listed("peak memory");
     table.row(format!("peak memory at 1/{SHRINK} of the size"), &peak(1), Unit::Bytes, None);
 }

@@ -25,12 +25,19 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         table.heading(format!("fixes: one {name}, with recording off and workarounds on"));
         table.row("untraced", &times[0], Unit::Nanoseconds, None);
         for (via, time) in cases.iter().zip(&times).skip(1) {
-            table.row(
-                format!("{via} adds"),
-                &minus(time, &times[0]),
-                Unit::Nanoseconds,
-                AtMost(10.0),
-            );
+            table
+                .row(
+                    format!("{via} adds"),
+                    &minus(time, &times[0]),
+                    Unit::Nanoseconds,
+                    AtMost(10.0),
+                )
+                .listed_if(
+                    *via == harness.attach_mode(),
+                    format!(
+                        "added to `{name}` with no recording, by workarounds that do not need it"
+                    ),
+                );
         }
     }
 }

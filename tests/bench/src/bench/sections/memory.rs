@@ -17,11 +17,11 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         });
         table.heading(format!("memory: the program's peak over {calls} calls of `{mode}`"));
         table.row("untraced", &untraced, Unit::Bytes, None);
-        table.row(
-            format!("{via} adds"),
-            &minus(&traced, &untraced),
-            Unit::Bytes,
-            AtMost(32.0 * MIB),
-        );
+        table
+            .row(format!("{via} adds"), &minus(&traced, &untraced), Unit::Bytes, AtMost(32.0 * MIB))
+            .listed_if(
+                mode == "set-arg",
+                format!("added to the program over {} million calls", calls as f64 / 1e6),
+            );
     }
 }

@@ -11,14 +11,17 @@ pub struct Section {
 mod calls;
 mod capture;
 mod check;
+mod commands;
 mod fixes;
 mod launches;
 mod memory;
 mod pitch;
 mod polling;
 mod profile;
+mod programs;
 mod reading;
 mod sampling;
+mod settings;
 mod size;
 mod startup;
 mod transfers;
@@ -31,6 +34,6 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] = sections![
-    calls, launches, profile, transfers, sampling, fixes, pitch, size, memory, startup, polling,
-    capture, check, reading, viewer
+    calls, launches, transfers, sampling, programs, size, memory, startup, polling, fixes, pitch,
+    profile, capture, settings, check, reading, viewer, commands
 ];

@@ -2,7 +2,7 @@
 
 use crate::figure::minus;
 use crate::harness::Harness;
-use crate::table::{Table, Target::AtMost, Unit};
+use crate::table::{MIB, Table, Target::AtMost, Unit};
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let (seconds, via) = (harness.options.poll_seconds.get(), harness.attach_mode());
@@ -12,5 +12,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     let per_minute = minus(&long, &short).map(|bytes| bytes * 60.0 / seconds as f64);
     table.heading(format!("polling: the trace after {seconds} s of clGetEventInfo"));
     table.row(via.to_string(), &long, Unit::Bytes, None);
-    table.row("growth, scaled to a minute", &per_minute, Unit::Bytes, AtMost(1e6));
+    table
+        .row("growth, scaled to a minute", &per_minute, Unit::Bytes, AtMost(MIB))
+        .listed("trace growth in a minute of busy polling");
 }

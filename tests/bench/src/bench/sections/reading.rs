@@ -29,7 +29,9 @@ pub fn measure(harness: &Harness, table: &mut Table) {
                 Ok(finished.wall_ns / 1e9 / recording.outcome.calls as f64)
             });
             let (rate, peak) = (ratio(&Ok(1.0), &time[0]), time[0].clone().map(|_| peak));
-            table.row(format!("{name}, calls"), &rate, Unit::CallsPerSecond, AtLeast(target));
+            table
+                .row(format!("{name}, calls"), &rate, Unit::CallsPerSecond, AtLeast(target))
+                .listed(format!("`{name}`, on a trace {with} `--profile`"));
             table.row(format!("{name}, peak memory"), &peak, Unit::Bytes, AtMost(256.0 * MIB));
         }
     }

@@ -9,7 +9,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     let (few, large) = (harness.options.transfers.get(), harness.options.transfer_bytes.get());
     let (many, via) = (few * 20, harness.attach_mode());
     let stream = |count, bytes, most| {
-        let title = format!("four non-blocking writes of {bytes} bytes");
+        let title = format!("four non-blocking writes of {}", Unit::Bytes.brief(bytes as f64));
         (title, format!("stream --transfers {count} --bytes {bytes}"), most)
     };
     let image =
@@ -19,7 +19,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         stream(few, large, 1.03),
         stream(many, 4096, 2.0),
         stream(many, 256, 2.0),
-        ("a blocking write of 256 bytes".into(), small, 2.0),
+        ("a blocking write of 256 B".into(), small, 2.0),
         image("write"),
         image("read"),
     ] {
@@ -27,6 +27,8 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         table.heading(format!("sampling: {title}"));
         times.tabulate(table);
         let slowdown = ratio(times.time(via), times.time(Untraced));
-        table.row(format!("{via} / untraced"), &slowdown, Unit::Ratio, AtMost(most));
+        table
+            .row(format!("{via} / untraced"), &slowdown, Unit::Ratio, AtMost(most))
+            .listed(format!("{title}, over untraced"));
     }
 }

@@ -12,7 +12,13 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         for recorder in [Recorder::Lttng, Recorder::Chrome, harness.attach_mode()] {
             let bytes = bytes_a_call(harness, recorder, &format!("{mode} --calls {calls}"));
             let target = recorder.is_cltap().then_some(AtMost(24.0));
-            table.row(recorder.to_string(), &bytes, Unit::Bytes, target);
+            table.row(recorder.to_string(), &bytes, Unit::Bytes, target).listed_if(
+                mode == "mix",
+                format!(
+                    "size of a call in a mix: {}",
+                    if recorder.is_cltap() { "cltap".into() } else { recorder.to_string() }
+                ),
+            );
         }
     }
 }

@@ -15,7 +15,9 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     });
     table.heading("startup: clinfo -l");
     table.row("untraced", &times[0], Unit::Nanoseconds, None);
-    table.row(format!("{via} adds"), &minus(&times[1], &times[0]), Unit::Nanoseconds, AtMost(20e6));
+    table
+        .row(format!("{via} adds"), &minus(&times[1], &times[0]), Unit::Nanoseconds, AtMost(20e6))
+        .listed("added to `clinfo -l`");
 }
 
 fn clinfo_ns(harness: &Harness, recorder: Recorder) -> Figure {
@@ -27,7 +29,7 @@ fn clinfo_ns(harness: &Harness, recorder: Recorder) -> Figure {
     }
     let cltap = harness.cltap()?;
     harness.attempt(scratch_folder().and_then(|folder| {
-        let finished = run(cltap.run(recorder, folder.path()).args(["clinfo", "-l"]))?;
+        let finished = run(cltap.run(recorder, folder.path(), &[]).args(["clinfo", "-l"]))?;
         ensure!(cltap.count(folder.path(), "*")? > 0, "{recorder} recorded no call of clinfo");
         Ok(finished.wall_ns)
     }))

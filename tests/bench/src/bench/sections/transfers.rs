@@ -14,6 +14,11 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         table.heading(format!("transfers: a blocking {direction} of {bytes} bytes"));
         times.tabulate(table);
         let slowdown = ratio(times.time(via), times.time(Untraced));
-        table.row(format!("{via} / untraced"), &slowdown, Unit::Ratio, AtMost(1.03));
+        table.row(format!("{via} / untraced"), &slowdown, Unit::Ratio, AtMost(1.03)).listed(
+            format!(
+                "a blocking {direction} of {}, over untraced",
+                Unit::Bytes.brief(bytes.get() as f64)
+            ),
+        );
     }
 }

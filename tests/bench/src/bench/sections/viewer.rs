@@ -95,12 +95,25 @@ fn jump(seq: u64) -> Vec<String> {
     [list("", seq), [format!("call?seq={seq}"), format!("state?seq={seq}")]].concat()
 }
 
-fn figures(command: Command) -> Result<Figures> {
-    let start = Instant::now();
+/// The server, once it has answered what the first screen asks.
+fn open(command: Command) -> Result<Server> {
     let server = Server::start(command)?;
     let status = server.await_status(|status| !status["range"].is_null())?;
     server.time(&jump(1))?;
     server.ask(&format!("timeline?from=0&to={}&width=1150", status["duration"]))?;
+    Ok(server)
+}
+
+/// Its time, and the peak memory by then.
+pub fn first_screen(command: Command) -> Result<(f64, f64)> {
+    let start = Instant::now();
+    let server = open(command)?;
+    Ok((start.elapsed().as_nanos() as f64, server.peak_bytes()?))
+}
+
+fn figures(command: Command) -> Result<Figures> {
+    let start = Instant::now();
+    let server = open(command)?;
     let first_screen = start.elapsed().as_nanos() as f64;
     let status = server
         .await_status(|status| status["progress"].is_null() && status["checking"] == false)?;
@@ -135,12 +148,25 @@ pub fn measure(harness: &Harness, table: &mut Table) {
         };
         let figures = measure();
         let figure = |pick: &dyn Fn(&Figures) -> f64| Ok(pick(figures.as_ref()?));
-        table.row("first screen", &figure(&|f| f.first_screen), Unit::Nanoseconds, AtMost(1e9));
-        table.row("all indexed and checked", &figure(&|f| f.whole), Unit::Nanoseconds, None);
+        table
+            .row("first screen", &figure(&|f| f.first_screen), Unit::Nanoseconds, AtMost(1e9))
+            .listed(format!(
+                "the server's answer for the first screen of {} million calls",
+                calls.get() as f64 / 1e6
+            ));
+        table
+            .row("all indexed and checked", &figure(&|f| f.whole), Unit::Nanoseconds, None)
+            .listed("everything indexed and checked");
         for (position, action) in ACTIONS.iter().enumerate() {
             let slowest = figure(&|f| f.actions[position]);
             table.row(format!("{action}, slowest"), &slowest, Unit::Nanoseconds, AtMost(1e8));
         }
-        table.row("peak memory", &figure(&|f| f.peak_bytes), Unit::Bytes, AtMost(512.0 * MIB));
+        let slowest = figure(&|f| f.actions.into_iter().fold(0.0, f64::max));
+        table
+            .row("the slowest of those", &slowest, Unit::Nanoseconds, AtMost(1e8))
+            .listed("its slowest jump, step, zoom or filter");
+        table
+            .row("peak memory", &figure(&|f| f.peak_bytes), Unit::Bytes, AtMost(512.0 * MIB))
+            .listed("peak memory");
     }
 }
