@@ -8,7 +8,8 @@ use cltap_trace::private;
 
 use crate::sys;
 
-pub const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library"));
+/// A `const` would be in the executable once for each place that uses it.
+pub static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library"));
 
 /// A private folder, named for the library's content, that is complete or absent.
 pub struct Unpacked {
