@@ -44,6 +44,8 @@ fn nothing_private_is_left() {
         let holds = |bytes| memchr::memmem::find(bytes, secret).is_some();
         assert!(holds(&before) && !holds(&after), "{}", secret.escape_ascii());
     }
+    let dump = sandbox.cltap("dump shared").run().exits(0).stdout;
+    assert!(dump.starts_with("-- pipeline (pid ") && dump.lines().next().unwrap().ends_with(')'));
     sandbox.cltap("replay shared").run().exits(2).says("--capture");
 }
 

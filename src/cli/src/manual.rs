@@ -72,7 +72,7 @@ pub fn markdown() -> String {
     for command in cltap.get_subcommands_mut() {
         let usage = command.render_usage().to_string().replace("Usage: ", "    ");
         let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
-        index += &format!("| [`{name}`](#{name}) | {about} |\n");
+        index += &table_row([format!("[`{name}`](#{name})"), about.to_string()]);
         let details = command.get_long_about().map(ToString::to_string).unwrap_or_default();
         let details = details.split_once("\n\n").map(|(_, rest)| format!("{rest}\n\n"));
         sections += &format!("\n## {name}\n\n{usage}\n\n{}", details.unwrap_or_default());
@@ -91,16 +91,19 @@ fn row(arg: &Arg) -> String {
         for (index, value) in arg.get_possible_values().iter().enumerate() {
             meaning += &match (value.get_name(), value.get_help()) {
                 (name, Some(help)) => format!("<br>`{name}`: {help}"),
-                (name, None) => format!("{} `{name}`", if index == 0 { ":" } else { "," }),
+                (name, None) => format!("{} `{name}`", if index == 0 { "<br>One of" } else { "," }),
             };
         }
         if let [default] = arg.get_default_values() {
-            let gap = if meaning.contains("<br>") { "<br>" } else { " " };
+            let gap = if meaning.contains("<br>`") { "<br>" } else { " " };
             meaning += &format!("{gap}[default: {}]", default.display());
         }
     }
-    let [name, meaning] = [arg.to_string(), meaning].map(|cell| cell.replace('|', "\\|"));
-    format!("| {short}`{name}` | {meaning} |\n")
+    table_row([format!("{short}`{arg}`"), meaning])
+}
+
+fn table_row(cells: [String; 2]) -> String {
+    format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
 }
 
 #[cfg(test)]

@@ -18,10 +18,13 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
                 shlex::try_join(process.command.iter().map(String::as_str)).unwrap_or_default();
             let parent =
                 process.forked_from.map(|pid| format!(", forked from {pid}")).unwrap_or_default();
-            format!(
-                "{} (pid {}{parent}) on {}: {command}",
-                process.executable, process.pid, process.host
-            )
+            let name = format!("{} (pid {}{parent})", process.executable, process.pid);
+            // `strip` leaves neither a host nor a command.
+            if process.host.is_empty() {
+                name
+            } else {
+                format!("{name} on {}: {command}", process.host)
+            }
         }
         Note::Thread { system_id, name } => format!("t{thread} is thread {system_id}, {name}"),
         Note::Platform(platform) => {
