@@ -32,7 +32,7 @@ pub fn find(includes: Vec<Include>, options: &str) -> Found {
     let Some(here) = (!includes.is_empty()).then(env::current_dir).and_then(Result::ok) else {
         return Found::default();
     };
-    let mut words = shlex::split(options).unwrap_or_default().into_iter();
+    let mut words = shlex::split(&with_slashes(options)).unwrap_or_default().into_iter();
     let mut folders = Vec::new();
     while let Some(word) = words.next() {
         let folder = match word.strip_prefix("-I") {
@@ -72,12 +72,17 @@ fn search(includes: Vec<Include>, folders: &[PathBuf]) -> Found {
     };
     let root = folders.first().and_then(|first| first.ancestors().find(holds_all));
     let relative = |path: &Path| {
-        path.strip_prefix(root.unwrap_or(path)).unwrap_or(path).to_string_lossy().into_owned()
+        with_slashes(&path.strip_prefix(root.unwrap_or(path)).unwrap_or(path).to_string_lossy())
     };
     Found {
         folders: folders.iter().map(|folder| relative(folder)).collect(),
         files: files.iter().map(|(path, bytes)| (relative(path), bytes.clone())).collect(),
     }
+}
+
+/// Windows' separator would be an escape in options, and part of a name in a replay elsewhere.
+fn with_slashes(text: &str) -> String {
+    text.replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Without `.` and `..`, since the copies lie in a tree with no links.

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod checker;
+mod command_line;
 mod context;
 mod culprit;
 mod earlier;
@@ -23,6 +24,7 @@ mod tickets;
 mod words;
 
 pub use checker::Checker;
+pub use command_line::{command_of, quote_for_windows};
 pub use finding::{Evidence, Finding, Severity};
 pub use findings::Suppression;
 pub use fold::{Folded, Likeness, Together, fold, some_of};

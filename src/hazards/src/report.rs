@@ -44,8 +44,7 @@ pub struct Report {
 }
 
 pub(crate) fn command_line(program: &Program) -> String {
-    let quoted =
-        shlex::try_join(program.process.command.iter().map(String::as_str)).unwrap_or_default();
+    let quoted = crate::command_of(&program.process);
     if quoted.is_empty() || quoted.len() > 200 { "PROGRAM ...".into() } else { quoted }
 }
 

@@ -14,8 +14,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
     };
     let text = match note {
         Note::Process(process) => {
-            let command =
-                shlex::try_join(process.command.iter().map(String::as_str)).unwrap_or_default();
+            let command = cltap_hazards::command_of(process);
             let parent =
                 process.forked_from.map(|pid| format!(", forked from {pid}")).unwrap_or_default();
             let name = format!("{} (pid {}{parent})", process.executable, process.pid);

@@ -3,7 +3,7 @@
 mod search;
 mod trial;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -113,11 +113,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Ok(Some(fixes)) => {
             let words = [args.run_options(fixes), vec!["--".into()], args.command.clone()].concat();
             text.extend(b"\nThe smallest set that makes it succeed:\n\n    cltap run");
-            for word in words.iter().map(|word| word.as_encoded_bytes()) {
-                // A comma needs no quotes, though the library gives it some.
-                let parts = word.split(|&byte| byte == b',').map(shlex::bytes::try_quote);
+            for word in &words {
                 text.push(b' ');
-                text.extend(parts.collect::<Result<Vec<_>, _>>()?.join(&b','));
+                text.extend(quote(word)?);
             }
             text.push(b'\n');
         }
@@ -129,6 +127,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Ok(found) => Ok(u8::from(found.is_none()).into()),
         Err(error) => error.downcast().map(|Interrupted(signal)| (128 + signal as u8).into()),
     }
+}
+
+fn quote(word: &OsStr) -> Result<Vec<u8>> {
+    if cfg!(windows) {
+        return Ok(cltap_hazards::quote_for_windows(&word.to_string_lossy()).into());
+    }
+    // A comma needs no quotes, though the library gives it some.
+    let parts = word.as_encoded_bytes().split(|&byte| byte == b',').map(shlex::bytes::try_quote);
+    Ok(parts.collect::<Result<Vec<_>, _>>()?.join(&b','))
 }
 
 fn table(tried: &[Tried]) -> String {
