@@ -3,7 +3,6 @@
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
 
-use cltap_api::cl::CL_CONTEXT_DEVICES;
 use cltap_api::{Function, id, properties};
 use cltap_trace::note::{Adapter, Uuids};
 use cltap_trace::{Memory, Note};
@@ -51,7 +50,7 @@ pub fn property(call: &Call<'_>, key: u64) -> Option<u64> {
 pub fn devices_of(call: &Call<'_>) -> Vec<Alive> {
     // SAFETY: the driver has just made it.
     let context = call.succeeded().then(|| unsafe { Alive::new(call.returned) });
-    let ask = |context: Alive| context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+    let ask = |context: Alive| context.devices_of_context();
     context.map(ask).unwrap_or_default()
 }
 

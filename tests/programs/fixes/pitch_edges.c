@@ -4,6 +4,8 @@
 // case: cancel-on-a-gpu | quirk=gl-wrong-device | args=cancel | options=--fix pitch-safe-copy
 // case: gated-rect-on-clover | env=OCL_ICD_VENDORS=libMesaOpenCL.so.1 | env=LP_CL=1 | args=rect
 //   | options=--fix pitch-safe-copy
+// case: lent-on-clover | env=OCL_ICD_VENDORS=libMesaOpenCL.so.1 | env=LP_CL=1 | args=lent
+//   | options=--fix pitch-safe-copy | plain=1 | traced=0
 // case: counts-on-a-gpu | quirk=gl-wrong-device | args=counts | options=--fix pitch-safe-copy
 // case: burst-on-a-gpu | quirk=gl-wrong-device,pitch-write,pitch-read | args=burst
 //   | options=--fix pitch-safe-copy | plain=1 | traced=0
@@ -124,12 +126,21 @@ static void large(void) {
     free(received);
 }
 
+/* Packed rows in the program's own memory, which Clover takes for padded ones. */
+static void lent(void) {
+    unsigned char *rows = new_noise(sizeof pixels);
+    cl_mem image = CREATE(clCreateImage2D, context, CL_MEM_USE_HOST_PTR, &rgba8, W, H, 0, rows);
+    CHECK(read_whole(image, CL_TRUE, NULL, NULL));
+    require_rows(pixels, PITCH, rows, ROW, ROW, H);
+    CHECK(clReleaseMemObject(image));
+}
+
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "errors cancel counts burst rect large");
+    read_mode(argc, argv, "errors cancel counts burst rect large lent");
     find_and_name_device();
     open_context(NULL);
-    if (mode_is("rect") || mode_is("large")) {
-        (mode_is("rect") ? gated_rect : large)();
+    if (mode_is("rect") || mode_is("large") || mode_is("lent")) {
+        (mode_is("rect") ? gated_rect : mode_is("lent") ? lent : large)();
         tear_down();
         return 0;
     }

@@ -260,7 +260,7 @@ fn context_named_by(call: &Call<'_>) -> Option<u64> {
     // SAFETY: the program vouches for it.
     let first = (call.args[0] != 0).then(|| unsafe { Alive::new(call.args[0]) })?;
     let context = match first_kind(call.function)? {
-        Kind::Queue => first.ask(id::clGetCommandQueueInfo, CL_QUEUE_CONTEXT).object(),
+        Kind::Queue => first.context_of_queue(),
         Kind::Mem => first.ask(id::clGetMemObjectInfo, CL_MEM_CONTEXT).object(),
         kind => Some(first).filter(|_| kind == Kind::Context),
     };

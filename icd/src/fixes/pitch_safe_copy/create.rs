@@ -6,7 +6,7 @@ use cltap_trace::Memory;
 
 use super::layout::Layout;
 use super::maps::{self, Origin};
-use super::probes;
+use super::probes::{self, Lent};
 use super::route::{Direction, Place, Transfer};
 use super::{INVALID, Pass, PitchSafeCopy, UNKNOWN_LAYOUT};
 use crate::driver::Alive;
@@ -83,8 +83,11 @@ impl PitchSafeCopy {
         }
         let staging = self.contexts.get(alive(call.args[0]), call);
 
-        let is_understood =
-            || host.is_packed() || staging.keeps_rows_in_place(format, &host) != Some(false);
+        let is_understood = || match staging.lend_rows(format, &host) {
+            Some(Lent::Misread) => false,
+            Some(Lent::Copied) => host.is_packed(),
+            Some(Lent::InPlace) | None => true,
+        };
         if is_used && staging.works_in_host_memory && is_understood() {
             // Nothing is moved, and programs come to rely on that.
             call.forward();

@@ -19,8 +19,8 @@
 //! - A CPU device that works in host memory needs no extra copy, unless an image's host rows are
 //!   padded. Even then a large 2D transfer needs none, if the driver passes a trial of that format
 //!   and pitch.
-//! - A `CL_MEM_USE_HOST_PTR` image stays so on such a device, unless its padded rows fail that
-//!   trial. Otherwise it is a copy, which maps and unmaps bring up to date.
+//! - A `CL_MEM_USE_HOST_PTR` image stays so on such a device, unless its rows fail such a trial.
+//!   Otherwise it is a copy, which maps and unmaps bring up to date.
 //! - Oclgrind 21.10 ignores barriers in an out-of-order queue, with or without this workaround.
 //! - NVIDIA's driver refuses copies between buffers and 1D arrays, so those go to it as they are.
 //! - A map copies the region out, and an unmap copies it back if it was mapped for writing.

@@ -38,7 +38,7 @@ impl Drop for TrialQueue {
 }
 
 fn queue_on_only_cpu(context: Alive) -> Option<TrialQueue> {
-    let [device] = context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects()[..] else {
+    let [device] = context.devices_of_context()[..] else {
         return None;
     };
     let kind = device.ask(id::clGetDeviceInfo, CL_DEVICE_TYPE).value::<u64>()?;
@@ -86,9 +86,19 @@ pub fn as_stored(context: Alive, image: Image) -> Image {
     stored.map_or(image, |size| image.stored_in(size as u64))
 }
 
-/// Whether a `CL_MEM_USE_HOST_PTR` image of this format, over rows that lie like these, is those
-/// very rows. It is 3D if they have slices. `None` if that cannot be tried.
-pub fn keeps_rows_in_place(context: Alive, format: [u32; 2], rows: Extent) -> Option<bool> {
+/// What a `CL_MEM_USE_HOST_PTR` image makes of the host's rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lent {
+    /// It is those very rows.
+    InPlace,
+    Copied,
+    /// It holds other bytes: Clover strides by a pitch of its own, even over packed rows.
+    Misread,
+}
+
+/// For an image of this format, over rows that lie like these. It is 3D if they have slices. `None`
+/// if that cannot be tried.
+pub fn lend_rows(context: Alive, format: [u32; 2], rows: Extent) -> Option<Lent> {
     // Declared first, so that the driver has let go of it when it is freed.
     let mut memory = Vec::new();
     let queue = queue_on_only_cpu(context)?;
@@ -119,14 +129,21 @@ pub fn keeps_rows_in_place(context: Alive, format: [u32; 2], rows: Extent) -> Op
         let flat = create(Kind::Mem, id::clCreateBuffer, &[context, 0, bytes, 0, 0])?;
         let (queue, image, flat) = (queue.0.handle(), image.handle(), flat.handle());
         let copy = [queue, image, flat, origin.as_ptr() as u64, region.as_ptr() as u64, 0, 0, 0, 0];
-        // Twice, as for a buffer.
-        Some((0..2).all(|_| {
-            (0..size).for_each(|at| *start.add(at) ^= u8::MAX);
-            expected.iter_mut().for_each(|byte| *byte ^= u8::MAX);
+        let mut holds = |expected: &[u8]| {
             let read = [queue, flat, 1, 0, bytes, found.as_mut_ptr() as u64, 0, 0, 0];
             driver::call(id::clEnqueueCopyImageToBuffer, &copy) == 0
                 && driver::call(id::clEnqueueReadBuffer, &read) == 0
                 && found == expected
-        }))
+        };
+        if !holds(&expected) {
+            return Some(Lent::Misread);
+        }
+        // Twice, as for a buffer.
+        let follows = (0..2).all(|_| {
+            (0..size).for_each(|at| *start.add(at) ^= u8::MAX);
+            expected.iter_mut().for_each(|byte| *byte ^= u8::MAX);
+            holds(&expected)
+        });
+        Some(if follows { Lent::InPlace } else { Lent::Copied })
     }
 }

@@ -9,7 +9,7 @@ use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::layout::Layout;
-use super::probes::{self, VIEW_FLAGS, works_in_host_memory};
+use super::probes::{self, Lent, VIEW_FLAGS, works_in_host_memory};
 use crate::below::Below;
 use crate::driver::Alive;
 use crate::fixes::support::{Chain, Owned, in_callback, lock, waits};
@@ -48,7 +48,7 @@ pub struct Staging {
     queue: Mutex<Option<Arc<Owned>>>,
     /// Oldest first.
     pool: Mutex<Vec<Pooled>>,
-    tried: Mutex<FxHashMap<Shape, Option<bool>>>,
+    tried: Mutex<FxHashMap<Shape, Option<Lent>>>,
 }
 
 /// The contexts that the program holds. What we keep would keep any other alive.
@@ -101,9 +101,9 @@ impl Staging {
         Arc::new(Staging { context, below, references, works_in_host_memory, queue, pool, tried })
     }
 
-    /// See [`probes::keeps_rows_in_place`]. Each layout is tried once, since pitch bugs depend on
+    /// See [`probes::lend_rows`]. Each layout is tried once, since pitch bugs depend on
     /// it; a few rows or slices are enough.
-    pub fn keeps_rows_in_place(&self, format: [u32; 2], host: &Extent) -> Option<bool> {
+    pub fn lend_rows(&self, format: [u32; 2], host: &Extent) -> Option<Lent> {
         let sample = match host.slices {
             1 => Extent { rows: host.rows.min(3), slice_pitch: 0, ..*host },
             _ => Extent { slices: 2, ..*host },
@@ -113,7 +113,7 @@ impl Staging {
         if known.is_some() || in_callback() {
             return known?;
         }
-        let found = probes::keeps_rows_in_place(self.context, format, sample);
+        let found = probes::lend_rows(self.context, format, sample);
         let mut tried = lock(&self.tried);
         if tried.len() == MAX_TRIED_LAYOUTS {
             tried.clear();
@@ -135,7 +135,7 @@ impl Staging {
         if let Some(queue) = lock(&self.queue).clone() {
             return Ok(queue);
         }
-        let devices = self.context.ask(id::clGetContextInfo, CL_CONTEXT_DEVICES).objects();
+        let devices = self.context.devices_of_context();
         let has_images = |device: &Alive| {
             device.ask(id::clGetDeviceInfo, CL_DEVICE_IMAGE_SUPPORT).value() == Some(CL_TRUE)
         };
@@ -184,7 +184,7 @@ impl Lease<'_> {
         host: &Extent,
     ) -> Option<u64> {
         let staging = self.staging;
-        if !staging.works_in_host_memory || !staging.keeps_rows_in_place(format, host)? {
+        if !staging.works_in_host_memory || staging.lend_rows(format, host)? != Lent::InPlace {
             return None;
         }
         let format = format.as_ptr() as u64;
