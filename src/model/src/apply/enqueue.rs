@@ -21,10 +21,17 @@ fn collect_uses(
     for id in frame.all.iter().filter_map(|handle| handle.object) {
         held.push(id);
     }
+    let kernel = frame.first(Kind::Kernel);
+    // An access is large, and a list's usual first room is for four.
+    if accesses.capacity() == 0 {
+        let arguments = kernel.map_or(&[][..], |kernel| objects.arguments(kernel));
+        let named = arguments.iter().flatten().filter(|argument| argument.object.is_some());
+        accesses.reserve_exact(call.function.regions.len() + named.count());
+    }
     if !call.function.regions.is_empty() {
         objects.collect_regions(call, frame, accesses);
     }
-    let kernel = frame.first(Kind::Kernel)?;
+    let kernel = kernel?;
     for (index, argument) in objects.arguments(kernel).iter().enumerate() {
         if let Some(id) = argument.as_ref().and_then(|argument| argument.object) {
             held.push(id);
