@@ -53,6 +53,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let output = output::Output::prepare(&settings, args.command[0].as_ref())?;
     command.env(cltap_config::variable("output"), output.template());
 
+    // A thread of the lowest priority starves on a busy machine, and would hold up the run's end.
+    let yields = !sys::is_saturated();
     let supervisor = match Supervisor::spawn(&mut command) {
         Ok(supervisor) => supervisor,
         Err(error) => {
@@ -61,7 +63,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
     };
     let mut follower = Follower::new(folder.path(), &settings);
-    let (pid, ending) = (supervisor.pid(), supervise(supervisor, &mut follower, &settings)?);
+    let pid = supervisor.pid();
+    let ending = supervise(supervisor, &mut follower, &settings, yields)?;
     follower.discover();
     let (tried, traces) = (follower.processes(), finish::all(follower, pid, ending));
     if tried == 0 && settings.record {
@@ -80,11 +83,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
     Ok(sys::exit_code(status))
 }
 
-/// Waits for the program while a thread of the lowest priority checks its traces.
+/// Waits for the program while a thread checks its traces, at the lowest priority if it `yields`.
 fn supervise(
     mut supervisor: Supervisor,
     follower: &mut Follower<'_>,
     settings: &Settings,
+    yields: bool,
 ) -> Result<Ending> {
     // Most short programs are over before there is anything to follow.
     if let Some(ending) = supervisor.wait(TICK)? {
@@ -93,7 +97,9 @@ fn supervise(
     let ((stop, stopped), (stall, stalls)) = (mpsc::channel::<()>(), mpsc::channel());
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            sys::lower_priority();
+            if yields {
+                sys::lower_priority();
+            }
             let mut pause = Duration::ZERO;
             while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
                 pause = if follower.follow() { Duration::ZERO } else { TICK };

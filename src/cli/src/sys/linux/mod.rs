@@ -11,6 +11,6 @@ pub use files::{
     stdout_is_file,
 };
 pub use processes::{
-    Supervisor, exit_code, has_variable, is_running, kill, lower_priority, open_in_browser,
-    run_limited, shell, spawn,
+    Supervisor, exit_code, has_variable, is_running, is_saturated, kill, lower_priority,
+    open_in_browser, run_limited, shell, spawn,
 };

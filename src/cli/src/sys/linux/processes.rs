@@ -161,6 +161,15 @@ pub fn kill(pid: u32) {
     unsafe { libc::kill(pid as i32, libc::SIGKILL) };
 }
 
+/// Whether other threads are ready to run on every core at this moment.
+pub fn is_saturated() -> bool {
+    let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let ready = load.split([' ', '/']).nth(3).and_then(|count| count.parse().ok());
+    ready
+        .zip(std::thread::available_parallelism().ok())
+        .is_some_and(|(ready, cores): (usize, _)| ready > cores.get())
+}
+
 /// Lets this thread run only when a core has nothing else to do.
 pub fn lower_priority() {
     // SAFETY: the pointer is to a temporary, and zeros are valid parameters.

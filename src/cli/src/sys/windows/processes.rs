@@ -115,6 +115,11 @@ pub fn kill(pid: u32) {
     }
 }
 
+/// Windows tells how busy it is only over a span of time.
+pub fn is_saturated() -> bool {
+    false
+}
+
 /// Lets this thread run only when a core has nothing else to do.
 pub fn lower_priority() {
     // SAFETY: no preconditions.
