@@ -11,6 +11,7 @@
 //   | options=--fix pitch-safe-copy | plain=1 | traced=0
 
 /* What must stay as it is when transfers take another route. */
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "../image.h"
 
 enum { W = 50, H = 20, ROW = W * 4, PITCH = 3 * ROW, FRAMES = 100 };
