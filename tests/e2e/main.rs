@@ -21,4 +21,5 @@ mod survive;
 mod timing;
 mod try_fixes;
 mod viewer;
+mod windows;
 mod workarounds;

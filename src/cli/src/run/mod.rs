@@ -46,7 +46,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let (settings, variables) = args.options.resolve()?;
     let folder = library::scratch_folder().context("cannot make a temporary folder")?;
-    let mut command = Command::new(&args.command[0]);
+    let mut command = Command::new(sys::as_a_shell_finds(&args.command[0]));
     command.args(&args.command[1..]).envs(attach::variables(args.via)?);
     // Without a file here, the program must not pick up one where it runs.
     command.env("CLTAP_CONFIG", "").envs(variables).env(launcher::FOLDER, folder.path());

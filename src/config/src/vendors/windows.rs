@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::os::windows::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::ptr::{null, null_mut};
 
+use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
 use windows_registry::{Key, LOCAL_MACHINE};
 use windows_sys::Win32::Devices::DeviceAndDriverInstallation::*;
 use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
-use windows_sys::Win32::System::Registry::KEY_QUERY_VALUE;
+use windows_sys::Win32::System::Registry::{HKEY, KEY_QUERY_VALUE};
 use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
 use windows_sys::core::GUID;
 
@@ -35,9 +35,9 @@ pub fn loader_folders() -> Vec<PathBuf> {
 /// The drivers that a loader of this process's width finds.
 pub fn registered() -> Vec<Registration> {
     let of_devices =
-        [GUID_DEVCLASS_DISPLAY, GUID_DEVCLASS_SOFTWARECOMPONENT].iter().flat_map(of_devices);
+        [GUID_DEVCLASS_DISPLAY, GUID_DEVCLASS_SOFTWARECOMPONENT].iter().filter_map(of_devices);
     let mut names: Vec<String> = Vec::new();
-    for name in of_devices.chain(listed().into_iter().flatten()) {
+    for name in of_devices.chain(listed()).flatten() {
         if !names.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
             names.push(name);
         }
@@ -58,28 +58,35 @@ fn listed() -> Option<Vec<String>> {
 }
 
 /// The drivers of a class's devices that are present. Those of removed ones stay in the registry.
-fn of_devices(class: &GUID) -> Vec<String> {
+fn of_devices(class: &GUID) -> Option<Vec<String>> {
+    type Devices = extern "system" fn(&GUID, usize, usize, u32) -> HDEVINFO;
+    type Nth = extern "system" fn(HDEVINFO, u32, &mut SP_DEVINFO_DATA) -> i32;
+    type KeyOf = extern "system" fn(HDEVINFO, &SP_DEVINFO_DATA, u32, u32, u32, u32) -> HKEY;
     let is_narrow = cfg!(target_pointer_width = "32") && std::env::var_os("ProgramW6432").is_some();
     let value = if is_narrow { "OpenCLDriverNameWow" } else { "OpenCLDriverName" };
-    let mut device =
-        SP_DEVINFO_DATA { cbSize: size_of::<SP_DEVINFO_DATA>() as u32, ..Default::default() };
-    let mut names = Vec::new();
-    // SAFETY: the pointers are to locals, and each handle is closed once.
+    let size = size_of::<SP_DEVINFO_DATA>() as u32;
+    let (mut device, mut names) =
+        (SP_DEVINFO_DATA { cbSize: size, ..Default::default() }, Vec::new());
+    // SAFETY: the signatures are SetupAPI's, and each handle is closed once.
     unsafe {
-        let all = SetupDiGetClassDevsW(class, null(), null_mut(), DIGCF_PRESENT);
+        // Linked, it would bring a dozen more DLLs into every traced program.
+        let api = Library::load_with_flags("setupapi.dll", LOAD_LIBRARY_SEARCH_SYSTEM32).ok()?;
+        let nth = api.get::<Nth>("SetupDiEnumDeviceInfo").ok()?;
+        let key_of = api.get::<KeyOf>("SetupDiOpenDevRegKey").ok()?;
+        let close = api.get::<extern "system" fn(HDEVINFO)>("SetupDiDestroyDeviceInfoList").ok()?;
+        let all = api.get::<Devices>("SetupDiGetClassDevsW").ok()?(class, 0, 0, DIGCF_PRESENT);
         for index in 0.. {
-            if SetupDiEnumDeviceInfo(all, index, &mut device) == 0 {
+            if nth(all, index, &mut device) == 0 {
                 break;
             }
-            let key =
-                SetupDiOpenDevRegKey(all, &device, DICS_FLAG_GLOBAL, 0, DIREG_DRV, KEY_QUERY_VALUE);
+            let key = key_of(all, &device, DICS_FLAG_GLOBAL, 0, DIREG_DRV, KEY_QUERY_VALUE);
             if key != INVALID_HANDLE_VALUE {
                 let key = Key::from_raw(key);
                 let several = || key.get_multi_string(value).ok()?.into_iter().next();
                 names.extend(key.get_string(value).ok().or_else(several));
             }
         }
-        SetupDiDestroyDeviceInfoList(all);
+        close(all);
     }
-    names
+    Some(names)
 }

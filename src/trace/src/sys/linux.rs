@@ -9,7 +9,6 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, Per
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 
@@ -135,10 +134,6 @@ pub fn is_marked_live(file: &File) -> Option<bool> {
 #[inline]
 pub fn other_threads_were_killed() -> bool {
     false
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    Some(mutex.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub fn process_exists(pid: u64) -> bool {

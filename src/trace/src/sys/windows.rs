@@ -9,7 +9,7 @@ use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::ptr::null_mut;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
 use memmap2::{MmapMut, MmapOptions};
 use windows_sys::Win32::Foundation::*;
@@ -55,7 +55,7 @@ fn wide(path: &Path) -> io::Result<Vec<u16>> {
     Ok(path.as_os_str().encode_wide().chain([0]).collect())
 }
 
-/// Admits this user and the system, and inherits nobody. It names the user and not the owner, who
+/// Admits this user, and inherits nobody. It names the user and not the owner, who
 /// in an elevated process is the group of administrators.
 fn only_this_user() -> io::Result<*mut c_void> {
     static DESCRIPTOR: LazyLock<Option<usize>> = LazyLock::new(|| {
@@ -72,7 +72,7 @@ fn only_this_user() -> io::Result<*mut c_void> {
             let user = (*user.as_ptr().cast::<TOKEN_USER>()).User.Sid;
             checked(ConvertSidToStringSidA(user, &mut name)).ok()?;
             let user = std::ffi::CStr::from_ptr(name.cast()).to_string_lossy();
-            let text = format!("D:P(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)\0");
+            let text = format!("D:P(A;OICI;FA;;;{user})\0");
             LocalFree(name.cast());
             let parse = ConvertStringSecurityDescriptorToSecurityDescriptorA;
             checked(parse(text.as_ptr(), SDDL_REVISION_1, &mut descriptor, null_mut())).ok()?;
@@ -196,14 +196,6 @@ pub fn other_threads_were_killed() -> bool {
     windows_link::link!("ntdll.dll" "system" fn RtlDllShutdownInProgress() -> u8);
     // SAFETY: no preconditions.
     unsafe { RtlDllShutdownInProgress() != 0 }
-}
-
-/// `None` if a thread that was killed holds it.
-pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match other_threads_were_killed() {
-        true => mutex.try_lock().ok(),
-        false => Some(mutex.lock().unwrap_or_else(PoisonError::into_inner)),
-    }
 }
 
 pub fn read_at(file: &File, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {

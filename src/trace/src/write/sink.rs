@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use memmap2::MmapMut;
@@ -31,7 +31,8 @@ pub struct Sink {
     max_size: u64,
     pub(super) clock: Clock,
     header: MmapMut,
-    file: Mutex<Option<File>>,
+    /// See [`Sink::lock`] for the second.
+    files: [Mutex<Option<File>>; 2],
     identity: Option<sys::Identity>,
     threads: [AtomicU32; 2],
     pub(super) streams: AtomicUsize,
@@ -79,7 +80,7 @@ impl Sink {
             clock,
             header,
             identity: sys::identity(&file),
-            file: Mutex::new(Some(file)),
+            files: [Some(file), None].map(Mutex::new),
             threads: [AtomicU32::new(1), AtomicU32::new(FIRST_OWN_THREAD)],
             streams: AtomicUsize::new(0),
             notify,
@@ -135,18 +136,17 @@ impl Sink {
     /// Lets go of the file in a forked child, which has none of the mappings. The sink must not be
     /// used or dropped afterwards.
     pub fn disown(&self) {
-        if let Ok(mut file) = self.file.try_lock() {
+        if let Ok(mut file) = self.files[0].try_lock() {
             self.forget_if_replaced(&mut file);
             *file = None;
         }
     }
 
-    fn lock(&self) -> Option<MutexGuard<'_, Option<File>>> {
-        sys::lock(&self.file).or_else(|| {
-            let cause = io::Error::other("the exit has killed a thread that was writing it");
-            self.stop(Stop::WriteFailed, Some(cause));
-            None
-        })
+    /// On Windows, DLLs still make calls after the exit has killed a thread that held the lock. The
+    /// file is whole at every moment, so the one thread that is left opens it anew.
+    fn lock(&self) -> MutexGuard<'_, Option<File>> {
+        let file = &self.files[usize::from(sys::other_threads_were_killed())];
+        file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A program may close descriptors that it did not open, and get their numbers again.
@@ -163,7 +163,7 @@ impl Sink {
         wanted: usize,
         not_before: u64,
     ) -> Option<(MmapMut, u64)> {
-        let mut file = self.lock()?;
+        let mut file = self.lock();
         if self.is_stopped() {
             return None;
         }
@@ -178,10 +178,16 @@ impl Sink {
         let [last_offset, serial] =
             self.last_chunk.each_ref().map(|word| word.load(Ordering::Relaxed));
         let place = match &self.ring {
-            Some(ring) => ring.place(self, serial + 1, [needed, wanted], |bytes, offset| {
-                self.commit(&mut file, bytes, offset)
-            }),
-            None => Some(self.get(Field::Length))
+            // Its thread is gone, so there is room only in a file that has never been full.
+            Some(_) if self.get(Field::Checkpoints) != 0 && sys::other_threads_were_killed() => {
+                None
+            }
+            Some(ring) if !sys::other_threads_were_killed() => {
+                ring.place(self, serial + 1, [needed, wanted], |bytes, offset| {
+                    self.commit(&mut file, bytes, offset)
+                })
+            }
+            _ => Some(self.get(Field::Length))
                 .map(|end| end..self.limit().min(end + wanted.max(needed))),
         };
         let Some(place) =
@@ -263,7 +269,7 @@ impl Sink {
     /// and size of its body. Data is written, not mapped, so its space need not be reserved.
     pub(super) fn data_chunk(&self, position: u64, wanted: u64) -> Option<(u64, u64)> {
         const HEADER: u64 = CHUNK_HEADER_BYTES as u64;
-        let mut file = self.lock()?;
+        let mut file = self.lock();
         let offset = self.get(Field::Length);
         let room = self.limit().saturating_sub(offset);
         let size = wanted.next_multiple_of(PAGE as u64).min(room / PAGE as u64 * PAGE as u64);
@@ -291,7 +297,7 @@ impl Sink {
     }
 
     pub(super) fn write_data(&self, bytes: &[u8], offset: u64) -> Option<()> {
-        let mut file = self.lock()?;
+        let mut file = self.lock();
         let written = self.open(&mut file).and_then(|file| sys::write_at(file, bytes, offset));
         written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()
     }

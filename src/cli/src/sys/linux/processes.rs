@@ -127,6 +127,10 @@ pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> i
     supervisor.child.wait().map(|_| outcome)
 }
 
+pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
+    program.into()
+}
+
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -81,6 +81,17 @@ pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> i
 /// A status here has 32 bits, and one that does not fit ends the process at once.
 pub fn exit_code(status: i32) -> ExitCode {
     u8::try_from(status).map_or_else(|_| std::process::exit(status), ExitCode::from)
+}
+
+/// `cmd` looks in the current folder first, and [`Command`] does not look there at all.
+pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
+    let here = ["", ".exe", ".bat", ".cmd"].map(|extension| {
+        let mut path = Path::new(".").join(program).into_os_string();
+        path.push(extension);
+        PathBuf::from(path)
+    });
+    let is_program = |path: &PathBuf| path.extension().is_some() && path.is_file();
+    here.into_iter().find(is_program).unwrap_or(program.into())
 }
 
 pub fn shell(script: &OsStr) -> Command {
