@@ -206,6 +206,7 @@ impl Planner {
             }
         }
         match special::is_plain(function) {
+            true if self.is_narrower => Ok(super::narrow::widen(draft)),
             true => Ok(Actions::from_buf([Action::Call(draft)])),
             false => self.specialise(model, call, open, draft),
         }

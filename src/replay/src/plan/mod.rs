@@ -5,6 +5,7 @@
 
 mod calls;
 mod memory;
+mod narrow;
 mod notes;
 mod planner;
 mod special;

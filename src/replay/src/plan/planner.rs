@@ -77,6 +77,8 @@ pub(super) struct Planner {
     pub known: Option<Arc<Plan>>,
     /// This build's function for each of the trace's, where they agree.
     pub functions: Vec<Option<&'static Function>>,
+    /// The trace is of a 32-bit program.
+    pub is_narrower: bool,
     pub addresses: Addresses,
     pub uploads: Uploads,
     pub awaited: FxHashMap<u64, Awaited>,
@@ -261,9 +263,6 @@ impl Steps {
         let trace = Trace::open(path)?;
         if trace.is_live() {
             return Err(cltap_trace::Error::Live.into());
-        } else if trace.pointer_width() != size_of::<usize>() {
-            let bits = trace.pointer_width() * 8;
-            return cannot(format!("the trace is of a {bits}-bit program, and this cltap is not"));
         }
         let ours = |theirs: &Function| {
             let agrees = |ours: &&Function| {
@@ -276,6 +275,7 @@ impl Steps {
             functions: trace.api().functions.iter().map(ours).collect(),
             addresses: Addresses::new(known.as_ref().map(|plan| &plan.blocks[..])),
             known,
+            is_narrower: trace.pointer_width() < size_of::<usize>(),
             ..Planner::default()
         };
         let (reader, model) = (Reader::new(trace)?, Model::default());

@@ -3,7 +3,7 @@
 use cltap_api::cl::CL_CONTEXT_PLATFORM;
 use cltap_api::names::{self, Info};
 use cltap_api::{
-    Content, Count, Element, Flow, Function, Kind, Param, Scalar, Type, builtin, properties,
+    Content, Count, Element, Flow, Function, Kind, Param, Scalar, Type, builtin, id, properties,
 };
 use cltap_model::Model;
 use cltap_trace::Arg;
@@ -69,7 +69,9 @@ impl Converter<'_> {
                 let address = arg.bytes_as_number().filter(|_| content == Content::Argument);
                 let mut handles = self.model.frame().all.iter().skip(1);
                 let handle = handles.find(|h| Some(h.address) == address && h.kind != Kind::Svm);
-                match handle.and_then(|handle| handle.object).filter(|_| bytes.len() == POINTER) {
+                // `narrow::widen` sees to that function's sizes.
+                let has_room = bytes.len() == POINTER || self.function.id == id::clSetKernelArg;
+                match handle.and_then(|handle| handle.object).filter(|_| has_room) {
                     Some(object) => fill(into, Value::List(vec![Value::Object(object)])),
                     None => fill(into, Value::Bytes(smallvec::SmallVec::from_slice(bytes))),
                 }
