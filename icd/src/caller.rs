@@ -4,8 +4,8 @@
 //! of their own in between. The first time that a return address is seen, the stack is unwound to
 //! learn what it is and how large its frame is. From then on the walk is a few loads.
 
-use std::cell::Cell;
-use std::ops::Range;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use cltap_trace::Note;
@@ -74,15 +74,38 @@ impl Thread {
     /// call that is not the program's. `anchor` is a local of the entry point.
     #[inline(always)]
     pub fn caller(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
+        let found = self.walk(anchor, first_frame);
+        match cltap_api::MARKS_CALLS && self.comes_through_loader(anchor, first_frame) {
+            // Frames beyond a loader's are guessed there: good for a place, but not for this.
+            true => (!cltap_api::is_inside_invoke(anchor)).then(|| found.unwrap_or(0)),
+            false => found,
+        }
+    }
+
+    /// For a call that [`Thread::walk`] has seen.
+    fn comes_through_loader(&self, anchor: usize, first_frame: &FirstFrame) -> bool {
+        let slot = anchor + first_frame.distance.load(Ordering::Relaxed) as usize;
+        // SAFETY: the slot holds the entry point's return address, or else is the anchor.
+        let site = self.site(unsafe { (slot as *const usize).read_volatile() });
+        matches!(site, None | Some(Site::Forwarder(_)))
+    }
+
+    #[inline(always)]
+    fn site(&self, address: usize) -> Option<Site> {
+        let recent = &self.recent_sites.0[(address ^ address >> 8) % 256];
+        let (seen, site) = recent.get();
+        if seen == address { Some(site) } else { self.look_up(address, recent) }
+    }
+
+    #[inline(always)]
+    fn walk(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
         let first = first_frame.distance.load(Ordering::Relaxed);
         let (mut slot, mut distance) = (anchor, first);
         while distance != 0 {
             slot += distance as usize;
             // SAFETY: the slot is in a caller's frame, where unwinding found a return address.
             let address = unsafe { (slot as *const usize).read_volatile() };
-            let recent = &self.recent_sites.0[(address ^ address >> 8) % 256];
-            let (seen, site) = recent.get();
-            match if seen == address { Some(site) } else { self.look_up(address, recent) } {
+            match self.site(address) {
                 Some(Site::Program) => return Some(address),
                 Some(Site::Callback) => return Some(0),
                 Some(Site::Internal) => {
@@ -113,14 +136,19 @@ impl Thread {
     }
 
     fn classify(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
-        let (modules, drivers) = (sys::modules(), crate::attach::driver_ranges());
-        let module_at = |address| modules.iter().find(|module| module.range.contains(&address));
-        let own = module_at(Self::classify as *const () as usize)
-            .map_or(0..0, |module| module.range.clone());
+        let (own, drivers) = (sys::own_range(), crate::attach::driver_ranges());
+        // Most walks meet one loader and one program.
+        let met = RefCell::new(Vec::<Rc<Module>>::new());
+        let module_at = |address| {
+            let known = met.borrow().iter().find(|module| module.range.contains(&address)).cloned();
+            known.or_else(|| {
+                Module::at(address).map(Rc::new).inspect(|new| met.borrow_mut().push(new.clone()))
+            })
+        };
         let forwards = |address| {
-            let is_loader = module_at(address).is_some_and(Module::is_named_like_a_loader);
             !own.contains(&address)
-                && (is_loader || drivers.iter().any(|range: &Range<_>| range.contains(&address)))
+                && (drivers.iter().any(|range| range.contains(&address))
+                    || module_at(address).is_some_and(|module| module.is_named_like_a_loader()))
         };
         let frames = frames_above(anchor, MAX_FRAMES, forwards);
         let sites = &self.process.sites.known;
@@ -128,14 +156,14 @@ impl Thread {
             first_frame.distance.store((slot - anchor) as u32, Ordering::Relaxed);
         }
         for (position, frame) in frames.iter().enumerate() {
-            if frame.function == crate::observe::run_program_callback as *const () as usize {
+            if frame.function == crate::observe::jump_to_callback as *const () as usize {
                 sites.insert(frame.address, Site::Callback);
                 return Some(0);
             } else if own.contains(&frame.address) || crate::attach::starts_loader(frame.function) {
                 sites.insert(frame.address, Site::Internal);
                 return None;
             } else if !forwards(frame.address) {
-                module_at(frame.address).into_iter().for_each(|module| self.note_module(module));
+                module_at(frame.address).into_iter().for_each(|module| self.note_module(&module));
                 sites.insert(frame.address, Site::Program);
                 return Some(frame.address);
             } else if let (Some(slot), Some(next)) =

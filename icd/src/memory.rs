@@ -58,7 +58,7 @@ mod tests {
         let (memory, text) = (ProgramMemory::default(), c"kernel");
         assert_eq!(memory.text(text.as_ptr() as u64), Some(&b"kernel"[..]));
         for (address, length) in
-            [(1, 4), (0x5000, 4), (u64::MAX - 1, 8), (text.as_ptr() as u64, 1 << 40)]
+            [(1, 4), (0x5000, 4), (u64::MAX - 1, 8), (text.as_ptr() as u64, usize::MAX / 2)]
         {
             assert_eq!(memory.read(address, length), None);
         }

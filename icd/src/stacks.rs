@@ -41,9 +41,8 @@ impl Stacks {
 
     #[cold]
     fn unwind(&self, thread: &Thread, anchor: usize, caller: u64) -> Option<u32> {
-        static OWN: std::sync::LazyLock<Option<Module>> = std::sync::LazyLock::new(Module::own);
         let frames = frames_above(anchor, MAX_FRAMES, |_| true);
-        let is_ours = |address| OWN.as_ref().is_some_and(|own| own.range.contains(&address));
+        let is_ours = |address| sys::own_range().contains(&address);
         let addresses =
             frames.iter().map(|frame| frame.address).skip_while(|&a| a as u64 != caller);
         let addresses: Vec<_> = addresses.filter(|&a| !is_ours(a)).map(|a| a as u64).collect();

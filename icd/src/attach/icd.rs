@@ -37,7 +37,7 @@ pub fn inside_lookup<T>(look_up: impl FnOnce() -> T) -> T {
 /// the stack.
 fn calling_loader() -> Option<(Module, Vec<usize>)> {
     const MAX_FRAMES: usize = 64;
-    let (own, mut frames) = (Module::own()?.range, Vec::new());
+    let (own, mut frames) = (sys::own_range(), Vec::new());
     sys::walk_stack(|frame| {
         frames.push((frame.address, frame.function));
         frames.len() < MAX_FRAMES

@@ -118,12 +118,19 @@ fn deliver(callback: usize, args: &mut [u64]) {
     }
 }
 
+/// # Safety
+/// `function` must be null, or a callback that takes `args`.
+pub unsafe fn run_program_callback(function: usize, args: &[u64]) -> u64 {
+    // SAFETY: passed on.
+    cltap_api::outside_invoke(|| unsafe { jump_to_callback(function, args) })
+}
+
 /// Every callback returns here, which tells a call that one makes last of all from a call of ours.
 ///
 /// # Safety
-/// `function` must be null, or a callback that takes `args`.
+/// As for [`run_program_callback`].
 #[inline(never)]
-pub unsafe fn run_program_callback(function: usize, args: &[u64]) -> u64 {
+pub unsafe fn jump_to_callback(function: usize, args: &[u64]) -> u64 {
     type Two = unsafe extern "system-unwind" fn(usize, usize);
     type Three = unsafe extern "system-unwind" fn(usize, usize, usize);
     type Four = unsafe extern "system-unwind" fn(usize, usize, usize, usize);

@@ -14,7 +14,7 @@ mod transfers;
 pub mod verify;
 mod waits;
 
-pub use callbacks::{Callbacks, run_program_callback};
+pub use callbacks::{Callbacks, jump_to_callback, run_program_callback};
 pub use exit::exiting;
 
 use crate::hook::Link;

@@ -4,6 +4,9 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
 pub use system::*;
 
 /// A frame of the calling thread's stack.
@@ -20,6 +23,13 @@ impl Module {
     pub fn own() -> Option<Module> {
         Module::at(modules as *const () as usize)
     }
+}
+
+/// Where this library is loaded.
+pub fn own_range() -> &'static Range<usize> {
+    static RANGE: LazyLock<Range<usize>> =
+        LazyLock::new(|| Module::own().map_or(0..0, |own| own.range));
+    &RANGE
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Calls any function through a raw pointer, with its arguments as plain words.
 
+use std::cell::Cell;
+
 use crate::FUNCTIONS;
 
 /// The C types of signatures, as words. A 32-bit value is zero-extended.
@@ -56,5 +58,35 @@ const INVOKERS: &[Invoker; FUNCTIONS] = &with_signatures!(invokers);
 #[inline(always)]
 pub unsafe fn invoke(id: usize, target: usize, args: &[u64]) -> u64 {
     // SAFETY: passed on to the caller.
-    unsafe { INVOKERS[id](target, args) }
+    with_mark(true, || unsafe { INVOKERS[id](target, args) })
+}
+
+/// 32-bit Windows has no unwind tables, so there the stack cannot tell whether a call that comes out
+/// of a loader is one that [`invoke`] made. A mark on the thread does.
+pub const MARKS_CALLS: bool = cfg!(all(windows, target_arch = "x86"));
+
+// The stack address of the innermost `invoke`, or 0 once that has called the program back.
+thread_local!(static MARK: Cell<usize> = const { Cell::new(0) });
+
+#[inline(always)]
+fn with_mark<T>(is_invoking: bool, work: impl FnOnce() -> T) -> T {
+    if !MARKS_CALLS {
+        return work();
+    }
+    let mut outer = 0;
+    outer = MARK.replace(if is_invoking { &raw const outer as usize } else { outer });
+    (work(), MARK.set(outer)).0
+}
+
+/// Runs code of the program's, whose calls are its own.
+#[inline(always)]
+pub fn outside_invoke<T>(work: impl FnOnce() -> T) -> T {
+    with_mark(false, work)
+}
+
+/// Whether the frame that holds `local` lies inside an [`invoke`]. The mark of one that the program
+/// has jumped out of is deeper than that.
+#[inline(always)]
+pub fn is_inside_invoke(local: usize) -> bool {
+    MARKS_CALLS && local < MARK.get()
 }

@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 pub use extent::{Arguments, Extent};
 pub use function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struct, Use};
 pub use image::Image;
-pub use invoke::{Word, invoke};
+pub use invoke::{MARKS_CALLS, Word, invoke, is_inside_invoke, outside_invoke};
 pub use opencl_sys as cl;
 pub use types::{Content, Count, Element, Flow, Form, Group, Kind, Param, Scalar, Shape, Type};
 

@@ -3,6 +3,7 @@
 mod attach;
 mod commands;
 mod endings;
+mod narrow;
 
 use cltap_test_support::{
     Sandbox, compile_for_windows, repository, windows_loader, windows_program,

@@ -6,6 +6,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Memory::PAGE_GUARD;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
+use super::guarded::copy_unless_it_faults;
 use super::pages::{READABLE, committed};
 
 /// Copies `pieces`, each an address and a length, one after another into `into`. Gives whether
@@ -39,58 +40,4 @@ fn copy_in_the_kernel(from: usize, into: &mut [u8]) -> bool {
     let (target, length) = (into.as_mut_ptr().cast(), into.len());
     // SAFETY: the kernel checks the source, and writes only to `into`.
     unsafe { ReadProcessMemory(GetCurrentProcess(), from as _, target, length, &mut 0) != 0 }
-}
-
-/// Handlers of 32-bit code must be on a list that only Microsoft's linker makes.
-#[cfg(not(target_arch = "x86_64"))]
-fn copy_unless_it_faults(_: usize, _: &mut [u8]) -> bool {
-    false
-}
-
-#[cfg(target_arch = "x86_64")]
-use guarded::copy_unless_it_faults;
-
-/// What `__try { memcpy } __except` is in C.
-#[cfg(target_arch = "x86_64")]
-mod guarded {
-    use windows_sys::Win32::System::Diagnostics::Debug::CONTEXT;
-    use windows_sys::Win32::System::Kernel::ExceptionContinueExecution;
-
-    std::arch::global_asm!(
-        ".text",
-        ".globl cltap_guarded_copy",
-        ".seh_proc cltap_guarded_copy",
-        "cltap_guarded_copy:",
-        ".seh_handler {give_up}, @except",
-        ".seh_endprologue",
-        "nop",
-        "rep movsb",
-        "mov rax, rcx",
-        "ret",
-        ".seh_endproc",
-        give_up = sym give_up,
-    );
-
-    // This convention puts the arguments where the instruction needs them.
-    unsafe extern "sysv64" {
-        /// Gives how many bytes are left.
-        fn cltap_guarded_copy(into: *mut u8, from: usize, unused: usize, length: usize) -> usize;
-    }
-
-    /// Goes on after the copy's instruction, which is two bytes long.
-    unsafe extern "system" fn give_up(_: usize, _: usize, context: *mut CONTEXT, _: usize) -> i32 {
-        // SAFETY: the system passes the registers at the fault.
-        unsafe { (*context).Rip += 2 };
-        ExceptionContinueExecution
-    }
-
-    pub fn copy_unless_it_faults(from: usize, into: &mut [u8]) -> bool {
-        // SAFETY: it writes only to `into`.
-        unsafe { cltap_guarded_copy(into.as_mut_ptr(), from, 0, into.len()) == 0 }
-    }
-
-    #[test]
-    fn a_fault_ends_the_copy_and_not_the_process() {
-        assert!(!copy_unless_it_faults(0x5000, &mut [0; 8]));
-    }
 }

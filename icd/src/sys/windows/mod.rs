@@ -5,6 +5,7 @@ mod drivers;
 mod exit;
 mod gather;
 mod gl;
+mod guarded;
 mod modules;
 mod pages;
 mod stack;

@@ -65,7 +65,8 @@ mod frame_pointers {
     fn follows_a_call(address: usize) -> bool {
         let mut code = [0; 6];
         let is_indirect = |code: &[u8]| code[0] == 0xFF && code[1] & 0x38 == 0x10;
-        Module::at(address).is_some()
+        !crate::sys::own_range().contains(&address)
+            && Module::at(address).is_some()
             && gather([(address as u64 - 6, 6)], &mut code)
             && (code[1] == 0xE8 || [0, 3, 4].into_iter().any(|at| is_indirect(&code[at..])))
     }

@@ -35,3 +35,28 @@ pub fn widen(mut call: Box<Call>) -> Actions {
     });
     other.into_iter().chain([call]).map(Action::Call).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The size, the value and the expectation of each call that stands for one with this value.
+    fn readings(value: Value) -> Vec<(Value, Value, Expected)> {
+        let args = vec![Value::Null, Value::Number(0), Value::Number(4), value];
+        let reading = |action| match action {
+            Action::Call(call) => (call.args[2].clone(), call.args[3].clone(), call.result),
+            _ => unreachable!(),
+        };
+        widen(Box::new(Call::new(id::clSetKernelArg, args))).into_iter().map(reading).collect()
+    }
+
+    #[test]
+    fn handles_grow_and_numbers_do_not_and_a_zero_is_tried_as_both() {
+        let (size, bytes) = (Value::Number, |bytes: &[u8]| Value::Bytes(bytes.into()));
+        let (handle, seven) = (Value::List(vec![Value::Null]), bytes(&[7, 0, 0, 0]));
+        assert_eq!(readings(handle.clone()), [(size(8), handle, Expected::Status(0))]);
+        assert_eq!(readings(seven.clone()), [(size(4), seven, Expected::Status(0))]);
+        let both = [8, 4].map(|width| (size(width as u64), bytes(&vec![0; width]), Expected::Any));
+        assert_eq!(readings(bytes(&[0; 4])), both);
+    }
+}

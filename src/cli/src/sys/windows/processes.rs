@@ -91,7 +91,8 @@ pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
         PathBuf::from(path)
     });
     let is_program = |path: &PathBuf| path.extension().is_some() && path.is_file();
-    here.into_iter().find(is_program).unwrap_or(program.into())
+    let is_bare = Path::new(program).components().count() == 1;
+    here.into_iter().filter(|_| is_bare).find(is_program).unwrap_or(program.into())
 }
 
 pub fn shell(script: &OsStr) -> Command {
