@@ -96,6 +96,19 @@ fn the_other_commands_work() {
 }
 
 #[test]
+fn a_driver_that_only_a_display_device_names_is_found() {
+    let sandbox = Sandbox::wine_alone("");
+    let reg = |args: &[&str]| sandbox.windows("reg").args(args).args(["/f"]).run().exits(0);
+    let device =
+        r"HKLM\SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}\0000";
+    reg(&["delete", r"HKLM\SOFTWARE\Khronos"]);
+    reg(&["add", device, "/v", "OpenCLDriverName", "/t", "REG_MULTI_SZ", "/d", r"C:\absent.dll"]);
+    let doctor = sandbox.cltap_exe("doctor").run();
+    reg(&["delete", device, "/v", "OpenCLDriverName"]);
+    doctor.exits(0).says(r"C:\absent.dll").says("cannot be loaded");
+}
+
+#[test]
 fn doctor_finds_the_registered_driver_and_its_bug() {
     let report =
         Sandbox::wine("pitch-create").cltap_exe("doctor --format json").run().exits(0).json();

@@ -12,9 +12,10 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
-/// The folder of the executables that cargo built with the running test.
+/// The folder of the executables that cargo built with the running test or benchmark.
 pub fn target() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
+    let this = std::env::current_exe().unwrap();
+    this.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().into()
 }
 
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {

@@ -28,7 +28,7 @@ mod frame_pointers {
     use windows_sys::Win32::System::Threading::GetCurrentThreadStackLimits;
 
     use super::Frame;
-    use crate::sys::{Module, gather};
+    use crate::sys::{Module, gather, own_range};
 
     /// A loader's function keeps little on the stack but the arguments that it passes on.
     const LOADER_FRAME_BYTES: usize = 256;
@@ -49,8 +49,8 @@ mod frame_pointers {
         frame = word(frame);
         while visit(Frame { address: word(slot), top: slot + 4, function: start_of(word(slot)) }) {
             // The frame pointer of a function that keeps none is still its caller's.
-            let in_loader =
-                Module::at(word(slot)).is_some_and(|module| module.is_named_like_a_loader());
+            let in_loader = !own_range().contains(&word(slot))
+                && Module::at(word(slot)).is_some_and(|module| module.is_named_like_a_loader());
             let near = (slot + 4..end.min(slot + LOADER_FRAME_BYTES)).step_by(4);
             let found = near.filter(|_| in_loader).find(|&slot| follows_a_call(word(slot)));
             let is_linked = frame % 4 == 0 && (slot..end.saturating_sub(7)).contains(&frame);
@@ -65,7 +65,7 @@ mod frame_pointers {
     fn follows_a_call(address: usize) -> bool {
         let mut code = [0; 6];
         let is_indirect = |code: &[u8]| code[0] == 0xFF && code[1] & 0x38 == 0x10;
-        !crate::sys::own_range().contains(&address)
+        !own_range().contains(&address)
             && Module::at(address).is_some()
             && gather([(address as u64 - 6, 6)], &mut code)
             && (code[1] == 0xE8 || [0, 3, 4].into_iter().any(|at| is_indirect(&code[at..])))

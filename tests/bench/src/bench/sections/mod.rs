@@ -26,6 +26,7 @@ mod size;
 mod startup;
 mod transfers;
 mod viewer;
+mod windows;
 
 macro_rules! sections {
     ($($name:ident),*) => {
@@ -35,5 +36,5 @@ macro_rules! sections {
 
 pub const ALL: &[Section] = sections![
     calls, launches, transfers, sampling, programs, size, memory, startup, polling, fixes, pitch,
-    profile, capture, settings, check, reading, viewer, commands
+    profile, capture, settings, check, reading, viewer, commands, windows
 ];
