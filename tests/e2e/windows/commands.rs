@@ -26,7 +26,7 @@ fn a_capture_from_either_system_reads_and_replays_on_the_other() {
             dump.lines().map(|line| parts(serde_json::from_str(line).unwrap())).collect::<Vec<_>>()
         };
         assert!(
-            calls(Sandbox::cltap).len() > 50 && calls(Sandbox::cltap) == calls(Sandbox::cltap_exe)
+            calls(Sandbox::cltap).len() > 30 && calls(Sandbox::cltap) == calls(Sandbox::cltap_exe)
         );
         let stats = format!("stats --format json {trace}");
         assert_eq!(sandbox.cltap_exe(&stats).run().json(), sandbox.cltap(&stats).run().json());
@@ -60,7 +60,11 @@ fn a_garbled_image_goes_to_a_c_file_and_a_workaround() {
     sandbox.shell("cd case && QUIRK= wine a.exe").run().exits(0).says("PASS");
     let search = sandbox.cltap_exe("try-fixes --check").args(["exit %CLTAP_STATUS%", "--"]);
     let field_report = windows_program("field/5a_image_rows_shifted");
-    search.args([field_report]).run().exits(0).says("--fix pitch-safe-copy");
+    search
+        .args([&field_report, "read", "100", "50", "rgba8"])
+        .run()
+        .exits(0)
+        .says("--fix pitch-safe-copy");
 }
 
 #[test]

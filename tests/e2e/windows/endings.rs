@@ -48,12 +48,10 @@ fn calls_from_a_dll_that_is_unloaded_at_exit_are_the_main_threads() {
 }
 
 #[test]
-fn an_exit_that_kills_busy_threads_does_not_hang() {
+fn an_exit_that_kills_a_thread_inside_the_library_neither_hangs_nor_loses_calls() {
     let sandbox = Sandbox::wine("");
-    for _ in 0..3 {
-        sandbox.trace("", &[&life(), "busy-exit", &windows_path(plugin())]).exits(0);
-        assert_eq!(times(&sandbox, "t.cltap", "clRetainDevice"), 50_000);
-    }
+    sandbox.trace("", &[&life(), "busy-exit", &windows_path(plugin())]).exits(0);
+    assert_eq!(times(&sandbox, "t.cltap", "clRetainDevice"), 50_000);
 }
 
 #[test]

@@ -45,6 +45,27 @@ static void round_trip(void) {
         Sleep(1);
 }
 
+static atomic_bool parked;
+
+/* Holds one thread at the moment when a tracer adds to its file, for the exit to kill it there. */
+static HANDLE WINAPI park_once(HANDLE file, void *access, DWORD how, DWORD high, DWORD low,
+                               const WCHAR *name) {
+    if (!atomic_exchange(&parked, true))
+        Sleep(INFINITE);
+    return CreateFileMappingW(file, access, how, high, low, name);
+}
+
+static void replace_import(HMODULE module, void *function, void *with) {
+    char *base = (char *)module;
+    IMAGE_NT_HEADERS *headers = (void *)(base + ((IMAGE_DOS_HEADER *)base)->e_lfanew);
+    IMAGE_DATA_DIRECTORY table = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IAT];
+    void **slots = (void *)(base + table.VirtualAddress);
+    VirtualProtect(slots, table.Size, PAGE_READWRITE, &(DWORD){0});
+    for (size_t i = 0; i < table.Size / sizeof *slots; i++)
+        if (slots[i] == function)
+            slots[i] = with;
+}
+
 int main(int argc, char **argv) {
     read_mode(argc, argv, "return terminate crash stall threads plugin busy-exit many");
     set_up();
@@ -66,9 +87,10 @@ int main(int argc, char **argv) {
     if (mode_is("plugin") || mode_is("busy-exit"))
         REQUIRE(LoadLibraryA(argv[2]), "no plugin");
     if (mode_is("busy-exit")) {
-        for (int i = 0; i < 4; i++)
-            start_counting(INT32_MAX);
-        Sleep(30);
+        replace_import(GetModuleHandleA("OpenCL.dll"), (void *)CreateFileMappingW, (void *)park_once);
+        start_counting(INT32_MAX);
+        while (!parked)
+            Sleep(1);
         ExitProcess(0);
     }
     if (mode_is("return") && argc > 2)

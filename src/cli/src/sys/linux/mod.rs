@@ -11,6 +11,6 @@ pub use files::{
     stdout_is_file,
 };
 pub use processes::{
-    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, kill, lower_priority,
-    open_in_browser, run_limited, shell, spawn,
+    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, kill,
+    lower_priority, open_in_browser, run_limited, shell, spawn,
 };

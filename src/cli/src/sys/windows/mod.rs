@@ -13,8 +13,8 @@ pub use files::{
 };
 pub use preload::spawn;
 pub use processes::{
-    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, kill, lower_priority,
-    open_in_browser, run_limited, shell,
+    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, kill,
+    lower_priority, open_in_browser, run_limited, shell,
 };
 
 /// A terminated string for the system's functions.
