@@ -1,6 +1,11 @@
 //! Turns callers' addresses into functions, files and lines, where the program's files are at hand.
 
+#[cfg(feature = "pdb")]
+mod pdb;
+
 use std::fmt;
+use std::fs::Metadata;
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::Arc;
 
 use addr2line::Loader;
@@ -36,7 +41,7 @@ impl fmt::Display for Place {
 
 #[derive(Default)]
 pub struct Symbols {
-    files: FxHashMap<String, Option<Loader>>,
+    files: FxHashMap<String, Option<DebugInfo>>,
     places: FxHashMap<u64, Option<Arc<Place>>>,
 }
 
@@ -49,13 +54,12 @@ impl Symbols {
         }
         let find = || {
             let module = program.module_at(caller)?;
-            let file = self.files.entry(module.path.clone()).or_insert_with(|| load(module));
+            let file =
+                self.files.entry(module.path.clone()).or_insert_with(|| DebugInfo::load(module));
             let offset = caller.wrapping_sub(module.bias);
             let in_module = format!("{}+{offset:#x}", file_name(&module.path));
             // The byte before a return address is in the call itself.
-            let frames = file.as_ref().map(|file| {
-                look_up(file, file.relative_address_base().wrapping_add(offset).wrapping_sub(1))
-            });
+            let frames = file.as_ref().map(|file| file.frames(offset.wrapping_sub(1)));
             let place = |(function, source), inlined_at| Place {
                 in_module: in_module.clone(),
                 function,
@@ -84,12 +88,56 @@ impl Symbols {
     }
 }
 
-/// A rebuilt file would give wrong lines, and a stranger's trace may name any path.
-fn load(module: &Module) -> Option<Loader> {
-    let file = module.file();
-    let metadata = std::fs::metadata(&file).ok().filter(std::fs::Metadata::is_file)?;
-    (Module::stamp(&metadata) == (module.file_size, module.modified_ns))
-        .then(|| Loader::new(&file).ok())?
+/// What a module's file tells of its code.
+struct DebugInfo {
+    file: Loader,
+    #[cfg(feature = "pdb")]
+    pdb: Option<pdb::Pdb>,
+}
+
+impl DebugInfo {
+    fn load(module: &Module) -> Option<DebugInfo> {
+        let path = find_file(module)?;
+        Some(DebugInfo {
+            file: Loader::new(&path).ok()?,
+            #[cfg(feature = "pdb")]
+            pdb: pdb::Pdb::of(&path),
+        })
+    }
+
+    fn frames(&self, offset: u64) -> Vec<Frame> {
+        #[cfg(feature = "pdb")]
+        if let Some(frames) = self.pdb.as_ref().and_then(|pdb| pdb.look_up(offset)) {
+            return frames;
+        }
+        look_up(&self.file, self.file.relative_address_base().wrapping_add(offset))
+    }
+}
+
+/// The module's file, or else a copy in the current folder. A rebuilt one would give wrong lines.
+fn find_file(module: &Module) -> Option<PathBuf> {
+    const SECOND: u64 = 1_000_000_000;
+    let recorded = module.file();
+    // A copy from another machine may have lost the fraction of its time.
+    let (path, unit) = match local_file(&recorded) {
+        Some(_) => (recorded, 1),
+        None => (file_name(&module.path).into(), SECOND),
+    };
+    let (size, modified_ns) = Module::stamp(&local_file(&path)?);
+    (size == module.file_size && modified_ns / unit == module.modified_ns / unit).then_some(path)
+}
+
+/// A stranger's trace may name any path: a pipe, or a server that Windows would log in to.
+fn local_file(path: &Path) -> Option<Metadata> {
+    let is_local = match path.components().next()? {
+        Component::Prefix(prefix) => {
+            matches!(prefix.kind(), Prefix::Disk(_) | Prefix::VerbatimDisk(_))
+        }
+        // On Windows, `\??\UNC\server` starts like this too.
+        Component::RootDir => path.is_absolute(),
+        _ => true,
+    };
+    is_local.then(|| path.metadata().ok().filter(Metadata::is_file))?
 }
 
 /// A function's name, and a file and line in it.
@@ -105,10 +153,13 @@ fn look_up(file: &Loader, address: u64) -> Vec<Frame> {
     };
     let mut frames: Vec<Frame> =
         std::iter::from_fn(|| found.as_mut()?.next().ok()?).map(describe).collect();
-    // A stripped file lists only exported functions, and the nearest may not be the right one.
     let symbol = || {
-        let name =
-            file.find_symbol(address).filter(|_| file.get_section_range(b".symtab").is_some());
+        // A stripped ELF file lists only exported functions, and the nearest may not be the right
+        // one. A PE file's exports are not among its symbols, but its sections may be.
+        let has = |section: &[u8]| file.get_section_range(section).is_some();
+        let name = file
+            .find_symbol(address)
+            .filter(|name| (has(b".symtab") || !has(b".dynsym")) && !name.starts_with('.'));
         name.map(|name| printable(&addr2line::demangle_auto(name.into(), None)))
     };
     let (function, source) = frames.pop().unwrap_or_default();
