@@ -84,6 +84,26 @@ fn finds_crashes_early_waits_stray_pointers_and_bad_sharing() {
 }
 
 #[test]
+fn shares_with_wgl_on_windows() {
+    let examine =
+        |bugs| Sandbox::wine(bugs).cltap_exe("doctor --format json").run().exits(0).json();
+    let report = examine("");
+    let passed = with_result(&report, "ok");
+    assert!(
+        ["gl-acquire", "gl-round-trip", "gl-thread-release"]
+            .iter()
+            .all(|name| passed.contains(name)),
+        "{report}"
+    );
+    assert_bug(
+        &examine("gl-wrong-device"),
+        "gl-round-trip",
+        "a write never gets there",
+        "interop-copy",
+    );
+}
+
+#[test]
 fn names_broken_drivers_and_goes_on_to_the_sound_one() {
     let sandbox = Sandbox::with_drivers(&[POCL, "libmissing.so", "libm.so.6", "./crashes.so"]);
     sandbox

@@ -22,4 +22,5 @@ mod timing;
 mod try_fixes;
 mod viewer;
 mod windows;
+mod windows_reports;
 mod workarounds;

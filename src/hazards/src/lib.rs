@@ -24,7 +24,7 @@ mod tickets;
 mod words;
 
 pub use checker::Checker;
-pub use command_line::{command_of, quote_for_windows};
+pub use command_line::{SOME_PROGRAM, command_of, join_for_windows};
 pub use finding::{Evidence, Finding, Severity};
 pub use findings::Suppression;
 pub use fold::{Folded, Likeness, Together, fold, some_of};

@@ -44,8 +44,8 @@ pub struct Report {
 }
 
 pub(crate) fn command_line(program: &Program) -> String {
-    let quoted = crate::command_of(&program.process);
-    if quoted.is_empty() || quoted.len() > 200 { "PROGRAM ...".into() } else { quoted }
+    let line = crate::command_of(&program.process).filter(|line| (1..=200).contains(&line.len()));
+    line.unwrap_or_else(|| crate::SOME_PROGRAM.into())
 }
 
 /// How the process ended, as a predicate: `exited with status 3`.

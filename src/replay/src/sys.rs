@@ -1,5 +1,11 @@
 //! What differs by operating system.
 
+/// How an exported C program is built and run. Windows shells expand no wildcards.
+pub const BUILD_AND_RUN: [&str; 2] = match cfg!(windows) {
+    true => ["gcc main.c support.c -lOpenCL -lpthread", r".\a.exe"],
+    false => ["cc *.c -lOpenCL -lpthread", "./a.out"],
+};
+
 /// A child must not outlive a parent that was killed, nor leave a core for each crash.
 #[cfg(unix)]
 pub fn prepare_child() {

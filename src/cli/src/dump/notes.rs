@@ -14,7 +14,8 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
     };
     let text = match note {
         Note::Process(process) => {
-            let command = cltap_hazards::command_of(process);
+            let command = cltap_hazards::command_of(process)
+                .unwrap_or_else(|| format!("{:?}", process.command));
             let parent =
                 process.forked_from.map(|pid| format!(", forked from {pid}")).unwrap_or_default();
             let name = format!("{} (pid {}{parent})", process.executable, process.pid);

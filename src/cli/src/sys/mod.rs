@@ -14,3 +14,14 @@ pub enum Limited {
     /// cltap got this signal.
     Interrupted(i32),
 }
+
+/// Calls a function of GL or of its binding. Leaves the caller with `None` if there is none.
+macro_rules! gl {
+    ($name:literal($($argument:expr => $type:ty),*) $(-> $returns:ty)?) => {{
+        let address = $crate::sys::gl_function($name)?;
+        // SAFETY: the signature is the specification's.
+        let function = unsafe { std::mem::transmute::<usize, extern "system" fn($($type),*) $(-> $returns)?>(address) };
+        function($($argument),*)
+    }};
+}
+pub(crate) use gl;

@@ -3,7 +3,7 @@
 mod search;
 mod trial;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -11,12 +11,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use cltap_config::{CHANGE_CODE, FIXES, Settings};
+use cltap_hazards::SOME_PROGRAM;
 
 use self::search::{Search, Tried};
 use self::trial::{Interrupted, Runner};
 use crate::attach::Via;
 use crate::options::{FailOn, fix_list};
-use crate::say;
+use crate::{say, sys};
 
 /// These hide many bugs at a high price, so they are tried after the others, in this order.
 const LAST_RESORTS: [&str; 3] = ["serialize-calls", "finish-after-enqueue", "stall-timeout"];
@@ -111,12 +112,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     match &outcome {
         Ok(Some(fixes)) if fixes.is_empty() => text.extend(b"\nIt succeeds with no workaround.\n"),
         Ok(Some(fixes)) => {
-            let words = [args.run_options(fixes), vec!["--".into()], args.command.clone()].concat();
-            text.extend(b"\nThe smallest set that makes it succeed:\n\n    cltap run");
-            for word in &words {
-                text.push(b' ');
-                text.extend(quote(word)?);
-            }
+            text.extend(b"\nThe smallest set that makes it succeed:\n\n    cltap run ");
+            let parts =
+                [&args.run_options(fixes), &args.command].map(|words| sys::join_for_shell(words));
+            let parts = parts.map(|part| part.unwrap_or_else(|| SOME_PROGRAM.into()));
+            text.extend(parts.join(&b" -- "[..]));
             text.push(b'\n');
         }
         Ok(None) => text.extend(b"\nNo set that was tried makes it succeed.\n"),
@@ -127,15 +127,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Ok(found) => Ok(u8::from(found.is_none()).into()),
         Err(error) => error.downcast().map(|Interrupted(signal)| (128 + signal as u8).into()),
     }
-}
-
-fn quote(word: &OsStr) -> Result<Vec<u8>> {
-    if cfg!(windows) {
-        return Ok(cltap_hazards::quote_for_windows(&word.to_string_lossy()).into());
-    }
-    // A comma needs no quotes, though the library gives it some.
-    let parts = word.as_encoded_bytes().split(|&byte| byte == b',').map(shlex::bytes::try_quote);
-    Ok(parts.collect::<Result<Vec<_>, _>>()?.join(&b','))
 }
 
 fn table(tried: &[Tried]) -> String {

@@ -16,6 +16,7 @@ use self::folder::Folder;
 use self::literals::string;
 use crate::error::cannot;
 use crate::plan::{Action, Step};
+pub use crate::sys::BUILD_AND_RUN;
 use crate::{Plan, Result};
 
 /// Compilers slow down badly on longer functions.
@@ -120,10 +121,11 @@ impl Program<'_> {
     }
 
     fn main(&self) -> String {
-        let mut text = String::from(
+        let [build, run] = BUILD_AND_RUN;
+        let mut text = format!(
             "/* An OpenCL test case, written by cltap from a recording. report.txt tells what happened.\n \
              * Calls are numbered as they were recorded.\n *\n \
-             *     cc *.c -lOpenCL -lpthread && ./a.out [DEVICE]\n *\n \
+             *     {build}\n *     {run} [DEVICE]\n *\n \
              * It exits 0 if every result is as expected, 1 if one is not, and 2 if it cannot run. */\n\
              #include \"support.h\"\n\n",
         );

@@ -61,8 +61,9 @@ impl Report {
             field("Device:", &format!("{} ({})", device.name, device.vendor));
             field("Driver:", &format!("{} ({})", device.driver_version, device.version));
         }
-        field("Build:", "cc *.c -lOpenCL -lpthread");
-        field("Run:", "./a.out [index or part of the name of a device]");
+        let [build, run] = super::BUILD_AND_RUN;
+        field("Build:", build);
+        field("Run:", &format!("{run} [index or part of the name of a device]"));
         for [expected, actual] in &self.faults {
             field("Expected:", expected);
             field("Actual:", actual);

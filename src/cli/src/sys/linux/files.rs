@@ -80,8 +80,6 @@ pub fn locate_loader() -> Option<PathBuf> {
     }
 }
 
-pub const EGL_NAME: &str = "libEGL.so.1";
-
 /// The function that a program would get which links this library. The library stays loaded.
 pub fn linked_symbol(library: &str, name: &str) -> Option<usize> {
     use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};

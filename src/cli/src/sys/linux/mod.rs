@@ -3,14 +3,16 @@
 mod attach;
 mod files;
 pub mod install;
+mod opengl;
 mod processes;
 
 pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, why_unreached};
 pub use files::{
-    EGL_NAME, MEMORY_FOLDER, cache_folders, linked_symbol, locate_loader, private_folder_for_code,
+    MEMORY_FOLDER, cache_folders, linked_symbol, locate_loader, private_folder_for_code,
     stdout_is_file,
 };
+pub use opengl::{GL_BINDING, gl_contexts, gl_function};
 pub use processes::{
-    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, kill,
-    lower_priority, open_in_browser, run_limited, shell, spawn,
+    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated,
+    join_for_shell, kill, lower_priority, open_in_browser, run_limited, shell, spawn,
 };

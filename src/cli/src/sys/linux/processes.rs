@@ -187,3 +187,14 @@ pub fn open_in_browser(file: &Path) -> io::Result<Child> {
     command.arg(file).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
+
+/// A command line to paste into a shell.
+pub fn join_for_shell(words: &[std::ffi::OsString]) -> Option<Vec<u8>> {
+    let quote = |word: &std::ffi::OsString| {
+        // A comma needs no quotes, though the library gives it some.
+        let parts =
+            word.as_encoded_bytes().split(|&byte| byte == b',').map(shlex::bytes::try_quote);
+        Some(parts.collect::<Result<Vec<_>, _>>().ok()?.join(&b','))
+    };
+    Some(words.iter().map(quote).collect::<Option<Vec<_>>>()?.join(&b' '))
+}

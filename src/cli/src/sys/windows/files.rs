@@ -11,8 +11,6 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_DISK, GetFileType, GetSh
 
 use super::preload::in_the_systems_code_page;
 
-pub const EGL_NAME: &str = "libEGL.dll";
-
 /// Both are the user's own.
 pub fn cache_folders() -> Vec<PathBuf> {
     let bases = env::var_os("LOCALAPPDATA").map(PathBuf::from).into_iter().chain([env::temp_dir()]);

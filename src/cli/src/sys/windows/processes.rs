@@ -145,3 +145,9 @@ pub fn open_in_browser(file: &Path) -> io::Result<Child> {
     command.arg(file).creation_flags(CREATE_NEW_PROCESS_GROUP);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
+
+/// A command line to paste into cmd or PowerShell, if there is one for both.
+pub fn join_for_shell(words: &[std::ffi::OsString]) -> Option<Vec<u8>> {
+    let words: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
+    cltap_hazards::join_for_windows(words?).map(Into::into)
+}
