@@ -170,10 +170,7 @@ impl Sink {
         let budget =
             self.ring.as_ref().map_or(MAPPED_BUDGET, |ring| ring.open_budget().min(MAPPED_BUDGET));
         let share = budget / self.streams.load(Ordering::Relaxed).max(1) as u64;
-        // The page cache serves an aligned range in larger pieces, at two thirds of the cost.
-        let end = if self.get(Field::Checkpoints) == 0 { self.get(Field::Length) } else { 0 };
-        let largest = LARGEST_CHUNK - (end % LARGEST_CHUNK as u64) as usize;
-        let sizes = [CHUNK_HEADER_BYTES + needed, wanted.min(largest).min(share as usize)];
+        let sizes = [CHUNK_HEADER_BYTES + needed, wanted.min(LARGEST_CHUNK).min(share as usize)];
         let [needed, wanted] = sizes.map(|size| size.next_multiple_of(PAGE) as u64);
         let [last_offset, serial] =
             self.last_chunk.each_ref().map(|word| word.load(Ordering::Relaxed));

@@ -57,8 +57,6 @@ struct OpenPoll {
 
 pub struct Stream {
     chunk: Option<Chunk>,
-    /// The size to ask for next.
-    wanted: usize,
     position: usize,
     last_ticks: u64,
     clock: Clock,
@@ -79,7 +77,6 @@ impl Stream {
         let (clock, recent, run) = (sink.clock, RecentWords::EMPTY, Run::default());
         Stream {
             chunk: None,
-            wanted: PAGE,
             position: 0,
             last_ticks: 0,
             clock,
@@ -290,8 +287,7 @@ impl Stream {
     fn next_chunk(&mut self, needed: usize) -> bool {
         self.commit();
         // A short-lived thread takes a page; a busy one soon gets the largest chunks.
-        let wanted = self.wanted;
-        (self.chunk, self.wanted) = (None, wanted.saturating_mul(2));
+        let wanted = self.chunk.take().map_or(PAGE, |chunk| chunk.0.len() * 2);
         (self.position, self.recent, self.open_poll) = (0, RecentWords::EMPTY, None);
         self.run.restart(0);
         if CHUNK_HEADER_BYTES + needed > MAX_CHUNK_BYTES {
