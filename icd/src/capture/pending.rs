@@ -13,7 +13,9 @@ use cltap_trace::Captured;
 
 use super::{Capture, note};
 use crate::driver;
-use crate::fixes::support::{Held, Ranges, in_callback, lock, polled_status};
+use crate::fixes::support::{
+    Held, Ranges, asks_for_count, gives_count, in_callback, lock, polled_status,
+};
 use crate::hook::{Call, Watch};
 
 pub enum Work {
@@ -166,6 +168,12 @@ impl Capture {
 /// Watches the calls through which a program learns that commands have ended.
 pub struct Reveals(pub &'static Capture);
 
+/// Drivers' events count as references to other objects, so ours that have ended go before such a
+/// count is read. The query tells the program nothing of its commands.
+fn is_only_for_count(function: &Function) -> bool {
+    gives_count(function) && function.id != id::clGetEventInfo
+}
+
 impl Watch for Reveals {
     fn wants(&self, function: &Function) -> bool {
         use id::*;
@@ -174,11 +182,16 @@ impl Watch for Reveals {
             || matches!(function.role, Role::Acquire | Role::Unacquire | Role::SetStatus)
             || [clGetEventInfo, clGetEventProfilingInfo].contains(&function.id)
             || [clReleaseCommandQueue, clReleaseContext].contains(&function.id)
+            || gives_count(function)
             || [event_notify, svm_free, mem_destructor].contains(&function.id)
     }
 
     fn before(&self, call: &mut Call<'_>) {
-        if call.function.role == Role::Callback {
+        if is_only_for_count(call.function) {
+            if asks_for_count(call) {
+                self.0.survey(call);
+            }
+        } else if call.function.role == Role::Callback {
             self.0.forget_sources();
             self.0.survey(call);
         } else if call.blocks() || !call.function.enqueues {
@@ -193,6 +206,7 @@ impl Watch for Reveals {
     fn after(&self, call: &mut Call<'_>) {
         let reveals = match call.function.id {
             id::clGetEventInfo => polled_status(call).is_some_and(|status| status <= CL_COMPLETE),
+            _ if is_only_for_count(call.function) => false,
             _ if call.function.blocks != Blocks::Never => call.blocks(),
             _ => !matches!(call.function.role, Role::Callback | Role::SetStatus),
         };

@@ -1,4 +1,5 @@
 // case: answers | args=answers | options=--profile
+// case: captured | args=answers | options=--capture
 // case: destructor | args=destructor | options=--profile
 // case: threads | args=threads | options=--profile
 // case: callbacks | args=callbacks | options=--profile

@@ -175,6 +175,11 @@ impl Watch for Hider {
     }
 }
 
+/// Whether one of its questions is a reference count.
+pub fn gives_count(function: &cltap_api::Function) -> bool {
+    COUNTED.iter().any(|counted| counted.query == function.id)
+}
+
 pub fn asks_for_count(call: &Call<'_>) -> bool {
     let asks = |counted: &Counted| {
         counted.query == call.function.id && call.args[1] == u64::from(counted.count)

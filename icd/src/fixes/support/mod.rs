@@ -32,7 +32,7 @@ pub use disguise::Disguises;
 pub use endings::{after_end, polled_status, reap_all, reap_ended, when_ended};
 pub use exit::AtExit;
 pub use gates::{event_is_gated, is_gated, queue_is_gated};
-pub use held::{Held, asks_for_count, forward_for_event};
+pub use held::{Held, asks_for_count, forward_for_event, gives_count};
 pub use host_writes::{host_region, may_be_written};
 pub use inputs::{
     asked_image, freed, has_properties, mapped_pitches, queue_of, source_text, valid_wait_list,

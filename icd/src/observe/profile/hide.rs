@@ -3,10 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use cltap_api::cl::{
-    CL_CONTEXT_REFERENCE_COUNT, CL_EVENT_REFERENCE_COUNT, CL_KERNEL_REFERENCE_COUNT,
-    CL_MEM_REFERENCE_COUNT, CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_INFO_NOT_AVAILABLE,
-    CL_PROGRAM_REFERENCE_COUNT, CL_QUEUE_ON_DEVICE, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES,
-    CL_QUEUE_PROPERTIES_ARRAY, CL_QUEUE_REFERENCE_COUNT, CL_SAMPLER_REFERENCE_COUNT,
+    CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_INFO_NOT_AVAILABLE, CL_QUEUE_ON_DEVICE,
+    CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES, CL_QUEUE_PROPERTIES_ARRAY,
 };
 use cltap_api::{Function, id, properties};
 use cltap_trace::Memory;
@@ -14,18 +12,8 @@ use cltap_trace::Memory;
 use super::Profiler;
 use super::queue::{Queue, Reach};
 use crate::driver::{self, Alive};
+use crate::fixes::support::{asks_for_count, gives_count};
 use crate::hook::{Call, Hook};
-
-/// Drivers' events keep such objects alive, so those that have ended go before the count is read.
-const COUNTS: [(usize, u32); 7] = [
-    (id::clGetContextInfo, CL_CONTEXT_REFERENCE_COUNT),
-    (id::clGetCommandQueueInfo, CL_QUEUE_REFERENCE_COUNT),
-    (id::clGetMemObjectInfo, CL_MEM_REFERENCE_COUNT),
-    (id::clGetSamplerInfo, CL_SAMPLER_REFERENCE_COUNT),
-    (id::clGetProgramInfo, CL_PROGRAM_REFERENCE_COUNT),
-    (id::clGetKernelInfo, CL_KERNEL_REFERENCE_COUNT),
-    (id::clGetEventInfo, CL_EVENT_REFERENCE_COUNT),
-];
 
 const OTHERS: [usize; 10] = [
     id::clCreateCommandQueue,
@@ -42,15 +30,16 @@ const OTHERS: [usize; 10] = [
 
 impl Hook for Profiler {
     fn wants(&self, function: &Function) -> bool {
-        OTHERS.contains(&function.id) || COUNTS.iter().any(|count| count.0 == function.id)
+        OTHERS.contains(&function.id) || gives_count(function)
     }
 
     fn around(&self, call: &mut Call<'_>) {
-        let [handle, name] = [call.args[0], call.args[1]];
+        let handle = call.args[0];
         if handle == 0 {
             return call.forward();
         }
-        let asks_count = COUNTS.contains(&(call.function.id, name as u32));
+        // Drivers' events keep objects alive, so those that have ended go before a count is read.
+        let asks_count = asks_for_count(call);
         if asks_count {
             self.collect_all(call.thread);
         }
