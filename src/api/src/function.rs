@@ -182,6 +182,7 @@ pub struct Function {
     /// The events that the command, or the call, waits for.
     pub wait_list: Option<usize>,
     pub event: Option<usize>,
+    pub global_size: Option<usize>,
     pub errcode: Option<usize>,
     /// The output whose number of items the driver gives, and the parameter that receives it.
     pub counted_output: Option<(usize, usize)>,

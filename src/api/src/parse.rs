@@ -201,6 +201,7 @@ impl<'a> Parser<'a> {
             queue: position(&|shape| shape.ty == Type::Scalar(Scalar::Handle(Kind::Queue))),
             wait_list: position(&|shape| events(Flow::In, shape)),
             event: position(&|shape| events(Flow::New(None), shape)),
+            global_size: params.iter().position(|param| param.name == "global_work_size"),
             errcode: position(&|shape| shape.ty == Type::Errcode),
             counted_output: (params.iter().enumerate())
                 .find_map(|(index, p)| Some((index, p.shape.actual_count()?.into()))),

@@ -114,7 +114,9 @@ impl<'a> Context<'a> {
 
     /// Asks for [`crate::rule::Rule::outcome`] on the current call, which has just been entered.
     pub fn await_outcome(&mut self, call: &Call) {
-        if !self.awaited.contains(&(call.seq, self.hazard)) {
+        // Each call's exit looks through them.
+        const MAX_AWAITED: usize = 256;
+        if self.awaited.len() < MAX_AWAITED && !self.awaited.contains(&(call.seq, self.hazard)) {
             self.awaited.push((call.seq, self.hazard));
         }
     }
@@ -136,6 +138,12 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> View<'a> {
+    /// Every pending command, in no particular order. There may be very many, so looking counts.
+    pub fn pending(self) -> impl Iterator<Item = &'a Command> {
+        self.reader.spend(16 * self.model.commands.most_pending());
+        self.model.commands.pending()
+    }
+
     /// The current call, or an open one, with its arguments and result.
     pub fn show(self, call: &Call) -> String {
         let mut text = String::new();

@@ -88,6 +88,7 @@ impl Watch {
             return None;
         }
         self.next_look = now.saturating_add(limit / 4);
+        view.reader.spend(16 * view.model.commands.count());
         let blockers = blockers(view.model, awaited());
         let statuses =
             blockers.iter().filter_map(|(command, _)| command.status).map(|seen| i64::from(seen.0));

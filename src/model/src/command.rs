@@ -89,6 +89,11 @@ impl Commands {
         self.slots.len() - self.free_slots.len()
     }
 
+    /// The most that have been pending at once, which is what [`Commands::pending`] goes through.
+    pub fn most_pending(&self) -> usize {
+        self.slots.len()
+    }
+
     pub(crate) fn footprint(&self) -> usize {
         let lists = |c: &Command| size_of_val(&c.accesses[..]) + size_of_val(&c.held[..]);
         size_of_val(&self.slots[..]) + self.slots.iter().map(lists).sum::<usize>()

@@ -6,7 +6,7 @@ use cltap_trace::note::{Device, Direct3dSurface, Module, Platform, Process};
 use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
 
 use crate::CallRef;
-use crate::show::printable;
+use crate::show::{printable, short_name};
 
 /// Of each sort; real programs have a few dozen.
 const MAX_ENTRIES: usize = 4096;
@@ -185,5 +185,5 @@ impl Program {
 
 pub(crate) fn file_name(path: &str) -> String {
     let separators = if path.starts_with('/') { ['/'; 2] } else { ['/', '\\'] };
-    printable(path.rsplit(separators).next().unwrap_or(path))
+    short_name(path.rsplit(separators).next().unwrap_or(path))
 }

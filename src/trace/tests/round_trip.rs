@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cltap_api::{Count, Element, Type, builtin, id};
 use cltap_trace::{
-    Call, Error, Memory, Note, Outcome, Reader, Sink, Step, Stop, Stream, Trace, pack,
+    Call, Error, Memory, Note, Outcome, Reader, Rewriter, Sink, Step, Stop, Stream, Trace, pack,
 };
 
 /// Readable from `BASE` on.
@@ -175,6 +175,25 @@ fn a_cut_file_reads_up_to_the_cut_and_a_damaged_one_never_panics() {
             assert!(read(&path).is_err() || Trace::open(&path).is_ok());
         }
     }
+}
+
+#[test]
+fn a_trace_that_compresses_like_a_bomb_is_padded_and_stays_readable() {
+    let recording = Recording::new(u64::MAX);
+    let mut stream = Stream::new(recording.sink, 1);
+    (0..100).for_each(|_| stream.note(&Note::KernelName { kernel: 1, name: "k".repeat(100_000) }));
+    let (path, copy) = (recording.killed(), recording.folder.path().join("copy"));
+    assert!((150_000..250_000).contains(&pack(&path).unwrap()));
+
+    let (file, trace) = (fs::File::create(&copy).unwrap(), Trace::open(&path).unwrap());
+    let mut rewriter = Rewriter::new(&trace, &file).unwrap();
+    let mut reader = Reader::new(trace).unwrap();
+    while reader.advance().unwrap().is_some() {
+        rewriter.note(&reader, Some(reader.note().clone())).unwrap();
+    }
+    rewriter.finish().unwrap();
+    let mut reader = Reader::new(Trace::open(&copy).unwrap()).unwrap();
+    assert_eq!(std::iter::from_fn(|| reader.advance().unwrap()).count(), 100);
 }
 
 #[test]

@@ -108,17 +108,42 @@ fn huge_lengths() {
 
 #[test]
 fn compression_bombs() {
-    let notes = encoded(What::Note(Note::Exiting)).repeat(1 << 18);
-    // Ten thousand times its size, in chunks that are each within the limit.
+    let notes = encoded(What::Note(Note::KernelName { kernel: 1, name: " ".repeat(1 << 20) }));
+    // Thousands of times its size, in chunks that are each within the limit.
     all_refuse(&followed_by([(notes, 1000)]), "limit on expansion");
     let mut anatomy = blank();
     anatomy.checkpoint = Some(Default::default());
     anatomy.checkpoint.as_mut().unwrap().notes =
         vec![Note::Thread { system_id: 0, name: " ".repeat(1 << 20) }; 40];
     all_refuse(&anatomy.assemble(), "limit on expansion");
+}
 
-    let entry = encoded(What::Call(8 + id::clFlush as u64, vec![Item::Word(1), Item::Word(2)]));
-    all_refuse(&followed_by([(entry.repeat(100_000), 1)]), "limit on calls inside each other");
+#[test]
+fn calls_that_never_return() {
+    let entry = encoded(What::Call(8 + id::clUnloadCompiler as u64, vec![Item::Word(1)]));
+    all_refuse(&followed_by([(entry.repeat(70_000), 1)]), "limit on calls inside each other");
+}
+
+#[test]
+fn short_records_that_each_cost_much() {
+    use Item::{Bytes, Number, Text, Word};
+    let call = |id: usize, inputs: &[Item], returned: Option<u64>| {
+        let entry = What::Call(8 + id as u64, [&[Word(1)], inputs].concat());
+        [encoded(entry), encoded(What::Call(0, returned.map(Word).into_iter().collect()))].concat()
+    };
+    let mut records = call(id::clCreateKernel, &[Word(7), Text("k".into())], Some(8));
+    records.extend(call(
+        id::clSetKernelArg,
+        &[Word(8), Number(4095), Number(1), Bytes(vec![0])],
+        None,
+    ));
+    records.extend((9..10_000).flat_map(|clone| call(id::clCloneKernel, &[Word(8)], Some(clone))));
+    // A command that has no use for kernels' arguments may read it all.
+    give_to_every_command(&followed_by([(records, 1)]), |command, ran| {
+        if command == "check t" {
+            ran.exits(2).says("limit on the work");
+        }
+    });
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl AcquireNeverCompletes {
                 );
             view.list(
                 finding,
-                view.model.commands.pending().filter(|later| acquire.precedes(later)),
+                view.pending().filter(|later| acquire.precedes(later)),
                 "is stuck behind it",
             );
             if let Some(call) = waiter {

@@ -114,7 +114,7 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
 }
 
 fn list_neighbours(finding: &mut Finding, view: View<'_>, command: &Command) {
-    let pending = || view.model.commands.pending();
+    let pending = || view.pending();
     let unseen = pending().filter(|before| before.event.is_none() && before.precedes(command));
     view.list(finding, unseen, "is ahead of it with no event, and may have failed first");
     view.list(finding, pending().filter(|later| command.precedes(later)), "is behind it");

@@ -107,7 +107,7 @@ impl HostMemoryChanged {
             seen_in.is_none_or(|call| call.seq != other.id.seq || !call.blocks())
         };
         let mut changes =
-            model.commands.pending().filter(has_begun).flat_map(|other| changed_by(model, other));
+            cx.view.pending().filter(has_begun).flat_map(|other| changed_by(model, other));
         if changes.any(|bytes| write.overlaps(&bytes)) {
             return None;
         }

@@ -9,7 +9,7 @@ use cltap_trace::Call;
 use super::Update;
 use crate::frame::RETURNED;
 use crate::new_image;
-use crate::show::printable;
+use crate::show::short_name;
 use crate::{
     Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
 };
@@ -123,7 +123,7 @@ impl<O: Observer> Update<'_, O> {
                 Detail::Queue(Box::new(Queue { out_of_order, ..Queue::default() }))
             }
             Kind::Kernel => {
-                let given = || call.arg("kernel_name").text().map(|name| printable(&name).into());
+                let given = || call.arg("kernel_name").text().map(|name| short_name(&name).into());
                 let clone = source.and_then(|source| source.kernel()).cloned();
                 let name = frame.kernel_names.get(&address).cloned().or_else(given);
                 Detail::Kernel(Box::new(clone.unwrap_or(Kernel { name, args: Vec::new() })))
@@ -131,6 +131,7 @@ impl<O: Observer> Update<'_, O> {
             _ => Detail::None,
         };
         if let Detail::Kernel(kernel) = &detail {
+            self.reader.spend(size_of_val(&kernel.args[..]));
             model.frames.current.kernel_names.remove(&address);
             kernel
                 .args
@@ -162,7 +163,9 @@ impl<O: Observer> Update<'_, O> {
             return;
         };
         if index >= kernel.args.len() {
+            let room = kernel.args.capacity();
             kernel.args.resize(index + 1, None);
+            self.reader.spend((kernel.args.capacity() - room) * size_of::<Option<KernelArg>>());
         }
         let object = frame.all.get(1).and_then(|handle| handle.object);
         let before = kernel.args[index]

@@ -4,10 +4,14 @@ use cltap_api::{Kind, Role};
 use cltap_trace::Call;
 
 use super::Update;
-use crate::{Access, Change, CommandId, Detail, Finish, Frame, Model, ObjectId, Objects, Observer};
+use crate::{
+    Access, Change, Command, CommandId, Detail, Finish, Frame, Model, ObjectId, Objects, Observer,
+};
 
 /// A program that never waits would fill memory; past this, a queue's oldest command is forgotten.
 const MAX_PENDING: usize = 200_000;
+/// A command that uses no more than this costs about what its record does.
+const FEW_USES: usize = 8;
 
 /// Adds what a call's command would keep alive, and what it touches. Gives its kernel.
 #[inline(always)]
@@ -32,10 +36,16 @@ fn collect_uses(
         objects.collect_regions(call, frame, accesses);
     }
     let kernel = kernel?;
+    // A launch of no work-items touches nothing. One in a command buffer may yet be given some.
+    let size = call.function.global_size.filter(|_| call.function.enqueues).map(|at| call.at(at));
+    let is_empty =
+        size.is_some_and(|size| size.is_null() || size.items().any(|n| n.number() == Some(0)));
     for (index, argument) in objects.arguments(kernel).iter().enumerate() {
         if let Some(id) = argument.as_ref().and_then(|argument| argument.object) {
             held.push(id);
-            objects.collect_argument(index, id, accesses);
+            if !is_empty {
+                objects.collect_argument(index, id, accesses);
+            }
         }
     }
     Some(kernel)
@@ -109,11 +119,20 @@ impl<O: Observer> Update<'_, O> {
         let Model { objects, commands, frames, .. } = model;
         let (command, frame) =
             (commands.add(call.into(), call.start, Some(queue_id)), &frames.current);
+        let room = |command: &Command| {
+            command.accesses.capacity() * size_of::<Access>()
+                + command.held.capacity() * size_of::<ObjectId>()
+        };
+        let room_before = room(command);
         command.kernel =
             collect_uses(call, frame, objects, &mut command.held, &mut command.accesses);
         let buffer = frame.first(Kind::CommandBuffer).and_then(|id| objects.get(id));
         if let Some(Detail::CommandBuffer { accesses, .. }) = buffer.map(|object| &object.detail) {
             command.accesses.extend_from_slice(accesses);
+        }
+        if command.held.len().max(command.accesses.len()) > FEW_USES {
+            let looked_at = 16 * command.held.len() + command.accesses.len();
+            self.reader.spend(room(command) - room_before + looked_at);
         }
         command.held.iter().for_each(|&object| objects.hold(object));
         let id = command.id;
@@ -192,6 +211,8 @@ impl<O: Observer> Update<'_, O> {
         }
         let (mut uses, mut touched) = (Vec::new(), Vec::new());
         collect_uses(call, self.model.frame(), &self.model.objects, &mut uses, &mut touched);
+        // The buffer's lists double as they grow.
+        self.reader.spend(2 * (size_of_val(&uses[..]) + size_of_val(&touched[..])));
         let objects = &mut self.model.objects;
         let Some(Detail::CommandBuffer { held, accesses }) =
             objects.get_mut(buffer).map(|object| &mut object.detail)
@@ -203,6 +224,7 @@ impl<O: Observer> Update<'_, O> {
         held.extend_from_slice(&uses);
         accesses.extend(touched);
         if updates {
+            self.reader.spend(accesses.len());
             accesses.retain(|access| access.argument.is_none());
         }
         uses.into_iter().for_each(|used| objects.hold(used));

@@ -5,7 +5,7 @@ use cltap_api::{Api, Kind, Role};
 use cltap_trace::earlier::{self, Earlier, Name};
 use rustc_hash::FxHashMap;
 
-use crate::show::printable;
+use crate::show::short_name;
 use crate::{CallRef, Detail, Event, Kernel, KernelArg, Mem, Model, ObjectId, Queue, Surface};
 
 impl CallRef {
@@ -96,7 +96,7 @@ impl Heir<'_> {
                 })
             }
             earlier::Detail::Kernel { name, .. } => Detail::Kernel(Box::new(Kernel {
-                name: name.map(|name| printable(&name).into()),
+                name: name.map(|name| short_name(&name).into()),
                 args: Vec::new(),
             })),
             earlier::Detail::Event { status } => Detail::Event(Event { command: None, status }),

@@ -9,13 +9,15 @@ mod progress;
 use cltap_api::{Api, Kind, Role};
 use cltap_trace::{Call, Note, Reader, Step};
 
-use crate::show::printable;
+use crate::show::short_name;
 use crate::{CallRef, Change, Finish, Model, Observer};
 
 /// The model, and who is told of its changes.
 struct Update<'a, O> {
     model: &'a mut Model,
     observer: &'a mut O,
+    /// Is told of what costs far more than the record that asks for it.
+    reader: &'a Reader,
     /// The blocking call that this step ends, or is a note of.
     wait: Option<CallRef>,
 }
@@ -30,7 +32,7 @@ impl Model {
     #[inline]
     pub fn apply(&mut self, reader: &Reader, step: Step, observer: &mut impl Observer) {
         let (slot, api) = (reader.thread_slot(), reader.trace().api());
-        let mut update = Update { model: self, observer, wait: None };
+        let mut update = Update { model: self, observer, reader, wait: None };
         match step {
             Step::Enter => {
                 update.model.objects.pointer_width = reader.trace().pointer_width();
@@ -59,6 +61,7 @@ impl<O: Observer> Update<'_, O> {
         }
         if call.seq <= model.seq {
             // It was open where the trace resumes, and its entry has had its effects.
+            self.reader.spend(4 * model.commands.count());
             frame.command =
                 model.commands.pending().map(|command| command.id).find(|id| id.seq == call.seq);
             return;
@@ -184,7 +187,7 @@ impl<O: Observer> Update<'_, O> {
                 self.followed_status(ticket, status, unblocked, during)
             }
             Note::KernelName { kernel, ref name } if inside.is_some() => {
-                self.model.frames.current.kernel_names.insert(kernel, printable(name).into());
+                self.model.frames.current.kernel_names.insert(kernel, short_name(name).into());
             }
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
             Note::Image { image, .. } if inside.is_some() => {

@@ -4,6 +4,7 @@ mod ahead;
 mod data;
 mod decoder;
 mod descriptor;
+mod effort;
 mod paused;
 mod reader;
 mod resume;

@@ -8,6 +8,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use rustc_hash::FxHashMap;
 
 use super::ahead::Ahead;
+use super::effort::Effort;
 use super::thread::{Decoded, Shared, Thread, Timescale};
 use super::{ChunkPlace, Trace};
 use crate::layout::Field;
@@ -49,6 +50,7 @@ pub struct Reader {
     bytes_opened: u64,
     /// Bytes of records that have been read since the file stopped growing.
     expanded: u64,
+    pub(super) effort: Effort,
     next_chunk: Option<ChunkPlace>,
     ahead: Ahead,
     gap_reported: bool,
@@ -90,6 +92,7 @@ impl Reader {
             last_chunk: None,
             bytes_opened: 0,
             expanded: 0,
+            effort: Effort::for_file(trace.file_size()),
             next_chunk: None,
             ahead: Ahead::default(),
             gap_reported: false,
@@ -116,6 +119,7 @@ impl Reader {
         let settled = self.trace.settled_ticks(lag);
         if self.trace.is_live() {
             self.trace.refresh()?;
+            self.effort = Effort::for_file(self.trace.file_size());
         }
         let stopped = Some(self.trace.header[Field::StopTicks]).filter(|&ticks| ticks != 0);
         self.horizon =
@@ -151,6 +155,8 @@ impl Reader {
                             (slot, thread.depth - usize::from(step == Step::Enter), thread.ticks);
                         if self.shared.held > MAX_HELD_BYTES {
                             return Err(TOO_MUCH_HELD);
+                        } else if self.effort.is_spent() {
+                            return Err(Effort::LIMIT);
                         }
                         return Ok(Some(step));
                     }
@@ -200,6 +206,7 @@ impl Reader {
 
     /// Calls that have been entered and have not returned; each thread's outermost first.
     pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
+        self.spend(4 * (self.threads.len() + self.shared.calls));
         self.threads.iter().flat_map(|thread| &thread.calls[..thread.depth])
     }
 
@@ -228,7 +235,9 @@ impl Reader {
     /// Picks the thread that goes on, or gives what `advance` returns instead.
     #[inline(never)]
     fn next_turn(&mut self) -> Result<Option<Option<Step>>, Error> {
-        if let Some(note) = self.opening_notes.pop_front() {
+        if self.effort.is_spent() {
+            return Err(Effort::LIMIT);
+        } else if let Some(note) = self.opening_notes.pop_front() {
             self.shared.take_note(note);
             return Ok(Some(Some(Step::Note)));
         } else if let Some((slot, depth)) = self.reentered.pop_front() {
