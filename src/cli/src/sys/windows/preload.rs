@@ -90,8 +90,8 @@ impl Memory {
         let free = self.regions(base).filter(|region| region.State == MEM_FREE);
         let places = free.map(|region| (region.BaseAddress as usize).next_multiple_of(GRANULE));
         let how = MEM_RESERVE | MEM_COMMIT;
-        // SAFETY: it changes only the other process.
         let take = |&place: &usize| {
+            // SAFETY: it changes only the other process.
             !unsafe { VirtualAllocEx(self.0, place as _, size, how, PAGE_READWRITE) }.is_null()
         };
         places.take_while(|place| place - base < i32::MAX as usize).find(take)

@@ -1,0 +1,48 @@
+//! Windows.
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
+use std::process::Child;
+use std::ptr::null;
+use std::sync::LazyLock;
+
+use windows_sys::Win32::System::Diagnostics::Debug::*;
+use windows_sys::Win32::System::JobObjects::*;
+
+/// How an exported C program is built and run. Windows shells expand no wildcards.
+pub const BUILD_AND_RUN: [&str; 2] = ["gcc main.c support.c -lOpenCL -lpthread", r".\a.exe"];
+
+/// A child's crash must not wait for someone to close a dialog.
+pub fn prepare_child() {
+    // SAFETY: it only changes the process's own settings.
+    unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
+}
+
+/// A child must not outlive a parent that was killed.
+pub fn adopt(child: &Child) {
+    static JOB: LazyLock<Option<Job>> = LazyLock::new(|| Job::new().ok());
+    JOB.iter().for_each(|job| job.add(child));
+}
+
+/// Processes that end, with all that they have started, when this is dropped or its owner ends.
+pub struct Job(OwnedHandle);
+
+impl Job {
+    pub fn new() -> io::Result<Job> {
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        // SAFETY: nothing else owns the new handle, and the pointer is to a local.
+        unsafe {
+            let job = HandleOrNull::from_raw_handle(CreateJobObjectW(null(), null()));
+            let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
+            let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+            SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size);
+            Ok(Job(job))
+        }
+    }
+
+    pub fn add(&self, child: &Child) {
+        // SAFETY: both handles are open.
+        unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) };
+    }
+}
