@@ -26,7 +26,7 @@ impl Descriptor {
     }
 
     pub fn is_lost(&self) -> bool {
-        let differs = sys::identity(&self.file) != self.identity;
+        let differs = !sys::is_still(&self.file, self.identity, false);
         self.was_lost.fetch_or(differs, Ordering::Relaxed) || differs
     }
 

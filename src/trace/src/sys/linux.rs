@@ -52,7 +52,7 @@ pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
 pub fn create_unnamed(folder: &Path) -> Option<File> {
     let mut options = OpenOptions::new();
     options.read(true).write(true).mode(0o600).custom_flags(libc::O_TMPFILE);
-    let file = out_of_the_way(options.open(folder.join(".")).ok()?, FIRST_TO_WRITE);
+    let file = out_of_the_way(options.open(folder.join(".")).ok()?);
     Path::new(&in_proc(&file)).exists().then_some(file)
 }
 
@@ -86,35 +86,39 @@ pub fn private_temporary_folder(
     builder.permissions(Permissions::from_mode(0o700)).tempdir_in(inside)
 }
 
-/// Apart, so that the writer does not take a reader's descriptor for one that it has lost.
-const FIRST_TO_WRITE: i32 = 200;
-const FIRST_TO_READ: i32 = 210;
-
 /// Moves a descriptor well clear of those that programs assume they will get next, such as a closed
 /// standard output's.
-fn out_of_the_way(file: File, first: i32) -> File {
+fn out_of_the_way(file: File) -> File {
     // SAFETY: `fcntl` returns a new descriptor that nothing else owns, or -1.
     unsafe {
-        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, first);
+        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200);
         if high < 0 { file } else { File::from_raw_fd(high) }
     }
 }
 
 pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
     let file = OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path);
-    Ok(out_of_the_way(file?, FIRST_TO_WRITE))
+    Ok(out_of_the_way(file?))
 }
 
 /// Does not block on a named pipe.
 pub fn open_to_read(path: &Path) -> io::Result<File> {
     let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    Ok(out_of_the_way(file?, FIRST_TO_READ))
+    Ok(out_of_the_way(file?))
 }
 
 pub type Identity = (u64, u64);
 
 pub fn identity(file: &File) -> Option<Identity> {
     file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+/// Whether a descriptor is still the one that was opened. After a program has closed it, its number
+/// may have gone to another file, or from the trace's writer to one of its readers or back.
+pub fn is_still(file: &File, opened: Option<Identity>, to_write: bool) -> bool {
+    // SAFETY: no preconditions.
+    let mode = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) } & libc::O_ACCMODE;
+    identity(file) == opened && to_write == (mode != libc::O_RDONLY)
 }
 
 pub fn mark_live(file: &File) {

@@ -158,6 +158,11 @@ pub fn identity(file: &File) -> Option<Identity> {
     Some((about.dwVolumeSerialNumber, about.nFileIndexHigh, about.nFileIndexLow))
 }
 
+/// Whether a handle is still the one that was opened.
+pub fn is_still(file: &File, opened: Option<Identity>, _to_write: bool) -> bool {
+    identity(file) == opened
+}
+
 /// Locks here keep readers out, so the one that marks a trace is on a byte that no file has.
 fn mark() -> OVERLAPPED {
     let mut place = OVERLAPPED::default();

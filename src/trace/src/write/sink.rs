@@ -151,7 +151,7 @@ impl Sink {
 
     /// A program may close descriptors that it did not open, and get their numbers again.
     fn forget_if_replaced(&self, file: &mut MutexGuard<'_, Option<File>>) {
-        std::mem::forget(file.take_if(|file| sys::identity(file) != self.identity));
+        std::mem::forget(file.take_if(|file| !sys::is_still(file, self.identity, true)));
     }
 
     /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
