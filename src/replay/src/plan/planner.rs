@@ -34,6 +34,8 @@ pub(super) struct Open {
     /// Its place in the queue, and how many calls had one by then.
     slot: Option<(usize, u64)>,
     pub may_wait: bool,
+    /// How many of the calls that it is inside may wait.
+    outer_waits: usize,
     pub has_returned: bool,
     pub is_apart: bool,
     /// `Ok(None)` for a call that a replay does without.
@@ -147,11 +149,13 @@ impl Planner {
 
     #[inline(never)]
     fn enter(&mut self, model: &Model, call: &cltap_trace::Call) {
+        let outer = self.open.get(&call.thread).and_then(|open| open.last());
         let mut open = Box::new(Open {
             seq: call.seq,
             lane: ANY_LANE,
             slot: None,
             may_wait: false,
+            outer_waits: outer.map_or(0, |outer| outer.outer_waits + usize::from(outer.may_wait)),
             has_returned: false,
             is_apart: false,
             draft: Ok(None),
@@ -177,8 +181,7 @@ impl Planner {
             let drains = call.function.role == Role::Release
                 && model.frame().all.iter().any(|h| matches!(h.kind, Kind::Queue | Kind::Context));
             open.may_wait = call.blocks() || drains;
-            let outer = self.open.get(&call.thread).into_iter().flatten();
-            open.lane = self.lane((call.thread, outer.filter(|outer| outer.may_wait).count()));
+            open.lane = self.lane((call.thread, open.outer_waits));
             self.placed_calls += 1;
             if self.known.is_some() {
                 open.slot = Some((self.first_slot + self.queue.len(), self.placed_calls));
