@@ -44,7 +44,11 @@ pub struct Report {
 }
 
 pub(crate) fn command_line(program: &Program) -> String {
-    let line = crate::command_of(&program.process).filter(|line| (1..=200).contains(&line.len()));
+    // A workaround is for the program that a replay stands for.
+    let is_replay = matches!(&program.process.command[..], [command, word, _]
+        if word == "replay" && command.trim_end_matches(".exe").ends_with("cltap"));
+    let line = crate::command_of(&program.process)
+        .filter(|line| !is_replay && (1..=200).contains(&line.len()));
     line.unwrap_or_else(|| crate::SOME_PROGRAM.into())
 }
 

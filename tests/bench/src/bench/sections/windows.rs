@@ -8,7 +8,7 @@ use crate::harness::Harness;
 use crate::table::{Table, Target::AtMost, Unit};
 
 pub fn measure(harness: &Harness, table: &mut Table) {
-    let calls = harness.options.calls;
+    let calls = harness.options.calls.get();
     let systems = [
         ("Linux", Sandbox::pocl(), program("scenes/cost")),
         ("Wine", Sandbox::wine(""), windows_program("scenes/cost")),
@@ -37,5 +37,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     for ((name, ..), added) in systems.iter().zip(&added) {
         table.row(format!("cltap adds, {name}"), added, Unit::Nanoseconds, None);
     }
-    table.row("Wine / Linux, added", &ratio(&added[1], &added[0]), Unit::Ratio, AtMost(2.0));
+    table
+        .row("Wine / Linux, added", &ratio(&added[1], &added[0]), Unit::Ratio, AtMost(2.0))
+        .listed("time added to `clSetKernelArg` under Wine, over that on Linux");
 }
