@@ -43,7 +43,7 @@ mod tests {
     /// The size, the value and the expectation of each call that stands for one with this value.
     fn readings(value: Value) -> Vec<(Value, Value, Expected)> {
         let args = vec![Value::Null, Value::Number(0), Value::Number(4), value];
-        let reading = |action| match action {
+        let reading = |action: Action| match action {
             Action::Call(call) => (call.args[2].clone(), call.args[3].clone(), call.result),
             _ => unreachable!(),
         };
