@@ -14,6 +14,11 @@ use memmap2::{Advice, MmapMut, MmapOptions};
 
 use crate::Ending;
 
+/// Large enough to make mapping cheap, small enough to stay in the processor's cache.
+pub const LARGEST_CHUNK: usize = 256 << 10;
+/// Each of a thread's chunks is this many times the one before.
+pub const CHUNK_GROWTH: usize = 2;
+
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

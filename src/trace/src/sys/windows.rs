@@ -22,6 +22,11 @@ use windows_sys::Win32::System::Threading::*;
 
 use crate::Ending;
 
+/// A mapping takes a dozen system calls here, so there are fewer and larger ones.
+pub const LARGEST_CHUNK: usize = 1 << 20;
+/// Each of a thread's chunks is this many times the one before.
+pub const CHUNK_GROWTH: usize = 8;
+
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
     let (mut count, mut frequency) = (0, 1);
@@ -158,9 +163,9 @@ pub fn identity(file: &File) -> Option<Identity> {
     Some((about.dwVolumeSerialNumber, about.nFileIndexHigh, about.nFileIndexLow))
 }
 
-/// Whether a handle is still the one that was opened.
-pub fn is_still(file: &File, opened: Option<Identity>, _to_write: bool) -> bool {
-    identity(file) == opened
+/// Programs here do not close handles wholesale, as daemons do their descriptors.
+pub fn is_still(_: &File, _: Option<Identity>, _to_write: bool) -> bool {
+    true
 }
 
 /// Locks here keep readers out, so the one that marks a trace is on a byte that no file has.

@@ -14,11 +14,10 @@ use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, DATA_THREAD, FIRST_OWN_THREAD, FORMAT_VERSION, Field,
     HEADER_BYTES, Header, MAGIC, Stop,
 };
+use crate::sys::LARGEST_CHUNK;
 use crate::{Bookmark, Clock, sys};
 
 pub(super) const PAGE: usize = 4096;
-/// Large enough to make mapping cheap, small enough to stay in the processor's cache.
-const LARGEST_CHUNK: usize = 256 << 10;
 /// Chunks shrink so that all threads together keep about this much mapped.
 const MAPPED_BUDGET: u64 = 12 << 20;
 

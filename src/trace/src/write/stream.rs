@@ -287,7 +287,8 @@ impl Stream {
     fn next_chunk(&mut self, needed: usize) -> bool {
         self.commit();
         // A short-lived thread takes a page; a busy one soon gets the largest chunks.
-        let wanted = self.chunk.take().map_or(PAGE, |chunk| chunk.0.len() * 2);
+        let wanted =
+            self.chunk.take().map_or(PAGE, |chunk| chunk.0.len() * crate::sys::CHUNK_GROWTH);
         (self.position, self.recent, self.open_poll) = (0, RecentWords::EMPTY, None);
         self.run.restart(0);
         if CHUNK_HEADER_BYTES + needed > MAX_CHUNK_BYTES {
