@@ -2,7 +2,9 @@
 
 mod build;
 mod cases;
+mod drivers;
 mod job;
+mod net;
 mod real;
 mod sandbox;
 mod script;
@@ -10,7 +12,9 @@ mod wine;
 
 pub use build::{POCL, built, files_under, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
+pub use drivers::Driver;
 pub use job::{Job, Ran, Running};
+pub use net::{CHECKS, Subject, Verdict, Verdicts, five_checks};
 pub use real::{piglit_folder, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
 pub use script::Script;
