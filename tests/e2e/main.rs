@@ -2,6 +2,7 @@
 
 mod attach;
 mod copies;
+mod corners;
 mod depths;
 mod direct3d;
 mod doctor;

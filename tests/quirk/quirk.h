@@ -77,6 +77,7 @@ enum bug {
     LATE_KERNELS,
     NOT_THREAD_SAFE,
     EXIT_TEARDOWN,
+    REVERSED_KERNELS,
     BUG_COUNT,
 };
 void read_bugs(void);

@@ -91,9 +91,18 @@ impl<O: Observer> Update<'_, O> {
             }
         }
         let frame = model.frame();
-        let inputs = || frame.all.iter().filter_map(|handle| model.objects.get(handle.object?));
-        let source =
-            frame.first(kind).filter(|_| kind != Kind::Event).and_then(|id| model.objects.get(id));
+        // The frame also has what this call has made so far, which a new object does not come from.
+        let is_input = |handle: &&Handle| {
+            call.function.params.get(handle.param).is_some_and(|param| param.shape.is_input())
+        };
+        let inputs = || {
+            let handles = frame.all.iter().filter(is_input);
+            handles.filter_map(|handle| model.objects.get(handle.object?))
+        };
+        let source = match kind {
+            Kind::Kernel | Kind::Mem => inputs().find(|input| input.id.kind == kind),
+            _ => None,
+        };
         let context =
             frame.first(Kind::Context).or_else(|| inputs().find_map(|input| input.context));
         let parent = match kind {

@@ -1,0 +1,25 @@
+//! Legal programs from the specification's corners, captured, replayed and exported.
+
+use cltap_test_support::{Sandbox, program};
+
+fn capture(sandbox: &Sandbox, name: &str, args: &str) {
+    let program = program(name);
+    sandbox.cltap(&format!("run --capture -o t.cltap -- {program} {args}")).run().exits(0);
+    assert_eq!(sandbox.alarms(), [""; 0]);
+}
+
+/// Replays the capture in `home` on `drivers`, and runs its C export there.
+fn replays_and_exports(drivers: &Sandbox, home: &Sandbox) {
+    let trace = home.path("t.cltap");
+    let trace = trace.display();
+    drivers.cltap(&format!("replay {trace}")).run().exits(0).says("equal").never_says(" 0 reads");
+    drivers.cltap(&format!("export {trace} --format c -o case")).run().exits(0);
+    drivers.shell("cd case && cc *.c -lOpenCL -lpthread && ./a.out").run().exits(0).says("PASS");
+}
+
+#[test]
+fn kernels_of_a_program_replay_on_a_driver_that_orders_them_otherwise() {
+    let home = Sandbox::quirk("reversed-kernels");
+    capture(&home, "legal/kernels_in_program", "legal");
+    replays_and_exports(&Sandbox::pocl(), &home);
+}
