@@ -142,6 +142,9 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Direct3dDevice(_)
         | Note::Direct3dSurface(_)
         | Note::KernelName { kernel: _, name: _ }
+        | Note::ValueArguments { kernel: _, arguments: _ }
+        | Note::UnknownFunctionWatched
+        | Note::UnknownFunctionCalled { name: _ }
         | Note::Image { mem: _, image: _ }
         | Note::EventStatus { event: _, status: _ }
         | Note::Followed { ticket: _ }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use cltap_api::{Extent, Image};
+use cltap_api::{Extent, Image, Kind};
 use serde::{Deserialize, Serialize};
 
 /// How long after a wait a driver may take to update its commands' statuses.
@@ -118,6 +118,33 @@ pub enum Note {
     Direct3dDevice(Box<Direct3dDevice>),
     /// What this call wraps, or tries to.
     Direct3dSurface(Box<Direct3dSurface>),
+    /// A new kernel's arguments that are passed by value and may be as large as a handle. It replaces
+    /// what was noted for an earlier kernel at that address.
+    ValueArguments {
+        kernel: u64,
+        arguments: Vec<ValueArgument>,
+    },
+    /// This call looks up a function that cltap does not know, and a note will tell of its first call.
+    UnknownFunctionWatched,
+    /// The program calls a function that cltap does not know.
+    UnknownFunctionCalled {
+        name: String,
+    },
+}
+
+/// A kernel's argument that is no memory object, whatever its bytes equal.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValueArgument {
+    pub index: u32,
+    /// Its type is a number's. Any other name may stand for a sampler's or a queue's.
+    pub is_number: bool,
+}
+
+impl ValueArgument {
+    /// Whether it can be an object of this kind.
+    pub fn may_be(self, kind: Kind) -> bool {
+        !self.is_number && kind != Kind::Mem
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

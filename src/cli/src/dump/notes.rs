@@ -103,6 +103,10 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         ),
         Note::Earlier(earlier) => format!("the trace resumes after call {}", earlier.seq),
         Note::Exiting => "the process begins to exit".into(),
+        Note::UnknownFunctionCalled { name } => {
+            format!("t{thread} calls {name}, which is unknown to cltap")
+        }
+        Note::ValueArguments { .. } | Note::UnknownFunctionWatched => return Vec::new(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
         // See `describe_times`.
         Note::Profiled { .. } | Note::DeviceTimes(_) => return Vec::new(),
