@@ -29,6 +29,14 @@ fn replays_and_exports(sandbox: &Sandbox) {
     run_export(sandbox, sandbox, "").exits(0).says("PASS");
 }
 
+fn each_mode(name: &str, modes: &str) {
+    for mode in modes.split(' ') {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, name, mode).exits(0);
+        replays_and_exports(&sandbox);
+    }
+}
+
 /// The number of the last call to `function`.
 fn last(sandbox: &Sandbox, function: &str) -> u64 {
     let calls = sandbox.calls(&format!("t.cltap --function {function}"));
@@ -37,10 +45,25 @@ fn last(sandbox: &Sandbox, function: &str) -> u64 {
 
 #[test]
 fn every_route_of_data_is_followed() {
-    for mode in ["rects", "maps", "host-pointer", "relay", "svm", "threads", "binary", "unset"] {
-        let sandbox = Sandbox::pocl();
-        capture(&sandbox, "replay/routes", mode).exits(0);
-        replays_and_exports(&sandbox);
+    each_mode("replay/routes", "rects maps host-pointer refresh relay svm threads binary unset");
+}
+
+#[test]
+fn callbacks_need_no_user_data() {
+    each_mode("replay/callbacks", "event refused destructors svm-free svm-pool");
+}
+
+#[test]
+fn pointers_in_data_are_translated() {
+    each_mode("replay/pointers", "pattern end freed");
+}
+
+#[test]
+fn a_crash_on_a_pointer_that_was_not_translated_is_not_the_drivers() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/pointers", "disguised").exits(0);
+    for command in ["replay t.cltap", "reduce t.cltap --crash -o r"] {
+        sandbox.cltap(command).run().exits(2).says("did not translate").never_says("the driver");
     }
 }
 
@@ -147,9 +170,19 @@ fn a_drivers_crash_and_hang_are_outcomes() {
     let replay = format!("replay {}", pocl.path("t.cltap").display());
     crashing.cltap(&replay).run().exits(1).says("the driver crashed").says("SIGSEGV");
 
-    let stalled = program("hazards/stalled_command");
-    pocl.trace("--capture --stall 0.3 --on-stall kill", &[&stalled, "finish"]).exits(124);
-    pocl.cltap("replay t.cltap --timeout 0.5").run().exits(1).says("the driver hung in #");
+    let endless = Sandbox::pocl().env(BIASED.0, "-DENDLESS");
+    let hung = endless.cltap(&format!("{replay} --timeout 0.5")).run().exits(1);
+    hung.says("the driver hung in #");
+}
+
+#[test]
+fn a_hang_that_the_program_causes_is_not_the_drivers() {
+    let (sandbox, stalled) = (Sandbox::pocl(), program("hazards/stalled_command"));
+    sandbox.trace("--capture --stall 0.3 --on-stall kill", &[&stalled, "finish"]).exits(124);
+    let replayed = sandbox.cltap("replay t.cltap --timeout 0.5").run().exits(1);
+    replayed.says("the replay hung in #").says("stalled-command").never_says("the driver");
+    let reduced = sandbox.cltap("reduce t.cltap --crash --timeout 0.5 -o r").run().exits(2);
+    reduced.says("--hazard stalled-command");
 }
 
 #[test]

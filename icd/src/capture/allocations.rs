@@ -123,7 +123,8 @@ impl Watch for Tracker {
     }
 
     fn before(&self, call: &mut Call<'_>) {
-        if call.function.role == Role::Free {
+        // With a callback, it is up to that to free them.
+        if call.function.role == Role::Free && call.get("pfn_free_func") == 0 {
             for start in freed(call) {
                 let allocation = lock(&self.0.allocations.live).remove(&start);
                 if let Some(Allocation { end, .. }) = allocation {

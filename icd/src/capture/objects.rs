@@ -24,6 +24,8 @@ pub struct Mem {
     /// Kernels may write it, and a read of ours cannot outlive memory of the program's.
     pub is_output: bool,
     pub has_snapshot: bool,
+    /// The memory that `CL_MEM_USE_HOST_PTR` gave it, or 0.
+    host_ptr: u64,
 }
 
 #[derive(Clone, Default)]
@@ -46,6 +48,12 @@ impl Objects {
         self.mems.read(mem, |mem| mem.size)
     }
 
+    /// Whether `address` is in the host memory that holds the object's bytes.
+    pub fn lives_at(&self, mem: u64, address: u64) -> bool {
+        let holds = |mem: &Mem| mem.host_ptr != 0 && address.wrapping_sub(mem.host_ptr) < mem.size;
+        self.mems.read(mem, holds) == Some(true)
+    }
+
     pub fn has_queue(&self, queue: u64) -> bool {
         self.queues.read(queue, |()| ()).is_some()
     }
@@ -65,7 +73,11 @@ impl Objects {
         let closed = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
         let is_output = flags & (CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR | closed) == 0
             && call.function.id != id::clCreatePipe;
-        self.mems.insert(call.returned, Mem { size, is_output, has_snapshot: false });
+        let host_ptr = match flags & CL_MEM_USE_HOST_PTR {
+            0 => 0,
+            _ => ask(CL_MEM_HOST_PTR).value::<usize>().unwrap_or(0) as u64,
+        };
+        self.mems.insert(call.returned, Mem { size, is_output, has_snapshot: false, host_ptr });
     }
 
     fn set_argument(&self, call: &Call<'_>) {

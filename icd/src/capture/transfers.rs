@@ -126,6 +126,11 @@ impl Capture {
             self.pending.overwrite(&extent);
         } else if let Some(extent) = self.host_extent(call, Use::Reads) {
             self.note_stored(call, extent);
+            // Kernels change an object's own host memory, and that is no rewriting by the program.
+            let mut mems = call.function.regions.iter().map(|region| call.args[region.base]);
+            if mems.any(|mem| self.objects.lives_at(mem, extent.offset)) {
+                return;
+            }
             let mut sources = lock(&self.transfers.sources);
             sources.retain(|source| source.0 != extent);
             if !call.blocks() && sources.len() < MAX_SOURCES {

@@ -208,7 +208,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     crate::print(&text)?;
     Ok(match outcome.end {
         End::Finished => u8::from(failed),
-        End::Crashed { .. } | End::Hung { .. } => 1,
+        End::Crashed { .. } | End::Hung { .. } | End::BrokeRule { .. } => 1,
         End::Stopped(why) => {
             say(format_args!("{}: {why}", named()));
             if failed { 1 } else { COULD_NOT }
@@ -219,6 +219,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
     let mut text = String::new();
+    if !outcome.messages.is_empty() {
+        text += &format!("messages from the replay:\n  {}\n", outcome.messages.join("\n  "));
+    }
     for difference in outcome.differences.iter().take(if all { usize::MAX } else { 1 }) {
         let lines = difference.text.replace('\n', "\n  ");
         text += &format!("difference at #{} {}: {lines}\n", difference.seq, difference.function);
@@ -226,7 +229,7 @@ fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
     plan.remarks.iter().chain(&outcome.remarks).for_each(|line| text += &format!("note: {line}\n"));
     let verdict = match (&outcome.end, outcome.differences.len()) {
         (End::Stopped(_), 0) if outcome.calls == 0 => return text,
-        (End::Crashed { .. } | End::Hung { .. }, _) => {
+        (End::Crashed { .. } | End::Hung { .. } | End::BrokeRule { .. }, _) => {
             return text + &outcome.end.describe().unwrap_or_default().replace('\n', "\n  ") + "\n";
         }
         (End::Stopped(_), 0) => "no difference so far".into(),

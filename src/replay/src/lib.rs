@@ -6,6 +6,7 @@
 pub mod c;
 mod compare;
 pub mod diff;
+mod end;
 mod error;
 pub mod extract;
 pub mod files;
@@ -18,11 +19,10 @@ mod strip;
 mod sys;
 
 pub use compare::{Floats, Tolerance};
+pub use end::End;
 pub use error::{Error, Result};
 pub use plan::Plan;
-pub use replayer::{
-    Contents, Device, Difference, End, Options, Outcome, Recording, Replayer, Subset,
-};
+pub use replayer::{Contents, Device, Difference, Options, Outcome, Recording, Replayer, Subset};
 pub use run::{Loader, serve_if_child};
 pub use strip::strip;
 pub use sys::*;

@@ -7,9 +7,9 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use cltap_api::builtin;
 use cltap_config::{launcher, variable};
 use cltap_model::ObjectId;
 use cltap_model::show::printable;
@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::cannot;
 use crate::plan::Memory;
-use crate::run::{self, Job, Progress, Verdict};
-use crate::{Plan, Result, Tolerance, sys};
+use crate::run::{self, Job, Progress, ProgressFile, Verdict};
+use crate::{End, Plan, Result, Tolerance, sys};
 
 /// A step may take this long, plus ten times the longest recorded call.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -77,24 +77,6 @@ pub struct Difference {
     pub(crate) byte: Option<u8>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum End {
-    #[default]
-    Finished,
-    /// The replay cannot go on, for this reason.
-    Stopped(String),
-    /// `during` is a call's number and function; `None` before the first or after the last.
-    Crashed {
-        ending: Ending,
-        during: Option<(u64, &'static str)>,
-        output: String,
-    },
-    Hung {
-        after: Duration,
-        during: Option<(u64, &'static str)>,
-    },
-}
-
 /// An object as the replay left it: an image's pixels with no gaps, or a program's binary.
 pub struct Contents {
     pub object: String,
@@ -121,6 +103,8 @@ pub struct Outcome {
     pub reads: u64,
     pub differences: Vec<Difference>,
     pub remarks: Vec<String>,
+    /// The start and the end of what the driver printed or told the context. Safe to print.
+    pub messages: Vec<String>,
     pub end: End,
     pub contents: Vec<Contents>,
     pub recording: Option<Recording>,
@@ -165,13 +149,15 @@ impl Replayer {
         let device = options.record_in.as_ref().map(|_| self.choose(plan()?, options));
         let job = Job { options: options.clone(), device: device.transpose()?, mark: None };
         let (_, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
-        Ok((plan()?.clone(), self.discount_unset(outcome, plan()?, options)?))
+        let mut outcome = self.discount_unset(outcome, plan()?, options)?;
+        outcome.end = outcome.end.weighed_against(plan()?)?;
+        Ok((plan()?.clone(), outcome))
     }
 
     /// Replays up to a call, and gives a buffer's, an image's or an allocation's bytes then.
     pub fn contents(
         &self,
-        plan: &Plan,
+        plan: &Arc<Plan>,
         device: Option<&str>,
         until: u64,
         object: ObjectId,
@@ -179,7 +165,7 @@ impl Replayer {
         let (device, save) = (device.map(Into::into), vec![object.to_string()]);
         let options = Options { device, until: Some(until), save, ..Options::default() };
         let mut outcome = self.attempt(None, plan, &options, None)?;
-        match (outcome.contents.pop(), outcome.end.describe()) {
+        match (outcome.contents.pop(), outcome.end.weighed_against(plan)?.describe()) {
             (Some(contents), _) => Ok(contents),
             (None, why) => cannot(why.unwrap_or_else(|| "the replay stopped early".into())),
         }
@@ -246,7 +232,7 @@ impl Replayer {
         let folder = cltap_trace::private::temporary_folder_in(&std::env::temp_dir())?;
         let file = |name: &str| folder.path().join(name);
         run::write_json(&file(run::JOB), job)?;
-        let progress = Progress::create(&file(run::PROGRESS))?;
+        let progress = ProgressFile::create(&file(run::PROGRESS))?;
         let mut log = cltap_trace::private::file(&file("output"))?;
 
         let mut command = Command::new(&self.program);
@@ -271,12 +257,9 @@ impl Replayer {
         let patience = job.options.timeout.unwrap_or(plan.map_or(PATIENCE * 6, |plan| {
             PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10)
         }));
-        let ending = supervise(child, &progress, patience)?;
+        let ending = supervise(child, progress.get(), patience)?;
 
         let mut verdict: Verdict = run::read_json(&file(run::VERDICT)).unwrap_or_default();
-        let (seq, function) = progress.place();
-        let function = builtin().functions.get(function).map(|function| &function.name[..]);
-        let during = function.filter(|_| seq != 0 && !verdict.is_final).map(|name| (seq, name));
         let is_whole = verdict.ran_to_the_end;
         let end = match (ending, verdict.stopped.take()) {
             (_, Some(why)) => End::Stopped(why),
@@ -291,15 +274,14 @@ impl Replayer {
             (ending, _) if verdict.is_final && (!is_whole || ending == Ending::Exited(0)) => {
                 End::Finished
             }
-            (Ending::KilledForStall, _) => End::Hung { after: patience, during },
-            (ending, _) => End::Crashed { ending, during, output: last_lines(&mut log)? },
+            (ending, _) => End::untimely(ending, patience, progress.get(), verdict.is_final),
         };
         if let Some(path) = recording.as_ref().map(Recording::path) {
             match cltap_trace::Trace::open(&path) {
                 Ok(mut trace) if trace.stop().is_none() => trace.record_ending(&path, ending)?,
                 // The library has said why, unless the replay never came to its first call.
                 _ => {
-                    let why = end.describe().map_or_else(|| last_lines(&mut log), Ok)?;
+                    let why = end.describe().unwrap_or(messages(&mut log)?.join("\n"));
                     return cannot(format!("cannot record the replay: {why}"));
                 }
             }
@@ -313,6 +295,7 @@ impl Replayer {
             reads: verdict.reads,
             differences: std::mem::take(&mut verdict.differences),
             remarks: std::mem::take(&mut verdict.remarks),
+            messages: messages(&mut log)?,
             end,
             contents: verdict.saved.drain(..).enumerate().map(load).collect::<Result<_>>()?,
             recording,
@@ -325,12 +308,17 @@ fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Resul
     sys::adopt(&child);
     let (began, mut last) = (Instant::now(), (0, Instant::now()));
     loop {
+        // A driver takes its time to start, and a short timeout is not meant for the replay's own work.
+        let at_least = match progress.is_at_own_work.load(Ordering::Relaxed) {
+            true => PATIENCE * 6,
+            false if last.0 == 0 => PATIENCE,
+            false => Duration::ZERO,
+        };
         if let Some(status) = child.try_wait()? {
             return Ok(status.into());
         } else if progress.steps() != last.0 {
             last = (progress.steps(), Instant::now());
-        // A driver takes its time to start.
-        } else if last.1.elapsed() > patience.max(if last.0 == 0 { PATIENCE } else { patience }) {
+        } else if last.1.elapsed() > patience.max(at_least) {
             child.kill()?;
             child.wait()?;
             return Ok(Ending::KilledForStall);
@@ -340,38 +328,19 @@ fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Resul
     }
 }
 
-fn last_lines(log: &mut File) -> Result<String> {
-    let (length, mut tail) = (log.metadata()?.len(), Vec::new());
-    log.seek(SeekFrom::Start(length.saturating_sub(1000)))?;
-    log.take(1000).read_to_end(&mut tail)?;
-    Ok(String::from_utf8_lossy(&tail).lines().map(printable).collect::<Vec<_>>().join("\n"))
-}
-
-impl End {
-    /// Lines that are safe to print; `None` if the replay finished.
-    pub fn describe(&self) -> Option<String> {
-        let place = |during: &Option<(u64, &str)>| match during {
-            Some((seq, function)) => format!("in #{seq} {function}"),
-            None => "outside any replayed call".into(),
-        };
-        Some(match self {
-            End::Finished => return None,
-            End::Stopped(why) => why.clone(),
-            End::Crashed { ending, during, output } => {
-                let how = cltap_hazards::describe_ending(*ending);
-                format!("the driver crashed {}: the replay {how}\n{output}", place(during))
-                    .trim()
-                    .into()
-            }
-            End::Hung { after, during } => {
-                let seconds = after.as_secs_f64();
-                format!(
-                    "the driver hung {}: no progress for {seconds:.1} s (--timeout)",
-                    place(during)
-                )
-            }
-        })
+/// The first lines tell what went wrong first, and the last ones why a driver gave up.
+fn messages(log: &mut File) -> Result<Vec<String>> {
+    const END_BYTES: u64 = 1500;
+    let (length, mut text) = (log.metadata()?.len(), Vec::new());
+    log.rewind()?;
+    log.take(END_BYTES).read_to_end(&mut text)?;
+    if length > 2 * END_BYTES {
+        text.extend(b"\n...\n");
+        log.seek(SeekFrom::Start(length - END_BYTES))?;
     }
+    log.take(END_BYTES).read_to_end(&mut text)?;
+    let text = String::from_utf8_lossy(&text).replace('\t', "  ");
+    Ok(text.lines().filter(|line| !line.trim().is_empty()).map(printable).collect())
 }
 
 impl Recording {

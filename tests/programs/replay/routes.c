@@ -1,6 +1,7 @@
 // case: rects | args=rects | options=--capture
 // case: maps | args=maps | options=--capture
 // case: host-pointer | args=host-pointer | options=--capture
+// case: refresh | args=refresh | options=--capture
 // case: relay | args=relay | options=--capture
 // case: svm | args=svm | options=--capture
 // case: threads | args=threads | options=--capture
@@ -62,6 +63,23 @@ static void host_pointer(void) {
         CREATE(clEnqueueMapBuffer, queue, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL);
     require_all(values, 7);
     CHECK(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL));
+}
+
+/* A write from a buffer's own host memory, and a read to it, bring the two up to date. */
+static void refresh(void) {
+    static _Alignas(4096) cl_int values[N];
+    cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, BYTES, values);
+    cl_kernel kernel = build_increment();
+    for (cl_int round = 10; round < 40; round += 10) {
+        set_all(values, round);
+        write_behind(NULL, buffer, values, NULL);
+        increment(kernel, buffer);
+        /* The kernel is to have changed the write's source by the next call. */
+        CHECK(clFlush(queue));
+        sleep_ms(30);
+        CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+        require_all(values, round + 1);
+    }
 }
 
 /* A queued read fills half of a queued write's source. */
@@ -207,7 +225,7 @@ static void CL_CALLBACK do_nothing(void *arguments) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "rects maps host-pointer relay svm fine-grained usm threads header binary unset "
-              "native killed");
+              "native killed refresh");
     set_up();
     if (mode_is("rects") || mode_is("killed"))
         rects();
@@ -217,6 +235,8 @@ int main(int argc, char **argv) {
         maps();
     if (mode_is("host-pointer"))
         host_pointer();
+    if (mode_is("refresh"))
+        refresh();
     if (mode_is("relay"))
         relay();
     if (mode_is("svm") || mode_is("fine-grained"))

@@ -71,8 +71,7 @@ impl Program<'_> {
             (Expected::Null, Some(target)) => Some(format!("check_pointer({label}, {target}, 0);")),
             _ => None,
         });
-        let freed = call.closes.iter().filter_map(|seq| self.spaces.allocations.get(seq));
-        made.extend(after.into_iter().chain(freed.map(|name| format!("freed({name});"))));
+        made.extend(after);
         if call.apart { &mut made } else { &mut before }.insert(0, title);
         Ok([before, made])
     }

@@ -246,27 +246,35 @@ static struct allocation {
 } *allocations;
 static size_t allocation_count;
 
+/* A freed allocation stays in the list until its place is taken, since pointers to it stay too. */
 void allocated(void *start, size_t size, uint64_t recorded) {
-    allocations = resize(allocations, (allocation_count + 1) * sizeof *allocations);
-    allocations[allocation_count++] = (struct allocation){(uintptr_t)start, size, recorded};
+    size_t kept = 0;
+    for (size_t i = 0; i < allocation_count; i++)
+        if (allocations[i].recorded - recorded >= size)
+            allocations[kept++] = allocations[i];
+    allocation_count = kept + 1;
+    allocations = resize(allocations, allocation_count * sizeof *allocations);
+    allocations[kept] = (struct allocation){(uintptr_t)start, size, recorded};
 }
 
-void freed(void *start) {
+/* A pointer just past the end of an allocation is one to it, unless another starts there. */
+static uintptr_t translated(uintptr_t word) {
+    const struct allocation *nearest = NULL;
     for (size_t i = 0; i < allocation_count; i++)
-        if (allocations[i].start == (uintptr_t)start)
-            allocations[i].size = 0;
+        if (allocations[i].recorded <= word &&
+            (!nearest || allocations[i].recorded > nearest->recorded))
+            nearest = &allocations[i];
+    if (!nearest || word - nearest->recorded > nearest->size)
+        return word;
+    return nearest->start + (word - nearest->recorded);
 }
 
 void *relocated(void *data, size_t size) {
     uintptr_t word;
     for (size_t at = 0; allocation_count && at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, (char *)data + at, sizeof word);
-        for (size_t i = allocation_count; i--;)
-            if (word - allocations[i].recorded < allocations[i].size) {
-                word += allocations[i].start - allocations[i].recorded;
-                memcpy((char *)data + at, &word, sizeof word);
-                break;
-            }
+        word = translated(word);
+        memcpy((char *)data + at, &word, sizeof word);
     }
     return data;
 }

@@ -56,7 +56,6 @@ void unset_svm(cl_context context, void *start, size_t size);
 
 /* Data may hold pointers to shared allocations, which are made to point to this run's. */
 void allocated(void *start, size_t size, uint64_t recorded);
-void freed(void *start);
 void *relocated(void *data, size_t size);
 
 /* Callbacks set the flag that is their user_data. `queue` may be null. */

@@ -1,6 +1,6 @@
 //! A plan's values as C expressions, by the shapes of their parameters.
 
-use cltap_api::{Content, Element, Function, Returns, Scalar, Type, builtin, names, properties};
+use cltap_api::{Element, Function, Returns, Scalar, Type, builtin, names, properties};
 use cltap_model::ObjectId;
 
 use super::Program;
@@ -98,7 +98,7 @@ impl Program<'_> {
             (Value::Platform, _) => "platform".into(),
             (Value::Device, _) => "device".into(),
             (Value::Place(place), _) => self.place(*place),
-            (Value::Bytes(bytes), Type::Bytes(Content::Argument | Content::Info(_), _))
+            (Value::Bytes(bytes), _)
                 if self.spaces.has_allocations && bytes.len() >= size_of::<usize>() =>
             {
                 format!("relocated({}, {})", literals::bytes(bytes), bytes.len())

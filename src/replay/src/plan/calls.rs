@@ -62,7 +62,7 @@ impl Planner {
             }
         }
         // The callback may come before the call returns.
-        self.register(model, call, &draft);
+        self.register(model, call, &mut draft);
         Ok(Some(draft))
     }
 
@@ -163,6 +163,9 @@ impl Planner {
     /// The steps that stand for a call.
     #[inline(always)]
     pub(super) fn complete(&mut self, model: &Model, call: &Recorded, open: &mut Open) -> Actions {
+        if call.failed() {
+            self.unregister(call);
+        }
         let actions = match std::mem::replace(&mut open.draft, Ok(None)) {
             Ok(Some(draft)) => self.finish(model, call, open, draft),
             other => other.map(|_| Actions::new()),
@@ -284,6 +287,8 @@ impl Planner {
                     self.uploads.add(object, extent, sent);
                 }
             }
+            // It is then up to the callback to free them.
+            (Role::Free, _) if *draft.arg("pfn_free_func") == Value::Callback => {}
             (Role::Free, _) => {
                 for handle in model.frame().all.iter().filter(|handle| handle.kind == Kind::Svm) {
                     let seq = self.addresses.space_at(handle.address, 0);

@@ -3,6 +3,7 @@
 //! Planning reads the trace twice. The first pass finds what a step must know of later ones, such
 //! as how large a block of host memory is, and plans only the calls that bear on that. The second gives the steps one by one.
 
+mod callbacks;
 mod calls;
 mod memory;
 mod narrow;

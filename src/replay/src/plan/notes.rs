@@ -1,14 +1,13 @@
-//! Plans what a capture's notes and the program's callbacks tell.
+//! Plans what a capture's notes tell.
 
 use std::path::{Component, Path};
 
-use cltap_api::cl::CL_COMPLETE;
-use cltap_api::{Extent, Kind, Type, id};
+use cltap_api::Extent;
 use cltap_model::Model;
 use cltap_model::show::printable;
 use cltap_trace::{Captured, Content};
 
-use super::planner::{Awaited, Open, Planner, Registered};
+use super::planner::{Awaited, Open, Planner};
 use super::values::Checked;
 use super::{Action, Area, Call, Expect, Origin, Value};
 
@@ -113,40 +112,6 @@ impl Planner {
             }
         }
     }
-
-    /// Remembers a callback that tells of a command's progress. No other holds a replay up.
-    pub(super) fn register(&mut self, model: &Model, call: &cltap_trace::Call, draft: &Call) {
-        let mut params = draft.function.params.iter().zip(&draft.args);
-        let callback = params.find_map(|(param, value)| match param.shape.ty {
-            Type::Callback(callback) if *value == Value::Callback => Some(usize::from(callback)),
-            _ => None,
-        });
-        let Some(callback @ (id::event_notify | id::svm_free)) = callback else { return };
-        let number = |name| call.arg(name).number().unwrap_or(0);
-        let event = model.frame().first(Kind::Event).and_then(|id| model.objects.get(id));
-        let queue = model.frame().first(Kind::Queue).or(event.and_then(|event| event.parent));
-        let (key, status) = (
-            (callback, number("event"), number("user_data")),
-            number("command_exec_callback_type"),
-        );
-        let registered = Registered { seq: call.seq, status: status as i32, queue };
-        self.registered.entry(key).or_default().push(registered);
-    }
-
-    pub(super) fn called_back(&mut self, model: &Model, call: &cltap_trace::Call) {
-        let number = |name| call.arg(name).number().unwrap_or(0);
-        let Some(callback) = self.functions[call.function.id] else { return };
-        let key = (callback.id, number("event"), number("user_data"));
-        let status = (number("event_command_status") as i32).max(CL_COMPLETE);
-        let Some(waiting) = self.registered.get_mut(&key) else { return };
-        let Some(position) = waiting.iter().position(|one| one.status == status) else { return };
-        let Registered { seq, queue, .. } = waiting.remove(position);
-        if waiting.is_empty() {
-            self.registered.remove(&key);
-        }
-        let is_held = |id: &_| model.objects.get(*id).is_some_and(|queue| queue.references > 0);
-        self.push(seq, Action::Await(queue.filter(is_held)));
-    }
 }
 
 /// Has the build look first in a folder of its own, which holds the captured files.
@@ -179,6 +144,8 @@ fn add_headers(
 
 #[cfg(test)]
 mod tests {
+    use cltap_api::id;
+
     use super::*;
 
     #[test]

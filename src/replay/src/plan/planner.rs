@@ -14,6 +14,7 @@ use cltap_trace::{Content, Moment, Note, Reader, Trace};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::callbacks::{self, Registered};
 use super::memory::Addresses;
 use super::uploads::Uploads;
 use super::values::Checked;
@@ -64,13 +65,6 @@ pub(super) struct Awaited {
     pub origin: Origin,
 }
 
-/// A callback that has yet to come.
-pub(super) struct Registered {
-    pub seq: u64,
-    pub status: i32,
-    pub queue: Option<ObjectId>,
-}
-
 #[derive(Default)]
 pub(super) struct Planner {
     /// The first pass fills this in.
@@ -92,8 +86,7 @@ pub(super) struct Planner {
     pub own_bytes: u64,
     /// What surfaces that went back behind a user event must hold, by their snapshots' tickets.
     pub late_surfaces: FxHashMap<u64, (u64, Box<Expect>)>,
-    /// By the callback's id, its event and its `user_data`.
-    pub registered: FxHashMap<(usize, u64, u64), Vec<Registered>>,
+    pub registered: FxHashMap<callbacks::Key, Vec<Registered>>,
     pub has_queue: bool,
     pub skipped: u64,
     /// Each thread's, outermost first.

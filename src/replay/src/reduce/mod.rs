@@ -99,11 +99,15 @@ pub fn reduce(
             };
             (Fault::Hazard(found.id, found.severity), found.calls)
         }
-        Goal::Crash => match whole(&plan, &unrecorded)?.end {
+        Goal::Crash => match whole(&plan, &unrecorded)?.end.weighed_against(&plan)? {
             end @ (End::Crashed { during, .. } | End::Hung { during, .. }) => {
                 (Fault::End(end), Vec::from_iter(during.map(|call| call.0)))
             }
-            _ => return cannot(absent("crash or hang")),
+            End::Stopped(why) => return cannot(why),
+            End::BrokeRule { hazard, text } => {
+                return cannot(format!("{text}\n--hazard {hazard} keeps that"));
+            }
+            End::Finished => return cannot(absent("crash or hang")),
         },
         Goal::Difference { reference } => {
             let reference =
@@ -244,9 +248,11 @@ impl Reducer<'_> {
                 End::Crashed { ending: now, during: at, .. },
                 _,
             ) => (*ending, *during) == (now, at),
-            (Fault::End(End::Hung { during, .. }), End::Hung { during: at, .. }, _) => {
-                *during == at
-            }
+            (
+                Fault::End(End::Hung { during, has_unset_event, .. }),
+                End::Hung { during: at, has_unset_event: has_one_now, .. },
+                _,
+            ) => *during == at && (*has_unset_event || !has_one_now),
             _ => false,
         })
     }

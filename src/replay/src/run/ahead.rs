@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use rustc_hash::FxHashSet;
 
 use super::layout::{Laid, Layouts};
+use super::progress::{Progress, claim_thread};
 use crate::plan::{Action, Step, Steps};
 use crate::{Result, Subset};
 
@@ -29,19 +30,17 @@ impl Ahead {
         let source = Source { steps, left: subset.map_or(usize::MAX, |subset| subset.steps), kept };
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
         std::thread::Builder::new().name("cltap-plan".into()).spawn(move || {
-            let planning = || source.plan(|batch| sender.send(Ok(batch)).is_ok());
-            // Were the steps to end early, the replay would pass for complete.
-            let planned = std::panic::catch_unwind(std::panic::AssertUnwindSafe(planning))
-                .unwrap_or_else(|_| crate::error::cannot("a fault in cltap stopped the planning"));
+            claim_thread();
+            let planned = source.plan(|batch| sender.send(Ok(batch)).is_ok());
             planned.unwrap_or_else(|error| _ = sender.send(Err(error)));
         })?;
         Ok(Ahead { batches, steps: Default::default(), layouts: Layouts::default() })
     }
 
     #[inline(always)]
-    pub fn try_next(&mut self) -> Result<Option<Step<Laid>>> {
+    pub fn try_next(&mut self, progress: &Progress) -> Result<Option<Step<Laid>>> {
         while self.steps.len() == 0
-            && let Ok(batch) = self.batches.recv()
+            && let Ok(batch) = progress.own_work(|| self.batches.recv())
         {
             let (steps, layouts) = batch?;
             (self.steps, self.layouts) = (steps.into_iter(), layouts);

@@ -8,6 +8,7 @@ use cltap_model::show::printable;
 use libloading::Library;
 
 use super::Stopped;
+use super::progress::in_driver;
 use crate::{Device, Plan};
 
 const MAX_LISTED: usize = 64;
@@ -43,7 +44,7 @@ impl Loader {
         args[..given.len()].copy_from_slice(given);
         function.errcode.into_iter().for_each(|param| args[param] = (&raw mut errcode) as u64);
         // SAFETY: passed on.
-        let returned = unsafe { invoke(id, target, &args) };
+        let returned = in_driver(|| unsafe { invoke(id, target, &args) });
         match if function.returns == Returns::Status { returned as i32 } else { errcode } {
             0 => Ok(returned),
             error => Err(format!("{} gave {}", function.name, describe_error(error))),

@@ -31,7 +31,7 @@ pub struct Host {
     /// 0 until a block is first used.
     blocks: Vec<u64>,
     spaces: FxHashMap<u64, Space>,
-    /// Allocations by their recorded addresses.
+    /// Allocations by their recorded addresses. Freed ones stay, since pointers to them do.
     moved: BTreeMap<u64, Space>,
     piece: Vec<u8>,
 }
@@ -44,14 +44,18 @@ impl Host {
     }
 
     pub fn open(&mut self, seq: u64, space: Space) {
-        self.moved.extend(space.was_at.map(|address| (address, space)));
+        if let Some(start) = space.was_at {
+            let inside = start..start.saturating_add(space.actual.width);
+            while let Some((&old, _)) = self.moved.range(inside.clone()).next() {
+                self.moved.remove(&old);
+            }
+            self.moved.insert(start, space);
+        }
         self.spaces.insert(seq, space);
     }
 
     pub fn close(&mut self, seq: u64) {
-        if let Some(address) = self.spaces.remove(&seq).and_then(|space| space.was_at) {
-            self.moved.remove(&address);
-        }
+        self.spaces.remove(&seq);
     }
 
     pub fn has(&self, base: Base) -> bool {
@@ -118,12 +122,13 @@ impl Host {
         else {
             return;
         };
-        let all = *first.0..last.0 + last.1.actual.width;
+        // A pointer just past the end of an allocation is one to it, unless another starts there.
+        let all = *first.0..=last.0.saturating_add(last.1.actual.width);
         for word in bytes.as_chunks_mut::<POINTER>().0 {
             let value = usize::from_ne_bytes(*word) as u64;
             if all.contains(&value)
                 && let Some((start, space)) = self.moved.range(..=value).next_back()
-                && value - start < space.actual.width
+                && value - start <= space.actual.width
             {
                 *word = ((space.address + (value - start)) as usize).to_ne_bytes();
             }

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 use super::Stopped;
 use super::machine::Machine;
 use super::prepared::Prepared;
+use super::progress::claim_thread;
 use crate::plan::{Action, Step};
 
 pub fn run(mut machine: Box<Machine>) -> ! {
@@ -28,8 +29,9 @@ fn pass(mut machine: Box<Machine>, lane: usize) {
 }
 
 fn work(lane: usize, turns: &Receiver<Box<Machine>>) -> ! {
+    claim_thread();
     let (mut call, mut away) = (Prepared::default(), None);
-    // The machine holds every sender, so only a panic on another thread ends this.
+    // The machine holds every sender, so this never ends.
     while let Ok(mut machine) = turns.recv() {
         match take_steps(&mut machine, lane, &mut call, &mut away) {
             Ok(Some((next, mut apart))) => {
@@ -69,7 +71,7 @@ fn take_steps(
             },
             Action::Return => away.take().into_iter().for_each(|call| machine.complete(&call)),
             Action::Settle => machine.settle(seq),
-            Action::Expect(expect) => machine.expect(seq, &expect)?,
+            Action::Expect(expect) => machine.progress.own_work(|| machine.expect(seq, &expect))?,
             Action::Await(queue) => machine.await_callback(seq, queue),
             Action::Gap(why) => return Err(format!("cannot replay #{seq} {why}")),
         }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use cltap_api::{Content, Element, Function, Role, Type, builtin};
+use cltap_api::{Element, Function, Role, Type, builtin};
 use cltap_model::ObjectId;
 
 use crate::plan::{Call, Expected, Place, Returned, Value};
@@ -108,7 +108,7 @@ impl Layouts {
             (Value::Place(place), _) => Blank::Place(*place),
             (Value::Bytes(bytes), _) => {
                 let copy = self.copy(bytes);
-                if bytes.len() >= POINTER && !matches!(ty, Type::Bytes(Content::Raw, _)) {
+                if bytes.len() >= POINTER {
                     self.blanks.push((copy, Blank::Data(bytes.len())));
                 }
                 Blank::Pointer(copy)

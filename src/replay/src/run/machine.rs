@@ -8,7 +8,7 @@ use std::sync::mpsc::Sender;
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_PROGRAM_BUILD_LOG};
 use cltap_api::names::{describe_error, describe_status};
-use cltap_api::{Extent, id};
+use cltap_api::{Extent, Role, id};
 use cltap_model::ObjectId;
 use cltap_model::show::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,7 +19,7 @@ use super::host::{Host, Space};
 use super::layout::Laid;
 use super::objects::Objects;
 use super::prepared::{PAUSE, Prepared};
-use super::{PROGRESS, Progress, Stopped, Verdict};
+use super::{Progress, Stopped, Verdict};
 use crate::compare::Comparison;
 use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query};
 use crate::replayer::MAX_DIFFERENCES;
@@ -45,7 +45,7 @@ pub struct Machine {
     signals: FxHashMap<u64, &'static AtomicBool>,
     /// Calls that were left out or failed, and so bring no data.
     undone: FxHashSet<u64>,
-    progress: Progress,
+    pub(super) progress: &'static Progress,
     pub(super) verdict: Verdict,
 }
 
@@ -57,6 +57,7 @@ impl Machine {
         mark: Option<u8>,
         driver: Driver,
         steps: Ahead,
+        progress: &'static Progress,
     ) -> crate::Result<Machine> {
         let verdict = Verdict { device: Some(driver.description.clone()), ..Verdict::default() };
         _ = verdict.publish(folder);
@@ -71,7 +72,7 @@ impl Machine {
             events: FxHashMap::default(),
             signals: FxHashMap::default(),
             undone: FxHashSet::default(),
-            progress: Progress::open(&folder.join(PROGRESS))?,
+            progress,
             plan,
             options,
             mark,
@@ -84,7 +85,9 @@ impl Machine {
     #[inline(always)]
     pub(super) fn next_lane(&mut self) -> Stopped<Option<usize>> {
         while self.next.is_none() && !self.is_done {
-            let Some(mut step) = self.steps.try_next().map_err(|error| error.to_string())? else {
+            let Some(mut step) =
+                self.steps.try_next(self.progress).map_err(|error| error.to_string())?
+            else {
                 (self.is_done, self.verdict.ran_to_the_end) = (true, true);
                 break;
             };
@@ -117,6 +120,9 @@ impl Machine {
             return Ok(false);
         }
         self.progress.enter(seq, function.id);
+        if function.role == Role::Launch {
+            self.progress.has_launched.store(true, Ordering::Relaxed);
+        }
         let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
         (call.seq, call.function, call.result) = (seq, function, laid.result);
         (call.target, call.signal) = (target.map_err(stop)?, None);
@@ -147,7 +153,7 @@ impl Machine {
         call.wants_event =
             whole.settles && (self.options.subset.is_some() || self.plan.needs_event(call.seq));
         for (area, content) in &whole.stores {
-            self.host.store(area, content)?;
+            self.progress.own_work(|| self.host.store(area, content))?;
         }
         for (path, content) in &whole.headers {
             let bytes =
@@ -266,6 +272,9 @@ impl Machine {
             self.objects.free(space);
         }
         self.objects.follow_user_events(call);
+        self.progress
+            .unset_user_events
+            .store(self.objects.unset_user_events.len(), Ordering::Relaxed);
         if made.wants_event {
             let event = made.output("event", POINTER);
             if *call.arg("event") != Value::Null {

@@ -11,14 +11,13 @@ mod machine;
 mod marshal;
 mod objects;
 mod prepared;
+mod progress;
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use memmap2::MmapMut;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +25,7 @@ use self::ahead::Ahead;
 use self::driver::Driver;
 pub use self::driver::{Loader, choose};
 use self::machine::Machine;
+pub use self::progress::{Progress, ProgressFile, note_crash};
 use crate::plan::Memory;
 use crate::{Device, Difference, Options, Plan, sys};
 
@@ -74,7 +74,9 @@ impl Verdict {
 
     fn conclude(&mut self, folder: &Path, outcome: Stopped<()>) -> ! {
         (self.stopped, self.is_final) = (outcome.err(), true);
-        std::process::exit(self.publish(folder).map_or(NO_VERDICT, |()| 0))
+        let status = self.publish(folder).map_or(NO_VERDICT, |()| 0);
+        // Drivers have exit handlers.
+        progress::in_driver(|| std::process::exit(status))
     }
 }
 
@@ -90,42 +92,6 @@ pub fn saved_path(folder: &Path, index: usize) -> PathBuf {
     folder.join(format!("saved-{index}"))
 }
 
-/// A count of steps, and the latest one's call and function, in memory that both processes share.
-pub struct Progress(MmapMut);
-
-impl Progress {
-    pub fn create(path: &Path) -> io::Result<Progress> {
-        fs::write(path, [0; 24])?;
-        Progress::open(path)
-    }
-
-    fn open(path: &Path) -> io::Result<Progress> {
-        let file = OpenOptions::new().read(true).write(true).open(path)?;
-        // SAFETY: the file is private, and nothing shortens it.
-        unsafe { memmap2::MmapOptions::new().len(24).map_mut(&file) }.map(Progress)
-    }
-
-    fn words(&self) -> &[AtomicU64; 3] {
-        // SAFETY: the mapping is aligned and long enough, and is only used atomically.
-        unsafe { &*self.0.as_ptr().cast() }
-    }
-
-    fn enter(&self, seq: u64, function: usize) {
-        for (word, value) in self.words().iter().zip([self.steps() + 1, seq, function as u64]) {
-            word.store(value, Ordering::Relaxed);
-        }
-    }
-
-    pub fn steps(&self) -> u64 {
-        self.words()[0].load(Ordering::Relaxed)
-    }
-
-    pub fn place(&self) -> (u64, usize) {
-        let [_, seq, function] = self.words().each_ref().map(|word| word.load(Ordering::Relaxed));
-        (seq, function as usize)
-    }
-}
-
 /// In a process that a [`crate::Replayer`] started, does its job and exits. Otherwise does nothing.
 pub fn serve_if_child() {
     let Some(folder) = std::env::var_os(FOLDER).map(PathBuf::from) else { return };
@@ -137,6 +103,7 @@ pub fn serve_if_child() {
 
 fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
     let job: Job = read_json(&folder.join(JOB)).map_err(|error| error.to_string())?;
+    let progress = progress::report_to(&folder.join(PROGRESS)).map_err(|e| e.to_string())?;
     let loader = Loader::open()?;
     let devices = if job.device.is_none() { loader.devices() } else { Vec::new() };
     let plan = io::copy(&mut io::stdin(), &mut io::sink());
@@ -153,6 +120,6 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
         None => choose(devices, job.options.device.as_deref(), &plan)?,
     };
     let driver = Driver::open(loader, device)?;
-    let machine = Machine::new(folder, plan, job.options, job.mark, driver, steps);
+    let machine = Machine::new(folder, plan, job.options, job.mark, driver, steps, progress);
     lanes::run(Box::new(machine.map_err(|error| error.to_string())?))
 }

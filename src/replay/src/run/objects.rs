@@ -17,7 +17,7 @@ pub struct Objects {
     pub allocations: FxHashMap<u64, ObjectId>,
     /// The functions of the calls that were made apart.
     pub apart: FxHashMap<u64, usize>,
-    unset_user_events: FxHashSet<ObjectId>,
+    pub unset_user_events: FxHashSet<ObjectId>,
     /// We hold these, to finish them when the replay stops early.
     queues: Vec<u64>,
     wanted: Vec<Wanted>,

@@ -7,6 +7,7 @@ use cltap_api::{Function, Returns, builtin, invoke};
 use cltap_model::ObjectId;
 
 use super::arena::Arena;
+use super::progress::in_driver;
 use crate::plan::{Call, Expected};
 
 /// Between two looks at something that is awaited.
@@ -55,7 +56,8 @@ impl Prepared {
     pub fn invoke(&mut self) {
         loop {
             // SAFETY: the plan has checked every length and pointer, and `arena` holds the rest.
-            self.returned = unsafe { invoke(self.function.id, self.target, &self.args) };
+            self.returned =
+                in_driver(|| unsafe { invoke(self.function.id, self.target, &self.args) });
             let polls = matches!(self.result, Expected::Ended(_)) && self.status() == 0;
             if !polls || self.output("param_value", 4) as i32 <= 0 {
                 return;

@@ -1,5 +1,9 @@
 //! Linux.
 
+use std::ffi::{c_int, c_void};
+
+use cltap_trace::Ending;
+
 /// How an exported C program is built and run. Windows shells expand no wildcards.
 pub const BUILD_AND_RUN: [&str; 2] = ["cc *.c -lOpenCL -lpthread", "./a.out"];
 
@@ -14,3 +18,34 @@ pub fn prepare_child() {
 
 /// [`prepare_child`] ties it to this process.
 pub fn adopt(_: &std::process::Child) {}
+
+const CRASHES: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
+
+/// Has a crash noted before it ends the process. Drivers that handle these signals come later, and
+/// pass on what is not theirs.
+pub(crate) fn watch_for_crashes() {
+    extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        // SAFETY: the kernel gives the details, and a handler may call these functions.
+        unsafe {
+            let fault = info.as_ref().filter(|info| info.si_code > 0);
+            crate::run::note_crash(fault.map_or(0, |fault| fault.si_addr() as usize));
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    // SAFETY: zeros are an empty action, and the handler has the signature that the flags ask for.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        for signal in CRASHES {
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+}
+
+/// Whether a user or the system ended the process, as when memory runs out.
+pub(crate) fn was_ended_from_outside(ending: Ending) -> bool {
+    matches!(ending, Ending::Signaled(signal) if !CRASHES.contains(&signal))
+}

@@ -24,6 +24,25 @@ pub fn adopt(child: &Child) {
     JOB.iter().for_each(|job| job.add(child));
 }
 
+/// Has a crash noted before it ends the process.
+pub(crate) fn watch_for_crashes() {
+    unsafe extern "system" fn filter(exception: *const EXCEPTION_POINTERS) -> i32 {
+        // SAFETY: the system gives a valid record.
+        let record = unsafe { &*(*exception).ExceptionRecord };
+        // An access violation's second parameter is the address.
+        let has_address = record.NumberParameters >= 2;
+        crate::run::note_crash(if has_address { record.ExceptionInformation[1] } else { 0 });
+        EXCEPTION_CONTINUE_SEARCH
+    }
+    // SAFETY: the filter only writes to the replay's own memory.
+    unsafe { SetUnhandledExceptionFilter(Some(filter)) };
+}
+
+/// Windows gives such a process an exit code like any other.
+pub(crate) fn was_ended_from_outside(_: cltap_trace::Ending) -> bool {
+    false
+}
+
 /// Processes that end, with all that they have started, when this is dropped or its owner ends.
 pub struct Job(OwnedHandle);
 

@@ -1,0 +1,86 @@
+//! A program's callbacks. A replay passes its own, and waits for one where the program's told it of
+//! a command's progress.
+
+use cltap_api::cl::CL_COMPLETE;
+use cltap_api::{Function, Kind, Type, id};
+use cltap_model::{Model, ObjectId};
+
+use super::planner::Planner;
+use super::{Action, Call, Value};
+
+type Recorded = cltap_trace::Call;
+
+/// A callback that has yet to come.
+pub(super) struct Registered {
+    seq: u64,
+    status: i32,
+    queue: Option<ObjectId>,
+}
+
+/// The callback's id, its event or first allocation, and its `user_data`.
+pub(super) type Key = (usize, u64, u64);
+
+/// Serves for the call that asks for a callback, and for the callback itself.
+fn key(callback: usize, call: &Recorded) -> Key {
+    let subject = match callback {
+        id::svm_free => call.arg("svm_pointers").item(0),
+        _ => call.arg("event"),
+    };
+    (callback, subject.number().unwrap_or(0), call.arg("user_data").number().unwrap_or(0))
+}
+
+/// The position of a function's callback parameter, and the callback's id.
+fn callback_of(function: &Function) -> Option<(usize, usize)> {
+    function.params.iter().enumerate().find_map(|(index, param)| match param.shape.ty {
+        Type::Callback(callback) => Some((index, callback.into())),
+        _ => None,
+    })
+}
+
+impl Planner {
+    pub(super) fn register(&mut self, model: &Model, call: &Recorded, draft: &mut Call) {
+        let given =
+            callback_of(draft.function).filter(|&(at, _)| draft.args[at] == Value::Callback);
+        let Some((param, callback)) = given else { return };
+        // The replay's callback needs its flag there, even where the program's needed nothing.
+        draft.args[param + 1] = Value::UserData;
+        if !matches!(callback, id::event_notify | id::svm_free) {
+            return;
+        }
+        let event = model.frame().first(Kind::Event).and_then(|id| model.objects.get(id));
+        let queue = model.frame().first(Kind::Queue).or(event.and_then(|event| event.parent));
+        let status = call.arg("command_exec_callback_type").number().unwrap_or(0) as i32;
+        let registered = Registered { seq: call.seq, status, queue };
+        self.registered.entry(key(callback, call)).or_default().push(registered);
+    }
+
+    /// No callback comes of a call that has failed.
+    #[cold]
+    pub(super) fn unregister(&mut self, call: &Recorded) {
+        let ours = self.functions[call.function.id];
+        let Some((_, callback)) = ours.and_then(callback_of) else { return };
+        self.take_registered(key(callback, call), |one| one.seq == call.seq);
+    }
+
+    pub(super) fn called_back(&mut self, model: &Model, call: &Recorded) {
+        let Some(callback) = self.functions[call.function.id] else { return };
+        let status = call.arg("event_command_status").number().unwrap_or(0) as i32;
+        let is_it = |one: &Registered| one.status == status.max(CL_COMPLETE);
+        let Some(registered) = self.take_registered(key(callback.id, call), is_it) else { return };
+        let is_held = |id: &_| model.objects.get(*id).is_some_and(|queue| queue.references > 0);
+        self.push(registered.seq, Action::Await(registered.queue.filter(is_held)));
+    }
+
+    fn take_registered(
+        &mut self,
+        key: Key,
+        is_it: impl Fn(&Registered) -> bool,
+    ) -> Option<Registered> {
+        let waiting = self.registered.get_mut(&key)?;
+        let found = waiting.remove(waiting.iter().position(is_it)?);
+        if waiting.is_empty() {
+            self.registered.remove(&key);
+        }
+        Some(found)
+    }
+}

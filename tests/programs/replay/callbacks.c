@@ -1,0 +1,90 @@
+// case: event | args=event | options=--capture
+// case: refused | args=refused | options=--capture
+// case: destructors | args=destructors | options=--capture
+// case: svm-free | args=svm-free | options=--capture
+// case: svm-pool | args=svm-pool | options=--capture
+
+/* Callbacks whose user_data is null. Each mode also reads something back. */
+#include "../common.h"
+
+static atomic_bool called;
+
+static void CL_CALLBACK on_event(cl_event event, cl_int status, void *nothing) {
+    (void)event, (void)status, (void)nothing;
+    called = true;
+}
+
+static void CL_CALLBACK on_mem(cl_mem mem, void *nothing) {
+    (void)mem, (void)nothing;
+    called = true;
+}
+
+static void CL_CALLBACK on_context(cl_context gone, void *nothing) {
+    (void)gone, (void)nothing;
+}
+
+static void CL_CALLBACK keep(cl_command_queue on, cl_uint count, void **pointers, void *nothing) {
+    (void)on, (void)count, (void)pointers, (void)nothing;
+    called = true;
+}
+
+static void CL_CALLBACK release(cl_command_queue on, cl_uint count, void **pointers, void *nothing) {
+    (void)on, (void)nothing;
+    for (cl_uint i = 0; i < count; i++)
+        clSVMFree(context, pointers[i]);
+    called = true;
+}
+
+static void await_callback(void) {
+    CHECK(clFlush(queue));
+    await_flag(&called);
+    called = false;
+}
+
+static void event(void) {
+    static cl_int values[N];
+    cl_event read;
+    CHECK(clEnqueueReadBuffer(queue, new_buffer(3), CL_FALSE, 0, BYTES, values, 0, NULL, &read));
+    if (mode_is("refused"))
+        EXPECT(CL_INVALID_VALUE, clSetEventCallback(read, CL_QUEUED, on_event, NULL));
+    CHECK(clSetEventCallback(read, CL_COMPLETE, on_event, NULL));
+    await_callback();
+    require_all(values, 3);
+}
+
+static void destructors(void) {
+    cl_mem buffer = new_buffer(4);
+    CHECK(clSetMemObjectDestructorCallback(buffer, on_mem, NULL));
+    CHECK(clSetContextDestructorCallback(context, on_context, NULL));
+    require_buffer(buffer, 4);
+    CHECK(clReleaseMemObject(buffer));
+    await_callback();
+}
+
+/* With a callback, clEnqueueSVMFree frees nothing, so a pool can hand the memory out again. */
+static void svm(bool is_pooled) {
+    void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    for (cl_int round = 1; round <= (is_pooled ? 2 : 1); round++) {
+        cl_int values[N];
+        CHECK(clEnqueueSVMMemFill(queue, shared, &round, sizeof round, BYTES, 0, NULL, NULL));
+        CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, values, shared, BYTES, 0, NULL, NULL));
+        require_all(values, round);
+        CHECK(clEnqueueSVMFree(queue, 1, &shared, is_pooled ? keep : release, NULL, 0, NULL, NULL));
+        await_callback();
+    }
+    CHECK(clFinish(queue));
+    if (is_pooled)
+        clSVMFree(context, shared);
+}
+
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "event refused destructors svm-free svm-pool");
+    set_up();
+    if (mode_is("event") || mode_is("refused"))
+        event();
+    else if (mode_is("destructors"))
+        destructors();
+    else
+        svm(mode_is("svm-pool"));
+    tear_down();
+}
