@@ -1,7 +1,7 @@
 //! What is kept of the part of a trace that was dropped: live objects, pending commands, findings.
 //! The encoding is positional, as for every note.
 
-use cltap_api::{Image, Kind};
+use cltap_api::{Extent, Image, Kind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,4 +114,77 @@ pub struct Finding {
     pub fixes: Vec<String>,
     pub evidence: Vec<(Call, String)>,
     pub remarks: Vec<String>,
+}
+
+/// What [`Earlier`] has no field for. Checkpoints of cltap 0.1 lack it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    /// The live objects that there was no room for.
+    pub left_out: Vec<Pile>,
+    /// How many findings there was no room for.
+    pub lost_findings: u64,
+    /// One for each of [`Earlier::findings`].
+    pub sorts: Vec<Option<Sort>>,
+}
+
+/// Tells apart the findings of one hazard at one place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sort {
+    /// As in [`Call`].
+    pub function: u32,
+    /// The hazard's own distinction, such as an error code.
+    pub detail: u64,
+}
+
+/// The unreleased objects of one kind from one call site.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pile {
+    pub first: Name,
+    pub first_call: Call,
+    pub last_call: u64,
+    pub objects: u64,
+    pub bytes: u64,
+    /// The size of each, if they all have the same.
+    pub bytes_each: Option<u64>,
+    /// The program holds more than one reference to some.
+    pub is_retained: bool,
+    /// There may be more than `objects`: some calls could not be matched with their objects.
+    pub is_lower_bound: bool,
+}
+
+/// Something that a hazard must know of dropped calls to judge later ones. Memory objects and
+/// allocations go by their addresses. Add variants at the end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fact {
+    /// A map that has not been unmapped. `extent` is within the object that owns the bytes.
+    Mapped { object: (Kind, u64), call: Call, extent: Extent, pointer: u64, is_writable: bool },
+    /// A memory object began without data, and only bytes in this range may have been written.
+    Blank { mem: u64, written: (u64, u64) },
+    /// A command buffer has been given other arguments.
+    CommandBufferUpdated,
+    /// The latest call that wrapped, acquired or handed back a shared object.
+    Shared { mem: u64, changed_by: Call },
+    /// A memory object on the program's own memory, and the first command that used it.
+    OnHostMemory { mem: u64, first_use: Option<Call> },
+    /// A surface, as in [`Detail::Mem`], whose memory object has been released.
+    ReleasedSurface {
+        surface: (u64, u64),
+        name: Name,
+        wrapped: Call,
+        released: Call,
+        was_held: bool,
+    },
+}
+
+impl Fact {
+    /// The live object that it is about.
+    pub fn object(&self) -> Option<(Kind, u64)> {
+        match *self {
+            Fact::Mapped { object, .. } => Some(object),
+            Fact::Blank { mem, .. } | Fact::Shared { mem, .. } | Fact::OnHostMemory { mem, .. } => {
+                Some((Kind::Mem, mem))
+            }
+            Fact::CommandBufferUpdated | Fact::ReleasedSurface { .. } => None,
+        }
+    }
 }

@@ -130,6 +130,23 @@ pub enum Note {
     UnknownFunctionCalled {
         name: String,
     },
+    /// Comes before [`Note::Earlier`], and completes it.
+    Overview(Box<crate::earlier::Overview>),
+    /// Comes after [`Note::Earlier`]: what the hazards remember of the dropped calls.
+    Facts(Vec<crate::earlier::Fact>),
+    /// This wait covers a profiled command that had not ended this long after the driver returned.
+    OutlastedWait {
+        ticket: u64,
+        status: i32,
+        lag_ns: u64,
+    },
+}
+
+impl Note {
+    /// Whether it is about dropped calls, and so belongs only in a checkpoint.
+    pub fn is_of_checkpoint(&self) -> bool {
+        matches!(self, Note::Earlier(_) | Note::Overview(_) | Note::Facts(_))
+    }
 }
 
 /// A kernel's argument that is no memory object, whatever its bytes equal.

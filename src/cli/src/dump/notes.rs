@@ -102,6 +102,10 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
             shift.row_pitch, shift.slice_pitch
         ),
         Note::Earlier(earlier) => format!("the trace resumes after call {}", earlier.seq),
+        Note::Overview(_) | Note::Facts(_) => return Vec::new(),
+        Note::OutlastedWait { status, .. } => {
+            format!("a command that this wait covers is still {}", describe_status(*status))
+        }
         Note::Exiting => "the process begins to exit".into(),
         Note::UnknownFunctionCalled { name } => {
             format!("t{thread} calls {name}, which is unknown to cltap")
