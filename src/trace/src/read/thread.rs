@@ -184,7 +184,7 @@ impl Thread {
                 let length = usize::try_from(decoder.number()?).ok()?;
                 let note = postcard::from_bytes(decoder.take(length)?).ok();
                 // That one belongs in a checkpoint.
-                shared.take_note(note.filter(|note| !note.is_of_checkpoint())?);
+                shared.take_note(note.filter(|note| !Note::is_of_checkpoint(note))?);
                 Step::Note
             }
             op::ABANDON if self.depth == 0 => {
