@@ -4,6 +4,7 @@ mod attach;
 mod copies;
 mod corners;
 mod depths;
+mod diff;
 mod direct3d;
 mod doctor;
 mod files;

@@ -1,235 +1,201 @@
-//! A trace's calls, cut down to what two runs of one program should agree on, and their alignment.
+//! A trace's calls, cut down to what two runs of one program should agree on.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 use std::path::Path;
 
-use cltap_api::{Element, Kind, Role, Type};
-use cltap_model::Model;
+use cltap_api::Role;
 use cltap_model::show::{Style, call_text};
-use cltap_trace::{Arg, Call, Ending, Reader, Step, Trace};
-use rustc_hash::{FxHashMap, FxHasher};
+use cltap_trace::{Call, Captured, Ending, Note, Step};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::addresses::Addresses;
+use super::arguments::{Argument, Comparable, is_context_creation};
+use super::walk::{Strand, Walk};
 use crate::Result;
 
-/// After a mismatch, a match is looked for this many calls ahead.
-const WINDOW: usize = 64;
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct Entry {
     pub seq: u64,
-    thread: u32,
-    name: &'static str,
-    pub arguments: u64,
+    pub strand: Strand,
+    pub name: &'static str,
+    pub role: Role,
+    /// Hashes of [`Comparable`]'s parts.
+    pub values: u64,
+    pub objects: u64,
+    pub opaque: Box<[u8]>,
+    /// A hash of what it sent and received, which tells threads apart that make the same calls.
+    pub data: u64,
     /// Whether it failed, and its status; `None` if it never returned.
     pub result: Option<(bool, i32)>,
-    is_wait: bool,
 }
 
-/// A call in each trace, or in one alone.
-pub type Aligned<'a> = [Option<&'a Entry>; 2];
+impl Entry {
+    fn succeeded(&self) -> bool {
+        self.result == Some((false, 0))
+    }
 
+    fn makes_program(&self) -> bool {
+        self.name.starts_with("clCreateProgramWith")
+    }
+}
+
+#[derive(Default)]
 pub struct Calls {
     pub entries: Vec<Entry>,
+    pub addresses: Addresses,
     pub is_capture: bool,
     pub is_replay: bool,
     pub ending: Option<Ending>,
     pub is_whole: bool,
 }
 
-/// Visits each of the program's calls when it returns, or at the end if it never does.
-fn each_call(path: &Path, mut visit: impl FnMut(&Model, &Trace, &Call)) -> Result<(Model, Reader)> {
-    let (mut reader, mut model) = (Reader::new(Trace::open(path)?)?, Model::default());
-    while let Some(step) = reader.advance()? {
-        model.apply(&reader, step, &mut ());
-        if step == Step::Exit {
-            visit(&model, reader.trace(), reader.call());
-        }
-    }
-    reader.open_calls().for_each(|call| visit(&model, reader.trace(), call));
-    Ok((model, reader))
+/// A call as `dump` shows it, and its arguments.
+pub struct Shown {
+    pub text: String,
+    pub arguments: Vec<Argument>,
 }
 
-/// The calls with these numbers, as `dump` shows them.
-pub fn texts(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, String>> {
-    let mut texts = FxHashMap::default();
-    each_call(path, |model, trace, call| {
+/// The calls with these numbers.
+pub fn show(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, Shown>> {
+    let (mut walk, mut shown) = (Walk::open(path)?, FxHashMap::default());
+    let mut visit = |walk: &Walk, call: &Call| {
         if seqs.contains(&call.seq) {
-            call_text(texts.entry(call.seq).or_default(), model, trace, call, Style::Brief);
+            let mut text = String::new();
+            call_text(&mut text, &walk.model, walk.reader.trace(), call, Style::Brief);
+            shown.insert(call.seq, Shown { text, arguments: Argument::all(walk, call) });
         }
-    })?;
-    Ok(texts)
+    };
+    while let Some(step) = walk.advance()? {
+        if step == Step::Exit {
+            visit(&walk, walk.reader.call());
+        }
+    }
+    walk.reader.open_calls().for_each(|call| visit(&walk, call));
+    Ok(shown)
 }
 
 /// Queries, reference counts and the making of kernels vary with the driver, or with a garbage
 /// collector. They count only where they go wrong.
-fn matters(call: &Call) -> bool {
+fn matters(walk: &Walk, call: &Call) -> bool {
     let (name, role) = (&call.function.name, call.function.role);
     let is_query = name.starts_with("clGet") || name.starts_with("clUnload");
     let varies = matches!(role, Role::Retain | Role::Release) || name.starts_with("clCreateKernel");
-    !call.by_cltap()
-        && !call.is_callback()
-        && (call.end.is_none() || !(is_query || varies && call.succeeded()))
+    // A process that exits catches its other threads wherever they are.
+    let exiting = walk.model.program.exiting;
+    let is_stuck = call.end.is_none() && exiting.is_none_or(|(thread, _)| thread == call.thread);
+    !call.by_cltap() && !call.is_callback() && (is_stuck || !(is_query || varies && !call.failed()))
+}
+
+#[derive(Default)]
+struct Collector {
+    calls: Calls,
+    arguments: Comparable,
+    /// Strands whose last call asked about an event.
+    polling: FxHashSet<Strand>,
+    /// See [`Entry::data`]; by call.
+    data: FxHashMap<u64, u64>,
+    /// The calls whose data comes later, by ticket.
+    awaited: FxHashMap<u64, u64>,
+}
+
+impl Collector {
+    fn add_call(&mut self, walk: &Walk, call: &Call) {
+        let (strand, role) = (walk.strand(call), call.function.role);
+        if call.function.name == "clGetEventInfo" {
+            self.polling.insert(strand);
+        }
+        if !matters(walk, call) {
+            return;
+        }
+        // Whether a program flushes or waits after a poll, and how often, depends on the answer.
+        let may_follow_poll = matches!(role, Role::Flush | Role::Wait | Role::Finish);
+        if may_follow_poll && call.succeeded() && self.polling.contains(&strand) {
+            return;
+        }
+        self.polling.remove(&strand);
+        self.arguments.clear();
+        for index in 0..call.function.params.len() {
+            self.arguments.add_parameter(walk, call, index);
+        }
+        self.calls.entries.push(Entry {
+            seq: call.seq,
+            strand,
+            name: if is_context_creation(call) { "clCreateContext" } else { &call.function.name },
+            role,
+            values: FxBuildHasher.hash_one(&self.arguments.values),
+            objects: FxBuildHasher.hash_one(&self.arguments.objects),
+            opaque: self.arguments.opaque[..].into(),
+            data: 0,
+            result: call.end.map(|_| (call.failed(), call.status)),
+        });
+    }
+
+    fn add_note(&mut self, note: &Note, seq: u64) {
+        let Note::Captured(captured) = note else { return };
+        let (seq, content) = match &**captured {
+            Captured::Awaited { ticket } => {
+                self.awaited.insert(*ticket, seq);
+                return;
+            }
+            Captured::Stored { content, .. } => (seq, content),
+            Captured::Loaded { ticket, content, .. } => {
+                (*ticket.and_then(|ticket| self.awaited.get(&ticket)).unwrap_or(&seq), content)
+            }
+            _ => return,
+        };
+        let data = self.data.entry(seq).or_default();
+        *data = data.wrapping_add(content.digest);
+    }
 }
 
 impl Calls {
     pub fn read(path: &Path) -> Result<Calls> {
-        let mut entries = Vec::new();
-        let (model, reader) = each_call(path, |model, _, call| {
-            if matters(call) {
-                let name =
-                    call.function.name.strip_suffix("FromType").unwrap_or(&call.function.name);
-                entries.push(Entry {
-                    seq: call.seq,
-                    thread: call.thread,
-                    name,
-                    arguments: if name == "clCreateContext" {
-                        0
-                    } else {
-                        hash_arguments(model, call)
-                    },
-                    result: call.end.map(|_| (call.failed(), call.status)),
-                    is_wait: call.function.role == Role::Wait,
-                });
+        let (mut walk, mut collector) = (Walk::open(path)?, Collector::default());
+        while let Some(step) = walk.advance()? {
+            if step == Step::Exit {
+                let call = walk.reader.call();
+                if call.succeeded() && !call.function.hot {
+                    collector.calls.addresses.learn(&walk, call);
+                }
+                collector.add_call(&walk, call);
+            } else if let (Step::Note, Some(call)) = (step, walk.reader.enclosing_call()) {
+                collector.add_note(walk.reader.note(), call.seq);
             }
-        })?;
-        entries.sort_by_key(|entry| entry.seq);
-        let (process, trace) = (&model.program.process, reader.trace());
+        }
+        walk.reader.open_calls().for_each(|call| collector.add_call(&walk, call));
+
+        let Collector { mut calls, data, .. } = collector;
+        calls.entries.sort_by_key(|entry| entry.seq);
+        for entry in &mut calls.entries {
+            entry.data = data.get(&entry.seq).copied().unwrap_or(0);
+        }
+        let (program, trace) = (&walk.model.program, walk.reader.trace());
         Ok(Calls {
-            entries,
-            is_capture: process.capture,
-            is_replay: model.program.name() == "cltap"
-                && process.command.get(1).is_some_and(|word| word == "replay"),
+            is_capture: program.process.capture,
+            is_replay: program.name() == "cltap"
+                && program.process.command.get(1).is_some_and(|word| word == "replay"),
             ending: trace.ending(),
             is_whole: cltap_hazards::describe_state(trace).is_none(),
+            ..calls
         })
     }
 
     /// A replay adds waits of its own.
     pub fn drop_waits(&mut self) {
-        self.entries.retain(|entry| !entry.is_wait || entry.result != Some((false, 0)));
+        self.entries.retain(|entry| entry.role != Role::Wait || !entry.succeeded());
     }
 
-    /// Each thread's calls, in order of the threads' first.
-    fn by_thread(&self) -> Vec<Vec<&Entry>> {
-        let (mut threads, mut positions) = (Vec::new(), FxHashMap::default());
-        for entry in &self.entries {
-            let position = *positions.entry(entry.thread).or_insert(threads.len());
-            threads.resize(threads.len().max(position + 1), Vec::new());
-            threads[position].push(entry);
-        }
-        threads
+    /// Whether one run found binaries in the program's own cache that the other had to build.
+    pub fn differs_in_cache(&self, other: &Calls) -> bool {
+        let [a, b] = [self, other].map(|calls| {
+            Vec::from_iter(calls.entries.iter().filter(|e| e.makes_program()).map(|e| e.name))
+        });
+        let sources = |names: &[&str]| names.iter().filter(|n| !n.ends_with("Binary")).count();
+        sources(&a) != sources(&b) && a.iter().chain(&b).any(|name| name.ends_with("Binary"))
     }
-}
 
-/// Leaves out addresses, and whatever else depends on the process or the device.
-fn hash_arguments(model: &Model, call: &Call) -> u64 {
-    fn walk(ty: Type, arg: Arg<'_>, hasher: &mut FxHasher) {
-        match ty {
-            Type::Scalar(scalar) if !scalar.is_address() => arg.number().hash(hasher),
-            Type::Array(Element::Scalar(scalar), _) => {
-                arg.items().for_each(|item| walk(Type::Scalar(scalar), item, hasher))
-            }
-            // The fields that may hold addresses are the wide ones.
-            Type::Array(Element::Struct(_), _) => {
-                let fields = arg.items().flat_map(Arg::items).filter_map(Arg::number);
-                fields.filter(|&field| field < 1 << 32).for_each(|field| field.hash(hasher));
-            }
-            Type::Array(Element::Text(_), _) => {
-                let bytes = arg.items().filter_map(Arg::bytes).flatten();
-                bytes.filter(|&&byte| byte != 0).for_each(|byte| byte.hash(hasher));
-            }
-            // Folders to include from move with the program.
-            Type::Text => {
-                let text = arg.text().unwrap_or_default();
-                let mut words = text.split_whitespace();
-                while let Some(word) = words.next() {
-                    match word.strip_prefix("-I") {
-                        Some("") => _ = words.next(),
-                        Some(_) => {}
-                        None => word.hash(hasher),
-                    }
-                }
-            }
-            Type::Bytes(cltap_api::Content::Info(_), _) => {}
-            Type::Bytes(..) => arg.bytes().hash(hasher),
-            _ => {}
-        }
-    }
-    let (mut hasher, frame) = (FxHasher::default(), model.frame_of(call));
-    for (index, param) in call.function.params.iter().enumerate() {
-        let mut objects = frame.into_iter().flat_map(|frame| frame.objects(index));
-        match objects.next() {
-            _ if !param.shape.is_input()
-                || ["count", "lengths", "num_devices"].contains(&&*param.name) => {}
-            Some(id) if id.kind == Kind::Kernel => model.objects.name(id).hash(&mut hasher),
-            // Threads make objects in any order.
-            Some(id) if id.kind == Kind::Mem && model.program.threads == 1 => {
-                id.number().hash(&mut hasher)
-            }
-            Some(_) => {}
-            None => walk(param.shape.ty, call.at(index), &mut hasher),
-        }
-    }
-    hasher.finish()
-}
-
-/// Calls that correspond, and those that only one side has, in no particular order.
-pub fn align<'a>(a: &'a Calls, b: &'a Calls) -> Vec<Aligned<'a>> {
-    let (threads, mut pairs) = ([a, b].map(Calls::by_thread), Vec::new());
-    if threads[0].len() == threads[1].len() {
-        threads[0].iter().zip(&threads[1]).for_each(|(a, b)| align_runs(a, b, &mut pairs));
-    } else {
-        align_runs(&Vec::from_iter(&a.entries), &Vec::from_iter(&b.entries), &mut pairs);
-    }
-    pairs
-}
-
-fn align_runs<'a>(mut a: &[&'a Entry], mut b: &[&'a Entry], pairs: &mut Vec<Aligned<'a>>) {
-    let same = |a: Option<&&Entry>, b: Option<&&Entry>| {
-        a.zip(b).is_some_and(|(a, b)| (a.name, a.arguments) == (b.name, b.arguments))
-    };
-    while let (Some(first), Some(other)) = (a.first(), b.first()) {
-        let skips = (0..WINDOW).flat_map(|sum| (0..=sum).map(move |skip| (skip, sum - skip)));
-        let mut matches = skips.filter(|&(i, j)| same(a.get(i), b.get(j)));
-        let changed_in_place = first.name == other.name && same(a.get(1), b.get(1));
-        let (i, j) = match if changed_in_place { Some((0, 0)) } else { matches.next() } {
-            Some((i, j)) if i != j || first.name != other.name => (i, j),
-            _ if first.name == other.name => (0, 0),
-            // They have parted for good.
-            _ => return pairs.extend([[Some(*first), None], [None, Some(*other)]]),
-        };
-        pairs.extend(a[..i].iter().map(|&entry| [Some(entry), None]));
-        pairs.extend(b[..j].iter().map(|&entry| [None, Some(entry)]));
-        pairs.push([Some(a[i]), Some(b[j])]);
-        (a, b) = (&a[i + 1..], &b[j + 1..]);
-    }
-    pairs.extend(a.first().map(|&entry| [Some(entry), None]));
-    pairs.extend(b.first().map(|&entry| [None, Some(entry)]));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_few_extra_calls_leave_the_rest_aligned() {
-        let mut random = fastrand::Rng::with_seed(10);
-        let entry = |seq: u64, name| Entry {
-            seq,
-            thread: 1,
-            name,
-            arguments: seq,
-            result: None,
-            is_wait: false,
-        };
-        for _ in 0..200 {
-            let a: Vec<_> = (0..50).map(|seq| entry(seq, ["x", "y"][random.usize(..2)])).collect();
-            let (mut b, mut pairs) = (a.clone(), Vec::new());
-            (0..3).for_each(|extra| b.insert(random.usize(..50), entry(100 + extra, "z")));
-            align_runs(&Vec::from_iter(&a), &Vec::from_iter(&b), &mut pairs);
-            let matched =
-                pairs.iter().filter(|[a, b]| a.zip(*b).is_some_and(|(a, b)| a.seq == b.seq));
-            assert_eq!((matched.count(), pairs.len()), (50, 53));
-        }
+    pub fn drop_builds(&mut self) {
+        let builds = |entry: &Entry| entry.makes_program() || entry.role == Role::Build;
+        self.entries.retain(|entry| !builds(entry) || !entry.succeeded());
     }
 }

@@ -1,111 +1,244 @@
 //! Compares two captures' data, and follows a wrong read back to a kernel.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::cell::RefCell;
 
 use cltap_api::Role;
-use cltap_model::ObjectId;
-use cltap_trace::{Content, Data, Moment};
-use rustc_hash::{FxHashMap, FxHashSet};
+use cltap_trace::Content;
+use rangemap::RangeSet;
+use rustc_hash::FxHashSet;
 
+use super::NAMES;
+use super::addresses::{Addresses, is_same_pointer};
+use super::capture::{Capture, Moved, Transfer};
+use super::unset::{Kernels, Unset};
 use crate::compare::Comparison;
-use crate::plan::{Action, MAX_TRANSFER, Origin};
-use crate::{Plan, Result, Tolerance};
+use crate::plan::{MAX_TRANSFER, Origin};
+use crate::{Result, Tolerance};
 
-#[derive(Default)]
-pub struct Moved {
-    pub sent: Vec<(Origin, Content)>,
-    pub received: Vec<(Origin, Content)>,
-    /// A launch's outputs, each with the object's last snapshot before.
-    outputs: Vec<(Origin, Content, Option<Content>)>,
-    touches: Vec<(ObjectId, bool)>,
-    is_launch: bool,
-}
-
-pub struct Capture {
-    data: Data,
-    /// By call.
-    pub calls: BTreeMap<u64, Moved>,
-}
-
-impl Capture {
-    pub fn read(path: &Path) -> Result<Capture> {
-        let (plan, mut calls) = (Plan::open(path)?, BTreeMap::<_, Moved>::new());
-        let mut latest = FxHashMap::default();
-        for step in plan.steps()? {
-            let step = step?;
-            match step.action {
-                Action::Expect(expect) => calls
-                    .entry(step.seq)
-                    .or_default()
-                    .received
-                    .push((expect.origin, expect.content)),
-                Action::Call(call) if !call.stores.is_empty() || !call.touches.is_empty() => {
-                    let (moved, destination) =
-                        (calls.entry(step.seq).or_default(), call.destination.unwrap_or_default());
-                    moved.sent.extend(
-                        call.stores.into_iter().map(|store| ((*destination).clone(), store.1)),
-                    );
-                    moved.touches.extend(call.touches);
-                    moved.is_launch = call.function.role == Role::Launch;
-                    for (moment, origin, content) in call.snapshots {
-                        let before = latest.insert(origin.object, content.clone());
-                        moved
-                            .outputs
-                            .extend((moment == Moment::After).then_some((origin, content, before)));
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(Capture { data: plan.data()?, calls })
-    }
-
-    /// The launches that what call `seq` reads may come from, oldest first.
-    fn launches_behind(&self, seq: u64) -> Vec<u64> {
-        let (mut needed, mut launches) = (FxHashSet::default(), Vec::new());
-        for (&earlier, moved) in self.calls.range(..=seq).rev() {
-            if earlier == seq
-                || moved.touches.iter().any(|(id, writes)| *writes && needed.contains(id))
-            {
-                needed.extend(moved.touches.iter().map(|touch| touch.0));
-                launches.extend(moved.is_launch.then_some(earlier));
-            }
-        }
-        launches.reverse();
-        launches
-    }
-}
+/// A call in each capture, and how their bytes differ.
+pub type Found = ([u64; 2], String);
 
 pub struct Pair<'a> {
     pub captures: [Capture; 2],
-    pub names: [&'a str; 2],
+    pub addresses: [&'a Addresses; 2],
+    /// The calls that stand for each other, in the first capture's order.
+    pub aligned: &'a [[u64; 2]],
     pub tolerance: Tolerance,
 }
 
-/// What is known of the kernels behind a read that differs.
+/// The first difference of each sort.
 #[derive(Default)]
-pub struct Narrowed {
-    pub first: Option<([u64; 2], String)>,
-    /// Earlier launches whose outputs the captures do not both hold.
-    pub unknown: Vec<u64>,
+pub struct Differences {
+    pub sent: Option<Found>,
+    /// Data sent that differs, where all that came back of it is equal.
+    pub sent_without_effect: Option<Found>,
+    pub output: Option<Found>,
+    pub received: Option<Found>,
+    /// Launches behind that read, whose outputs the captures do not both hold.
+    pub unknown_launches: Vec<u64>,
+    /// That read has bytes which only a kernel can have set, and the captures do not tell if one did.
+    pub may_be_unset: bool,
+    /// Calls whose data the captures hold in different pieces.
+    pub not_compared: Vec<u64>,
+    /// The last call that gave something back, if all that came back is equal.
+    pub equal_through: Option<u64>,
+}
+
+/// A byte that differs.
+struct Byte {
+    position: u64,
+    values: [u8; 2],
+    /// On both sides, it is what it was before.
+    is_unchanged: bool,
 }
 
 impl Pair<'_> {
-    /// Bytes that are as in `before` on both sides are not compared.
+    pub fn differences(&self) -> Result<Differences> {
+        let (mut found, mut unset) = (Differences::default(), Unset::default());
+        let (mut sent, mut ends) = (Vec::new(), FxHashSet::default());
+        for (&seq, ours) in &self.captures[0].calls {
+            let partner = self.partner(seq);
+            if let Some((object, true)) = ours.made {
+                unset.make(object);
+            }
+            follow_command(&mut unset, ours, partner.map(|partner| partner.1));
+            let Some((seqs, theirs)) = partner else { continue };
+            // Which bytes a capture holds of overlapping transfers depends on timing.
+            if (ours.sent.len(), ours.received.len()) != (theirs.sent.len(), theirs.received.len())
+            {
+                found.not_compared.push(seq);
+                ours.sent.iter().filter_map(|sent| sent.part).for_each(|part| unset.write(part));
+                continue;
+            }
+            for both in ours.sent.iter().zip(&theirs.sent) {
+                sent.extend(self.compare_sent(seqs, both.into(), &mut unset)?.map(|t| (seqs, t)));
+            }
+            for both in ours.received.iter().zip(&theirs.received) {
+                ends.insert(seq);
+                if found.received.is_none() {
+                    self.compare_received(seqs, both.into(), &mut unset, &mut found)?;
+                }
+            }
+        }
+
+        match &found.received {
+            Some(([read, _], _)) => {
+                let behind = self.captures[0].calls_behind(|seq| seq == *read);
+                self.compare_outputs(&behind, &mut found)?;
+            }
+            None => ends.extend(self.compare_unread_outputs(&ends, &mut found)?),
+        }
+        if found.received.is_some() || found.output.is_some() {
+            ends.clear();
+        }
+        found.equal_through = ends.iter().max().copied();
+        let confirmed = self.captures[0].calls_behind(|seq| ends.contains(&seq));
+        for (seqs, text) in sent {
+            match confirmed.binary_search(&seqs[0]) {
+                Ok(_) => found.sent_without_effect.get_or_insert((seqs, text)),
+                Err(_) => found.sent.get_or_insert((seqs, text)),
+            };
+        }
+        Ok(found)
+    }
+
+    fn partner(&self, seq: u64) -> Option<([u64; 2], &Moved)> {
+        let seqs = self.aligned[self.aligned.binary_search_by_key(&seq, |seqs| seqs[0]).ok()?];
+        Some((seqs, self.captures[1].calls.get(&seqs[1])?))
+    }
+
+    /// An unmap sends back all that was mapped, also the unset bytes that the program left alone.
+    fn compare_sent(
+        &self,
+        seqs: [u64; 2],
+        [a, b]: [&Transfer; 2],
+        unset: &mut Unset,
+    ) -> Result<Option<String>> {
+        let fresh = a.part.and_then(|part| unset.get(part.object)).map(|fresh| &*fresh);
+        let received = fresh.and_then(|fresh| fresh.last_received.as_ref());
+        let mapped = received.filter(|received| Some(received.0) == a.part);
+        let left_alone = RefCell::new(RangeSet::new());
+        let is_unset = |byte: Byte| {
+            let Some((fresh, (part, _))) = fresh.zip(mapped) else { return false };
+            let offset = part.offset(byte.position);
+            let is_unset = byte.is_unchanged && fresh.unwritten.contains(&offset);
+            if is_unset {
+                left_alone.borrow_mut().insert(offset..offset + 1);
+            }
+            is_unset
+        };
+        let before = mapped.map(|mapped| mapped.1.each_ref());
+        let text = self.compare(seqs, &a.origin, [&a.content, &b.content], before, is_unset)?;
+        if let Some(part) = a.part {
+            unset.write(part);
+            if let Some(fresh) = unset.get(part.object) {
+                fresh.unwritten.extend(left_alone.into_inner());
+            }
+        }
+        Ok(text)
+    }
+
+    fn compare_received(
+        &self,
+        seqs: [u64; 2],
+        [a, b]: [&Transfer; 2],
+        unset: &mut Unset,
+        found: &mut Differences,
+    ) -> Result<()> {
+        let mut fresh = a.part.and_then(|part| Some((part, unset.get(part.object)?)));
+        if let Some((part, fresh)) = &mut fresh {
+            fresh.last_received = Some((*part, [a.content.clone(), b.content.clone()]));
+        }
+        let mut at_first = [Vec::new(), Vec::new()];
+        if let Some(Kernels::Since(snapshots)) = fresh.as_ref().map(|fresh| &fresh.1.kernels)
+            && a.content.digest != b.content.digest
+        {
+            for side in [0, 1] {
+                at_first[side] = self.captures[side].data.bytes(&snapshots[side], MAX_TRANSFER)?;
+            }
+        }
+        let may_be_unset = std::cell::Cell::new(false);
+        let is_unset = |byte: Byte| {
+            let Some((part, fresh)) = &fresh else { return false };
+            let offset = part.offset(byte.position);
+            let is_as_at_first =
+                |side: usize| at_first[side].get(offset as usize) == Some(&byte.values[side]);
+            match fresh.kernels {
+                _ if !fresh.unwritten.contains(&offset) => false,
+                Kernels::NoneYet => true,
+                Kernels::Since(_) => is_as_at_first(0) && is_as_at_first(1),
+                Kernels::Unknown => {
+                    may_be_unset.set(true);
+                    false
+                }
+            }
+        };
+        if let Some(text) =
+            self.compare(seqs, &a.origin, [&a.content, &b.content], None, is_unset)?
+        {
+            (found.received, found.may_be_unset) = (Some((seqs, text)), may_be_unset.get());
+        }
+        Ok(())
+    }
+
+    /// Finds the first launch among these calls whose output differs.
+    fn compare_outputs(&self, calls: &[u64], found: &mut Differences) -> Result<()> {
+        for &seq in calls {
+            let ours = &self.captures[0].calls[&seq];
+            let Some((seqs, theirs)) = self.partner(seq).filter(|_| ours.role == Role::Launch)
+            else {
+                continue;
+            };
+            for (a, b) in ours.outputs.iter().zip(&theirs.outputs) {
+                let before = a.before.as_ref().zip(b.before.as_ref()).map(<[_; 2]>::from);
+                let now = [&a.content, &b.content];
+                if let Some(text) =
+                    self.compare(seqs, &a.origin, now, before, |b| b.is_unchanged)?
+                {
+                    found.output = Some((seqs, text));
+                    return Ok(());
+                }
+            }
+            let written: FxHashSet<_> = ours.written().collect();
+            if ours.outputs.len().min(theirs.outputs.len()) < written.len() {
+                found.unknown_launches.push(seq);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where no read shows what a kernel did, its outputs are all that there is to compare. Gives
+    /// those launches.
+    fn compare_unread_outputs(
+        &self,
+        reads: &FxHashSet<u64>,
+        found: &mut Differences,
+    ) -> Result<Vec<u64>> {
+        let read = self.captures[0].calls_behind(|seq| reads.contains(&seq));
+        let launches = self.captures[0].calls.iter().filter(|call| call.1.role == Role::Launch);
+        let mut unread: Vec<u64> = launches.map(|call| *call.0).collect();
+        unread.retain(|seq| read.binary_search(seq).is_err() && self.partner(*seq).is_some());
+        self.compare_outputs(&unread, found)?;
+        unread.retain(|seq| found.unknown_launches.binary_search(seq).is_err());
+        Ok(unread)
+    }
+
+    /// How the bytes differ, apart from pointers and what `is_excused`.
     fn compare(
         &self,
+        seqs: [u64; 2],
         origin: &Origin,
         now: [&Content; 2],
         before: Option<[&Content; 2]>,
+        is_excused: impl Fn(Byte) -> bool,
     ) -> Result<Option<String>> {
         let size = now[0].size();
-        if size != now[1].size() || size > MAX_TRANSFER {
-            return Ok(
-                (size != now[1].size()).then(|| format!("{size} bytes against {}", now[1].size()))
-            );
+        if size != now[1].size() {
+            return Ok(Some(format!("{size} bytes against {}", now[1].size())));
         } else if now[0].digest == now[1].digest {
             return Ok(None);
+        } else if size > MAX_TRANSFER {
+            return Ok(Some(format!("the {size} bytes differ, and are too many to search")));
         }
         let before = before.filter(|before| before.iter().all(|content| content.size() == size));
         let (mut comparison, mut pieces) =
@@ -119,43 +252,36 @@ impl Pair<'_> {
                 capture.data.read(content, position, piece)?;
             }
             let [a, b, old_a, old_b] = &pieces;
-            comparison.feed(a, b, |at| (old_a.get(at), old_b.get(at)) == (a.get(at), b.get(at)));
+            comparison.feed(a, b, |at| {
+                let is_unchanged = (old_a.get(at), old_b.get(at)) == (a.get(at), b.get(at));
+                let position = position + at as u64;
+                is_excused(Byte { position, values: [a[at], b[at]], is_unchanged })
+                    || is_same_pointer(self.addresses, seqs, [a, b], at)
+            });
         }
-        Ok(comparison.describe(self.names))
+        Ok(comparison.describe(NAMES))
     }
+}
 
-    /// How what these two calls moved differs, on the side that `pick` gives.
-    pub fn difference(
-        &self,
-        seqs: [u64; 2],
-        pick: fn(&Moved) -> &Vec<(Origin, Content)>,
-    ) -> Result<Option<String>> {
-        let [a, b] = [0, 1].map(|side| self.captures[side].calls.get(&seqs[side]).map(pick));
-        // Which bytes a capture holds of overlapping transfers depends on timing.
-        let Some((a, b)) = a.zip(b).filter(|(a, b)| a.len() == b.len()) else { return Ok(None) };
-        let mut found = a.iter().zip(b).map(|(a, b)| self.compare(&a.0, [&a.1, &b.1], None));
-        found.find_map(Result::transpose).transpose()
+/// Takes in what the call's command writes, apart from the data that the host sends with it.
+fn follow_command(unset: &mut Unset, ours: &Moved, theirs: Option<&Moved>) {
+    if ours.computes {
+        unset.write_allocations();
     }
-
-    /// `partner` gives the second capture's call for each of the first's.
-    pub fn narrow(&self, read: u64, partner: impl Fn(u64) -> Option<u64>) -> Result<Narrowed> {
-        let mut narrowed = Narrowed::default();
-        for launch in self.captures[0].launches_behind(read) {
-            let Some(partner) = partner(launch) else { continue };
-            let ours = &self.captures[0].calls[&launch];
-            let theirs =
-                self.captures[1].calls.get(&partner).map_or(&[][..], |moved| &moved.outputs);
-            for (a, b) in ours.outputs.iter().zip(theirs) {
-                let before = a.2.as_ref().zip(b.2.as_ref()).map(<[_; 2]>::from);
-                if let Some(text) = self.compare(&a.0, [&a.1, &b.1], before)? {
-                    return Ok(Narrowed { first: Some(([launch, partner], text)), ..narrowed });
-                }
+    for storage in ours.written() {
+        let is_sent_to = |sent: &Transfer| sent.part.is_some_and(|part| part.object == storage);
+        match ours.role {
+            Role::Launch => {
+                let index = ours.outputs.iter().position(|o| o.origin.object == Some(storage));
+                let before = |moved: &Moved| moved.outputs.get(index?)?.before.clone();
+                unset.launch(storage, before(ours).zip(theirs.and_then(before)).map(Into::into));
             }
-            let written: FxHashSet<_> = ours.touches.iter().filter(|touch| touch.1).collect();
-            if ours.outputs.len().min(theirs.len()) < written.len() {
-                narrowed.unknown.push(launch);
-            }
+            Role::Map => {}
+            Role::Unmap if theirs.is_some() && ours.sent.iter().all(is_sent_to) => {}
+            _ => match ours.destination.filter(|part| part.object == storage) {
+                Some(part) => unset.write(part),
+                None => unset.write_all(storage),
+            },
         }
-        Ok(narrowed)
     }
 }

@@ -1,0 +1,96 @@
+//! Tells addresses in untyped bytes. They differ between runs and mean the same.
+
+use std::collections::BTreeMap;
+
+use cltap_api::{Kind, Role, Scalar, Type};
+use cltap_trace::Call;
+use rustc_hash::FxHashSet;
+
+use super::walk::Walk;
+
+const WORD: usize = 8;
+/// The address space is known in regions of 256 MiB.
+const REGION_BITS: u32 = 28;
+/// Freed allocations stay listed, so an address is looked for in this many that start below it.
+const NEARBY: usize = 16;
+
+/// Whether a 64-bit process may have this address, and few numbers are like it.
+pub fn may_be_address(word: u64) -> bool {
+    (1 << 32..1 << 48).contains(&word)
+}
+
+struct Allocation {
+    made: u64,
+    end: u64,
+    ordinal: Option<u64>,
+}
+
+#[derive(PartialEq)]
+enum Target {
+    Allocation {
+        ordinal: Option<u64>,
+        offset: u64,
+    },
+    /// The process's heap, stack or code, which means nothing to a device.
+    Host,
+}
+
+/// What a trace shows of its process's address space.
+#[derive(Default)]
+pub struct Addresses {
+    /// SVM and USM, by start and then oldest first.
+    allocations: BTreeMap<u64, Vec<Allocation>>,
+    regions: FxHashSet<u64>,
+}
+
+impl Addresses {
+    /// Takes in the call that has just succeeded.
+    pub fn learn(&mut self, walk: &Walk, call: &Call) {
+        let frame = walk.model.frame();
+        let params = call.function.params.iter().enumerate();
+        let pointers = params
+            .filter(|(_, param)| param.shape.ty == Type::Scalar(Scalar::Pointer))
+            .filter(|(_, param)| param.name != "user_data")
+            .filter_map(|(index, _)| call.at(index).number());
+        let handles = frame.all.iter().map(|handle| handle.address);
+        let seen = pointers.chain(handles).chain([call.caller]).filter(|&at| may_be_address(at));
+        self.regions.extend(seen.map(|address| address >> REGION_BITS));
+
+        let made = frame.returned().filter(|id| id.kind == Kind::Svm);
+        if let Some(id) = made.filter(|_| call.function.role == Role::Allocate) {
+            let end = call.returned.saturating_add(call.arg("size").number().unwrap_or(0));
+            let allocation = Allocation { made: call.seq, end, ordinal: walk.ordinal(id) };
+            self.allocations.entry(call.returned).or_default().push(allocation);
+        }
+    }
+
+    /// What `word` pointed to at call `seq`.
+    fn target(&self, word: u64, seq: u64) -> Option<Target> {
+        let below = self.allocations.range(..=word).rev().take(NEARBY);
+        let latest = below.filter_map(|(&start, all)| {
+            Some((start, all[..all.partition_point(|one| one.made < seq)].last()?))
+        });
+        let around = latest.filter(|(_, one)| word <= one.end).max_by_key(|(_, one)| one.made);
+        if let Some((start, allocation)) = around {
+            return Some(Target::Allocation { ordinal: allocation.ordinal, offset: word - start });
+        }
+        let region = word >> REGION_BITS;
+        let is_host = may_be_address(word)
+            && (region - 1..=region + 1).any(|near| self.regions.contains(&near));
+        is_host.then_some(Target::Host)
+    }
+}
+
+/// Whether byte `at` is part of an aligned word that points to the same on both sides.
+pub fn is_same_pointer(
+    addresses: [&Addresses; 2],
+    seqs: [u64; 2],
+    bytes: [&[u8]; 2],
+    at: usize,
+) -> bool {
+    let target = |side: usize| {
+        let word = bytes[side].get(at - at % WORD..)?.first_chunk::<WORD>()?;
+        addresses[side].target(u64::from_le_bytes(*word), seqs[side])
+    };
+    target(0).is_some_and(|ours| target(1) == Some(ours))
+}

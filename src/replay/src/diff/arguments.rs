@@ -1,0 +1,181 @@
+//! A call's arguments without what depends on the process or the device, and how two calls' differ.
+
+use cltap_api::cl::*;
+use cltap_api::{Content, Count, Element, Kind, Scalar, Type};
+use cltap_model::Frame;
+use cltap_model::show::{argument_text, printable};
+use cltap_trace::{Arg, Call};
+
+use super::addresses::may_be_address;
+use super::walk::Walk;
+
+/// How much of a line of text is shown on each side of its first difference.
+const CONTEXT: usize = 60;
+
+/// Arguments as bytes that two runs should agree on.
+#[derive(Default)]
+pub struct Comparable {
+    pub values: Vec<u8>,
+    /// Which memory objects, allocations and samplers they name.
+    pub objects: Vec<u64>,
+    /// Untyped bytes that may hold addresses or padding, such as a struct for a kernel.
+    pub opaque: Vec<u8>,
+}
+
+impl Comparable {
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.objects.clear();
+        self.opaque.clear();
+    }
+
+    pub fn add_parameter(&mut self, walk: &Walk, call: &Call, index: usize) {
+        let param = &call.function.params[index];
+        // These only tell how a source was cut up, or how many devices there are.
+        let is_incidental = ["count", "lengths", "num_devices"].contains(&&*param.name);
+        if param.shape.is_input() && !is_incidental && !is_context_creation(call) {
+            self.add(walk, walk.model.frame_of(call), param.shape.ty, call.at(index));
+        }
+    }
+
+    fn add(&mut self, walk: &Walk, frame: Option<&Frame>, ty: Type, arg: Arg<'_>) {
+        match ty {
+            Type::Scalar(Scalar::Pointer) => {}
+            Type::Scalar(Scalar::Handle(_)) => _ = self.add_object(walk, frame, arg.number()),
+            Type::Scalar(_) => self.values.extend(arg.number().unwrap_or(u64::MAX).to_le_bytes()),
+            Type::Array(element, _) => {
+                arg.items().for_each(|item| self.add_element(walk, frame, element, item))
+            }
+            Type::Text => self.add_words(&arg.text().unwrap_or_default()),
+            Type::Bytes(Content::Info(_), _) => {}
+            Type::Bytes(content, _) => {
+                let (bytes, number) = (arg.bytes().unwrap_or_default(), arg.bytes_as_number());
+                if content == Content::Argument && self.add_object(walk, frame, number) {
+                } else if bytes.len() > 8 || number.is_some_and(may_be_address) {
+                    self.opaque.extend(bytes);
+                } else {
+                    self.values.extend(bytes);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_element(&mut self, walk: &Walk, frame: Option<&Frame>, element: Element, item: Arg<'_>) {
+        match element {
+            // Programs keep their devices and events in any order.
+            Element::Scalar(Scalar::Handle(Kind::Device | Kind::Event)) => {}
+            Element::Scalar(scalar) => self.add(walk, frame, Type::Scalar(scalar), item),
+            Element::Text(_) => {
+                self.values.extend(item.bytes().into_iter().flatten().filter(|&&byte| byte != 0))
+            }
+            Element::StructPointer(index) => {
+                self.add(walk, frame, Type::Array(Element::Struct(index), Count::Fixed(1)), item)
+            }
+            Element::Struct(index) => {
+                let fields = &walk.reader.trace().api().structs[usize::from(index)].fields;
+                for (field, value) in fields.iter().zip(item.items()) {
+                    if !is_unused_size(&field.name, item.item(0).number()) {
+                        self.add(walk, frame, field.shape.ty, value);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether `address` is an object's.
+    fn add_object(&mut self, walk: &Walk, frame: Option<&Frame>, address: Option<u64>) -> bool {
+        let mut handles = frame.into_iter().flat_map(|frame| &frame.all);
+        let Some(handle) = handles.find(|handle| Some(handle.address) == address) else {
+            return false;
+        };
+        let Some(id) = handle.object else { return false };
+        let objects = &walk.model.objects;
+        self.values.extend(objects.name(id).unwrap_or_default().bytes());
+        self.objects.extend(walk.ordinal(id));
+        if let Some(allocation) = objects.get(id).filter(|_| id.kind == Kind::Svm) {
+            self.values.extend(handle.address.wrapping_sub(allocation.address).to_le_bytes());
+        }
+        true
+    }
+
+    /// Folders to include from move with the program, and `-s` names a source's temporary copy.
+    fn add_words(&mut self, text: &str) {
+        let mut words = text.split_whitespace();
+        while let Some(word) = words.next() {
+            match word {
+                "-I" | "-s" => _ = words.next(),
+                _ if word.starts_with("-I") => {}
+                _ => self.values.extend(word.bytes().chain([b' '])),
+            }
+        }
+    }
+}
+
+/// A replay makes every context in the same way, and devices differ anyway.
+pub fn is_context_creation(call: &Call) -> bool {
+    call.function.name.starts_with("clCreateContext")
+}
+
+/// A driver reads only those sizes of a `cl_image_desc` that the image's type has.
+fn is_unused_size(field: &str, image_type: Option<u64>) -> bool {
+    let types: &[u32] = match field {
+        "image_height" => {
+            &[CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D]
+        }
+        "image_depth" => &[CL_MEM_OBJECT_IMAGE3D],
+        "image_array_size" => &[CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY],
+        _ => return false,
+    };
+    !types.iter().any(|&ty| Some(ty.into()) == image_type)
+}
+
+/// One argument of a call that is reported.
+pub struct Argument {
+    name: &'static str,
+    is_text: bool,
+    shown: String,
+    comparable: Comparable,
+}
+
+impl Argument {
+    pub fn all(walk: &Walk, call: &Call) -> Vec<Argument> {
+        let argument = |(index, param): (usize, &'static cltap_api::Param)| {
+            let (mut shown, mut comparable) = (String::new(), Comparable::default());
+            argument_text(&mut shown, &walk.model, walk.reader.trace(), call, index);
+            comparable.add_parameter(walk, call, index);
+            let is_text = matches!(param.shape.ty, Type::Text | Type::Array(Element::Text(_), _));
+            Argument { name: &param.name, is_text, shown, comparable }
+        };
+        call.function.params.iter().enumerate().map(argument).collect()
+    }
+
+    /// Lines with both sides' values, unless they agree.
+    pub fn difference(&self, other: &Argument) -> Option<String> {
+        let (name, [a, b]) = (self.name, [self, other].map(|argument| &argument.comparable));
+        let (place, [a, b]) = if a.values != b.values && self.is_text {
+            let at = a.values.iter().zip(&b.values).take_while(|(a, b)| a == b).count();
+            let line = 1 + a.values[..at].iter().filter(|&&byte| byte == b'\n').count();
+            (format!(", first in line {line}"), [a, b].map(|text| line_around(&text.values, at)))
+        } else if a.values != b.values || a.opaque.len() != b.opaque.len() {
+            (String::new(), [self, other].map(|argument| argument.shown.clone()))
+        } else if a.objects != b.objects {
+            let counted = |argument: &Argument| {
+                let (shown, ordinals) = (&argument.shown, &argument.comparable.objects);
+                format!("{shown}, which is {ordinals:?} among those that its thread made")
+            };
+            (String::new(), [self, other].map(counted))
+        } else {
+            return None;
+        };
+        Some(format!("{name} differs{place}\nA  {a}\nB  {b}\n"))
+    }
+}
+
+fn line_around(text: &[u8], at: usize) -> String {
+    let in_line = |byte: &&u8| **byte != b'\n';
+    let before = text[..at].iter().rev().take(CONTEXT).take_while(in_line).count();
+    let after = text[at..].iter().take(CONTEXT).take_while(in_line).count();
+    let line = printable(&String::from_utf8_lossy(&text[at - before..at + after]));
+    if at == text.len() { line + " (it ends here)" } else { line }
+}

@@ -1,0 +1,147 @@
+//! The data that each of a capture's calls moved, and which calls it flowed through.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use cltap_api::{Kind, Role, id};
+use cltap_model::ObjectId;
+use cltap_trace::{Content, Data, Moment};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::unset::Part;
+use crate::plan::{Action, Area, Base, Call, Origin, Returned};
+use crate::{Plan, Result};
+
+pub struct Transfer {
+    pub origin: Origin,
+    /// Where the bytes are on the device, if the capture tells.
+    pub part: Option<Part>,
+    pub content: Content,
+}
+
+pub struct Output {
+    pub origin: Origin,
+    pub content: Content,
+    /// The object's last snapshot before.
+    pub before: Option<Content>,
+}
+
+#[derive(Default)]
+pub struct Moved {
+    pub role: Role,
+    /// It runs kernels: a launch, or a command buffer.
+    pub computes: bool,
+    /// The memory that it makes, and whether nothing has set that.
+    pub made: Option<(ObjectId, bool)>,
+    pub sent: Vec<Transfer>,
+    pub received: Vec<Transfer>,
+    pub outputs: Vec<Output>,
+    /// The storage that its command uses, and whether it may change it.
+    pub touches: Vec<(ObjectId, bool)>,
+    /// What a transfer writes.
+    pub destination: Option<Part>,
+}
+
+impl Moved {
+    pub fn written(&self) -> impl Iterator<Item = ObjectId> {
+        self.touches.iter().filter(|touch| touch.1).map(|touch| touch.0)
+    }
+}
+
+pub struct Capture {
+    pub data: Data,
+    /// By call.
+    pub calls: BTreeMap<u64, Moved>,
+    /// The first call whose data it lacks, and why.
+    pub gap: Option<(u64, String)>,
+    /// SVM and USM, by the call that made them.
+    allocations: FxHashMap<u64, ObjectId>,
+    latest_snapshots: FxHashMap<Option<ObjectId>, Content>,
+}
+
+fn part_of_object(origin: &Origin) -> Option<Part> {
+    let object = origin.object.filter(|object| object.kind == Kind::Mem)?;
+    Some(Part { object, extent: origin.extent? })
+}
+
+impl Capture {
+    pub fn read(path: &Path) -> Result<Capture> {
+        let plan = Plan::open(path)?;
+        let mut capture = Capture {
+            data: plan.data()?,
+            calls: BTreeMap::new(),
+            gap: None,
+            allocations: FxHashMap::default(),
+            latest_snapshots: FxHashMap::default(),
+        };
+        for step in plan.steps()? {
+            let step = step?;
+            match step.action {
+                Action::Expect(expect) => {
+                    let transfer = capture.transfer(expect.origin, expect.area, expect.content);
+                    capture.calls.entry(step.seq).or_default().received.push(transfer);
+                }
+                Action::Call(call) => capture.add_call(step.seq, *call),
+                Action::Gap(why) => _ = capture.gap.get_or_insert((step.seq, why)),
+                _ => {}
+            }
+        }
+        Ok(capture)
+    }
+
+    fn transfer(&self, origin: Origin, area: Area, content: Content) -> Transfer {
+        let allocation = match area.base {
+            Base::Space(seq) => self.allocations.get(&seq),
+            Base::Block(_) => None,
+        };
+        let in_allocation = allocation.map(|&object| Part { object, extent: area.extent });
+        Transfer { part: part_of_object(&origin).or(in_allocation), origin, content }
+    }
+
+    fn add_call(&mut self, seq: u64, call: Call) {
+        let made = match call.returns {
+            Returned::Object(id, Some(memory)) => Some((id, memory.is_fresh)),
+            Returned::Allocation { id, memory, .. } => {
+                self.allocations.insert(seq, id);
+                Some((id, memory.is_fresh))
+            }
+            _ => None,
+        };
+        let role = call.function.role;
+        let computes = role == Role::Launch || call.function.id == id::clEnqueueCommandBufferKHR;
+        if !computes && made.is_none() && call.stores.is_empty() && call.touches.is_empty() {
+            return;
+        }
+        let destination = *call.destination.unwrap_or_default();
+        let stores = call.stores.into_iter();
+        let sent: Vec<_> = stores
+            .map(|(area, content)| self.transfer(destination.clone(), area, content))
+            .collect();
+
+        let moved = self.calls.entry(seq).or_default();
+        (moved.role, moved.computes, moved.made) = (role, computes, made.or(moved.made));
+        moved.sent.extend(sent);
+        moved.touches.extend(call.touches);
+        moved.destination = part_of_object(&destination);
+        for (moment, origin, content) in call.snapshots {
+            let before = self.latest_snapshots.insert(origin.object, content.clone());
+            if moment == Moment::After {
+                moved.outputs.push(Output { origin, content, before });
+            }
+        }
+    }
+
+    /// The calls that `is_end` picks, and those whose data may reach one of them; oldest first.
+    pub fn calls_behind(&self, is_end: impl Fn(u64) -> bool) -> Vec<u64> {
+        let (mut needed, mut calls) = (FxHashSet::default(), Vec::new());
+        for (&seq, moved) in self.calls.iter().rev() {
+            let sent_to = moved.sent.iter().filter_map(|sent| Some(sent.part?.object));
+            if is_end(seq) || moved.written().chain(sent_to).any(|id| needed.contains(&id)) {
+                needed.extend(moved.touches.iter().map(|touch| touch.0));
+                calls.push(seq);
+            }
+        }
+        calls.reverse();
+        calls
+    }
+}
