@@ -1,33 +1,75 @@
-//! Programs that we did not write, from Debian's packages.
+//! Programs that we did not write, each with a small workload.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::process::Command;
 
-use crate::{Sandbox, repository};
+use crate::{Sandbox, Subject, built, repository};
 
-fn words(text: &str) -> Vec<String> {
-    text.split_whitespace().map(Into::into).collect()
+fn words(text: &str) -> Subject {
+    Subject::new(text.split_whitespace())
 }
 
-/// Debian's interpreter, which has Debian's modules.
-fn python(script: &str) -> Vec<String> {
-    let script = repository().join("tests/programs/python").join(script);
-    vec!["/usr/bin/python3".into(), script.display().to_string()]
+/// Debian's interpreter, with Debian's modules and those that `scripts/real-programs` installs.
+fn python(variables: &[&str], script: &str) -> Subject {
+    let modules = format!("PYTHONPATH={}", repository().join("target/real-programs").display());
+    let script = repository().join("tests/programs/real").join(script);
+    let interpreter = [&modules, "/usr/bin/python3", script.to_str().unwrap()];
+    Subject::new([&["env"], variables, &interpreter].concat())
 }
 
-/// The command of `ffmpeg`, `opencv`, `pyopencl` or `clblast`. Each prints the same on every run.
-pub fn real_program(name: &str) -> Vec<String> {
+/// ViennaCL is a library of headers.
+fn viennacl() -> Subject {
+    let sources = [repository().join("tests/programs/real/viennacl_solve.cpp")];
+    Subject::new([built("real/viennacl_solve", &sources, |output| {
+        let mut compiler = Command::new("c++");
+        compiler.args(&sources).args(["-w", "-lOpenCL", "-o"]).arg(output);
+        let result = compiler.output().expect("g++ is installed");
+        assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+    })])
+}
+
+fn without_digits(text: &str) -> String {
+    text.replace(|character: char| character.is_ascii_digit(), "")
+}
+
+/// A program that `scripts/real-programs` installs, ready for the five checks.
+pub fn real_subject(name: &str) -> Subject {
     match name {
+        "clblast" => words("clblast_test_xaxpy -q"),
+        "clfft" => words("clFFT-client -x 64 -y 16"),
+        "clinfo" => words("clinfo"),
+        // It prints a time.
+        "clpeak" => Subject { steady_output: without_digits, ..words("clpeak --kernel-latency") },
         "ffmpeg" => words(
             "ffmpeg -v error -init_hw_device opencl=cl:0.0 -filter_hw_device cl \
              -f lavfi -i testsrc=size=320x180:rate=5:duration=1 \
              -vf format=yuv420p,hwupload,avgblur_opencl=3,hwdownload,format=yuv420p -f framemd5 -",
         ),
-        "opencv" => [words("env OPENCV_OPENCL_DEVICE=:CPU:"), python("opencv_filters.py")].concat(),
-        "pyopencl" => python("pyopencl_arrays.py"),
-        "clblast" => words("clblast_test_xaxpy -q"),
+        // Finds the three letters with this MD5. Fixed sizes keep it from tuning itself by the clock.
+        "hashcat" => words(
+            "env XDG_DATA_HOME=. hashcat --force --quiet --opencl-device-types 1,2 --potfile-disable \
+             --restore-disable --logfile-disable --hwmon-disable -O -n 8 -u 8 -T 1 \
+             -m 0 -a 3 900150983cd24fb0d6963f7d28e17f72 ?l?l?l",
+        ),
+        "opencv" => python(&["OPENCV_OPENCL_DEVICE=:ALL:0"], "opencv_filters.py"),
+        "openmm" => python(&[], "openmm_chain.py"),
+        "piglit" => words(&format!(
+            "{0}/bin/cl-program-tester {0}/tests/cl/program/execute/calls-struct.cl",
+            piglit_folder()
+        )),
+        "pyclesperanto" => python(&[], "pyclesperanto_blobs.py"),
+        "pyopencl" => python(&[], "pyopencl_arrays.py"),
+        "silx" => python(&[], "silx_median.py"),
+        "tinygrad" => python(&[], "tinygrad_layers.py"),
+        "viennacl" => viennacl(),
         _ => panic!("no real program is called {name}"),
     }
+}
+
+/// The command of a [`real_subject`].
+pub fn real_program(name: &str) -> Vec<String> {
+    real_subject(name).command
 }
 
 /// Where piglit keeps its `bin` and `tests`.
