@@ -5,6 +5,7 @@ use std::fs;
 use cltap_test_support::{POCL, Ran, Sandbox, piglit_folder, program, real_program};
 
 const EQUAL: &str = "all equal to the recording";
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 /// PoCL adds these to every build, which makes another "driver" of it.
 const BIASED: (&str, &str) = ("POCL_EXTRA_BUILD_FLAGS", "-DBIAS=0.5f");
 
@@ -24,7 +25,7 @@ fn run_export(drivers: &Sandbox, home: &Sandbox, args: &str) -> Ran {
 }
 
 fn replays_and_exports(sandbox: &Sandbox) {
-    sandbox.cltap("replay t.cltap").run().exits(0).says(EQUAL).never_says(" 0 reads");
+    sandbox.cltap("replay t.cltap").run().exits(0).says(EQUAL).says("and compared");
     build_export(sandbox, "t.cltap");
     run_export(sandbox, sandbox, "").exits(0).says("PASS");
 }
@@ -70,7 +71,7 @@ fn a_crash_on_a_pointer_that_was_not_translated_is_not_the_drivers() {
 #[test]
 fn a_padded_pixel_has_the_size_that_its_driver_gives_it() {
     // Oclgrind stores no padding channel, so the arguments alone would ask for twice the bytes.
-    let sandbox = Sandbox::with_drivers(&["/usr/lib/oclgrind/liboclgrind-rt-icd.so"]);
+    let sandbox = Sandbox::with_drivers(&[OCLGRIND]);
     capture(&sandbox, "hazards/pitch_mismatch", "padding-channel").exits(0);
     replays_and_exports(&sandbox);
     let made = last(&sandbox, "clCreateImage");
@@ -224,7 +225,7 @@ fn a_reduction_keeps_threads_only_where_the_hazard_needs_them() {
     sandbox.cltap("reduce t.cltap --hazard cross-thread-release -o r.cltap").run().exits(0);
     build_export(&sandbox, "r.cltap");
     assert!(fs::read_to_string(sandbox.path("case/main.c")).unwrap().contains("on_thread(2"));
-    run_export(&sandbox, &sandbox, "").exits(0);
+    run_export(&sandbox, &sandbox, "").exits(2).says("every call returned as expected");
 }
 
 #[test]
@@ -271,6 +272,76 @@ fn a_kernel_that_writes_nothing_is_not_taken_for_unset_memory() {
 }
 
 #[test]
+fn kernels_outputs_are_compared_where_nothing_is_read() {
+    let biased = Sandbox::pocl().env(BIASED.0, BIASED.1);
+    for mode in ["buffer", "image", "partly", "from-unset"] {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, "replay/unread", mode).exits(0);
+        replays_and_exports(&sandbox);
+        let replay = format!("replay {}", sandbox.path("t.cltap").display());
+        let launch = sandbox.calls("t.cltap --function clEnqueueNDRangeKernel")[0]["seq"].clone();
+        let place = format!("#{launch} clEnqueueNDRangeKernel");
+        biased.cltap(&replay).run().exits(1).says(&format!("difference at {place}"));
+        run_export(&biased, &sandbox, "").exits(1).says(&place);
+        if mode == "buffer" {
+            biased.cltap(&format!("{replay} -o again.cltap")).run().exits(1).says(&place);
+            biased.cltap(&format!("{replay} --until {launch}")).run().exits(1).says(&place);
+        }
+    }
+}
+
+#[test]
+fn a_replay_that_compares_nothing_is_no_success() {
+    let sandbox = Sandbox::pocl();
+    for mode in ["two-queues", "large"] {
+        capture(&sandbox, "replay/unread", mode).exits(0);
+        sandbox
+            .cltap("replay t.cltap")
+            .run()
+            .exits(2)
+            .says("no data was compared")
+            .never_says(EQUAL);
+        build_export(&sandbox, "t.cltap");
+        run_export(&sandbox, &sandbox, "").exits(2).never_says("PASS");
+    }
+    // The files that were asked for are written all the same.
+    sandbox.cltap("replay t.cltap --save mem#1=saved -o again.cltap").run().exits(2);
+    assert_eq!(fs::metadata(sandbox.path("saved")).unwrap().len(), 3 << 20);
+    assert_eq!(sandbox.calls("again.cltap --function clEnqueueNDRangeKernel").len(), 1);
+
+    sandbox.trace("--capture --verify", &[&program("replay/unread"), "large"]).exits(0);
+    sandbox.cltap("replay t.cltap").run().exits(0).says("compared 1 kernel output:");
+}
+
+#[test]
+fn a_difference_in_a_kernels_output_is_reduced() {
+    let both = Sandbox::with_drivers(&[POCL, OCLGRIND]).env("OCLGRIND_BUILD_OPTIONS", BIASED.1);
+    let pocl = Sandbox::pocl();
+    capture(&pocl, "replay/unread", "buffer").exits(0);
+    let trace = pocl.path("t.cltap").display().to_string();
+    both.cltap(&format!("reduce {trace} --difference --device oclgrind -o t.cltap")).run().exits(0);
+    both.cltap("replay t.cltap").run().exits(0);
+    both.cltap("replay t.cltap --device oclgrind").run().exits(1).says("after the kernel");
+}
+
+#[test]
+fn opencl_1_2_stands_in_for_later_functions_and_its_driver_is_heard() {
+    let (pocl, old) = (Sandbox::pocl(), Sandbox::with_drivers(&[OCLGRIND]));
+    capture(&pocl, "replay/newer_functions", "").exits(0);
+    let replay = format!("replay {}", pocl.path("t.cltap").display());
+    old.cltap(&replay).run().exits(0).says(EQUAL).never_says("messages");
+    build_export(&pocl, "t.cltap");
+    run_export(&old, &pocl, "").exits(0).says("Oclgrind");
+    let wrapped = old.shell(&format!("oclgrind --build-options -DSTRAY $CLTAP {replay}")).run();
+    wrapped.exits(0).says("on Oclgrind").says("Invalid read of size 4");
+
+    capture(&pocl, "replay/routes", "svm").exits(0);
+    old.cltap(&replay).run().exits(2).says("does not have clSVMAlloc");
+    build_export(&pocl, "t.cltap");
+    run_export(&old, &pocl, "").exits(2).says("needs OpenCL 2.0");
+}
+
+#[test]
 fn diff_compares_results_without_captures() {
     let (good, bad) = (Sandbox::quirk(""), Sandbox::quirk("stale-address"));
     let command = program("field/1b_surface_address_reused");
@@ -283,10 +354,7 @@ fn diff_compares_results_without_captures() {
 
 #[test]
 fn a_difference_between_two_devices_is_reduced() {
-    let (pocl, both) = (
-        Sandbox::pocl(),
-        Sandbox::with_drivers(&[POCL, "/usr/lib/oclgrind/liboclgrind-rt-icd.so"]),
-    );
+    let (pocl, both) = (Sandbox::pocl(), Sandbox::with_drivers(&[POCL, OCLGRIND]));
     let both = both.env("OCLGRIND_BUILD_OPTIONS", BIASED.1);
     capture(&pocl, "replay/pipeline", "6").exits(0);
     let reduce = format!(

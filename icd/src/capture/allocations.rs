@@ -10,8 +10,9 @@ use cltap_api::{Extent, Function, Role, id};
 use cltap_trace::{Captured, Content};
 
 use super::{Capture, missing, note};
-use crate::fixes::support::{freed, lock};
+use crate::fixes::support::{freed, in_callback, lock};
 use crate::hook::{Call, Watch};
+use crate::sys;
 
 /// Who may touch an allocation that is not mapped.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,7 +80,7 @@ impl Capture {
             let Some(allocation) = live.get_mut(start) else { continue };
             allocation.users += 1;
             if allocation.users == 1 {
-                self.each_change(*start, allocation, |extent, content| {
+                self.each_change(call, *start, allocation, |extent, content| {
                     note(call, Captured::Stored { extent, content })
                 });
             }
@@ -94,18 +95,34 @@ impl Capture {
             let Some(allocation) = live.get_mut(start).filter(|a| a.users > 0) else { continue };
             allocation.users -= 1;
             if allocation.users == 0 {
-                self.each_change(*start, allocation, |extent, content| {
+                self.each_change(call, *start, allocation, |extent, content| {
                     note(call, Captured::Loaded { ticket, extent, content })
                 });
             }
         }
     }
 
-    fn each_change(&self, start: u64, allocation: &mut Allocation, tell: impl Fn(Extent, Content)) {
+    fn each_change(
+        &self,
+        call: &Call<'_>,
+        start: u64,
+        allocation: &mut Allocation,
+        tell: impl Fn(Extent, Content),
+    ) {
         for (index, offset) in (start..allocation.end).step_by(Content::PIECE).enumerate() {
             let extent =
                 Extent::linear(offset, (allocation.end - offset).min(Content::PIECE as u64));
-            let Some(content) = self.take(extent) else { return };
+            // A driver for a discrete card keeps shared USM unreadable until the host touches it.
+            // In a callback, it may hold the locks that it needs for that.
+            let migrated = || {
+                let may_touch = !in_callback() && call.function.role != Role::Callback;
+                // SAFETY: the allocation is live, and has no pending user.
+                let is_touched = may_touch && unsafe { sys::touch(extent.span()) };
+                is_touched.then(|| self.take(extent)).flatten()
+            };
+            let Some(content) = self.take(extent).or_else(migrated) else {
+                return missing(call, "host or shared USM that could not be read");
+            };
             if allocation.digests.get(index) != Some(&content.digest) {
                 allocation.digests.resize(allocation.digests.len().max(index + 1), 0);
                 allocation.digests[index] = content.digest;

@@ -53,8 +53,9 @@ impl Capture {
     }
 
     pub(super) fn note_loaded(&self, call: &Call<'_>, ticket: Option<u64>, extent: Extent) {
-        if let Some(content) = self.take(extent) {
-            note(call, Captured::Loaded { ticket, extent, content });
+        match self.take(extent) {
+            Some(content) => note(call, Captured::Loaded { ticket, extent, content }),
+            None => missing(call, "its result, in host memory that could not be read"),
         }
     }
 }

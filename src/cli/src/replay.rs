@@ -227,11 +227,16 @@ fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
         text += &format!("difference at #{} {}: {lines}\n", difference.seq, difference.function);
     }
     plan.remarks.iter().chain(&outcome.remarks).for_each(|line| text += &format!("note: {line}\n"));
+    let counts = [(outcome.reads, "read"), (outcome.outputs, "kernel output")];
+    let counts = counts.into_iter().filter(|count| count.0 != 0);
+    let compared =
+        counts.map(|(count, what)| plural(count, what)).collect::<Vec<_>>().join(" and ");
     let verdict = match (&outcome.end, outcome.differences.len()) {
         (End::Stopped(_), 0) if outcome.calls == 0 => return text,
         (End::Crashed { .. } | End::Hung { .. } | End::BrokeRule { .. }, _) => {
             return text + &outcome.end.describe().unwrap_or_default().replace('\n', "\n  ") + "\n";
         }
+        (End::Stopped(_), 0) if compared.is_empty() => "nothing was compared".into(),
         (End::Stopped(_), 0) => "no difference so far".into(),
         (_, 0) => "all equal to the recording".into(),
         (_, count) => plural(count as u64, "difference"),
@@ -239,6 +244,8 @@ fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
     let device = outcome.device.as_ref().map_or("", |device| &device.name);
     let recorded = plan.device.as_ref().filter(|recorded| recorded.name.trim() != device);
     let recorded = recorded.map(|one| format!(" (recorded on {})", one.name)).unwrap_or_default();
-    let (calls, reads) = (plural(outcome.calls, "call"), plural(outcome.reads, "read"));
-    text + &format!("replayed {calls} and {reads} on {device}{recorded}: {verdict}\n")
+    let calls = plural(outcome.calls, "call");
+    let compared =
+        if compared.is_empty() { compared } else { format!(", and compared {compared}") };
+    text + &format!("replayed {calls} on {device}{recorded}{compared}: {verdict}\n")
 }

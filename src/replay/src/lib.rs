@@ -13,6 +13,7 @@ pub mod files;
 pub mod plan;
 pub mod reduce;
 mod replayer;
+mod reruns;
 mod run;
 mod staged;
 mod strip;

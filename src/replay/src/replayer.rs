@@ -14,11 +14,11 @@ use cltap_config::{launcher, variable};
 use cltap_model::ObjectId;
 use cltap_model::show::printable;
 use cltap_trace::Ending;
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::error::cannot;
 use crate::plan::Memory;
+use crate::reruns::OutputDifference;
 use crate::run::{self, Job, Progress, ProgressFile, Verdict};
 use crate::{End, Plan, Result, Tolerance, sys};
 
@@ -42,6 +42,8 @@ pub struct Options {
     /// Only these calls are made.
     pub subset: Option<Subset>,
     pub one_thread: bool,
+    /// Kernels' outputs are neither read nor compared.
+    pub skips_outputs: bool,
     /// Go on after a call fails that succeeded in the recording.
     pub keep_going: bool,
     /// Record the replay as a capture, in a temporary folder inside this one.
@@ -75,6 +77,8 @@ pub struct Difference {
     pub text: String,
     /// For a difference in data, the replay's first byte that differs.
     pub(crate) byte: Option<u8>,
+    /// For one in a kernel's output, the call in which the program learnt of the kernel's end.
+    pub(crate) output_known_at: Option<u64>,
 }
 
 /// An object as the replay left it: an image's pixels with no gaps, or a program's binary.
@@ -101,7 +105,11 @@ pub struct Outcome {
     pub calls: u64,
     /// Transfers to the host that were compared.
     pub reads: u64,
+    /// Kernels' outputs that were compared.
+    pub outputs: u64,
     pub differences: Vec<Difference>,
+    /// These have yet to be confirmed.
+    pub(crate) output_differences: Vec<OutputDifference>,
     pub remarks: Vec<String>,
     /// The start and the end of what the driver printed or told the context. Safe to print.
     pub messages: Vec<String>,
@@ -147,10 +155,14 @@ impl Replayer {
         };
         // The search for a device would be recorded too.
         let device = options.record_in.as_ref().map(|_| self.choose(plan()?, options));
-        let job = Job { options: options.clone(), device: device.transpose()?, mark: None };
+        let job = Job::new(options, device.transpose()?, None);
         let (_, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
-        let mut outcome = self.discount_unset(outcome, plan()?, options)?;
+        let mut outcome = self.confirm(outcome, plan()?, options)?;
         outcome.end = outcome.end.weighed_against(plan()?)?;
+        let is_empty = outcome.reads + outcome.outputs == 0 && outcome.differences.is_empty();
+        if is_empty && outcome.end == End::Finished {
+            outcome.end = End::Stopped(nothing_compared(plan()?, options));
+        }
         Ok((plan()?.clone(), outcome))
     }
 
@@ -163,7 +175,8 @@ impl Replayer {
         object: ObjectId,
     ) -> Result<Contents> {
         let (device, save) = (device.map(Into::into), vec![object.to_string()]);
-        let options = Options { device, until: Some(until), save, ..Options::default() };
+        let options =
+            Options { device, until: Some(until), save, skips_outputs: true, ..Options::default() };
         let mut outcome = self.attempt(None, plan, &options, None)?;
         match (outcome.contents.pop(), outcome.end.weighed_against(plan)?.describe()) {
             (Some(contents), _) => Ok(contents),
@@ -181,36 +194,7 @@ impl Replayer {
         plan: &Plan,
         options: &Options,
     ) -> Result<Outcome> {
-        self.discount_unset(self.attempt(device, plan, options, None)?, plan, options)
-    }
-
-    /// Bytes that nothing has set come back as anything. So where data differs, a second replay
-    /// fills new memory with a mark; only what differs in both, and is not the mark, counts.
-    fn discount_unset(
-        &self,
-        mut outcome: Outcome,
-        plan: &Plan,
-        options: &Options,
-    ) -> Result<Outcome> {
-        let byte = outcome.differences.iter().find_map(|difference| difference.byte);
-        let Some(byte) = byte.filter(|_| plan.has_fresh_memory) else { return Ok(outcome) };
-        let mark = if byte == 0xa5 { 0x9c } else { 0xa5 };
-        let quiet = Options { record_in: None, save: Vec::new(), ..options.clone() };
-        let marked = self.attempt(outcome.device.clone(), plan, &quiet, Some(mark))?;
-        if std::mem::discriminant(&marked.end) != std::mem::discriminant(&outcome.end) {
-            return Ok(outcome);
-        }
-        let first = std::mem::replace(&mut outcome.differences, marked.differences);
-        if first.len() < MAX_DIFFERENCES {
-            let seqs: FxHashSet<_> = first.iter().map(|difference| difference.seq).collect();
-            outcome.differences.retain(|difference| seqs.contains(&difference.seq));
-        }
-        if outcome.differences.len() < first.len() {
-            outcome
-                .remarks
-                .push("some reads hold bytes that nothing had set; those were not compared".into());
-        }
-        Ok(outcome)
+        self.confirm(self.attempt(device, plan, options, None)?, plan, options)
     }
 
     pub(crate) fn attempt(
@@ -220,7 +204,7 @@ impl Replayer {
         options: &Options,
         mark: Option<u8>,
     ) -> Result<Outcome> {
-        Ok(self.start(&Job { options: options.clone(), device, mark }, || Ok(Some(plan)))?.1)
+        Ok(self.start(&Job::new(options, device, mark), || Ok(Some(plan)))?.1)
     }
 
     /// `plan` is called while the child loads the drivers. Without one, it lists their devices.
@@ -293,6 +277,8 @@ impl Replayer {
             device: verdict.device.take(),
             calls: verdict.calls,
             reads: verdict.reads,
+            outputs: verdict.outputs,
+            output_differences: std::mem::take(&mut verdict.output_differences),
             differences: std::mem::take(&mut verdict.differences),
             remarks: std::mem::take(&mut verdict.remarks),
             messages: messages(&mut log)?,
@@ -301,6 +287,16 @@ impl Replayer {
             recording,
         };
         Ok((verdict, outcome))
+    }
+}
+
+fn nothing_compared(plan: &Plan, options: &Options) -> String {
+    let why =
+        "no data was compared: there is no read of bytes that were set, and no kernel's output";
+    match options.until {
+        Some(last) => format!("{why}, up to #{last}"),
+        None if plan.is_verified => why.into(),
+        None => format!("{why}; with --verify, a capture has outputs of any size"),
     }
 }
 

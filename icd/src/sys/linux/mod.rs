@@ -15,7 +15,7 @@ pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
     walk_stack,
 };
-pub use pages::{is_readable, with_writable};
+pub use pages::{is_readable, touch, with_writable};
 pub(crate) use process::lasting_local;
 pub use process::{
     at_exit, at_fork_in_child, at_the_very_end, at_thread_exit, break_into_debugger,

@@ -12,6 +12,31 @@ pub fn is_readable(address: usize) -> bool {
     result == -1 && io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
+/// Reads a byte of each protected page, as the program would, so that the driver's handler of
+/// SIGSEGV brings it to the host. Gives false where that could end the process instead.
+///
+/// # Safety
+/// The bytes must be shared USM that no command is using.
+pub unsafe fn touch(bytes: std::ops::Range<u64>) -> bool {
+    // SAFETY: the signals' settings are only read, `msync` only checks the range, and the caller
+    // vouches for the pages.
+    unsafe {
+        let (mut action, mut blocked): (libc::sigaction, libc::sigset_t) = std::mem::zeroed();
+        libc::sigaction(libc::SIGSEGV, std::ptr::null(), &mut action);
+        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+        let is_handled = ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
+            && libc::sigismember(&blocked, libc::SIGSEGV) == 0;
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let (first, end) = (bytes.start as usize / page * page, bytes.end as usize);
+        // The system call is no point of cancellation, which its wrapper is.
+        let is_mapped = libc::syscall(libc::SYS_msync, first, end - first, libc::MS_ASYNC) == 0;
+        if is_handled && is_mapped {
+            (first..end).step_by(page).for_each(|at| _ = (at as *const u8).read_volatile());
+        }
+        is_handled && is_mapped
+    }
+}
+
 /// Runs `write` with these bytes writable, and then protects them as they were.
 pub fn with_writable(bytes: std::ops::Range<usize>, write: impl FnOnce()) -> io::Result<()> {
     // SAFETY: no preconditions.

@@ -19,7 +19,7 @@ pub use libloading::os::windows::Library;
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
 };
-pub use pages::{is_readable, with_writable};
+pub use pages::{is_readable, touch, with_writable};
 pub use stack::walk_stack;
 pub(crate) use threads::lasting_local;
 pub use threads::{

@@ -41,3 +41,11 @@ pub fn with_writable(bytes: Range<usize>, write: impl FnOnce()) -> io::Result<()
     write();
     protect(|was| was)
 }
+
+/// Nothing tells whether a driver would handle the fault, so protected pages are left alone.
+///
+/// # Safety
+/// As on Linux.
+pub unsafe fn touch(_: std::ops::Range<u64>) -> bool {
+    false
+}

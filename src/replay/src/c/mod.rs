@@ -87,6 +87,7 @@ impl Program<'_> {
     fn add(&mut self, Step { seq, lane, action }: Step) -> Result<()> {
         let (mut lines, mut apart) = (Vec::new(), Vec::new());
         match action {
+            Action::Call(call) if self.is_on_failed_link(&call) => {}
             Action::Call(call) => {
                 let [before, made] = self.call(seq, &call)?;
                 lines = before;
@@ -103,6 +104,8 @@ impl Program<'_> {
                 lines.push(format!("await_callback(&called_{seq}, {queue});"));
             }
             Action::Expect(expect) => lines = self.expect(seq, &expect)?,
+            Action::ReadOutput(read) => lines.push(self.read_output(&read)),
+            Action::Output(output) => lines.push(self.output(seq, &output)?),
             Action::Gap(why) => return cannot(format!("cannot export #{seq} {why}")),
             Action::Settle | Action::Await(_) => {}
         }
@@ -126,7 +129,8 @@ impl Program<'_> {
             "/* An OpenCL test case, written by cltap from a recording. report.txt tells what happened.\n \
              * Calls are numbered as they were recorded.\n *\n \
              *     {build}\n *     {run} [DEVICE]\n *\n \
-             * It exits 0 if every result is as expected, 1 if one is not, and 2 if it cannot run. */\n\
+             * It exits 0 if every result is as expected, 1 if one is not, and 2 if it cannot run\n \
+             * or has no data to compare. */\n\
              #include \"support.h\"\n\n",
         );
         self.declarations.iter().for_each(|line| _ = writeln!(text, "{line}"));

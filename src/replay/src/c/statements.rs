@@ -5,9 +5,12 @@ use cltap_api::{Element, Extent, Group, Image, Kind, Returns, Role, Scalar, Type
 use rustc_hash::FxHashMap;
 
 use super::Program;
-use super::literals::{invocation, scalar, type_of};
+use super::literals::{array, invocation, scalar, type_of};
 use crate::Result;
-use crate::plan::{Area, Base, Call, Expect, Expected, Memory, Place, Returned, Unset, Value};
+use crate::plan::{
+    Area, Base, Call, Expect, Expected, Memory, Older, Output, OutputRead, Place, Returned, Unset,
+    Value,
+};
 
 /// What the driver has given, by call.
 #[derive(Default)]
@@ -58,7 +61,9 @@ impl Program<'_> {
             (None, Returns::Status) => "status = ".into(),
             (None, _) => String::new(),
         };
-        let mut made = vec![invocation(&(assigned + &self.function(function)), &arguments, ";")];
+        let statement =
+            invocation(&format!("{assigned}{}", self.function(function)), &arguments, ";");
+        let mut made = vec![self.on_any_version(seq, call, statement, &assigned)?];
         let has_status = function.returns == Returns::Status || function.errcode.is_some();
         let expected = |status| scalar(Scalar::Enum(Group::ERROR), status as u64);
         made.extend(match (call.result, &target) {
@@ -74,6 +79,49 @@ impl Program<'_> {
         made.extend(after);
         if call.apart { &mut made } else { &mut before }.insert(0, title);
         Ok([before, made])
+    }
+
+    /// A link that fails may give a program or none, so that program's release is left out.
+    pub(super) fn is_on_failed_link(&self, call: &Call) -> bool {
+        let program =
+            call.args.first().and_then(Value::object).filter(|id| id.kind == Kind::Program);
+        matches!(call.function.role, Role::Retain | Role::Release)
+            && program
+                .is_some_and(|id| !self.declared.contains(&format!("program_{}", id.number())))
+    }
+
+    /// Adds to the call's `statement` what a platform of OpenCL 1.2 does in its place.
+    fn on_any_version(
+        &mut self,
+        seq: u64,
+        call: &Call,
+        statement: String,
+        assigned: &str,
+    ) -> Result<String> {
+        let Some((major, minor)) = call.function.version().filter(|&version| version > (1, 2))
+        else {
+            return Ok(statement);
+        };
+        let otherwise = match call.in_opencl_1_2() {
+            Some(Older::Instead(older)) => {
+                let argument =
+                    |at| self.argument(seq, &older, at, [&mut Vec::new(), &mut Vec::new()]);
+                let arguments = (0..older.args.len()).map(argument).collect::<Result<Vec<_>>>()?;
+                invocation(&format!("{assigned}{}", older.function.name), &arguments, ";")
+            }
+            Some(Older::LeaveOut) if call.result == Expected::Status(0) => {
+                "status = CL_SUCCESS;".into()
+            }
+            _ => {
+                let need = format!("require_version({major}, {minor});");
+                if self.declared.insert(need.clone()) {
+                    self.preparations.push(need);
+                }
+                return Ok(statement);
+            }
+        };
+        let [newer, older] = [statement, otherwise].map(|lines| lines.replace('\n', "\n    "));
+        Ok(format!("if (has_version({major}, {minor}))\n    {newer}\nelse\n    {older}"))
     }
 
     fn argument(
@@ -210,6 +258,34 @@ impl Program<'_> {
             }
         };
         format!("box({start}, {width}, {rows}, {slices}, {row_pitch}, {slice_pitch})")
+    }
+
+    pub(super) fn read_output(&mut self, read: &OutputRead) -> String {
+        let reading = self.variable("struct reading", format!("reading_{}", read.ticket));
+        let region = read.region.map(|region| array("size_t", &region.map(|n| n.to_string())));
+        let waits: Vec<_> = read.waits.iter().map(|&event| self.object(event)).collect();
+        let arguments = [
+            format!("&{reading}"),
+            self.object(read.queue),
+            self.object(read.mem),
+            read.size.to_string(),
+            region.unwrap_or("NULL".into()),
+            waits.len().to_string(),
+            if waits.is_empty() { "NULL".into() } else { array("cl_event", &waits) },
+        ];
+        invocation("read_output", &arguments, ";")
+    }
+
+    pub(super) fn output(&mut self, seq: u64, output: &Output) -> Result<String> {
+        let seen = self.variable("struct seen", format!("seen_in_mem_{}", output.mem.number()));
+        let file = self.folder.file(&output.content, seq, "output")?;
+        let mut arguments =
+            vec![format!("&reading_{}", output.ticket), format!("&{seen}"), format!("\"{file}\"")];
+        if !output.is_compared {
+            return Ok(invocation("remember_output", &arguments, ";"));
+        }
+        arguments.insert(0, format!("\"#{seq} {}, {}\"", output.origin.function, output.mem));
+        Ok(invocation("expect_output", &arguments, ";"))
     }
 
     pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Result<Vec<String>> {

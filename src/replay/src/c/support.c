@@ -20,6 +20,16 @@ static unsigned char next_mark, mark, *differed;
 static size_t comparisons;
 static int has_unset_memory, is_recorded_device;
 
+/* The steps are taken once, and again for each doubt about the data. */
+static enum { FIRST_RUN = 1, READS_AGAIN, OUTPUTS_AGAIN, OUTPUTS_ONCE_MORE } current_run;
+static const unsigned char output_marks[2] = {0xa5, 0x5a};
+/* Each comparison of a kernel's output: whether the first two runs found it wrong, and how. */
+static struct output {
+    int was_wrong, was_wrong_again;
+    uint64_t digest;
+} *outputs;
+static size_t output_count, wrong_outputs, varying_outputs, compared_reads;
+
 static _Noreturn void stop(int exit_status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -70,17 +80,48 @@ static void choose_device(const char *wanted, const char *preferred) {
     fflush(stdout);
 }
 
+static void take_steps(void (*steps)(void), int which_run, unsigned char with_mark) {
+    current_run = which_run, mark = with_mark;
+    *suspicion = 0, comparisons = 0, output_count = 0;
+    steps();
+}
+
 int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
     choose_device(argc > 1 ? argv[1] : NULL, preferred);
-    steps();
+    take_steps(steps, FIRST_RUN, 0);
     if (*suspicion) {
-        *suspicion = 0, comparisons = 0, mark = next_mark;
-        steps();
+        take_steps(steps, READS_AGAIN, next_mark);
         puts("some reads hold bytes that nothing had set; those were not compared");
     }
-    puts("PASS: every result is as expected");
+    if (wrong_outputs) {
+        take_steps(steps, OUTPUTS_AGAIN, output_marks[0]);
+        take_steps(steps, OUTPUTS_ONCE_MORE, output_marks[1]);
+    }
+    if (varying_outputs)
+        puts("some kernel outputs vary from run to run; those were not compared");
+    size_t compared_outputs = output_count - varying_outputs;
+    if (compared_reads + compared_outputs == 0) {
+        puts("NO VERDICT: every call returned as expected, but no data was compared");
+        return CANNOT_RUN;
+    }
+    printf("PASS: every result is as expected (reads: %zu, kernel outputs: %zu)\n", compared_reads,
+           compared_outputs);
     fflush(stdout);
     return 0;
+}
+
+int has_version(int major, int minor) {
+    char text[256] = "";
+    int its_major = 1, its_minor = 0;
+    clGetPlatformInfo(platform, CL_PLATFORM_VERSION, sizeof text - 1, text, NULL);
+    sscanf(text, "OpenCL %d.%d", &its_major, &its_minor);
+    /* Some drivers have more than their version says, and the recording shows that. */
+    return is_recorded_device || its_major * 100 + its_minor >= major * 100 + minor;
+}
+
+void require_version(int major, int minor) {
+    if (!has_version(major, minor))
+        stop(CANNOT_RUN, "the test needs OpenCL %d.%d", major, minor);
 }
 
 void *extension(const char *name) {
@@ -162,10 +203,12 @@ static int may_be_unset(struct area area, enum unset unset) {
 void expect(const char *call, struct area area, const char *file, size_t pixel_size,
             enum unset unset) {
     size_t size = area.width * area.rows * area.slices, wrong = 0, first = 0, index = comparisons++;
-    if (!mark)
-        (differed = resize(differed, comparisons))[index] = 0;
-    else if (!differed[index])
+    if (current_run == FIRST_RUN) {
+        differed = resize(differed, comparisons);
+        compared_reads += unset != ANY_UNSET;
+    } else if (current_run != READS_AGAIN || !differed[index]) {
         return;
+    }
     int excuses = mark && may_be_unset(area, unset);
     unsigned char *expected = relocated(load(file), size);
     for (size_t row = 0; row < area.rows * area.slices; row++) {
@@ -197,6 +240,78 @@ void expect(const char *call, struct area area, const char *file, size_t pixel_s
 void require_pitch(size_t pitch, size_t recorded) {
     if (pitch != recorded)
         stop(CANNOT_RUN, "the test relies on a mapped pitch of %zu, not %zu", recorded, pitch);
+}
+
+/* Kernels' outputs */
+
+void read_output(struct reading *reading, cl_command_queue queue, cl_mem mem, size_t size,
+                 const size_t *region, cl_uint wait_count, const cl_event *waits) {
+    size_t origin[4] = {0};
+    *reading = (struct reading){NULL, resize(NULL, size + 1), size};
+    cl_int result = region ? clEnqueueReadImage(queue, mem, CL_FALSE, origin, region, 0, 0,
+                                                reading->bytes, wait_count, waits, &reading->event)
+                           : clEnqueueReadBuffer(queue, mem, CL_FALSE, 0, size, reading->bytes,
+                                                 wait_count, waits, &reading->event);
+    if (result != CL_SUCCESS)
+        stop(CANNOT_RUN, "a read of a kernel's output gave %d", result);
+}
+
+static struct seen end_reading(struct reading *reading, const char *file) {
+    wait_and_release(reading->event);
+    return (struct seen){current_run, reading->bytes, relocated(load(file), reading->size)};
+}
+
+static void replace_seen(struct seen *seen, struct seen now) {
+    free(seen->actual);
+    free(seen->expected);
+    *seen = now;
+}
+
+void remember_output(struct reading *reading, struct seen *seen, const char *file) {
+    replace_seen(seen, end_reading(reading, file));
+}
+
+/* A kernel that was dropped leaves marks too, and that must show. */
+static int has_written(const unsigned char *now, const unsigned char *before, size_t size) {
+    size_t marks = 0;
+    while (marks < size && now[marks] == mark)
+        marks++;
+    return marks < size && !(before && memcmp(now, before, size) == 0);
+}
+
+void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file) {
+    struct seen now = end_reading(reading, file);
+    const unsigned char *before = seen->run == now.run ? seen->actual : NULL;
+    int excuses = mark && is_recorded_device && has_written(now.actual, before, reading->size);
+    size_t wrong = 0, first = 0;
+    uint64_t digest = 0;
+    for (size_t at = 0; at < reading->size; at++) {
+        unsigned char byte = now.actual[at];
+        int is_untouched = before && byte == before[at] && now.expected[at] == seen->expected[at];
+        if (byte == now.expected[at] || is_untouched || (excuses && byte == mark))
+            continue;
+        if (wrong++ == 0)
+            first = at;
+        if (byte != output_marks[0] && byte != output_marks[1])
+            digest = (digest ^ (at << 8 | byte)) * 0x100000001b3u + 1;
+    }
+
+    size_t index = output_count++;
+    if (current_run == FIRST_RUN) {
+        outputs = resize(outputs, output_count * sizeof *outputs);
+        outputs[index] = (struct output){wrong != 0, 0, 0};
+        wrong_outputs += wrong != 0;
+    } else if (current_run == OUTPUTS_AGAIN) {
+        outputs[index].was_wrong_again = wrong != 0;
+        outputs[index].digest = digest;
+    } else if (current_run == OUTPUTS_ONCE_MORE && outputs[index].was_wrong) {
+        if (wrong && outputs[index].was_wrong_again && outputs[index].digest == digest)
+            stop(DIFFERS,
+                 "%s: %zu of %zu bytes differ from %s, first at byte %zu: 0x%02x; expected 0x%02x",
+                 call, wrong, reading->size, file, first, now.actual[first], now.expected[first]);
+        varying_outputs += wrong || outputs[index].was_wrong_again;
+    }
+    replace_seen(seen, now);
 }
 
 /* Memory that nothing has set */

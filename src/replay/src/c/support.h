@@ -20,6 +20,9 @@ extern _Thread_local cl_int status;
  * `preferred`, or the first. Then takes the steps, and gives the exit status. */
 int run(int argc, char **argv, const char *preferred, void (*steps)(void));
 void *extension(const char *name);
+/* Whether the platform has the functions of this version of OpenCL. */
+int has_version(int major, int minor);
+void require_version(int major, int minor);
 
 /* Each of these ends the program with status 1 if a result is not as expected. */
 void check(const char *call, cl_int result, cl_int expected);
@@ -46,6 +49,24 @@ enum unset { NONE_UNSET, ANY_UNSET, SOME_UNSET, SOME_UNSET_ON_RECORDED_DEVICE };
 void expect(const char *call, struct area area, const char *file, size_t pixel_size,
             enum unset unset);
 void require_pitch(size_t pitch, size_t recorded);
+
+/* Kernels' outputs are read around their launches, without blocking, and compared later. Bytes that
+ * have not changed since the object was last seen, here or in the recording, are not compared. An
+ * output fails if all reads pass, and two more runs with different marks are wrong in the same way. */
+struct reading {
+    cl_event event;
+    unsigned char *bytes;
+    size_t size;
+};
+struct seen {
+    int run;
+    unsigned char *actual, *expected;
+};
+/* `region` is null for a buffer. */
+void read_output(struct reading *reading, cl_command_queue queue, cl_mem mem, size_t size,
+                 const size_t *region, cl_uint wait_count, const cl_event *waits);
+void remember_output(struct reading *reading, struct seen *seen, const char *file);
+void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file);
 
 /* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with
  * these filling new memory with a mark, and bytes that still hold it are not compared. */

@@ -125,6 +125,7 @@ impl Planner {
             let writes = access.usage == Use::Writes
                 || (access.usage == Use::Maps && map_flags() != CL_MAP_READ);
             draft.touches.push((storage, writes));
+            self.outputs.follow(function.role, command.queue, storage, writes);
             let mem = model.objects.get(storage).and_then(|object| object.mem());
             // The host may change other storage without a call.
             if storage.kind != Kind::Mem || mem.is_none_or(|m| m.flags & CL_MEM_USE_HOST_PTR != 0) {
@@ -209,6 +210,9 @@ impl Planner {
             }
         }
         match special::is_plain(function) {
+            true if !open.readings.is_empty() && call.succeeded() => {
+                Ok(self.with_outputs(model, open, draft))
+            }
             true if self.is_narrower => Ok(super::narrow::widen(draft)),
             true => Ok(Actions::from_buf([Action::Call(draft)])),
             false => self.specialise(model, call, open, draft),

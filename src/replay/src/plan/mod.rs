@@ -8,6 +8,8 @@ mod calls;
 mod memory;
 mod narrow;
 mod notes;
+mod older;
+mod outputs;
 mod planner;
 mod special;
 mod step;
@@ -23,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::memory::Block;
+pub use self::older::Older;
 pub use self::planner::Steps;
 pub use self::step::*;
 use crate::Result;
@@ -84,6 +87,10 @@ impl Plan {
 
     pub fn data(&self) -> Result<Data> {
         Ok(Data::open(&self.path)?)
+    }
+
+    pub fn has_snapshots(&self) -> bool {
+        !self.snapshots.is_empty()
     }
 
     /// Whether the call's command needs an event for its [`Action::Settle`] to wait on.

@@ -64,9 +64,19 @@ impl Planner {
                     self.returned(open);
                     self.push(seq, Action::Settle);
                     self.push(seq, Action::Expect(expect));
+                } else if let Some((seq, output)) = self.outputs.end(*ticket, open.seq) {
+                    self.returned(open);
+                    self.push(seq, Action::Output(Box::new(output)));
                 }
             }
             Captured::SharedBuffer { size } => open.shared_size = *size,
+            // It is about the command that has just ended, whatever call has shown that.
+            Captured::Missing { what } if !open.settled.is_empty() => {
+                if let Some((_, Awaited { seq, origin, .. })) = &self.over {
+                    let why = format!("{}: the capture lacks {}", origin.function, printable(what));
+                    self.push(*seq, Action::Gap(why));
+                }
+            }
             Captured::Missing { what } if !matches!(open.draft, Ok(None)) => {
                 open.draft = Err(format!("the capture lacks {}", printable(what)));
             }

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::callbacks::{self, Registered};
 use super::memory::Addresses;
+use super::outputs::Outputs;
 use super::uploads::Uploads;
 use super::values::Checked;
 use super::{Action, Call, Expect, Origin, Plan, Step};
@@ -77,6 +78,7 @@ pub(super) struct Planner {
     pub is_narrower: bool,
     pub addresses: Addresses,
     pub uploads: Uploads,
+    pub outputs: Outputs,
     pub awaited: FxHashMap<u64, Awaited>,
     /// The one that was last noted as over.
     pub over: Option<(u64, Awaited)>,

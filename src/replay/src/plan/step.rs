@@ -26,6 +26,10 @@ pub enum Action<C = Box<Call>> {
     /// The call's command has ended.
     Settle,
     Expect(Box<Expect>),
+    /// An output of the call's kernel is read, right before the launch or right after it.
+    ReadOutput(Box<OutputRead>),
+    /// Such a read has ended.
+    Output(Box<Output>),
     /// The callback that the call registered comes, perhaps only once this queue is flushed.
     Await(Option<ObjectId>),
     /// The call cannot be made, for this reason, and nothing after it can be trusted.
@@ -91,7 +95,7 @@ impl Call {
         self.function.param(name).map_or(&Value::Null, |param| &self.args[param])
     }
 
-    pub(super) fn set(&mut self, name: &str, value: Value) {
+    pub(crate) fn set(&mut self, name: &str, value: Value) {
         if let Some(param) = self.function.param(name) {
             self.args[param] = value;
         }
@@ -264,6 +268,31 @@ impl Expect {
         }
         Ok((sent != recorded).then_some(sent))
     }
+}
+
+/// A read of a whole memory object, which does not block.
+#[derive(Clone, Debug)]
+pub struct OutputRead {
+    pub ticket: u64,
+    pub queue: ObjectId,
+    pub mem: ObjectId,
+    pub size: u64,
+    /// An image's size in pixels.
+    pub region: Option<[u64; 3]>,
+    pub waits: Vec<ObjectId>,
+}
+
+/// What the read with this ticket gave in the recording.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub ticket: u64,
+    pub mem: ObjectId,
+    pub content: Content,
+    pub origin: Origin,
+    /// Otherwise it only tells what the next kernel changes.
+    pub is_compared: bool,
+    /// The call in which the program learnt of the kernel's end.
+    pub known_at: u64,
 }
 
 /// The part of an object that bytes come from, or go to.

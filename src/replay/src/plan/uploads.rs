@@ -46,6 +46,11 @@ impl Uploads {
         known.is_written_by_device |= !is_upload && command.role() != Role::Map;
     }
 
+    /// Whether some of its writers were not in order with each other.
+    pub fn is_unordered(&self, storage: ObjectId) -> bool {
+        self.0.get(&storage).is_some_and(|known| known.is_unordered)
+    }
+
     pub fn unset(&self, storage: ObjectId, read: Extent) -> Unset {
         let span = read.span();
         let meets = |known: &&Known| {

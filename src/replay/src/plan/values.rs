@@ -55,6 +55,9 @@ impl Converter<'_> {
     ) -> Checked<()> {
         let unreadable = || format!("the trace does not hold all of its {}", param.name);
         let counted = |found: usize, count| count_of(count, sibling) == Some(found as u64);
+        // The origin in a mipmapped image may have a fourth number, the level.
+        let has_level = |found: usize, count| (found, count) == (4, Count::Fixed(3));
+        let is_whole = |found: usize, count| counted(found, count) || has_level(found, count);
         match param.shape.ty {
             _ if arg.is_null() => {}
             Type::Scalar(scalar) => {
@@ -76,7 +79,7 @@ impl Converter<'_> {
                     None => fill(into, Value::Bytes(smallvec::SmallVec::from_slice(bytes))),
                 }
             }
-            Type::Array(element, count) if arg.is_list() && counted(arg.items().len(), count) => {
+            Type::Array(element, count) if arg.is_list() && is_whole(arg.items().len(), count) => {
                 let mut values = nulls(arg.items().len());
                 for (item, value) in arg.items().zip(&mut values) {
                     self.element(element, item, param, value)?;

@@ -70,7 +70,8 @@ pub fn reduce(
     options: Options,
     progress: &mut dyn FnMut(usize, u64),
 ) -> Result<Reduced> {
-    let options = Options { keep_going: true, ..options };
+    let skips_outputs = !matches!(goal, Goal::Difference { .. });
+    let mut options = Options { keep_going: true, skips_outputs, ..options };
     let device = replayer.choose(&plan, &options)?;
     let unrecorded = Options { record_in: None, ..options.clone() };
     let whole = |plan: &Plan, options: &Options| match replayer.replay_on(
@@ -117,9 +118,13 @@ pub fn reduce(
                     "a difference takes two devices: name them with --device and --reference",
                 );
             }
-            let first = whole(&plan, &unrecorded)?.differences.first().map(|first| first.seq);
-            let Some(seq) = first else { return cannot(absent("difference from the recording")) };
-            (Fault::Difference { seq, reference }, vec![seq])
+            let Some(first) = whole(&plan, &unrecorded)?.differences.into_iter().next() else {
+                return cannot(absent("difference from the recording"));
+            };
+            // Without a wait for the kernel, the smaller capture would lack its output.
+            let seeds = [first.seq].into_iter().chain(first.output_known_at).collect();
+            options.skips_outputs = first.output_known_at.is_none();
+            (Fault::Difference { seq: first.seq, reference }, seeds)
         }
     };
     let graph = Graph::new(&plan)?;

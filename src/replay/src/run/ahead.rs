@@ -2,12 +2,14 @@
 
 use std::sync::mpsc::{Receiver, sync_channel};
 
+use cltap_api::id;
 use rustc_hash::FxHashSet;
 
+use super::Job;
 use super::layout::{Laid, Layouts};
 use super::progress::{Progress, claim_thread};
-use crate::plan::{Action, Step, Steps};
-use crate::{Result, Subset};
+use crate::plan::{Action, Call, Older, Returned, Step, Steps, Value};
+use crate::{Device, Result};
 
 /// Each batch may cost a wake-up, which takes as long as a few hundred steps.
 const BATCH: usize = 1024;
@@ -25,9 +27,16 @@ pub struct Ahead {
 }
 
 impl Ahead {
-    pub fn start(steps: Steps, subset: Option<&Subset>) -> Result<Ahead> {
-        let kept = subset.map(|subset| subset.calls.iter().copied().collect());
-        let source = Source { steps, left: subset.map_or(usize::MAX, |subset| subset.steps), kept };
+    pub fn start(steps: Steps, job: &Job, device: &Device) -> Result<Ahead> {
+        let subset = job.options.subset.as_ref();
+        let source = Source {
+            steps,
+            left: subset.map_or(usize::MAX, |subset| subset.steps),
+            kept: subset.map(|subset| subset.calls.iter().copied().collect()),
+            device: device.clone(),
+            reads_outputs: !(job.is_recorded || job.options.skips_outputs),
+            listens: !job.is_recorded,
+        };
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
         std::thread::Builder::new().name("cltap-plan".into()).spawn(move || {
             claim_thread();
@@ -55,6 +64,10 @@ struct Source {
     left: usize,
     /// The calls to make, if not all.
     kept: Option<FxHashSet<u64>>,
+    device: Device,
+    reads_outputs: bool,
+    /// Contexts get a callback for the driver's messages, even where the program had none.
+    listens: bool,
 }
 
 impl Source {
@@ -71,6 +84,24 @@ impl Source {
         }
     }
 
+    /// The call as this device is to get it, if at all.
+    #[inline(always)]
+    fn adapt(&self, mut call: Box<Call>) -> Option<Box<Call>> {
+        if call.function.id == id::clCreateContext
+            && self.listens
+            && matches!(call.returns, Returned::Object(..))
+        {
+            call.set("pfn_notify", Value::Callback);
+        }
+        let is_older = self.device.version < (3, 0);
+        match is_older.then(|| call.in_opencl_1_2()).flatten() {
+            Some(_) if self.device.has_version_of(call.function) => Some(call),
+            Some(Older::Instead(older)) => Some(older),
+            Some(Older::LeaveOut) => None,
+            None => Some(call),
+        }
+    }
+
     /// Gives whether there are more steps.
     fn fill(&mut self, batch: &mut Vec<Step<Laid>>, layouts: &mut Layouts) -> Result<bool> {
         while batch.len() < BATCH && layouts.bytes.len() < BATCH_BYTES {
@@ -80,10 +111,14 @@ impl Source {
             let action = match action {
                 _ if self.kept.as_ref().is_some_and(|kept| !kept.contains(&seq)) => continue,
                 Action::Call(call) => {
+                    let Some(call) = self.adapt(call) else { continue };
                     let (laid, spent) = layouts.add(call);
                     self.steps.take_back(spent);
                     Action::Call(laid)
                 }
+                Action::ReadOutput(_) | Action::Output(_) if !self.reads_outputs => continue,
+                Action::ReadOutput(read) => Action::ReadOutput(read),
+                Action::Output(output) => Action::Output(output),
                 Action::Return => Action::Return,
                 Action::Settle => Action::Settle,
                 Action::Expect(expect) => Action::Expect(expect),

@@ -9,7 +9,7 @@ use libloading::Library;
 
 use super::Stopped;
 use super::progress::in_driver;
-use crate::{Device, Plan};
+use crate::{Device, Plan, sys};
 
 const MAX_LISTED: usize = 64;
 
@@ -17,6 +17,9 @@ pub struct Loader(&'static Library);
 
 impl Loader {
     pub fn open() -> Stopped<Loader> {
+        if let Some(runtime) = sys::preloaded_runtime() {
+            return Ok(Loader(Box::leak(Box::new(runtime))));
+        }
         // On Windows the library can be asked for directly, whatever the loader would ignore.
         let preloaded =
             std::env::var_os(launcher::PRELOAD).and(std::env::var_os(launcher::LIBRARY));
@@ -139,6 +142,13 @@ pub fn choose(mut devices: Vec<Device>, wanted: Option<&str>, plan: &Plan) -> St
     })
 }
 
+impl Device {
+    /// A driver's table may end at its version. Some have more, and the recording shows that.
+    pub(super) fn has_version_of(&self, function: &Function) -> bool {
+        function.version().is_none_or(|version| version <= self.version) || self.is_recorded_one
+    }
+}
+
 pub struct Driver {
     pub loader: Loader,
     pub platform: u64,
@@ -167,9 +177,8 @@ impl Driver {
 
     #[cold]
     fn look_up(&self, function: &Function) -> Option<usize> {
-        if let Some(version) = function.version() {
-            // A driver's table may end at its version. Some have more, and the recording shows that.
-            let has_it = version <= self.description.version || self.description.is_recorded_one;
+        if function.version().is_some() {
+            let has_it = self.description.has_version_of(function);
             return self.loader.symbol(function.id).filter(|_| has_it);
         }
         let name = format!("{}\0", function.name);

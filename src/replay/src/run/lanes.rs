@@ -72,6 +72,8 @@ fn take_steps(
             Action::Return => away.take().into_iter().for_each(|call| machine.complete(&call)),
             Action::Settle => machine.settle(seq),
             Action::Expect(expect) => machine.progress.own_work(|| machine.expect(seq, &expect))?,
+            Action::ReadOutput(read) => machine.read_output(seq, &read),
+            Action::Output(output) => machine.take_output(seq, &output)?,
             Action::Await(queue) => machine.await_callback(seq, queue),
             Action::Gap(why) => return Err(format!("cannot replay #{seq} {why}")),
         }

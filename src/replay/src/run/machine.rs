@@ -18,8 +18,9 @@ use super::driver::Driver;
 use super::host::{Host, Space};
 use super::layout::Laid;
 use super::objects::Objects;
+use super::outputs::Outputs;
 use super::prepared::{PAUSE, Prepared};
-use super::{Progress, Stopped, Verdict};
+use super::{Job, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
 use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query};
 use crate::replayer::MAX_DIFFERENCES;
@@ -40,11 +41,12 @@ pub struct Machine {
     pub(super) driver: Driver,
     pub(super) host: Host,
     pub(super) objects: Objects,
+    pub(super) outputs: Outputs,
     /// By call: our own events, and the flags that callbacks set.
     events: FxHashMap<u64, u64>,
     signals: FxHashMap<u64, &'static AtomicBool>,
     /// Calls that were left out or failed, and so bring no data.
-    undone: FxHashSet<u64>,
+    pub(super) undone: FxHashSet<u64>,
     pub(super) progress: &'static Progress,
     pub(super) verdict: Verdict,
 }
@@ -53,8 +55,7 @@ impl Machine {
     pub fn new(
         folder: &Path,
         plan: Arc<Plan>,
-        options: Options,
-        mark: Option<u8>,
+        Job { options, mark, .. }: Job,
         driver: Driver,
         steps: Ahead,
         progress: &'static Progress,
@@ -69,6 +70,7 @@ impl Machine {
             lanes: FxHashMap::default(),
             host: Host::new(plan.clone())?,
             objects: Objects::default(),
+            outputs: Outputs::default(),
             events: FxHashMap::default(),
             signals: FxHashMap::default(),
             undone: FxHashSet::default(),
@@ -91,7 +93,8 @@ impl Machine {
                 (self.is_done, self.verdict.ran_to_the_end) = (true, true);
                 break;
             };
-            let starts = matches!(step.action, Action::Call(_) | Action::Gap(_));
+            let starts =
+                matches!(step.action, Action::Call(_) | Action::ReadOutput(_) | Action::Gap(_));
             self.is_done = starts && self.options.until.is_some_and(|last| step.seq > last);
             if !self.is_done {
                 step.lane = if self.options.one_thread { 0 } else { step.lane };
@@ -117,7 +120,7 @@ impl Machine {
         let (function, target) = (laid.function, self.driver.target(laid.function));
         if !self.is_possible(&laid) || (target.is_err() && is_query(function)) {
             self.undone.insert(seq);
-            return Ok(false);
+            return self.leave_out(seq, &laid).map(|()| false);
         }
         self.progress.enter(seq, function.id);
         if function.role == Role::Launch {
@@ -141,6 +144,20 @@ impl Machine {
             }
         }
         Ok(true)
+    }
+
+    /// A call that matters may be left out only for a reason that the outcome shows.
+    #[cold]
+    fn leave_out(&self, seq: u64, laid: &Laid) -> Stopped<()> {
+        let matters = laid.result == Expected::Status(0)
+            && !matches!(laid.function.role, Role::Retain | Role::Release);
+        if matters && self.options.subset.is_none() && self.verdict.differences.is_empty() {
+            let name = &laid.function.name;
+            return Err(format!(
+                "cannot replay #{seq} {name}: no earlier call has made all that it uses"
+            ));
+        }
+        Ok(())
     }
 
     /// Does what comes before a call besides its arguments.
@@ -286,13 +303,21 @@ impl Machine {
     }
 
     pub(super) fn settle(&mut self, seq: u64) {
-        let Some(event) = self.events.remove(&seq) else { return };
+        // How the command ended shows in its data.
+        if let Some(event) = self.events.remove(&seq) {
+            self.wait_and_release(seq, event);
+        }
+    }
+
+    /// `event` is a reference of our own. Gives whether its command completed.
+    pub(super) fn wait_and_release(&self, seq: u64, event: u64) -> bool {
         self.progress.enter(seq, id::clWaitForEvents);
         let list = [event as usize];
-        // SAFETY: the reference is ours. How the command ended shows in its data.
+        // SAFETY: the reference is ours.
         unsafe {
-            _ = self.driver.loader.call(id::clWaitForEvents, &[1, list.as_ptr() as u64]);
+            let waited = self.driver.loader.call(id::clWaitForEvents, &[1, list.as_ptr() as u64]);
             _ = self.driver.loader.call(id::clReleaseEvent, &[event]);
+            waited.is_ok()
         }
     }
 
@@ -317,7 +342,7 @@ impl Machine {
         if self.undone.contains(&seq) || !self.host.has(area.base) {
             return Ok(());
         }
-        self.verdict.reads += 1;
+        self.verdict.reads += u64::from(origin.unset != Unset::Any);
         let (mut comparison, mark) =
             (Comparison::new(origin, self.options.tolerance), self.excuse(expect)?);
         self.host.zip(area, content, |expected, actual| {
@@ -363,7 +388,13 @@ impl Machine {
     fn differ(&mut self, seq: u64, function: &str, text: String, byte: Option<u8>) {
         let differences = &mut self.verdict.differences;
         if differences.len() < MAX_DIFFERENCES {
-            differences.push(Difference { seq, function: function.into(), text, byte });
+            differences.push(Difference {
+                seq,
+                function: function.into(),
+                text,
+                byte,
+                output_known_at: None,
+            });
             // A crash may follow.
             if differences.len().is_power_of_two() {
                 _ = self.verdict.publish(&self.folder);

@@ -1,5 +1,7 @@
 //! Fills in the blanks of a call that has been laid out.
 
+use std::ffi::{CStr, c_char};
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::{Role, builtin};
@@ -26,7 +28,15 @@ fn callback(id: u16) -> u64 {
     extern "system" fn four(_: usize, _: usize, _: usize, user_data: *const AtomicBool) {
         signal(user_data);
     }
+    extern "system" fn tell(message: *const c_char, _: usize, _: usize, _: usize) {
+        if !message.is_null() {
+            // SAFETY: the driver gives a string.
+            let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+            _ = writeln!(std::io::stderr(), "{message}");
+        }
+    }
     match builtin().functions[usize::from(id)].params.len() {
+        _ if usize::from(id) == cltap_api::id::context_notify => tell as *const () as u64,
         2 => two as *const () as u64,
         3 => three as *const () as u64,
         _ => four as *const () as u64,

@@ -10,6 +10,7 @@ mod layout;
 mod machine;
 mod marshal;
 mod objects;
+mod outputs;
 mod prepared;
 mod progress;
 
@@ -27,6 +28,7 @@ pub use self::driver::{Loader, choose};
 use self::machine::Machine;
 pub use self::progress::{Progress, ProgressFile, note_crash};
 use crate::plan::Memory;
+use crate::reruns::OutputDifference;
 use crate::{Device, Difference, Options, Plan, sys};
 
 /// The variable that makes a process a child, and names the folder.
@@ -49,6 +51,14 @@ pub struct Job {
     pub device: Option<Device>,
     /// What to fill new memory with.
     pub mark: Option<u8>,
+    /// Then it adds nothing of its own to the plan's calls, since that would be recorded too.
+    pub is_recorded: bool,
+}
+
+impl Job {
+    pub fn new(options: &Options, device: Option<Device>, mark: Option<u8>) -> Job {
+        Job { options: options.clone(), device, mark, is_recorded: options.record_in.is_some() }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,7 +67,9 @@ pub struct Verdict {
     pub device: Option<Device>,
     pub calls: u64,
     pub reads: u64,
+    pub outputs: u64,
     pub differences: Vec<Difference>,
+    pub output_differences: Vec<OutputDifference>,
     pub remarks: Vec<String>,
     pub saved: Vec<(String, Option<Memory>)>,
     pub stopped: Option<String>,
@@ -113,13 +125,13 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
         verdict.devices = devices;
         return Ok(());
     };
-    let steps = plan.steps().and_then(|steps| Ahead::start(steps, job.options.subset.as_ref()));
-    let steps = steps.map_err(|error| error.to_string())?;
-    let device = match job.device {
+    let device = match job.device.clone() {
         Some(device) => device,
         None => choose(devices, job.options.device.as_deref(), &plan)?,
     };
+    let steps = plan.steps().and_then(|steps| Ahead::start(steps, &job, &device));
+    let steps = steps.map_err(|error| error.to_string())?;
     let driver = Driver::open(loader, device)?;
-    let machine = Machine::new(folder, plan, job.options, job.mark, driver, steps, progress);
+    let machine = Machine::new(folder, plan, job, driver, steps, progress);
     lanes::run(Box::new(machine.map_err(|error| error.to_string())?))
 }

@@ -163,6 +163,9 @@ impl Machine {
                 .remarks
                 .push("a user event is unset here, so pending commands were not waited for".into());
         }
+        if self.objects.unset_user_events.is_empty() && self.options.until.is_some() {
+            self.take_pending_outputs()?;
+        }
         for name in self.options.save.clone() {
             let wanted = self.objects.wanted.iter().find(|wanted| wanted.id.to_string() == name);
             let wanted = *wanted.ok_or_else(|| {
@@ -239,6 +242,6 @@ impl Machine {
 }
 
 /// The origin and the region of a whole image.
-fn corners(size: [u64; 3]) -> [[usize; 4]; 2] {
+pub fn corners(size: [u64; 3]) -> [[usize; 4]; 2] {
     [[0; 4], [size[0], size[1], size[2], 0].map(|length| length as usize)]
 }

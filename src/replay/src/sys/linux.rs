@@ -49,3 +49,13 @@ pub(crate) fn watch_for_crashes() {
 pub(crate) fn was_ended_from_outside(ending: Ending) -> bool {
     matches!(ending, Ending::Signaled(signal) if !CRASHES.contains(&signal))
 }
+
+/// A tool such as `oclgrind` preloads a whole OpenCL runtime, which takes the loader's place.
+/// cltap's own library may be preloaded too, but that is also a layer.
+pub(crate) fn preloaded_runtime() -> Option<libloading::Library> {
+    let process = libloading::os::unix::Library::this();
+    // SAFETY: only addresses are taken.
+    let has = |name: &str| unsafe { process.get::<usize>(name) }.is_ok();
+    let is_preloaded = std::env::var_os("LD_PRELOAD").is_some();
+    (is_preloaded && has("clGetPlatformIDs") && !has("clGetLayerInfo")).then(|| process.into())
+}

@@ -43,6 +43,11 @@ pub(crate) fn was_ended_from_outside(_: cltap_trace::Ending) -> bool {
     false
 }
 
+/// Windows has no preloading.
+pub(crate) fn preloaded_runtime() -> Option<libloading::Library> {
+    None
+}
+
 /// Processes that end, with all that they have started, when this is dropped or its owner ends.
 pub struct Job(OwnedHandle);
 

@@ -1,0 +1,125 @@
+//! Plans the comparison of kernels' outputs. A replay reads them where the capture did.
+
+use cltap_api::{Kind, Role, Use};
+use cltap_model::{Model, ObjectId};
+use cltap_trace::Moment;
+use rustc_hash::FxHashMap;
+
+use super::calls::whole_of;
+use super::planner::{Actions, Open, Planner};
+use super::{Action, Call, MAX_TRANSFER, Output, OutputRead, Value};
+
+/// A read that has not ended yet.
+struct Pending {
+    seq: u64,
+    queue: ObjectId,
+    storage: ObjectId,
+    output: Output,
+}
+
+#[derive(Default)]
+pub struct Outputs {
+    /// By ticket.
+    pending: FxHashMap<u64, Pending>,
+    /// The tickets among those that are still to be compared, by storage and queue.
+    comparable: FxHashMap<ObjectId, FxHashMap<ObjectId, Vec<u64>>>,
+    /// How many mappings of each storage are open.
+    mappings: FxHashMap<ObjectId, u64>,
+}
+
+impl Outputs {
+    /// Takes in a command on `queue` that uses `storage`. No event orders a write on another queue
+    /// with our reads, so what those give is then a matter of chance.
+    #[inline]
+    pub fn follow(&mut self, role: Role, queue: Option<ObjectId>, storage: ObjectId, writes: bool) {
+        match role {
+            Role::Map => *self.mappings.entry(storage).or_default() += 1,
+            Role::Unmap => match self.mappings.get_mut(&storage) {
+                Some(count @ 2..) => *count -= 1,
+                _ => _ = self.mappings.remove(&storage),
+            },
+            _ => {}
+        }
+        let Some(queues) = self.comparable.get_mut(&storage).filter(|_| writes) else { return };
+        for (_, tickets) in queues.extract_if(|other, _| Some(*other) != queue) {
+            for ticket in tickets {
+                self.pending.entry(ticket).and_modify(|read| read.output.is_compared = false);
+            }
+        }
+    }
+
+    /// Gives the launch and its output, if the read with this ticket is of one.
+    pub fn end(&mut self, ticket: u64, known_at: u64) -> Option<(u64, Output)> {
+        let Pending { seq, queue, storage, output } = self.pending.remove(&ticket)?;
+        // A queue's reads end in order, so its last one is the last to go.
+        if let Some(queues) = self.comparable.get_mut(&storage)
+            && queues.get(&queue).and_then(|tickets| tickets.last()) == Some(&ticket)
+        {
+            queues.remove(&queue);
+            if queues.is_empty() {
+                self.comparable.remove(&storage);
+            }
+        }
+        Some((seq, Output { known_at, ..output }))
+    }
+}
+
+impl Planner {
+    /// The launch, between the reads of its outputs.
+    #[inline(never)]
+    pub(super) fn with_outputs(
+        &mut self,
+        model: &Model,
+        open: &Open,
+        launch: Box<Call>,
+    ) -> Actions {
+        let mut reads = |moment| -> Vec<_> {
+            let readings = open.readings.iter().filter(|reading| reading.2 == moment);
+            let read = |&reading| self.read_output(model, open.seq, &launch, reading);
+            readings.filter_map(read).map(|read| Action::ReadOutput(Box::new(read))).collect()
+        };
+        let (before, after) = (reads(Moment::Before), reads(Moment::After));
+        before.into_iter().chain([Action::Call(launch)]).chain(after).collect()
+    }
+
+    fn read_output(
+        &mut self,
+        model: &Model,
+        seq: u64,
+        launch: &Call,
+        (ticket, handle, moment): (u64, u64, Moment),
+    ) -> Option<OutputRead> {
+        let (content, queue) = (self.snapshot(ticket)?, launch.args[0].object()?);
+        let mem = model.objects.find(Kind::Mem, handle)?;
+        let storage =
+            model.objects.access(model.objects.get(mem)?, None, Use::Reads, None)?.storage?;
+        let (origin, size) = (whole_of(model, launch.function, mem), content.size());
+        let whole_size = origin.extent.map(|extent| extent.bytes());
+        if whole_size.or(self.surface_sizes.get(&mem).copied()) != Some(size) || size > MAX_TRANSFER
+        {
+            return None;
+        }
+        let waits = match (moment, launch.arg("event_wait_list")) {
+            (Moment::Before, Value::List(events)) => {
+                events.iter().filter_map(Value::object).collect()
+            }
+            _ => Vec::new(),
+        };
+        let is_compared = moment == Moment::After
+            && !self.uploads.is_unordered(storage)
+            && !self.outputs.mappings.contains_key(&storage);
+        if is_compared {
+            self.outputs
+                .comparable
+                .entry(storage)
+                .or_default()
+                .entry(queue)
+                .or_default()
+                .push(ticket);
+        }
+        let region = origin.image.map(|image| image.size);
+        let output = Output { ticket, mem, content, origin, is_compared, known_at: 0 };
+        self.outputs.pending.insert(ticket, Pending { seq, queue, storage, output });
+        Some(OutputRead { ticket, queue, mem, size, region, waits })
+    }
+}

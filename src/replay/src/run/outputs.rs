@@ -1,0 +1,151 @@
+//! Reads kernels' outputs, and compares them with those that the capture holds.
+
+use std::hash::{Hash, Hasher};
+
+use cltap_api::id;
+use cltap_model::ObjectId;
+use cltap_trace::Content;
+use rustc_hash::{FxHashMap, FxHasher};
+
+use super::Stopped;
+use super::machine::Machine;
+use super::objects::corners;
+use crate::compare::Comparison;
+use crate::plan::{Action, MAX_TRANSFER, Output, OutputRead};
+use crate::replayer::MAX_DIFFERENCES;
+use crate::reruns::{OUTPUT_MARKS, OutputDifference};
+use crate::{Difference, Result};
+
+/// An object as it was last read, in the recording and here.
+struct Seen {
+    mem: ObjectId,
+    recorded: Content,
+    replayed: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Outputs {
+    /// By ticket: each read's event, and the bytes that the driver fills.
+    pending: FxHashMap<u64, (usize, Vec<u8>)>,
+    /// By the object's slot, which a later object takes over.
+    seen: FxHashMap<usize, Seen>,
+}
+
+impl Machine {
+    pub(super) fn read_output(&mut self, seq: u64, read: &OutputRead) {
+        let handle = |&id: &ObjectId| self.objects.get(id);
+        let waits: Option<Vec<_>> =
+            read.waits.iter().map(|id| Some(handle(id)? as usize)).collect();
+        let (Some(queue), Some(mem), Some(waits)) = (handle(&read.queue), handle(&read.mem), waits)
+        else {
+            return;
+        };
+        let (mut bytes, mut event) = (Vec::new(), 0_usize);
+        if self.undone.contains(&seq) || bytes.try_reserve_exact(read.size as usize).is_err() {
+            return;
+        }
+        self.progress.own_work(|| bytes.resize(read.size as usize, 0));
+        let list = if waits.is_empty() { 0 } else { waits.as_ptr() as u64 };
+        let tail = [bytes.as_mut_ptr() as u64, waits.len() as u64, list, (&raw mut event) as u64];
+        let corners = read.region.map(corners);
+        let (function, head) = match &corners {
+            Some([origin, region]) => {
+                let [origin, region] = [origin, region].map(|corner| corner.as_ptr() as u64);
+                (id::clEnqueueReadImage, vec![queue, mem, 0, origin, region, 0, 0])
+            }
+            None => (id::clEnqueueReadBuffer, vec![queue, mem, 0, 0, read.size]),
+        };
+        self.progress.enter(seq, function);
+        // SAFETY: the launch names the same objects, and `bytes` is kept until the read ends.
+        if unsafe { self.driver.loader.call(function, &[&head[..], &tail].concat()) }.is_ok() {
+            self.outputs.pending.insert(read.ticket, (event, bytes));
+        }
+    }
+
+    pub(super) fn take_output(&mut self, seq: u64, output: &Output) -> Stopped<()> {
+        let Some((event, replayed)) = self.outputs.pending.remove(&output.ticket) else {
+            return Ok(());
+        };
+        if !self.wait_and_release(seq, event as u64) {
+            // The read has not been seen to end.
+            std::mem::forget(replayed);
+            return Ok(());
+        }
+        let now = Seen { mem: output.mem, recorded: output.content.clone(), replayed };
+        let before = self.outputs.seen.remove(&now.mem.slot()).filter(|seen| seen.mem == now.mem);
+        if output.is_compared && !self.undone.contains(&seq) {
+            let compared =
+                self.progress.own_work(|| self.compare_output(seq, output, &now, before));
+            compared.map_err(|error| error.to_string())?;
+        }
+        self.outputs.seen.insert(now.mem.slot(), now);
+        Ok(())
+    }
+
+    /// Where a replay stops early, takes the outputs of the launches that it has made.
+    pub(super) fn take_pending_outputs(&mut self) -> Stopped<()> {
+        while !self.outputs.pending.is_empty()
+            && let Some(step) = self.steps.try_next(self.progress).map_err(|e| e.to_string())?
+        {
+            if let Action::Output(output) = step.action {
+                self.take_output(step.seq, &output)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn recorded_bytes(&self, seen: &Seen) -> Result<Vec<u8>> {
+        let mut bytes = self.host.data.bytes(&seen.recorded, MAX_TRANSFER)?;
+        self.host.relocate(&mut bytes);
+        Ok(bytes)
+    }
+
+    fn compare_output(
+        &mut self,
+        seq: u64,
+        output: &Output,
+        now: &Seen,
+        before: Option<Seen>,
+    ) -> Result<()> {
+        self.verdict.outputs += 1;
+        let (expected, actual) = (self.recorded_bytes(now)?, &now.replayed);
+        if expected == *actual {
+            return Ok(());
+        }
+        let (old_expected, old_actual) = match before {
+            Some(before) => (self.recorded_bytes(&before)?, before.replayed),
+            None => Default::default(),
+        };
+        // Bytes that neither side has changed are not this kernel's, and may be unset.
+        let is_untouched = |at: usize| {
+            old_expected.get(at) == Some(&expected[at]) && old_actual.get(at) == Some(&actual[at])
+        };
+        // A kernel that was dropped leaves marks too, and that must show.
+        let mark = self.mark.filter(|&mark| {
+            let has_written = *actual != old_actual && actual.iter().any(|&byte| byte != mark);
+            has_written && self.driver.description.is_recorded_one
+        });
+        let mut comparison = Comparison::new(&output.origin, self.options.tolerance);
+        comparison.feed(&expected, actual, |at| is_untouched(at) || Some(actual[at]) == mark);
+        let Some(text) = comparison.describe(["recorded", "replayed"]) else { return Ok(()) };
+
+        let mut digest = FxHasher::default();
+        for (at, byte) in actual.iter().enumerate().filter(|_| self.mark.is_some()) {
+            if *byte != expected[at] && !OUTPUT_MARKS.contains(byte) && !is_untouched(at) {
+                (at, byte).hash(&mut digest);
+            }
+        }
+        if self.verdict.output_differences.len() < MAX_DIFFERENCES {
+            let difference = Difference {
+                seq,
+                function: output.origin.function.into(),
+                text: format!("after the kernel, {text}"),
+                byte: None,
+                output_known_at: Some(output.known_at),
+            };
+            let (ticket, digest) = (output.ticket, digest.finish());
+            self.verdict.output_differences.push(OutputDifference { ticket, digest, difference });
+        }
+        Ok(())
+    }
+}
