@@ -13,7 +13,7 @@ use crate::arguments::Images;
 use crate::caller::Sites;
 use crate::hook::{self, Link, Ranked};
 use crate::observe::{self, Observers};
-use crate::recording::Recording;
+use crate::recording::{self, Recording};
 use crate::stacks::Stacks;
 use crate::trap::Trap;
 use crate::{attach, bypass, capture, fixes, log, sys, thread};
@@ -82,7 +82,11 @@ impl Process {
         STARTED_IN.store(std::process::id(), Ordering::Relaxed);
         let settings = Settings::load(&[])
             .inspect_err(|error| tracing::error!("cltap: not recording: {error}"))
-            .ok()?;
+            .ok();
+        if !settings.as_ref().is_some_and(|settings| settings.record) {
+            recording::announce_unrecorded();
+        }
+        let settings = settings?;
         let recording = settings.record.then(|| Recording::start(&settings)).flatten();
         let observers = &*Box::leak(Box::<Observers>::default());
         let images = &*Box::leak(Box::<Images>::default());

@@ -1,6 +1,7 @@
 //! Creates the process's trace, and tells the launcher or the user where it is.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::{env, fs, io, process};
 
 use cltap_config::{Settings, launcher};
@@ -32,7 +33,9 @@ fn create(settings: &Settings) -> Result<Sink, String> {
     let first = match &settings.output {
         Some(template) => cltap_config::expand(template, pid)
             .map_err(|cause| format!("cannot name the trace: {cause}"))?,
-        None => cltap_config::default_trace_path(&env::current_exe().unwrap_or_default()),
+        None => cltap_config::default_trace_paths(&env::current_exe().unwrap_or_default())
+            .next()
+            .unwrap_or_default(),
     };
     if first.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(format!(
@@ -40,11 +43,15 @@ fn create(settings: &Settings) -> Result<Sink, String> {
             first.display()
         ));
     }
-    let mut path = first.clone();
+    let (mut path, final_path) = (first.clone(), Arc::new(OnceLock::new()));
     for attempt in 1.. {
-        let stopped = stop_message(path.clone(), settings.max_size);
+        let stopped = stop_message(final_path.clone(), settings.max_size);
         match Sink::create(&path, settings.max_size, Box::new(stopped)) {
             Ok(mut sink) => {
+                if path != first {
+                    replace_or_stay_beside(&mut sink, &first);
+                }
+                final_path.get_or_init(|| sink.path().to_owned());
                 // A capture cannot be replayed without its start.
                 if !settings.capture {
                     sink.keep_newest(crate::checkpoints::start);
@@ -65,9 +72,24 @@ fn create(settings: &Settings) -> Result<Sink, String> {
     Err("no name for the trace is free".into())
 }
 
-fn stop_message(path: PathBuf, max_size: u64) -> impl Fn(Option<Stop>, Option<io::Error>) {
+/// Under a launcher, one process replaces the last run's trace, now that its own has begun.
+fn replace_or_stay_beside(sink: &mut Sink, name: &Path) {
+    let Some(folder) = launcher::folder() else { return };
+    let permit = folder.join(launcher::REPLACEABLE);
+    let may_replace = fs::read_to_string(&permit).is_ok_and(|earlier| {
+        fs::remove_file(&permit).is_ok() && launcher::fingerprint(name) == Some(earlier)
+    });
+    if !may_replace || sink.rename(name).is_err() {
+        sink.mark_beside();
+    }
+}
+
+fn stop_message(
+    path: Arc<OnceLock<PathBuf>>,
+    max_size: u64,
+) -> impl Fn(Option<Stop>, Option<io::Error>) {
     move |reason, cause| {
-        let path = path.display();
+        let path = path.get().map_or(Path::new("the trace"), PathBuf::as_path).display();
         match (reason, cause) {
             (None, _) => tracing::warn!(
                 "cltap: {path} has reached its size limit (--max-size {}); from now on its oldest calls make room for new ones",
@@ -86,8 +108,13 @@ fn stop_message(path: PathBuf, max_size: u64) -> impl Fn(Option<Stop>, Option<io
     }
 }
 
+/// Tells the launcher that this process uses OpenCL and has no trace.
+pub fn announce_unrecorded() {
+    announce(Path::new(""));
+}
+
 fn announce(trace: &Path) -> Option<()> {
-    let folder = PathBuf::from(env::var_os(launcher::FOLDER)?);
+    let folder = launcher::folder()?;
     // The time orders the traces, and keeps a process apart from the one that it execs.
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let draft = folder.join(format!("{now}-{}", process::id()));

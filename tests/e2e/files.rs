@@ -60,7 +60,7 @@ fn a_cut_trace_reads_up_to_the_cut_and_other_files_are_refused() {
     assert!(
         sandbox.cltap("dump cut").run().exits(0).says("cut off").stdout.lines().count() > 10_000
     );
-    sandbox.cltap("check cut").run().exits(0).says("cut off");
+    sandbox.cltap("check cut").run().exits(2).says("cut off");
 
     sandbox.write("start", &whole[..60]);
     sandbox.write("empty", "");

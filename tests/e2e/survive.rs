@@ -129,7 +129,7 @@ fn recording_stops_with_one_message_and_the_program_runs_on() {
         let ran = sandbox.shell(script).run().exits(0).says("done").says(message);
         assert_eq!(ran.stderr.matches("recording stopped").count(), 1, "{ran}");
         assert!((5000..20_000).contains(&counted(&sandbox, "t.cltap").end));
-        sandbox.cltap("check t.cltap").run().exits(0).says("later calls are missing");
+        sandbox.cltap("check t.cltap").run().exits(2).says("later calls are missing");
     }
     let ran = sandbox
         .shell(r#""$CLTAP" run -o absent/t.cltap "$PROGRAM" plain"#)

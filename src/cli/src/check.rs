@@ -10,11 +10,11 @@ use cltap_model::show::json_safe;
 use cltap_trace::{Error, Trace};
 use serde::Serialize;
 
-use crate::options::FailOn;
+use crate::gate::{self, FailOn};
 use crate::progress::{self, Progress};
 use crate::{COULD_NOT, parallel, sarif, say};
 
-/// Name the hazards in traces; exits with 1 if there is an error among them
+/// Name the hazards in traces; exits with 1 on an error, or else with 2 if a trace is not whole
 #[derive(clap::Args)]
 pub struct Args {
     /// The traces
@@ -62,6 +62,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
         };
         failures.extend(error.map(|error| format!("{path}: {error}")));
     }
+    let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
+    if !failed && failures.is_empty() {
+        failures.extend(reports.iter().filter_map(|(path, report)| {
+            Some(format!("{path}: no verdict: {}", gate::why_unproven(report)?))
+        }));
+    }
     let text = match args.format {
         Format::Sarif => pretty(&sarif::log(&reports, &failures))?,
         _ if reports.is_empty() => String::new(),
@@ -70,7 +76,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     crate::print(&text)?;
     failures.iter().for_each(say);
-    let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
     Ok(if failures.is_empty() { u8::from(failed) } else { COULD_NOT }.into())
 }
 

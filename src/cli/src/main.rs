@@ -2,6 +2,7 @@
 
 mod attach;
 mod check;
+mod destination;
 mod diff;
 mod doctor;
 mod dump;
@@ -9,6 +10,7 @@ mod env;
 mod explain;
 mod export;
 mod extract;
+mod gate;
 mod library;
 mod manual;
 mod options;

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 
 use cltap_config::Settings;
-use cltap_hazards::{Report, Severity};
 
 /// The options that concern the library. Each is also a `CLTAP_*` variable and a key in
 /// `cltap.toml`, and `cltap_config` parses all three alike.
@@ -84,20 +83,4 @@ impl LibraryOptions {
 /// As `--fix` and `CLTAP_FIX` take it.
 pub fn fix_list(fixes: &[&str]) -> String {
     if fixes.is_empty() { "none".into() } else { fixes.join(",") }
-}
-
-#[derive(clap::ValueEnum, Clone, Copy)]
-pub enum FailOn {
-    Error,
-    Warning,
-}
-
-impl FailOn {
-    pub fn severity(self) -> Severity {
-        if let FailOn::Error = self { Severity::Error } else { Severity::Warning }
-    }
-
-    pub fn is_met_by(self, report: &Report) -> bool {
-        report.worst() >= Some(self.severity())
-    }
 }

@@ -55,7 +55,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         ..Default::default()
     };
     let (replayer, settings) = replay::replayer(&args.file, &library, true)?;
-    let record_in = Some(replay::folder_for(&args.output, &args.file)?);
+    let record_in = Some(crate::destination::folder_for(&args.output, &args.file)?);
     let mut progress = |calls: usize, replays| {
         say(format_args!(
             "it still shows with {}, after {}",

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use cltap_config::Settings;
 use cltap_hazards::{Severity, plural};
 use cltap_model::ObjectId;
 use cltap_replay::files::{self, Number, Shape};
 use cltap_replay::{End, Floats, Options, Outcome, Plan, Recording, Replayer, Tolerance};
+use cltap_trace::Writing;
 
 use crate::attach::{self, Via};
+use crate::destination::{self, folder_for};
 use crate::options::LibraryOptions;
 use crate::progress::Progress;
 use crate::{COULD_NOT, say};
@@ -143,19 +145,6 @@ pub fn replayer(
     Ok((replayer.with_library(variables, !settings.fixes.is_empty()), settings))
 }
 
-/// The folder to record in for a trace that is to become `output`.
-pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
-    crate::run::may_replace(output)?;
-    if output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|i| i == output)) {
-        bail!("{} is the trace that is read; name another file", output.display());
-    }
-    let folder = std::path::absolute(output)?.parent().map(Path::to_owned).unwrap_or_default();
-    folder
-        .is_dir()
-        .then_some(folder)
-        .with_context(|| format!("{}: no such folder", output.display()))
-}
-
 pub fn keep(recording: Recording, output: &Path) -> Result<()> {
     let name = || output.display().to_string();
     let packed =
@@ -180,6 +169,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     };
+    for (_, path) in &args.save {
+        destination::check(path, Writing::Other, &[file])?;
+    }
     let (replayer, settings) = replayer(file, &library, args.output.is_some())?;
     let options = Options {
         until: args.until,

@@ -1,9 +1,14 @@
 //! What `cltap run` and the library in its processes tell each other.
 
+use std::path::{Path, PathBuf};
+
 /// A private folder in which each process leaves a file that holds its trace's path.
 pub const FOLDER: &str = "CLTAP_LAUNCHER";
 /// The extension of such a file once it is complete. It is empty if no trace could be made.
 pub const ANNOUNCEMENT: &str = "trace";
+/// A file in that folder with the [`fingerprint`] of the earlier trace that the run replaces. The
+/// process that removes it may do so.
+pub const REPLACEABLE: &str = "replaceable";
 /// The library that is to record. Any other copy, such as an installed one, stays out.
 pub const LIBRARY: &str =
     if cfg!(all(windows, target_arch = "x86")) { LIBRARY_32 } else { "CLTAP_LIBRARY" };
@@ -17,3 +22,16 @@ pub const LOADER: &str = "CLTAP_LOADER";
 pub const VENDORS: &str = "CLTAP_VENDORS";
 /// The exit status after `--on-stall kill`.
 pub const STALLED_STATUS: u8 = 124;
+
+/// The launcher's [`FOLDER`], if there is a launcher.
+pub fn folder() -> Option<PathBuf> {
+    std::env::var_os(FOLDER).map(PathBuf::from)
+}
+
+/// Tells a file from what may have its name later.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    let metadata = path.metadata().ok()?;
+    let changed =
+        metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    Some(format!("{} {}", metadata.len(), changed.as_nanos()))
+}

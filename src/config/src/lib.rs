@@ -13,7 +13,7 @@ mod typos;
 pub mod vendors;
 
 pub use fixes::{CHANGE_CODE, FIXES, Fix};
-pub use naming::{beside, default_trace_path, escape, expand};
+pub use naming::{beside, default_trace_paths, escape, expand};
 pub use nearest::{Unknown, known};
 pub use settings::{Error, KEYS, OnStall, Settings, TrapAt, variable};
 pub use vendors::LOADER_NAME;

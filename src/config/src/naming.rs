@@ -48,14 +48,14 @@ pub fn beside(path: &Path, tag: &str) -> PathBuf {
     path.with_file_name(name)
 }
 
-/// `PROGRAM.cltap` in the current folder, or `PROGRAM-2.cltap` and so on if that is taken.
-pub fn default_trace_path(program: &Path) -> PathBuf {
+/// The free ones of `PROGRAM.cltap`, `PROGRAM-2.cltap` and so on, in the current folder.
+pub fn default_trace_paths(program: &Path) -> impl Iterator<Item = PathBuf> {
     let candidate = |attempt: u64| {
         let mut name = program.file_name().unwrap_or(OsStr::new("trace")).to_owned();
         name.push(if attempt == 1 { ".cltap".into() } else { format!("-{attempt}.cltap") });
         PathBuf::from(name)
     };
-    (1..).map(candidate).find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
+    (1..).map(candidate).filter(|path| path.symlink_metadata().is_err())
 }
 
 #[cfg(test)]

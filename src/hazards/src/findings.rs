@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wildmatch::WildMatch;
 
 use crate::{Finding, HAZARDS, Severity};
 
@@ -12,13 +13,24 @@ const MAX_PLACES: usize = 1000;
 /// A note that stands for several places says this much of the others.
 const MAX_REMARKS: usize = 20;
 
-/// Hides the findings that match every field that is given.
+/// Hides the findings that match every field that is given. Names may have `*` and `?`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suppression {
     pub id: Option<String>,
     pub kernel: Option<String>,
     /// The file name of the executable or library that made the call, or its start.
     pub module: Option<String>,
+}
+
+impl Suppression {
+    fn hides(&self, id: &str, kernel: Option<&str>, module: Option<&str>) -> bool {
+        let matches = |pattern: &str, name: Option<&str>| {
+            name.is_some_and(|name| WildMatch::new(pattern).matches(name))
+        };
+        self.id.as_ref().is_none_or(|wanted| wanted == id)
+            && self.kernel.as_ref().is_none_or(|pattern| matches(pattern, kernel))
+            && self.module.as_ref().is_none_or(|start| matches(&format!("{start}*"), module))
+    }
 }
 
 /// Occurrences with the same key are one finding.
@@ -99,14 +111,9 @@ impl Findings {
         describe: impl FnOnce(&mut Finding),
     ) -> usize {
         let (hazard, severity) = (HAZARDS[key.hazard], key.severity);
-        let suppressed = self.suppressions.iter().any(|rule| {
-            rule.id.as_ref().is_none_or(|id| id == hazard.id)
-                && rule.kernel.as_deref().is_none_or(|name| key.kernel.as_deref() == Some(name))
-                && rule
-                    .module
-                    .as_ref()
-                    .is_none_or(|name| module.as_ref().is_some_and(|m| m.starts_with(name)))
-        });
+        let hides =
+            |rule: &Suppression| rule.hides(hazard.id, key.kernel.as_deref(), module.as_deref());
+        let suppressed = self.suppressions.iter().any(hides);
         let places = self.places.entry((key.hazard, severity)).or_default();
         *places += 1;
         if *places > MAX_PLACES {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use cltap_trace::private::{self, TemporaryFolder};
+use cltap_trace::{Writing, may_write};
 
 use crate::{Error, Result};
 
@@ -39,8 +40,11 @@ impl Staged {
 
     /// Calls `write` with the place where the file `name` waits.
     pub fn add(&self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let destination = self.output.path.join(name);
+        may_write(&destination, Writing::Other, &[])
+            .map_err(|refusal| Error::unwritable(&destination, refusal))?;
         write(&self.stage.path().join("new").join(name)).map_err(|error| match error {
-            Error::Unwritable(_, cause) => Error::unwritable(&self.output.path.join(name), cause),
+            Error::Unwritable(_, cause) => Error::unwritable(&destination, cause),
             other => other,
         })
     }

@@ -33,6 +33,8 @@ pub enum Field {
     /// The offset of the checkpoint, or 0; and how many there have been.
     Checkpoint,
     Checkpoints,
+    /// 1 if a run's process wrote this beside the trace that has the run's own name.
+    Beside,
 }
 
 pub const HEADER_BYTES: usize = 192;

@@ -12,6 +12,7 @@ mod expansion;
 mod head_start;
 mod layout;
 pub mod note;
+mod overwrite;
 mod pack;
 pub mod private;
 mod read;
@@ -31,6 +32,7 @@ pub use layout::{
     is_trace,
 };
 pub use note::Note;
+pub use overwrite::{Writing, may_write};
 pub use pack::{Packed, pack};
 pub use read::{Data, Paused, Reader, Step, Trace};
 pub use rewrite::Rewriter;

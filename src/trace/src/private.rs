@@ -7,15 +7,17 @@ use std::sync::{Mutex, PoisonError};
 
 use tempfile::{Builder, NamedTempFile, TempDir, TempPath};
 
-use crate::sys;
+use crate::{Writing, may_write, sys};
 
 const PREFIX: &str = ".cltap-";
 /// A temporary folder's process holds a lock on this file in it.
 const OWNER: &str = ".owner";
 
-/// Creates or empties a file, and the folders above it.
+/// Creates or empties a file, unless it is a trace, and makes the folders above it.
 pub fn file(path: &Path) -> io::Result<File> {
     folders(path.parent().unwrap_or(path))?;
+    // Only now does a path through a new folder and `..` lead anywhere.
+    may_write(path, Writing::Other, &[])?;
     sys::create_private(path, true)
 }
 

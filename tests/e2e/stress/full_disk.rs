@@ -52,7 +52,7 @@ fn the_program_runs_on_and_the_trace_keeps_what_had_room() {
             let ranges = counted(&sandbox.path("kept/t.cltap"));
             assert!(ranges.values().all(|range| range.start == 0));
             assert!(room < 200 || ranges.values().map(|range| range.end).sum::<u64>() > 1000);
-            sandbox.cltap("check kept/t.cltap").run().exits(0).says("later calls are missing");
+            sandbox.cltap("check kept/t.cltap").run().exits(2).says("later calls are missing");
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::parallel;
 use crate::progress::{self, Progress};
 
 /// A signal that ended a wrapper has usually reached its program too, which needs a moment.
-const STRAGGLERS: Duration = Duration::from_secs(2);
+pub const STRAGGLERS: Duration = Duration::from_secs(2);
 
 /// Compressing more captured data than this would take longer than capturing it did.
 const MOST_DATA_PACKED: u64 = 4 << 20;

@@ -5,12 +5,14 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use cltap_config::{Settings, launcher};
 use cltap_hazards::{Checker, Likeness};
 use cltap_trace::{Ending, HeadStart, Trace};
 
 use super::finish::{self, Finished};
+use super::output::Output;
 use crate::progress::Progress;
 use crate::sys;
 
@@ -35,6 +37,7 @@ impl Followed {
 
 pub struct Follower<'a> {
     folder: &'a Path,
+    output: &'a Output,
     pub settings: &'a Settings,
     /// Oldest first.
     pub followed: Vec<Followed>,
@@ -45,14 +48,33 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(folder: &'a Path, settings: &'a Settings) -> Follower<'a> {
+    pub fn new(folder: &'a Path, output: &'a Output, settings: &'a Settings) -> Follower<'a> {
         let (followed, finished, announced) = Default::default();
-        Follower { folder, settings, followed, finished, processes: 0, announced }
+        Follower { folder, output, settings, followed, finished, processes: 0, announced }
     }
 
     /// How many have called OpenCL, with a trace or without.
     pub fn processes(&self) -> usize {
         self.processes
+    }
+
+    /// The run's processes that are still there and have no trace, each as `name (pid 7)`. They get
+    /// `patience` to end, since helpers often outlive their program by a moment.
+    pub fn left_running(&mut self, patience: Duration) -> Vec<String> {
+        let deadline = Instant::now() + patience;
+        loop {
+            // In this order, none can begin a trace and end unseen.
+            let mut running = sys::processes_with_variable(self.folder.as_os_str());
+            self.discover();
+            for followed in &mut self.followed {
+                let trace = followed.trace();
+                running.retain(|(pid, _)| *pid != trace.pid() || !trace.is_live());
+            }
+            if running.is_empty() || Instant::now() >= deadline {
+                return running.iter().map(|(pid, name)| format!("{name} (pid {pid})")).collect();
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     pub fn discover(&mut self) {
@@ -69,6 +91,7 @@ impl<'a> Follower<'a> {
             });
             _ = fs::remove_file(announcement);
             self.processes += 1;
+            self.output.has_begun(&path);
             match Trace::open(&path).and_then(|trace| Checker::new(trace, &self.settings.suppress))
             {
                 Ok(checker) => self.add(Followed {

@@ -5,6 +5,7 @@ mod follower;
 mod nothing;
 mod output;
 mod report;
+mod verdict;
 
 use std::ffi::OsString;
 use std::io;
@@ -12,15 +13,15 @@ use std::process::{Command, ExitCode};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cltap_config::{OnStall, Settings, launcher};
 use cltap_trace::Ending;
 
-use self::finish::Finished;
+pub use self::finish::pack_if_quick;
 use self::follower::Follower;
-pub use self::{finish::pack_if_quick, output::may_replace};
 use crate::attach::{self, Via};
-use crate::options::{FailOn, LibraryOptions};
+use crate::gate::FailOn;
+use crate::options::LibraryOptions;
 use crate::sys::{self, Supervisor};
 use crate::{library, say};
 
@@ -35,7 +36,7 @@ pub struct Args {
     pub via: Via,
     #[command(flatten)]
     pub options: LibraryOptions,
-    /// Turn the program's exit status 0 into 1 on a finding of this severity or worse
+    /// Turn the program's exit status 0 into 1 on a finding of this severity or worse, or else into 2 if the run was not checked to its end
     #[arg(long, value_enum)]
     pub fail_on: Option<FailOn>,
     /// The program and its arguments
@@ -45,12 +46,16 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let (settings, variables) = args.options.resolve()?;
+    ensure!(
+        settings.record || args.fail_on.is_none(),
+        "--fail-on has nothing to check while recording is off (--no-record, CLTAP_RECORD or `record` in cltap.toml)"
+    );
     let folder = library::scratch_folder().context("cannot make a temporary folder")?;
     let mut command = Command::new(sys::as_a_shell_finds(&args.command[0]));
     command.args(&args.command[1..]).envs(attach::variables(args.via)?);
     // Without a file here, the program must not pick up one where it runs.
     command.env("CLTAP_CONFIG", "").envs(variables).env(launcher::FOLDER, folder.path());
-    let output = output::Output::prepare(&settings, args.command[0].as_ref())?;
+    let output = output::Output::prepare(&settings, &args.command, folder.path())?;
     command.env(cltap_config::variable("output"), output.template());
 
     // A thread of the lowest priority starves on a busy machine, and would hold up the run's end.
@@ -62,21 +67,28 @@ pub fn main(args: Args) -> Result<ExitCode> {
             return Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }.into());
         }
     };
-    let mut follower = Follower::new(folder.path(), &settings);
+    let mut follower = Follower::new(folder.path(), &output, &settings);
     let pid = supervisor.pid();
     let ending = supervise(supervisor, &mut follower, &settings, yields)?;
     follower.discover();
-    let (tried, traces) = (follower.processes(), finish::all(follower, pid, ending));
-    if tried == 0 && settings.record {
-        say(format_args!("nothing was recorded: {}", nothing::why(&args, ending)));
+    let left_running = match args.fail_on {
+        Some(_) if ending == Ending::Exited(0) => follower.left_running(finish::STRAGGLERS),
+        _ if settings.record && follower.processes() == 0 => follower.left_running(Duration::ZERO),
+        _ => Vec::new(),
+    };
+    let (processes, traces) = (follower.processes(), finish::all(follower, pid, ending));
+    if processes == 0 && settings.record {
+        say(nothing::explain(&args, ending, &left_running, &output));
+    }
+    if let Some(earlier) = output.earlier_trace().filter(|_| traces.is_empty()) {
+        say(format_args!("{} is still an earlier run's trace", earlier.display()));
     }
     report::print(&traces);
 
-    let fails = |trace: &Finished| {
-        trace.report.as_ref().is_ok_and(|report| args.fail_on.is_some_and(|f| f.is_met_by(report)))
-    };
-    let status = match ending {
-        Ending::Exited(0) => traces.iter().any(fails).into(),
+    let status = match (ending, args.fail_on) {
+        (Ending::Exited(0), Some(fail_on)) => {
+            verdict::status(fail_on, &traces, processes, &left_running).into()
+        }
         _ => ending.shell_status().unwrap_or(launcher::STALLED_STATUS.into()),
     };
     drop(folder);

@@ -3,13 +3,27 @@
 use std::path::Path;
 
 use cltap_config::{LOADER_NAME, vendors};
+use cltap_hazards::some_of;
 use cltap_trace::Ending;
 
 use super::Args;
+use super::output::{Output, shorten};
 use crate::attach::{Loader, Via};
 use crate::sys;
 
-pub fn why(args: &Args, ending: Ending) -> String {
+pub fn explain(args: &Args, ending: Ending, left_running: &[String], output: &Output) -> String {
+    if left_running.is_empty() {
+        return format!("nothing was recorded: {}", why(args, ending));
+    }
+    format!(
+        "the program has left {} running, with no OpenCL call so far; later calls are recorded in or \
+         beside {}, and `cltap check` gives their findings",
+        some_of(left_running.iter()),
+        shorten(output.template()).display()
+    )
+}
+
+fn why(args: &Args, ending: Ending) -> String {
     let (program, (drivers, place)) = (Path::new(&args.command[0]), vendors::in_effect());
     let idle = match ending {
         Ending::Exited(0) => format!("{} made no OpenCL call", program.display()),

@@ -16,7 +16,8 @@ use cltap_hazards::SOME_PROGRAM;
 use self::search::{Search, Tried};
 use self::trial::{Interrupted, Runner};
 use crate::attach::Via;
-use crate::options::{FailOn, fix_list};
+use crate::gate::FailOn;
+use crate::options::fix_list;
 use crate::{say, sys};
 
 /// These hide many bugs at a high price, so they are tried after the others, in this order.
@@ -24,7 +25,7 @@ const LAST_RESORTS: [&str; 3] = ["serialize-calls", "finish-after-enqueue", "sta
 
 /// Run a program many times, to find the fewest workarounds that make it succeed
 ///
-/// A run succeeds if the program exits with 0 and no error is found in it. Exits with 0 if some run
+/// A run succeeds if the program exits with 0 and a check of all of it finds no error. Exits with 0 if some run
 /// succeeds, and with 1 if none does.
 #[derive(clap::Args)]
 pub struct Args {

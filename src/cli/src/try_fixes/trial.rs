@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::Args;
 use super::search::{Verdict, label};
 use crate::sys::{self, Limited};
-use crate::{check, say};
+use crate::{check, gate, say};
 
 /// By this signal.
 #[derive(Debug)]
@@ -139,6 +139,10 @@ impl<'a> Runner<'a> {
             Some(_) if reports.iter().any(|report| report.ending == stalled) => "stalled".into(),
             Some(status) => describe_ending(Ending::from_shell_status(status)),
         };
+        if status == Some(0) && faults.is_empty() {
+            faults.extend(reports.is_empty().then_some("nothing was recorded"));
+            faults.extend(reports.iter().find_map(gate::why_unproven));
+        }
         Verdict {
             succeeded: status == Some(0) && faults.is_empty(),
             why: if faults.is_empty() {

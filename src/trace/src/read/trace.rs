@@ -171,6 +171,11 @@ impl Trace {
         sys::process_exists(self.header[Field::Pid])
     }
 
+    /// Whether a run's process wrote this beside the trace that has the run's own name.
+    pub fn is_beside(&self) -> bool {
+        self.header[Field::Beside] != 0
+    }
+
     pub fn is_packed(&self) -> bool {
         self.header[Field::Packed] != 0
     }

@@ -94,6 +94,17 @@ impl Sink {
         &self.path
     }
 
+    /// Takes the place of the file at `path`, in one step.
+    pub fn rename(&mut self, path: &Path) -> io::Result<()> {
+        let path = std::path::absolute(path)?;
+        fs::rename(&self.path, &path).map(|()| self.path = path)
+    }
+
+    /// See [`crate::Trace::is_beside`].
+    pub fn mark_beside(&self) {
+        self.field(Field::Beside).store(1, Ordering::Release);
+    }
+
     /// The number for a thread's first stream.
     pub fn number_thread(&self, cltaps_own: bool) -> u32 {
         self.threads[usize::from(cltaps_own)].fetch_add(1, Ordering::Relaxed)

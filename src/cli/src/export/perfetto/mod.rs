@@ -49,7 +49,9 @@ impl Output {
 }
 
 pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
-    super::output::write(path, "open it at https://ui.perfetto.dev", |file| write(&files, file))
+    super::output::write(path, &files, "open it at https://ui.perfetto.dev", |file| {
+        write(&files, file)
+    })
 }
 
 /// The inner error is the output's.

@@ -160,6 +160,17 @@ pub fn has_variable(pid: u32, value: &OsStr) -> bool {
         .is_ok_and(|all| memchr::memmem::find(&all, value.as_encoded_bytes()).is_some())
 }
 
+/// The ids and names of the processes that [`has_variable`] holds for.
+pub fn processes_with_variable(value: &OsStr) -> Vec<(u32, String)> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let named = |pid| {
+        let name = std::fs::read(about(pid, "comm")).ok()?;
+        Some((pid, String::from_utf8_lossy(&name).trim_end().into()))
+    };
+    pids.filter(|&pid| has_variable(pid, value)).filter_map(named).collect()
+}
+
 pub fn kill(pid: u32) {
     // SAFETY: no preconditions.
     unsafe { libc::kill(pid as i32, libc::SIGKILL) };

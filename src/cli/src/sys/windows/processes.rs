@@ -114,6 +114,11 @@ pub fn has_variable(_: u32, _: &OsStr) -> bool {
     true
 }
 
+/// Windows has no documented way to read another process's environment.
+pub fn processes_with_variable(_: &OsStr) -> Vec<(u32, String)> {
+    Vec::new()
+}
+
 pub fn kill(pid: u32) {
     // SAFETY: nothing else owns the new handle.
     unsafe {
