@@ -85,6 +85,13 @@ impl Alive {
         self.query(id, None, name)
     }
 
+    /// Asks about a kernel's argument, on a platform of OpenCL 1.2 or later.
+    pub fn ask_argument(self, index: u32, name: u32) -> Query {
+        let mut args = [0; MAX_ARGS];
+        args[..3].copy_from_slice(&[self.0, index.into(), name.into()]);
+        Query { id: id::clGetKernelArgInfo, args, used: 3 }
+    }
+
     pub fn event_status(self) -> Option<i32> {
         self.ask(id::clGetEventInfo, CL_EVENT_COMMAND_EXECUTION_STATUS).value()
     }

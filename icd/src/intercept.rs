@@ -99,7 +99,14 @@ impl Thread {
         let (trap, stacks) = (self.process.trap.as_ref(), self.process.stacks.as_ref());
         let stacks = stacks.filter(|_| caller != BY_CLTAP && caller != 0);
         let origin = stacks.and_then(|stacks| guard(|| stacks.caller(self, anchor, caller))?);
-        self.record(|stream, memory| stream.enter(id, origin.unwrap_or(caller), args, memory));
+        let (origin, images) = (origin.unwrap_or(caller), self.process.images);
+        if images.had_mipmapped()
+            && let Some(shapes) = images.shapes_with_levels(&builtin().functions[id], args)
+        {
+            self.record(|stream, memory| stream.enter_shaped(id, &shapes, origin, args, memory));
+        } else {
+            self.record(|stream, memory| stream.enter(id, origin, args, memory));
+        }
         let number = trap.and_then(|trap| guard(|| trap.entered(&builtin().functions[id]))?);
         let mut lent = [0; 2];
         // SAFETY: passed on.

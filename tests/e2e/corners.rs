@@ -23,3 +23,19 @@ fn kernels_of_a_program_replay_on_a_driver_that_orders_them_otherwise() {
     capture(&home, "legal/kernels_in_program", "legal");
     replays_and_exports(&Sandbox::pocl(), &home);
 }
+
+#[test]
+fn mip_levels_replay() {
+    for mode in ["levels", "flat-levels"] {
+        let sandbox = Sandbox::quirk("mipmaps");
+        capture(&sandbox, "hazards/image_parts", mode);
+        replays_and_exports(&sandbox, &sandbox);
+    }
+}
+
+#[test]
+fn a_number_that_equals_a_handle_replays_as_that_number() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "legal/number_like_a_handle", "");
+    replays_and_exports(&sandbox, &sandbox);
+}

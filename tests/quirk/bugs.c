@@ -37,6 +37,8 @@ static const char *const names[BUG_COUNT] = {
     [NOT_THREAD_SAFE] = "not-thread-safe",
     [EXIT_TEARDOWN] = "exit-teardown",
     [REVERSED_KERNELS] = "reversed-kernels",
+    [MIPMAPS] = "mipmaps",
+    [MORE_EXTENSIONS] = "more-extensions",
 };
 
 static bool enabled[BUG_COUNT];

@@ -11,6 +11,25 @@ static const cl_name_version added[] = {
     {CL_MAKE_VERSION(1, 0, 0), "cl_khr_dx9_media_sharing"},
 };
 
+static const cl_name_version more[] = {
+    {CL_MAKE_VERSION(1, 0, 0), "cl_khr_external_memory"},
+    {CL_MAKE_VERSION(1, 0, 0), "cl_amd_copy_buffer_p2p"},
+};
+
+static const cl_name_version mipmaps = {CL_MAKE_VERSION(1, 0, 0), "cl_khr_mipmap_image"};
+
+/* Gives the list's new size. */
+static size_t append(char *list, size_t size, bool is_text, const cl_name_version *extensions,
+                     size_t count) {
+    if (!is_text) {
+        memcpy(list + size, extensions, count * sizeof *extensions);
+        return size + count * sizeof *extensions;
+    }
+    for (size_t i = 0; i < count; i++)
+        strcat(strcat(list, " "), extensions[i].name);
+    return strlen(list) + 1;
+}
+
 static bool poses_as_gpu(void) {
     return has_bug(GL_WRONG_DEVICE) || has_bug(D3D_WRONG_DEVICE);
 }
@@ -28,21 +47,17 @@ static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_u
     cl_int error = real_info(platform, device, name, 0, NULL, &size);
     if (error)
         return error;
-    char *list = allocate(size + sizeof added);
+    char *list = allocate(size + sizeof added + sizeof more + sizeof mipmaps);
     real_info(platform, device, name, size, list, NULL);
 
     const cl_name_version *first = added + !has_bug(D3D_WRONG_DEVICE);
     size_t count = added + COUNT(added) - has_bug(DX9_UNADVERTISED) - first;
     if (has_bug(NO_SHARING))
         count = 0;
-    if (name == CL_PLATFORM_EXTENSIONS || name == CL_DEVICE_EXTENSIONS) {
-        for (size_t i = 0; i < count; i++)
-            strcat(strcat(list, " "), first[i].name);
-        size = strlen(list) + 1;
-    } else {
-        memcpy(list + size, first, count * sizeof *added);
-        size += count * sizeof *added;
-    }
+    bool is_text = name == CL_PLATFORM_EXTENSIONS || name == CL_DEVICE_EXTENSIONS;
+    size = append(list, size, is_text, first, count);
+    size = append(list, size, is_text, more, has_bug(MORE_EXTENSIONS) ? COUNT(more) : 0);
+    size = append(list, size, is_text, &mipmaps, has_bug(MIPMAPS));
     error = answer(list, size, room, out, size_ret);
     free(list);
     return error;

@@ -48,6 +48,8 @@ static void start(void) {
     patch_shared(live);
     patch_transfers(live);
     patch_unforgiving(live);
+    patch_mipmaps(live);
+    patch_external_memory(live);
     own_get_platform_info = live->clGetPlatformInfo;
 }
 
@@ -61,11 +63,6 @@ static cl_int CL_API_CALL get_platforms(cl_uint room, cl_platform_id *platforms,
     return CL_SUCCESS;
 }
 
-/* A vendor's own function, which no registry lists. */
-static int CL_API_CALL add(int left, int right) {
-    return left + right;
-}
-
 static void *CL_API_CALL get_address(const char *name) {
     if (!name)
         return NULL;
@@ -73,12 +70,13 @@ static void *CL_API_CALL get_address(const char *name) {
         return get_platforms;
     if (strcmp(name, "clGetPlatformInfo") == 0)
         return own_get_platform_info;
-    if (strcmp(name, "clAddQUIRK") == 0)
-        return add;
     /* A cl_khr_icd 2.0 loader would build a table of its own, without the bugs. */
     if (strncmp(name, "clIcd", strlen("clIcd")) == 0)
         return NULL;
-    void *function = dx9_extension_function(name);
+    void *function = more_extension_function(name);
+    if (function)
+        return function;
+    function = dx9_extension_function(name);
     if (!function)
         function = gl_extension_function(name);
     if (function && !has_bug(NO_SHARING))

@@ -33,10 +33,12 @@ void patch_D3D10(cl_icd_dispatch *live);
 void patch_D3D11(cl_icd_dispatch *live);
 void patch_dx9(cl_icd_dispatch *live);
 void patch_events(cl_icd_dispatch *live);
+void patch_external_memory(cl_icd_dispatch *live);
 void patch_gl(cl_icd_dispatch *live);
 void patch_images(cl_icd_dispatch *live, bool is_opencl_3);
 void patch_kernels(cl_icd_dispatch *live);
 void patch_maps(cl_icd_dispatch *live);
+void patch_mipmaps(cl_icd_dispatch *live);
 void patch_shared(cl_icd_dispatch *live);
 void patch_transfers(cl_icd_dispatch *live);
 void patch_unforgiving(cl_icd_dispatch *live);
@@ -78,6 +80,8 @@ enum bug {
     NOT_THREAD_SAFE,
     EXIT_TEARDOWN,
     REVERSED_KERNELS,
+    MIPMAPS,
+    MORE_EXTENSIONS,
     BUG_COUNT,
 };
 void read_bugs(void);
@@ -187,7 +191,8 @@ cl_int set_acquired(const struct graphics_api *api, bool acquire, cl_command_que
                     cl_uint count, const cl_mem *mems, cl_uint wait_count, const cl_event *waits,
                     cl_event *event);
 
-/* dx9.c and gl.c: an extension function by name, or null. */
+/* dx9.c, gl.c and more.c: an extension function by name, or null. */
+void *more_extension_function(const char *name);
 void *dx9_extension_function(const char *name);
 void *gl_extension_function(const char *name);
 

@@ -26,7 +26,7 @@ impl Hook for Lookups {
             .functions
             .iter()
             .filter(|f| f.name.as_bytes() == name && f.role != Role::Callback);
-        let Some(current) = signatures.next() else { return };
+        let Some(current) = signatures.next() else { return super::unknown::watch(call, name) };
         // SAFETY: the driver has just accepted the platform.
         let platform = Some(call.get("platform"))
             .filter(|&handle| handle != 0)

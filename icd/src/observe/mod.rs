@@ -11,11 +11,15 @@ mod exit;
 mod lookups;
 mod profile;
 mod transfers;
+mod unknown;
+mod values;
 pub mod verify;
 mod waits;
 
 pub use callbacks::{Callbacks, jump_to_callback, run_program_callback};
 pub use exit::exiting;
+pub use unknown::may_have_called_unknown_function;
+pub use values::value_arguments;
 
 use crate::hook::Link;
 
@@ -29,6 +33,7 @@ pub struct Observers {
     exit: exit::Exit,
     transfers: transfers::Transfers,
     profiler: profile::Profiler,
+    values: values::Values,
     waits: waits::Waits,
 }
 
@@ -44,6 +49,7 @@ impl Observers {
                 #[cfg(windows)]
                 Link::Hook(&self.surfaces),
                 Link::Watch(&self.describer),
+                Link::Watch(&self.values),
                 Link::Watch(&self.transfers),
                 Link::Watch(&self.waits),
                 Link::Watch(&self.events),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Image, Region};
 
 /// A box of bytes: `slices` × `rows` runs of `width` bytes, the first at `offset`.
-/// An image counts as if its pixels were packed tightly.
+/// An image counts as if its pixels were packed tightly, and each mip level followed the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     pub offset: u64,
@@ -123,6 +123,9 @@ pub trait Arguments {
     fn triple(&self, param: usize) -> Option<[u64; 3]>;
     /// The image that the parameter names; `None` for anything else.
     fn image(&self, param: usize) -> Option<Image>;
+    /// The fourth number of the origin in a 3D image or a 2D array, which is its mip level. It is 0
+    /// for an image with one level, whose origin need have no such number.
+    fn fourth(&self, origin: usize, image: usize) -> Option<u64>;
 }
 
 impl Image {
@@ -131,6 +134,13 @@ impl Image {
         let ([width, rows, slices], unit) = (self.size, self.pixel_size()?);
         let first_row = Extent::linear(0, width.saturating_mul(unit));
         Some(Extent { rows, slices, ..first_row }.with_pitches([0; 2]))
+    }
+
+    /// The bytes of its first `levels` mip levels.
+    pub fn bytes_of_levels(&self, levels: u64) -> Option<u64> {
+        let bytes = |level| Some(self.level(level).whole()?.bytes());
+        (0..levels.min(Image::MAX_LEVELS))
+            .try_fold(0_u64, |sum, level| sum.checked_add(bytes(level)?))
     }
 
     /// How a box of its pixels lies in host memory that has this row pitch and slice pitch.
@@ -159,21 +169,28 @@ impl Region {
     /// The bytes touched, counted from the region's base. `None` where the arguments do not tell.
     pub fn extent(&self, args: &impl Arguments) -> Option<Extent> {
         let or_zero = |param: Option<usize>| param.map_or(Some(0), |param| args.scalar(param));
-        let at = or_zero(self.at)?;
+        let mut at = or_zero(self.at)?;
         if let Some(size) = self.size {
             return Some(Extent::linear(at, args.scalar(size)?));
         }
         let [width, rows, slices] = args.triple(self.region?)?;
-        let [x, y, z] = self.origin.map_or(Some([0; 3]), |param| args.triple(param))?;
+        let mut origin = self.origin.map_or(Some([0; 3]), |param| args.triple(param))?;
         let (mut unit, mut pitches) = (1, [or_zero(self.row)?, or_zero(self.slice)?]);
         if let Some(pixels) = self.pixels {
             let image = args.image(pixels)?;
             (unit, pitches) = (image.pixel_size()?, image.host_pitches(pitches));
         } else if self.row.is_none() {
             let image = args.image(self.base)?;
-            let whole = image.whole()?;
+            // The mip level comes after the image's last axis.
+            let level = match origin.get_mut(image.axes()) {
+                Some(level) => std::mem::take(level),
+                None => self.origin.map_or(Some(0), |param| args.fourth(param, self.base))?,
+            };
+            at = image.bytes_of_levels(level)?;
+            let whole = image.level(level).whole()?;
             (unit, pitches) = (image.pixel_size()?, [whole.row_pitch, whole.slice_pitch]);
         }
+        let [x, y, z] = origin;
         let first_row =
             Extent::linear(at.saturating_add(x.saturating_mul(unit)), width.saturating_mul(unit));
         let corner = Extent { rows, slices, ..first_row }.with_pitches(pitches);

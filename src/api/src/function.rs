@@ -2,6 +2,18 @@
 
 use crate::types::{Element, Form, Kind, Param, Scalar, Type};
 
+/// The start of the name of a section of the description, and another extension that has its
+/// functions too.
+const ALSO_DEFINED_BY: [(&str, &str); 7] = [
+    ("cl_khr_subgroups", "cl_intel_subgroups"),
+    ("cl_khr_gl_sharing", "cl_APPLE_gl_sharing"),
+    ("cl_intel_sharing_format_query_", "cl_intel_sharing_format_query"),
+    ("cl_arm_import_memory", "cl_arm_import_memory_host"),
+    ("cl_arm_import_memory", "cl_arm_import_memory_dma_buf"),
+    ("cl_arm_import_memory", "cl_arm_import_memory_protected"),
+    ("cl_arm_import_memory", "cl_arm_import_memory_android_hardware_buffer"),
+];
+
 /// A parsed description.
 #[derive(Debug, Default)]
 pub struct Api {
@@ -154,7 +166,7 @@ pub struct Function {
     pub name: String,
     pub params: Vec<Param>,
     pub returns: Returns,
-    /// An OpenCL version such as `1.2`, or an extension's name.
+    /// An OpenCL version such as `1.2`, an extension's name, or a vendor's.
     pub origin: String,
     /// The API whose surfaces this function's extension shares, such as `GL`.
     pub sharing: Option<String>,
@@ -196,15 +208,22 @@ impl Function {
 
     /// Whether a platform may hand out this function, given its own and its devices' extensions.
     pub fn is_offered_by<'a>(&self, mut extensions: impl Iterator<Item = &'a str>) -> bool {
-        const FORMAT_QUERY: &str = "cl_intel_sharing_format_query";
-        let wanted = match self.origin.as_str() {
-            // These come from the loader, or from any platform.
-            "cl_loader_info" | "cl_APPLE_ContextLoggingFunctions" => return true,
-            _ if self.version().is_some() => return true,
-            name if name.starts_with(FORMAT_QUERY) => FORMAT_QUERY,
-            name => name,
+        let origin = self.origin.as_str();
+        let is_defined_by = |extension: &str| {
+            extension == origin
+                || ALSO_DEFINED_BY
+                    .iter()
+                    .any(|&(own, other)| origin.starts_with(own) && extension == other)
         };
-        extensions.any(|name| name.trim_end_matches("_preview") == wanted)
+        !self.needs_extension()
+            || extensions.any(|name| is_defined_by(name.trim_end_matches("_preview")))
+    }
+
+    /// Whether a program has to find an extension listed before it calls the function.
+    pub fn needs_extension(&self) -> bool {
+        // These come from the loader, or from any platform.
+        const UNLISTED: [&str; 2] = ["cl_loader_info", "cl_APPLE_ContextLoggingFunctions"];
+        self.origin.starts_with("cl_") && !UNLISTED.contains(&self.origin.as_str())
     }
 
     /// The OpenCL version that brought a core function, as (major, minor).

@@ -17,9 +17,17 @@ pub struct Access {
     pub usage: Use,
     /// The kernel argument's index. A kernel may touch any of the bytes, or none.
     pub argument: Option<u32>,
+    /// The trace does not tell which bytes a transfer touches, so `extent` is all of the object.
+    pub is_vague: bool,
 }
 
 impl Access {
+    /// Whether the command touches every byte of `extent`.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        self.argument.is_none() && !self.is_vague
+    }
+
     pub fn overlaps(&self, other: &Access) -> bool {
         self.storage == other.storage && self.extent.overlaps(&other.extent)
     }
@@ -42,6 +50,12 @@ impl Arguments for Traced<'_> {
 
     fn image(&self, param: usize) -> Option<Image> {
         self.objects.get(self.frame.object(param)?)?.mem()?.image.as_deref().copied()
+    }
+
+    fn fourth(&self, origin: usize, image: usize) -> Option<u64> {
+        let mem = self.objects.get(self.frame.object(image)?)?.mem()?;
+        // Traces of cltap 0.1.0 lack the number.
+        self.call.at(origin).item(3).number().or_else(|| (!mem.has_mip_levels()).then_some(0))
     }
 }
 
@@ -75,6 +89,7 @@ impl Objects {
                     extent: extent.moved_by(base),
                     usage: region.usage,
                     argument: None,
+                    is_vague: false,
                 })),
             }
         }
@@ -101,6 +116,7 @@ impl Objects {
         argument: Option<u32>,
     ) -> Option<Access> {
         let (mut storage, mut mem) = (object, object.mem()?);
+        let is_vague = extent.is_none();
         let mut extent = extent.unwrap_or_else(|| mem.whole());
         // An image of an image of a sub-buffer of a buffer is the deepest there is.
         for _ in 0..3 {
@@ -109,14 +125,24 @@ impl Objects {
             else {
                 break;
             };
-            extent = mem.in_parent(extent);
+            extent = match parent_mem.image {
+                // A view of an image has that image's rows, or is one of its planes.
+                Some(_) => extent.moved_by(mem.offset),
+                None => mem.in_parent(extent),
+            };
             (storage, mem) = (parent, parent_mem);
         }
-        Some(Access { object: Some(object.id), storage: Some(storage.id), extent, usage, argument })
+        let (object, storage) = (Some(object.id), Some(storage.id));
+        Some(Access { object, storage, extent, usage, argument, is_vague })
     }
 }
 
 impl Mem {
+    fn has_mip_levels(&self) -> bool {
+        let first_level = self.image.as_ref().and_then(|image| image.bytes_of_levels(1));
+        first_level.is_some() && self.size > first_level
+    }
+
     #[inline]
     fn tight_row(&self) -> Option<u64> {
         let image = self.image.as_ref()?;
@@ -127,7 +153,9 @@ impl Mem {
     fn whole(&self) -> Extent {
         let all = Extent::linear(0, self.size.unwrap_or(u64::MAX));
         match self.tight_row() {
-            Some(width) => Extent { width, rows: all.width / width, row_pitch: width, ..all },
+            Some(width) => {
+                Extent { width, rows: all.width.div_ceil(width), row_pitch: width, ..all }
+            }
             None => all,
         }
     }

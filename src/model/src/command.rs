@@ -27,7 +27,7 @@ pub struct Command {
     pub kernel: Option<ObjectId>,
     /// The last status seen, and the call during which it was (0 outside any).
     pub status: Option<(i32, u64)>,
-    /// For an interop command: the marker ahead of it has completed.
+    /// What it waits for is over, by the marker ahead of an interop command or by a free's callback.
     pub unblocked: bool,
     /// The wait that has vouched for it. If it is pending all the same, its status said otherwise.
     pub waited_by: Option<CallRef>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cltap_api::{Api, Element, Form, Image, Kind, Operands};
 use cltap_trace::{Arg, Call};
 
-use crate::{CommandId, Model, ObjectId, Objects};
+use crate::{CommandId, Model, ObjectId, Objects, Program};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Handle {
@@ -29,6 +29,8 @@ pub struct Frame {
     /// What notes have said of the objects that the call is about to return.
     pub(crate) kernel_names: BTreeMap<u64, Arc<str>>,
     pub(crate) image: Option<Image>,
+    /// Equals `seq` in a lookup of an unknown function whose first call will be noted.
+    pub(crate) watched_lookup: u64,
 }
 
 /// The `param` of a returned handle.
@@ -77,6 +79,17 @@ impl Frame {
         }
         for &(param, form) in &operands.with_handles {
             self.search(param, form, call.at(param), objects, api);
+        }
+    }
+
+    /// Takes back the object of a kernel argument whose type says that its value only equals a handle.
+    #[inline(never)]
+    pub(crate) fn drop_mere_value(&mut self, call: &Call, program: &Program) {
+        let [kernel, value] = self.all[..] else { return };
+        let argument = program.value_argument(kernel.address, call.at(1).number().unwrap_or(0));
+        if value.kind != Kind::Svm && argument.is_some_and(|argument| !argument.may_be(value.kind))
+        {
+            self.all.pop();
         }
     }
 

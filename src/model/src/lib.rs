@@ -23,6 +23,7 @@ mod summarize;
 mod symbols;
 
 pub use access::Access;
+pub use apply::frees_memory;
 pub use change::{CallRef, Change, Finish, Observer};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};
@@ -37,6 +38,7 @@ pub struct Model {
     pub commands: Commands,
     pub program: Program,
     frames: frame::Frames,
+    maps: apply::Maps,
     /// The latest call entered.
     seq: u64,
     /// Counts the times that completion has been spread to earlier commands.

@@ -29,8 +29,23 @@ pub(crate) fn pitches(call: &Call) -> [u64; 2] {
     })
 }
 
+/// How many mip levels the call asks for, from 1.
+pub(crate) fn levels(call: &Call) -> u64 {
+    call.arg("image_desc").item(0).item(7).number().unwrap_or(0).max(1)
+}
+
+/// The plane of `planar` that the call asks for, and the bytes that lie before it. The description's
+/// depth picks the plane, and its other sizes mean nothing.
+pub(crate) fn plane(call: &Call, planar: &Image) -> Option<(Image, u64)> {
+    planar.plane(call.arg("image_desc").item(0).item(3).number()?, format(call)?)
+}
+
+fn format(call: &Call) -> Option<[u32; 2]> {
+    Some(call.arg("image_format").item(0).numbers()?.map(|token| token as u32))
+}
+
 fn asked_for(call: &Call) -> Option<Image> {
-    let format = call.arg("image_format").item(0).numbers()?.map(|token| token as u32);
+    let format = format(call)?;
     if let Some([image_type, width, height, depth, layers]) =
         call.arg("image_desc").item(0).numbers()
     {

@@ -163,10 +163,10 @@ pub struct Queue {
 #[derive(Clone, Debug, Default)]
 pub struct Mem {
     pub flags: u64,
-    /// Bytes, with an image's pixels packed tightly. `None` where the trace does not tell.
+    /// Bytes, with an image's pixels packed tightly, of all its mip levels. `None` where the trace does not tell.
     pub size: Option<u64>,
     pub host_ptr: u64,
-    /// A sub-buffer's place in its parent.
+    /// A sub-buffer's or a plane's place in its parent.
     pub offset: u64,
     /// The row pitch that an image was created with.
     pub row_pitch: u64,

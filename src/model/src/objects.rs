@@ -20,6 +20,8 @@ pub struct Objects {
     addresses: Addresses,
     /// Allocations that have not been freed, by start, with their end.
     allocations: BTreeMap<u64, (u64, ObjectId)>,
+    /// The live queues, and some dead ones.
+    pub(crate) queues: Vec<ObjectId>,
     pub(crate) numbered: [u64; KINDS],
     /// Bytes in a handle of the traced process.
     pub(crate) pointer_width: usize,
@@ -112,6 +114,9 @@ impl Objects {
         if let (Kind::Svm, Detail::Mem(mem)) = (kind, &detail) {
             self.allocations.insert(address, (address.saturating_add(mem.size.unwrap_or(1)), id));
         }
+        if kind == Kind::Queue {
+            self.list_queue(id);
+        }
         for &held in context.iter().chain(&parent).chain(detail.held()) {
             self.hold(held);
         }
@@ -133,6 +138,17 @@ impl Objects {
             None => self.slots.push(object),
         }
         (id, self.addresses.insert(address, id))
+    }
+
+    #[cold]
+    fn list_queue(&mut self, new: ObjectId) {
+        let mut queues = std::mem::take(&mut self.queues);
+        if queues.len() == queues.capacity() {
+            queues.retain(|&id| self.get(id).is_some_and(|queue| !queue.dead));
+            queues.reserve(queues.len());
+        }
+        queues.push(new);
+        self.queues = queues;
     }
 
     /// The addresses inside a freed allocation may be anything from now on.

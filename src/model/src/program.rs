@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use cltap_trace::note::{Device, Direct3dSurface, Module, Platform, Process};
+use cltap_trace::note::{Device, Direct3dSurface, Module, Platform, Process, ValueArgument};
 use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
+use rustc_hash::FxHashMap;
 
 use crate::CallRef;
 use crate::show::{printable, short_name};
 
 /// Of each sort; real programs have a few dozen.
 const MAX_ENTRIES: usize = 4096;
+const MAX_KERNELS: usize = 1 << 16;
+/// Above any device's limit on a kernel's arguments.
+pub(crate) const MAX_ARGUMENTS: usize = 4096;
 /// Enough for the calls that threads are in at one time.
 const MAX_WRAPPINGS: usize = 64;
 
@@ -31,7 +35,10 @@ pub struct Program {
     pub first_call: Option<CallRef>,
     /// The first call after it began to exit, and how many there have been.
     pub late_calls: Option<(CallRef, u64)>,
-    /// It has the address of a function that cltap does not know, whose effects the trace lacks.
+    /// By kernel handle, and sorted by index. Most kernels have none.
+    pub(crate) value_arguments: FxHashMap<u64, Vec<ValueArgument>>,
+    /// It has called a function that cltap does not know, whose effects the trace lacks. Where the
+    /// library could not watch for that call, to have the function's address is enough.
     pub has_unknown_function: bool,
     /// The calls up to this one were dropped at the size limit; 0 in a whole trace.
     pub dropped_through: u64,
@@ -80,6 +87,12 @@ impl Program {
         self.process.fixes.iter().any(|fix| fix == name)
     }
 
+    pub(crate) fn value_argument(&self, kernel: u64, index: u64) -> Option<ValueArgument> {
+        let arguments = self.value_arguments.get(&kernel)?;
+        let found = arguments.binary_search_by_key(&index, |argument| argument.index.into());
+        found.ok().map(|position| arguments[position])
+    }
+
     fn wrapping(&self, seq: u64) -> Option<&Wrapping> {
         self.wrappings.iter().find(|wrapping| wrapping.seq == seq)
     }
@@ -121,23 +134,30 @@ impl Program {
         }
     }
 
-    /// The notes that would rebuild it, with at most `most` stacks. `earlier` comes after the
+    /// The notes that would rebuild it, with at most `most` stacks and kernels. `earlier` comes after the
     /// modules, which its findings need, and before the devices, which it names.
     pub(crate) fn notes(&self, most: usize, earlier: Note) -> impl Iterator<Item = Note> {
         let stack =
             |(&number, frames): (_, &Vec<_>)| Note::Stack { number, frames: frames.clone() };
+        let values = |(&kernel, arguments): (_, &Vec<_>)| Note::ValueArguments {
+            kernel,
+            arguments: arguments.clone(),
+        };
         std::iter::once(Note::Process(self.process.clone().into()))
             .chain(self.modules.values().map(|module| Note::Module(module.clone().into())))
             .chain([earlier])
             .chain(self.platforms.values().map(|platform| Note::Platform(platform.clone().into())))
             .chain(self.devices.values().map(|device| Note::Device(device.clone().into())))
             .chain(self.stacks.iter().take(most).map(stack))
+            .chain(self.value_arguments.iter().take(most).map(values))
     }
 
     /// Drivers' lists of extensions take a few kilobytes each.
     pub(crate) fn footprint(&self) -> usize {
         let drivers = self.platforms.len() + self.devices.len();
-        drivers * 4096 + (self.modules.len() + self.stacks.len()) * 256
+        drivers * 4096
+            + (self.modules.len() + self.stacks.len()) * 256
+            + self.value_arguments.len() * 128
     }
 
     pub(crate) fn take_in(&mut self, note: &Note) {
@@ -175,6 +195,15 @@ impl Program {
             Note::Module(module) if self.modules.len() < MAX_ENTRIES => {
                 self.modules.insert(module.start, (**module).clone());
             }
+            Note::ValueArguments { kernel, arguments } => {
+                self.value_arguments.remove(kernel);
+                if (1..=MAX_ARGUMENTS).contains(&arguments.len())
+                    && self.value_arguments.len() < MAX_KERNELS
+                {
+                    self.value_arguments.insert(*kernel, arguments.clone());
+                }
+            }
+            Note::UnknownFunctionCalled { .. } => self.has_unknown_function = true,
             Note::Stack { number, frames } if *number <= MAX_STACKS => {
                 self.stacks.insert(*number, frames.iter().copied().take(MAX_FRAMES).collect());
             }

@@ -10,22 +10,22 @@
 //! at once, so their handles are guarded only until their addresses are reused.
 //!
 //! It does not guard devices or SVM addresses. A program that gets by with a dead handle today now
-//! gets an error.
+//! gets an error. So does a number that equals a dead handle, as a kernel argument whose type the
+//! driver does not tell.
 
 mod table;
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::cl::*;
-use cltap_api::{Function, Kind, Role, builtin, id};
-use cltap_trace::Memory;
+use cltap_api::{Function, Kind, Role, id};
 
 use self::table::{Release, Table};
 use super::support::handles::{self, Bound, Handle};
 use super::support::{self, Postponed, lock};
 use crate::driver::Alive;
 use crate::hook::{Call, Hook};
+use crate::observe::{may_have_called_unknown_function, value_arguments};
 
 const NAME: &str = "guard-handles";
 
@@ -54,25 +54,38 @@ fn is_guarded(handle: &Handle) -> bool {
 #[derive(Default)]
 pub struct GuardHandles {
     table: Mutex<Table<Postponed>>,
-    /// Each with the serial of the object that it was then.
-    arguments: Bound<(Handle, u64)>,
-    /// The program has a function that cltap does not know, which may make objects unseen.
-    has_unknown_maker: AtomicBool,
+    arguments: Bound<Argument>,
+}
+
+/// A kernel argument whose value equals a handle.
+#[derive(Clone, Copy)]
+struct Argument {
+    index: u64,
+    object: Handle,
+    /// Of the object that had the handle then.
+    serial: u64,
+}
+
+impl Argument {
+    /// Whether its type lets it be that object. This asks the driver, so it is for before a refusal.
+    fn is_handle(&self, kernel: u64) -> bool {
+        // SAFETY: the kernel is not dead.
+        let values = value_arguments(unsafe { Alive::new(kernel) });
+        let value = values.iter().find(|value| u64::from(value.index) == self.index);
+        value.is_none_or(|value| value.may_be(self.object.0))
+    }
 }
 
 impl Hook for GuardHandles {
     fn wants(&self, function: &Function) -> bool {
         let involves = |kind| handles::takes(function, kind) || handles::makes(function, kind);
-        function.role == Role::Lookup
-            || (function.role != Role::Callback && ERRORS.iter().any(|entry| involves(entry.0)))
+        function.role != Role::Callback && ERRORS.iter().any(|entry| involves(entry.0))
     }
 
     fn around(&self, call: &mut Call<'_>) {
         let subject = handles::named(call).next().filter(is_guarded);
-        match (call.function.role, subject) {
-            (Role::Release, Some(object)) => return self.release(call, object),
-            (Role::Lookup, _) => return self.look_up(call),
-            _ => {}
+        if let (Role::Release, Some(object)) = (call.function.role, subject) {
+            return self.release(call, object);
         }
         if let Some(kind) = self.dead_input(call) {
             support::did(call, NAME, format_args!("refused: it names a dead {}", kind.name()));
@@ -98,28 +111,27 @@ fn let_go(kept: Vec<Postponed>) {
 }
 
 impl GuardHandles {
-    /// Whether a dead object's address may be that of a new one, or of one that a callback is about.
-    fn may_be_reused(&self) -> bool {
-        support::in_callback() || self.has_unknown_maker.load(Ordering::Relaxed)
-    }
-
-    fn look_up(&self, call: &mut Call<'_>) {
-        call.forward();
-        let name = call.thread.memory.text(call.get("func_name")).filter(|_| call.returned != 0);
-        if name.is_some_and(|name| builtin().function(&String::from_utf8_lossy(name)).is_none()) {
-            self.has_unknown_maker.store(true, Ordering::Relaxed);
-        }
+    /// The argument that the call sets to this value.
+    fn argument(&self, call: &Call<'_>, word: u64) -> Option<Argument> {
+        let (object, serial) = lock(&self.table).argument(word)?;
+        Some(Argument { index: call.args[1], object, serial })
     }
 
     fn dead_input(&self, call: &Call<'_>) -> Option<Kind> {
-        let (bound, lenient) = (self.arguments.launched(call), self.may_be_reused());
-        let (word, table) = (handles::argument_word(call), lock(&self.table));
-        let argument = word.and_then(|word| table.argument(word)).map(|found| found.0);
-        let named =
-            handles::named(call).chain(argument).find(|&object| table.is_dead(object, lenient));
-        let gone =
-            || bound.iter().find(|&&(object, serial)| table.is_gone(object, serial)).map(|b| b.0);
-        named.or_else(gone).map(|object| object.0)
+        // A dead object's address may be that of one that a callback is about, or that an unknown
+        // function has made.
+        let lenient = support::in_callback() || may_have_called_unknown_function();
+        let set = handles::argument_word(call).and_then(|word| self.argument(call, word));
+        let (mut suspects, table) = (self.arguments.launched(call), lock(&self.table));
+        if let Some((kind, _)) = handles::named(call).find(|&named| table.is_dead(named, lenient)) {
+            return Some(kind);
+        }
+        suspects.retain(|bound| table.is_gone(bound.object, bound.serial));
+        suspects.extend(set.filter(|set| table.is_dead(set.object, lenient)));
+        drop(table);
+        let is_dead =
+            |suspect: &&Argument| call.get("kernel") != 0 && suspect.is_handle(call.get("kernel"));
+        suspects.iter().find(is_dead).map(|suspect| suspect.object.0)
     }
 
     fn prepare(&self, call: &Call<'_>, object: Handle) {
@@ -152,7 +164,7 @@ impl GuardHandles {
 
     fn take_outputs(&self, call: &Call<'_>, subject: Option<Handle>) {
         if call.succeeded() {
-            self.arguments.follow(call, |word| lock(&self.table).argument(word));
+            self.arguments.follow(call, |word| self.argument(call, word));
         }
         for made in handles::made(call).filter(is_guarded) {
             let mut table = lock(&self.table);
@@ -178,7 +190,7 @@ impl GuardHandles {
     }
 
     fn release(&self, call: &mut Call<'_>, object: Handle) {
-        let unseen = self.has_unknown_maker.load(Ordering::Relaxed);
+        let unseen = may_have_called_unknown_function();
         let verdict = lock(&self.table).release(object, unseen);
         match verdict {
             Release::Forward(below) => {

@@ -48,13 +48,16 @@ impl Place {
             return fits.then_some(Place::Buffer(mem, extent)).ok_or(INVALID);
         }
         let image = call.image(1).ok_or(UNKNOWN_LAYOUT)?;
+        if call.thread.process.images.is_mipmapped(mem) {
+            return Err(Pass::Cannot("the image has mip levels"));
+        }
         let triple = |param: Option<usize>| param.and_then(|at| call.triple(at)).ok_or(INVALID);
         let (origin, region) = (triple(part.origin)?, triple(part.region)?);
         let fits = |axis: usize| {
             region[axis] != 0 && origin[axis].saturating_add(region[axis]) <= image.size[axis]
         };
         let [origin, region] = [origin, region].map(|triple| triple.map(|value| value as usize));
-        let outside = Pass::Cannot("its region is not within the image's first mipmap level");
+        let outside = Pass::Cannot("its region is not within the image");
         (0..3).all(fits).then_some(Place::Image { mem, origin, region }).ok_or(outside)
     }
 }

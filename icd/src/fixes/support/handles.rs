@@ -64,7 +64,10 @@ pub fn image_description(call: &Call<'_>) -> Option<cl_image_desc> {
 
 /// The memory object that a new image is to be a view of.
 pub fn image_source(call: &Call<'_>) -> Option<Handle> {
-    let is_image = [id::clCreateImage, id::clCreateImageWithProperties].contains(&call.function.id);
+    let is_image = matches!(
+        call.function.id,
+        id::clCreateImage | id::clCreateImageWithProperties | id::clCreateImageWithPropertiesINTEL
+    );
     let source = is_image.then(|| image_description(call))??.buffer as u64;
     (source != 0).then_some((Kind::Mem, source))
 }

@@ -45,6 +45,8 @@ pub fn asked_image(call: &Call<'_>) -> Option<(Image, [u64; 2])> {
         let pitches = [image.image_row_pitch, image.image_slice_pitch];
         (image.image_type, sides.map(|side| side as u64), pitches.map(|pitch| pitch as u64))
     } else {
+        // `clConvertImageAMD` has a format and no size.
+        call.function.param("image_width")?;
         let is_flat = call.function.id == id::clCreateImage2D;
         (
             if is_flat { CL_MEM_OBJECT_IMAGE2D } else { CL_MEM_OBJECT_IMAGE3D },
@@ -55,9 +57,10 @@ pub fn asked_image(call: &Call<'_>) -> Option<(Image, [u64; 2])> {
     Some((Image::new(image_type, format, sides), pitches))
 }
 
-/// The addresses that a call frees, and some zeros.
+/// The addresses that a call frees, and some zeros. With a callback, `clEnqueueSVMFree` frees none.
 pub fn freed(call: &Call<'_>) -> impl Iterator<Item = u64> + use<> {
-    let listed = call.function.param("svm_pointers").map(|param| call.items(param));
+    let list = call.function.param("svm_pointers").filter(|_| call.get("pfn_free_func") == 0);
+    let listed = list.map(|param| call.items(param));
     listed.into_iter().flatten().chain([call.get("svm_pointer"), call.get("ptr")])
 }
 

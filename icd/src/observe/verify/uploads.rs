@@ -89,6 +89,8 @@ fn read_back(
     let after: Vec<_> = upload.iter().map(|event| event.handle() as usize).collect();
     let reader = Reader { queue, after: &after };
     let (reading, layout) = match call.thread.process.images.get(transfer.mem) {
+        // The read would have to name the level.
+        Some(_) if call.thread.process.images.is_mipmapped(transfer.mem) => return None,
         Some(image) => {
             let host = image.in_host_memory(device, [0; 2]);
             (reader.image(mem, device, image.pixel_size()?)?, Layout { host, device })

@@ -15,6 +15,7 @@ devices lists, or a core function that is newer than the platform's version. A p
 functions that then fail or crash. A loader likewise exports every core function to every platform.
 
 Look for the extension in `CL_DEVICE_EXTENSIONS`, or check `CL_PLATFORM_VERSION`, before the call.
+Where several extensions define a function, any of them will do.
 It is a note when the trace knows no device of the platform yet. The sharing extensions that
 `interop-copy` provides count as advertised while it is on.",
     fixes: &["hide-unadvertised"],
@@ -92,10 +93,8 @@ fn describe(finding: &mut Finding, view: View<'_>, call: &Call, platform: &Platf
 
 impl Rule for ExtensionNotAdvertised {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        // These come from the loader or from any platform.
-        const ALWAYS: [&str; 4] =
-            ["1.0", "cl_loader_info", "cl_APPLE_ContextLoggingFunctions", "callbacks"];
-        matches!(topic, Topic::Enter(f) if f.role != Role::Lookup && !ALWAYS.contains(&&*f.origin))
+        let may_lack = |f: &Function| f.needs_extension() || f.version() > Some((1, 0));
+        matches!(topic, Topic::Enter(f) if f.role != Role::Lookup && may_lack(f))
     }
 
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {

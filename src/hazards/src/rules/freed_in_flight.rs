@@ -1,4 +1,7 @@
-use cltap_model::CommandId;
+use cltap_api::cl::CL_MEM_USE_HOST_PTR;
+use cltap_api::names::{self, Info};
+use cltap_api::{Function, Scalar};
+use cltap_model::{Access, CommandId, Objects, frees_memory};
 
 use super::prelude::*;
 use crate::per_object::{PerObject, push_within};
@@ -9,10 +12,12 @@ pub static HAZARD: Hazard = Hazard {
     explanation: "\
 An error. Unlike `clReleaseMemObject`, `clSVMFree` and `clMemFreeINTEL` free at once, whatever is
 enqueued. The program must first know that every command that uses the memory has completed, a
-pending `clEnqueueSVMUnmap` included.
+pending `clEnqueueSVMUnmap` included. A command also uses the memory that `clSetKernelExecInfo` lists
+for its kernel, that lies under a `CL_MEM_USE_HOST_PTR` buffer, or that is its host pointer.
 
 Wait for those commands, or free with `clEnqueueSVMFree` behind them, or with
-`clMemBlockingFreeINTEL`. An enqueued free that nothing orders after them is an error too.",
+`clMemBlockingFreeINTEL`. An enqueued free that nothing orders after them is an error too. With a
+callback, `clEnqueueSVMFree` frees nothing, and what counts is the free that the callback makes.",
     fixes: &["defer-release"],
     is_symptom: false,
     rule: || Box::<FreedInFlight>::default(),
@@ -24,9 +29,80 @@ const MAX_USERS: usize = 64;
 struct FreedInFlight {
     /// By allocation: the pending commands that use it and that no other of them follows.
     users: PerObject<Vec<CommandId>>,
+    /// By kernel or command buffer: what `clSetKernelExecInfo` has listed, each with its `param_name`.
+    listed: PerObject<Vec<(u64, ObjectId)>>,
+}
+
+fn sets_exec_info(function: &Function) -> bool {
+    function.name.starts_with("clSetKernelExecInfo")
+}
+
+/// The allocation that has the bytes of an access.
+fn allocation_under(objects: &Objects, access: &Access) -> Option<ObjectId> {
+    let address = match access.storage {
+        Some(storage) if storage.kind == Kind::Svm => return Some(storage),
+        Some(storage) => {
+            objects.get(storage)?.mem().filter(|mem| mem.flags & CL_MEM_USE_HOST_PTR != 0)?.host_ptr
+        }
+        None => access.extent.offset,
+    };
+    objects.find(Kind::Svm, address)
 }
 
 impl FreedInFlight {
+    /// Each list replaces the one before it.
+    fn set_exec_info(&mut self, view: View<'_>, call: &Call) -> Option<()> {
+        const POINTERS: Option<Info> = Some(Info::Many(Scalar::Handle(Kind::Svm)));
+        let name = call.arg("param_name").number()?;
+        names::token(name).filter(|token| token.info == POINTERS)?;
+        let listed = self.listed.entry(view.model.frame().first(Kind::Kernel)?);
+        listed.retain(|entry| entry.0 != name);
+        for pointer in call.arg("param_value").bytes()?.chunks(view.reader.trace().pointer_width())
+        {
+            let address = pointer.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+            listed.extend(view.model.objects.find(Kind::Svm, address).map(|id| (name, id)));
+        }
+        Some(())
+    }
+
+    /// A clone of a kernel, or a command buffer that records its launch, takes its list along.
+    fn pass_list_on(&mut self, view: View<'_>, heir: Option<ObjectId>) -> Option<()> {
+        let listed = self.listed.get(view.model.frame().first(Kind::Kernel)?)?.clone();
+        view.reader.spend(size_of_val(&listed[..]));
+        self.listed.entry(heir?).extend(listed);
+        Some(())
+    }
+
+    fn add_user(&mut self, view: View<'_>, command: &Command) {
+        let (objects, commands) = (&view.model.objects, &view.model.commands);
+        let mut add = |allocation: ObjectId| {
+            let users = self.users.entry(allocation);
+            users.retain(|&user| {
+                commands
+                    .get(user)
+                    .is_some_and(|user| user.id != command.id && !user.precedes(command))
+            });
+            push_within(users, MAX_USERS, command.id);
+        };
+        for &held in &command.held {
+            if held.kind == Kind::Svm {
+                add(held);
+            } else if let Some(listed) = self.listed.get(held) {
+                view.reader.spend(listed.len());
+                // A freed one's slot may be another object's by now.
+                listed
+                    .iter()
+                    .filter(|entry| objects.get(entry.1).is_some())
+                    .for_each(|entry| add(entry.1));
+            }
+        }
+        command
+            .accesses
+            .iter()
+            .filter_map(|access| allocation_under(objects, access))
+            .for_each(add);
+    }
+
     /// `command` is the free itself, where that is enqueued.
     fn free(&mut self, cx: &mut Context<'_>, call: &Call, command: Option<&Command>) {
         let model = cx.view.model;
@@ -64,8 +140,15 @@ impl FreedInFlight {
 
 impl Rule for FreedInFlight {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Enqueued(_))
-            || matches!(topic, Topic::Enter(f) if f.role == Role::Free && !f.enqueues)
+        match topic {
+            Topic::Enter(f) => f.role == Role::Free && !f.enqueues,
+            Topic::Exit(f) => {
+                sets_exec_info(f)
+                    || f.name == "clCloneKernel"
+                    || (f.role == Role::Launch && !f.enqueues)
+            }
+            topic => matches!(topic, Topic::Enqueued(_)),
+        }
     }
 
     #[inline]
@@ -73,26 +156,20 @@ impl Rule for FreedInFlight {
         match change {
             _ if !cx.model.objects.has_had(Kind::Svm) => {}
             Change::Enter(call) if !call.blocks() => self.free(cx, call, None),
-            Change::Enqueued { call, command } if command.role() == Role::Free => {
-                self.free(cx, call, Some(command));
+            Change::Exit(call) if call.failed() => {}
+            Change::Exit(call) if sets_exec_info(call.function) => {
+                _ = self.set_exec_info(cx.view, call)
             }
-            Change::Enqueued { command, .. } => {
-                let (commands, recorded) = (&cx.model.commands, command.accesses.iter());
-                let used = command
-                    .held
-                    .iter()
-                    .copied()
-                    .chain(recorded.filter_map(|access| access.storage));
-                for id in used.filter(|id| id.kind == Kind::Svm) {
-                    let users = self.users.entry(id);
-                    users.retain(|&user| {
-                        commands
-                            .get(user)
-                            .is_some_and(|user| user.id != command.id && !user.precedes(command))
-                    });
-                    push_within(users, MAX_USERS, command.id);
+            Change::Exit(_) => {
+                let frame = cx.model.frame();
+                self.pass_list_on(cx.view, frame.first(Kind::CommandBuffer).or(frame.returned()));
+            }
+            Change::Enqueued { call, command } if command.role() == Role::Free => {
+                if frees_memory(call) {
+                    self.free(cx, call, Some(command));
                 }
             }
+            Change::Enqueued { command, .. } => self.add_user(cx.view, command),
             _ => {}
         }
     }

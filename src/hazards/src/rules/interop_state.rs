@@ -1,4 +1,5 @@
-use cltap_model::{Object, Surface};
+use cltap_api::{Function, names, properties};
+use cltap_model::{Model, Object, Surface};
 
 use super::prelude::*;
 
@@ -9,7 +10,7 @@ pub static HAZARD: Hazard = Hazard {
 A memory object that wraps a graphics surface belongs to the graphics API until it is acquired, and
 again once it is released. Acquisition belongs to the context, not the queue, and does not nest.
 
-| What the program does | D3D10, D3D11, VA-API | DX9 | EGL | GL |
+| What the program does | D3D10, D3D11, VA-API | DX9 | EGL | GL, external memory |
 |---|---|---|---|---|
 | uses it without an acquire | error | error | error | error |
 | releases it without an acquire | error | error | error | note |
@@ -17,11 +18,16 @@ again once it is released. Acquisition belongs to the context, not the queue, an
 | destroys it while it is acquired | error | error | note | note |
 | wraps a surface that is wrapped | error | note | legal | legal |
 
-A note stands where that API's extension has no rule against it.",
+A note stands where that API's extension has no rule against it. External memory is an object made
+with a `CL_EXTERNAL_MEMORY_HANDLE_*` property. Its use without an acquire is a note in a program that
+has semaphores, because the extension's own example does that.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::<InteropState>::default(),
 };
+
+/// The `api` of memory that `cl_khr_external_memory` imports.
+const EXTERNAL: &str = "external";
 
 #[derive(Default)]
 struct InteropState {
@@ -54,8 +60,9 @@ impl Shared {
     fn report(self, cx: &mut Context<'_>, call: &Call, object: ObjectId, breach: Breach) {
         let severity = match (self.api, breach) {
             ("GL" | "EGL", Breach::Wrap) => return,
+            (EXTERNAL, Breach::Use) if cx.model.objects.has_had(Kind::Semaphore) => Note,
             (_, Breach::Use) | ("EGL", Breach::Release) => Error,
-            ("GL" | "EGL", _) | ("DX9", Breach::Wrap) => Note,
+            ("GL" | "EGL" | EXTERNAL, _) | ("DX9", Breach::Wrap) => Note,
             _ => Error,
         };
         let site = Site::from(call).with_kernel(cx.model.frame().first(Kind::Kernel));
@@ -85,8 +92,12 @@ impl Shared {
                 Role::Unacquire => "handed back",
                 _ => "made",
             };
+            let sort = match self.api {
+                EXTERNAL => "which is external memory".into(),
+                api => format!("a shared {api} surface"),
+            };
             finding
-                .says(format!("{object}, a shared {} surface, {what}", self.api))
+                .says(format!("{object}, {sort}, {what}"))
                 .call(call, view.show_entry(call))
                 .call(
                     self.changed_by,
@@ -105,7 +116,27 @@ fn surface(object: &Object) -> Option<Surface> {
     object.mem()?.surface.as_deref().copied()
 }
 
+fn may_import(function: &Function) -> bool {
+    matches!(function.name.as_str(), "clCreateBufferWithProperties" | "clCreateImageWithProperties")
+}
+
+fn imports(call: &Call) -> bool {
+    let list = call.arg("properties");
+    let mut keys = properties::walk(|index| list.item(index).number()).map(|property| property.key);
+    keys.any(|key| {
+        names::token(key).is_some_and(|token| token.name.starts_with("CL_EXTERNAL_MEMORY_HANDLE_"))
+    })
+}
+
 impl InteropState {
+    /// The shared object that `id` is, or is a part of.
+    fn owner(&self, model: &Model, id: ObjectId) -> Option<(ObjectId, Shared)> {
+        let parent = || model.objects.get(id)?.parent;
+        let found =
+            self.shared.get_key_value(&id).or_else(|| self.shared.get_key_value(&parent()?));
+        found.map(|(&id, &shared)| (id, shared))
+    }
+
     /// Looks at an enqueue before the driver can refuse it.
     fn enqueue(&self, cx: &mut Context<'_>, call: &Call) {
         let (model, role) = (cx.view.model, call.function.role);
@@ -120,10 +151,8 @@ impl InteropState {
             model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
         let bound = kernel.into_iter().flat_map(|k| &k.args).filter_map(|arg| arg.as_ref()?.object);
         for id in named.chain(bound).filter(|id| id.kind == Kind::Mem) {
-            let parent = || model.objects.get(id)?.parent;
-            let found =
-                self.shared.get_key_value(&id).or_else(|| self.shared.get_key_value(&parent()?));
-            match found.map(|(&id, &shared)| (id, shared, role, shared.is_acquired())) {
+            match self.owner(model, id).map(|(id, shared)| (id, shared, role, shared.is_acquired()))
+            {
                 Some((id, shared, Role::Acquire, true)) => {
                     shared.report(cx, call, id, Breach::Acquire)
                 }
@@ -139,7 +168,7 @@ impl InteropState {
 
 impl Rule for InteropState {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Exit(f) if f.role == Role::Wrap)
+        matches!(topic, Topic::Exit(f) if f.role == Role::Wrap || may_import(f))
     }
 
     fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
@@ -167,10 +196,16 @@ impl Rule for InteropState {
                     self.wrappers.insert((object.context, surface), object.id);
                 }
             }
-
+            Change::Exit(call) if may_import(call.function) => {
+                if let Some(id) = model.frame().returned().filter(|_| imports(call)) {
+                    self.shared.insert(id, Shared { api: EXTERNAL, changed_by: call.into() });
+                }
+            }
             Change::Exit(call) => {
                 for id in model.frame().all.iter().filter_map(|handle| handle.object) {
-                    self.shared.entry(id).and_modify(|shared| shared.changed_by = call.into());
+                    if let Some((id, shared)) = self.owner(model, id) {
+                        self.shared.insert(id, Shared { changed_by: call.into(), ..shared });
+                    }
                 }
             }
             Change::Enter(call) if call.function.enqueues => self.enqueue(cx, call),
@@ -181,8 +216,9 @@ impl Rule for InteropState {
                 old.into_iter().for_each(|(&id, shared)| shared.report(cx, call, id, Breach::Wrap));
             }
             Change::Released { call, object } => {
-                let Some(surface) = surface(object) else { return };
-                if self.wrappers.get(&(object.context, surface)) == Some(&object.id) {
+                if let Some(surface) = surface(object)
+                    && self.wrappers.get(&(object.context, surface)) == Some(&object.id)
+                {
                     self.wrappers.remove(&(object.context, surface));
                 }
                 if let Some(shared) = self.shared.remove(&object.id).filter(|s| s.is_acquired()) {

@@ -242,7 +242,8 @@ impl Rule for PitchMismatch {
             Change::Note(note, call) => _ = self.take_in(cx, note, call),
 
             Change::Released { object, .. } => _ = self.uploads.remove(&object.id),
-            Change::Enqueued { call, command } => {
+            // An unmap's bytes count from its map on.
+            Change::Enqueued { call, command } if command.role() != Role::Unmap => {
                 let writes = |usage| match usage {
                     Use::Maps => call.arg("map_flags").number() != Some(CL_MAP_READ),
                     _ => usage == Use::Writes,

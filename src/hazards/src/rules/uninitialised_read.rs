@@ -18,8 +18,8 @@ zeros on some drivers and leftovers on others. The cause is often elsewhere: a l
 argument that names another buffer, or an output that was created `CL_MEM_READ_ONLY`.
 
 A launch counts as writing the whole of each argument that is not read-only, and the gaps between
-written ranges count as written. It is a note in a program that calls functions unknown to cltap,
-and while `zero-init` is on.",
+written ranges count as written. It is a note once the program has called a function unknown to
+cltap, and while `zero-init` is on.",
     fixes: &["zero-init"],
     is_symptom: false,
     rule: || Box::<UninitialisedRead>::default(),

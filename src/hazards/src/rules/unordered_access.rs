@@ -10,16 +10,21 @@ pub static HAZARD: Hazard = Hazard {
     explanation: "\
 An error. Only an in-order queue, a barrier, an event, or the program's own wait orders two commands.
 Without one, the result depends on the driver and on timing. Byte ranges are followed through
-sub-buffers, images and host pointers.
+sub-buffers, images, their planes and mip levels, and host pointers. An unmap writes what was mapped
+for writing.
 
     clEnqueueWriteBuffer(upload, buffer, CL_FALSE, ...);
     clEnqueueNDRangeKernel(compute, kernel, ...);  // needs the write's event in its wait list
+
+The program also knows that a command is over from its status, its profiling times, its event's
+callback, or the destructor callback of a memory object that it uses.
 
 The trace cannot see which bytes of its arguments a kernel touches, or whether it writes them. So it
 is a note where the only writer is a kernel, and where a transfer writes just a part of a kernel's
 argument. Behind a user event the verdict waits until that event is set: the program may be using it
 to order the two. Each command is compared with the latest 64 pending accesses to an object. While
-a workaround orders the commands, it is a note.",
+a workaround orders the commands, or once the program has called a function unknown to cltap, it is a
+note.",
     fixes: &["in-order-queues", "finish-after-enqueue"],
     is_symptom: false,
     rule: || Box::<UnorderedAccess>::default(),
@@ -60,8 +65,8 @@ fn writes(access: &Access) -> bool {
 fn conflict(a: &Access, b: &Access) -> Option<Severity> {
     let is_sure = |writer: &Access, other: &Access| {
         writes(writer)
-            && writer.argument.is_none()
-            && (other.argument.is_none() || writer.extent.covers(&other.extent))
+            && writer.is_exact()
+            && (other.is_exact() || writer.extent.covers(&other.extent))
     };
     ((writes(a) || writes(b)) && a.overlaps(b))
         .then(|| if is_sure(a, b) || is_sure(b, a) { Error } else { Note })
@@ -70,8 +75,8 @@ fn conflict(a: &Access, b: &Access) -> Option<Severity> {
 /// Whether all that conflicts with `old` conflicts with `new` as badly.
 #[inline]
 fn stands_in(new: &Access, old: &Access) -> bool {
-    let is_alike = writes(new) >= writes(old) && new.argument.is_some() == old.argument.is_some();
-    (is_alike || (writes(new) && new.argument.is_none())) && new.extent.covers(&old.extent)
+    let is_alike = writes(new) >= writes(old) && new.is_exact() == old.is_exact();
+    (is_alike || (writes(new) && new.is_exact())) && new.extent.covers(&old.extent)
 }
 
 fn describe(finding: &mut Finding, view: View<'_>, pair: [(&Command, &Access); 2]) {
@@ -94,7 +99,13 @@ fn describe(finding: &mut Finding, view: View<'_>, pair: [(&Command, &Access); 2
         );
     }
     finding.cause(match first.queue == second.queue {
-        _ if !is_sure => "the trace cannot tell which bytes a kernel touches",
+        _ if !is_sure && pair.iter().any(|(_, access)| access.argument.is_some()) => {
+            "the trace cannot tell which bytes a kernel touches"
+        }
+        _ if !is_sure => "the trace cannot tell which bytes of the image are meant",
+        _ if view.model.program.has_unknown_function => {
+            "the program, unless a function that cltap does not know orders the two"
+        }
         true => "the program; an out-of-order queue runs commands in any order",
         false => "the program; commands of two queues run in any order",
     });
@@ -154,7 +165,7 @@ impl UnorderedAccess {
             let program = &cx.view.model.program;
             let is_mended = program.is_mended_by("finish-after-enqueue")
                 || (a.0.queue == b.0.queue && program.is_mended_by("in-order-queues"));
-            let severity = if is_mended { Note } else { severity };
+            let severity = if is_mended || program.has_unknown_function { Note } else { severity };
             cx.report(severity, site, |finding, view| describe(finding, view, pair));
         }
     }

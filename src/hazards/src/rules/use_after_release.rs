@@ -16,8 +16,11 @@ or pending command holds it. Kernel arguments hold nothing.
 
 Releasing an object while enqueued commands use it is legal, and so is a stale argument that is never
 launched. Drivers reuse addresses at once, so this bug often works by luck, or touches another
-object. It is only a note in a program that calls functions unknown to cltap, which may have made a
-new object at the same address, unless the call failed or crashed.",
+object. It is only a note once the program has called a function unknown to cltap, which may have
+made a new object at the same address, unless the call failed or crashed.
+
+A number that equals a handle is no handle. Where the driver does not tell an argument's type, as
+some do only with `-cl-kernel-arg-info`, it is taken for one.",
     fixes: &["guard-handles"],
     is_symptom: false,
     rule: || Box::<UseAfterRelease>::default(),

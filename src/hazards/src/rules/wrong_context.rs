@@ -31,6 +31,8 @@ fn can_mix(function: &Function) -> bool {
     };
     let inputs = function.params.iter().filter(|param| param.shape.is_input());
     !matches!(function.role, Role::SetArg | Role::Callback)
+        // Its purpose is to copy between contexts.
+        && function.name != "clEnqueueCopyBufferP2PAMD"
         && inputs.map(|param| room(param.shape.ty)).sum::<usize>() > 1
 }
 

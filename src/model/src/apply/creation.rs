@@ -9,13 +9,11 @@ use cltap_trace::Call;
 use super::Update;
 use crate::frame::RETURNED;
 use crate::new_image;
+use crate::program::MAX_ARGUMENTS;
 use crate::show::short_name;
 use crate::{
     Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
 };
-
-/// Above any device's limit on a kernel's arguments.
-const MAX_ARGUMENTS: u64 = 4096;
 
 impl<O: Observer> Update<'_, O> {
     /// Makes objects of a successful call's new handles, and of others that were unknown.
@@ -165,7 +163,7 @@ impl<O: Observer> Update<'_, O> {
     #[inline(always)]
     pub(super) fn set_argument(&mut self, call: &Call) {
         let (frame, objects) = (&mut self.model.frames.current, &mut self.model.objects);
-        let index = call.at(1).number().filter(|&index| index < MAX_ARGUMENTS);
+        let index = call.at(1).number().filter(|&index| index < MAX_ARGUMENTS as u64);
         let kernel =
             frame.all.first().and_then(|handle| objects.get_mut(handle.object?)?.kernel_mut());
         let (Some(kernel), Some(index)) = (kernel, index.map(|index| index as usize)) else {
@@ -212,11 +210,11 @@ fn mem(call: &Call, image: Option<Image>, parent: Option<&Mem>) -> Mem {
         .numbers()
         .map_or([None, number("size")], |r| r.map(Some));
     let flags = number("flags").filter(|&flags| flags != 0).or(parent.map(|parent| parent.flags));
-    let pixels =
-        |image: Image| image.size.into_iter().try_fold(image.pixel_size()?, u64::checked_mul);
+    let plane = parent.and_then(|parent| new_image::plane(call, parent.image.as_ref()?));
+    let (image, offset) = plane.map_or((image, offset), |(plane, at)| (Some(plane), Some(at)));
     Mem {
         flags: flags.unwrap_or(0),
-        size: size.or_else(|| image.and_then(pixels)),
+        size: size.or_else(|| image?.bytes_of_levels(new_image::levels(call))),
         host_ptr: number("host_ptr").unwrap_or(0),
         offset: offset.unwrap_or(0),
         row_pitch: image.map_or(0, |_| new_image::pitches(call)[0]),

@@ -152,6 +152,13 @@ impl<O: Observer> Update<'_, O> {
     /// Makes each wait on a semaphore wait for its signal, whichever is enqueued first.
     fn pair_semaphores(&mut self, id: CommandId, role: Role) {
         let Model { objects, commands, frames, .. } = &mut *self.model;
+        // AMD's signals are in memory, where another device may set them.
+        if role == Role::WaitSemaphores
+            && frames.current.first(Kind::Mem).is_some()
+            && let Some(waiting) = commands.get_mut(id)
+        {
+            waiting.order.follow_the_unknown();
+        }
         for semaphore in frames.current.all.iter().filter(|handle| handle.kind == Kind::Semaphore) {
             let detail = semaphore
                 .object
@@ -182,6 +189,13 @@ impl<O: Observer> Update<'_, O> {
         if let Some(event) = event {
             command.held.push(event);
             model.objects.hold(event);
+        }
+        match call.function.role {
+            Role::Map => _ = model.maps.map(call, command, &model.objects),
+            Role::Unmap => {
+                command.accesses.extend(model.maps.unmap(call, model.frames.current.object(1)))
+            }
+            _ => {}
         }
         let id = command.id;
         if let Some(command) = model.commands.get(id) {

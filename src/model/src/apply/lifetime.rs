@@ -6,6 +6,12 @@ use cltap_trace::Call;
 use super::Update;
 use crate::{Change, Finish, ObjectId, Observer};
 
+/// Whether the call frees the allocations that it names. `clEnqueueSVMFree` with a callback only
+/// hands them to that.
+pub fn frees_memory(call: &Call) -> bool {
+    call.function.role == Role::Free && call.arg("pfn_free_func").number().unwrap_or(0) == 0
+}
+
 impl<O: Observer> Update<'_, O> {
     #[inline(always)]
     pub(super) fn report_dead_uses(&mut self, call: &Call) {

@@ -2,13 +2,17 @@
 
 mod creation;
 mod enqueue;
+mod implied;
 mod inherit;
 mod lifetime;
+mod maps;
 mod progress;
 
 use cltap_api::{Api, Kind, Role};
 use cltap_trace::{Call, Note, Reader, Step};
 
+pub use self::lifetime::frees_memory;
+pub(crate) use self::maps::Maps;
 use crate::show::short_name;
 use crate::{CallRef, Change, Finish, Model, Observer};
 
@@ -58,6 +62,9 @@ impl<O: Observer> Update<'_, O> {
         let passed_over = !O::NEEDS_KERNEL_ARGUMENTS && call.function.role == Role::SetArg;
         if !passed_over {
             frame.resolve(call, &call.function.inputs, &mut model.objects, api);
+            if !model.program.value_arguments.is_empty() && call.function.role == Role::SetArg {
+                frame.drop_mere_value(call, &model.program);
+            }
         }
         if call.seq <= model.seq {
             // It was open where the trace resumes, and its entry has had its effects.
@@ -103,7 +110,7 @@ impl<O: Observer> Update<'_, O> {
             self.enqueue(call);
         }
         match call.function.role {
-            Role::Free => self.release(call),
+            Role::Free if frees_memory(call) => self.release(call),
             // Commands behind the event may run, and call back, before this call returns.
             Role::SetStatus => self.set_user_event(call),
             Role::Other if call.function.name == "clSetEventCallback" => self.await_callback(),
@@ -126,6 +133,9 @@ impl<O: Observer> Update<'_, O> {
             self.exit_callback();
         } else if call.succeeded() {
             self.succeed(call, api);
+        } else if call.function.role == Role::Build && call.returned != 0 {
+            // A link that fails may give a program all the same, for its log.
+            self.take_outputs(call, api);
         } else if let Some(command) = self.model.frame().command {
             self.finish(command, if call.failed() { Finish::Refused } else { Finish::Forgotten });
         }
@@ -154,8 +164,10 @@ impl<O: Observer> Update<'_, O> {
             self.polled(call);
         } else if function.role == Role::Lookup {
             let name = call.arg("func_name").text().unwrap_or_default();
+            // Where no note will tell of a call, there may be one at any time.
+            let is_watched = self.model.frame().watched_lookup == call.seq;
             self.model.program.has_unknown_function |=
-                call.returned != 0 && api.function(&name).is_none();
+                call.returned != 0 && !is_watched && api.function(&name).is_none();
         } else if matches!(function.role, Role::Finish | Role::Wait) {
             self.waited(call);
         } else if let Some(buffer) = self.model.frame().first(Kind::CommandBuffer) {
@@ -188,6 +200,9 @@ impl<O: Observer> Update<'_, O> {
             }
             Note::KernelName { kernel, ref name } if inside.is_some() => {
                 self.model.frames.current.kernel_names.insert(kernel, short_name(name).into());
+            }
+            Note::UnknownFunctionWatched if inside.is_some() => {
+                self.model.frames.current.watched_lookup = during
             }
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
             Note::Image { image, .. } if inside.is_some() => {

@@ -96,6 +96,11 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn polled(&mut self, call: &Call) {
         if let Some((event, status)) = self.model.polled_status(call) {
             self.event_status(event, status, call.seq);
+        } else if call.function.name == "clGetEventProfilingInfo"
+            && let Some(event) = self.model.frame().first(Kind::Event)
+        {
+            // Only a complete command has times.
+            self.event_status(event, CL_COMPLETE, call.seq);
         }
     }
 
@@ -104,6 +109,10 @@ impl<O: Observer> Update<'_, O> {
             (self.model.frame().first(Kind::Event), call.at(1).number())
         {
             self.event_status(event, status as i32, call.seq);
+        } else if call.function.name == "mem_destructor" {
+            self.destroyed();
+        } else if call.function.name == "svm_free" {
+            self.free_began();
         }
     }
 
