@@ -72,6 +72,13 @@ fn bytes_that_nothing_set_are_not_compared() {
 }
 
 #[test]
+fn an_unread_output_made_of_unset_bytes_is_a_note() {
+    let Diffs { by_luck, by_input, .. } = diffs("garbage");
+    by_luck.says("is given mem#2, which nothing has set");
+    by_input.says("arg_value differs\n  A  5\n  B  6");
+}
+
+#[test]
 fn a_warm_cache_is_no_difference() {
     let Diffs { by_luck, by_input, .. } = diffs("cache");
     by_luck.says("sources and build options were not compared");

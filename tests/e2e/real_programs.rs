@@ -1,48 +1,51 @@
-//! Programs that we did not write behave the same traced, and raise no false alarm.
+//! Programs that we did not write pass the five checks. `scripts/real-programs` runs more of them.
 
-use cltap_test_support::{MODES, Sandbox, piglit_verdicts, real_program};
+use cltap_test_support::{
+    Driver, MODES, Sandbox, Verdict, check_real_program, five_checks, piglit_test, piglit_verdicts,
+};
 
 #[test]
 fn piglit_gives_the_same_verdicts_in_every_mode() {
-    let sandbox = Sandbox::pocl();
-    let untraced = piglit_verdicts(&sandbox, None);
+    let untraced = piglit_verdicts(&Sandbox::pocl(), None);
     assert!(
         untraced.values().filter(|(_, verdict)| verdict.contains("pass")).count() > 30,
         "{untraced:?}"
     );
     for mode in MODES {
+        let sandbox = Sandbox::pocl();
         assert_eq!(piglit_verdicts(&sandbox, Some(&format!("--via {mode}"))), untraced, "{mode}");
         // One test only lists platforms, which a loader does without its ICDs.
         assert_eq!(sandbox.traces().len(), untraced.len() - usize::from(mode == "icd"), "{mode}");
     }
 }
 
-fn behaves_the_same(name: &str) {
-    let (sandbox, command) = (Sandbox::pocl(), real_program(name));
-    let untraced = sandbox.command(&command[0]).args(&command[1..]).run().exits(0);
-    let traced = sandbox.cltap("run -o t.cltap --").args(&command).run().exits(0);
-    assert!(!untraced.stdout.is_empty());
-    assert_eq!(traced.stdout, untraced.stdout);
-    assert!(!sandbox.calls("t.cltap --function clEnqueueNDRangeKernel").is_empty(), "{traced}");
-    assert_eq!(sandbox.alarms(), [""; 0], "{traced}");
+/// Every check that the driver allows holds: none is a blind spot, and none does not apply.
+fn passes(driver: Driver, name: &str) {
+    let verdicts = check_real_program(&driver, name);
+    let checks = if driver.runs_commands() { 5 } else { 2 };
+    assert!(verdicts.0[..checks].iter().all(|verdict| *verdict == Verdict::Holds), "{verdicts}");
 }
 
-#[test]
-fn ffmpeg() {
-    behaves_the_same("ffmpeg");
+macro_rules! tests {
+    ($module:ident, $driver:ident: $($name:ident)*) => {
+        mod $module {$(
+            #[test]
+            fn $name() {
+                super::passes(super::Driver::$driver, stringify!($name));
+            }
+        )*}
+    };
 }
 
-#[test]
-fn opencv() {
-    behaves_the_same("opencv");
-}
+tests!(pocl, Pocl: clblast clfft ffmpeg opencv pyclesperanto pyopencl silx tinygrad viennacl);
+tests!(rusticl, Rusticl: clfft piglit pyopencl);
+tests!(oclgrind, Oclgrind: clfft piglit pyopencl);
+tests!(intel_gpu, IntelGpu: clfft clinfo opencv pyopencl);
 
 #[test]
-fn pyopencl() {
-    behaves_the_same("pyopencl");
-}
-
-#[test]
-fn clblast() {
-    behaves_the_same("clblast");
+fn piglits_kernels_pass_the_five_checks() {
+    for name in ["image-read-2d", "local-memory", "calls-struct"] {
+        let verdicts = five_checks(&Driver::Pocl, &Sandbox::pocl(), &piglit_test(name));
+        assert!(verdicts.0.iter().all(|verdict| *verdict == Verdict::Holds), "{name}: {verdicts}");
+    }
 }

@@ -115,7 +115,7 @@ static void pointers(void) {
     free(spacer);
 }
 
-/* A map, and then a kernel, each set a part of a new buffer. MALLOC_PERTURB_ decides the rest. */
+/* A map and then a kernel each set a part of a new buffer. MALLOC_PERTURB_ decides the rest. */
 static void unset(void) {
     cl_int back[4 * N];
     cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof back, NULL);
@@ -131,6 +131,17 @@ static void unset(void) {
     CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof back, back, 0, NULL, NULL));
     require_all(back + N, value);
     printf("%x\n", back[3 * N]);
+}
+
+/* A benchmark that never sets its kernel's input, and never reads the output. */
+static void garbage(void) {
+    cl_kernel kernel = build_kernel(
+        "add", "kernel void add(global int *to, global const int *from, int more) {\n"
+               "    to[get_global_id(0)] = from[get_global_id(0)] + more; }");
+    set_mem_arg(kernel, 0, new_buffer(0));
+    set_mem_arg(kernel, 1, CREATE(clCreateBuffer, context, CL_MEM_READ_ONLY, BYTES, NULL));
+    CHECK(clSetKernelArg(kernel, 2, sizeof value, &value));
+    launch(queue, kernel, NULL);
 }
 
 /* The program builds its kernel, or finds the binary in a cache of its own. */
@@ -190,8 +201,8 @@ static void unused(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv,
-              "callback threads pool polls padding pointers unset cache source objects unused");
+    read_mode(argc, argv, "callback threads pool polls padding pointers unset garbage cache source "
+                          "objects unused");
     REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
     luck = atoi(argv[2]), value = atoi(argv[3]);
     set_up();
@@ -201,7 +212,7 @@ int main(int argc, char **argv) {
     } modes[] = {{"callback", callback}, {"threads", threads},   {"pool", pool},
                  {"polls", polls},       {"padding", padding},   {"pointers", pointers},
                  {"unset", unset},       {"cache", cache},       {"source", source},
-                 {"objects", objects},   {"unused", unused}};
+                 {"objects", objects},   {"unused", unused},     {"garbage", garbage}};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         if (mode_is(modes[i].name))
             modes[i].run();

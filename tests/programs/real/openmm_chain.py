@@ -2,7 +2,8 @@
 
 import openmm
 
-PARTICLES = 8
+# OpenMM pads to a multiple of 32 with bytes that it never sets, and reads them back.
+PARTICLES = 32
 system, springs = openmm.System(), openmm.HarmonicBondForce()
 for index in range(PARTICLES):
     system.addParticle(12.0)

@@ -7,7 +7,7 @@ from tinygrad import Tensor
 
 random = np.random.default_rng(1)
 inputs, hidden, last = (
-    Tensor(random.standard_normal(shape, dtype=np.float32), device="CL")
+    Tensor(random.standard_normal(shape, dtype=np.float32))
     for shape in ((8, 16), (16, 16), (16, 4))
 )
 scores = (inputs @ hidden).relu() @ last

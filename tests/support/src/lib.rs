@@ -15,7 +15,7 @@ pub use cases::{Case, Plain, cases};
 pub use drivers::Driver;
 pub use job::{Job, Ran, Running};
 pub use net::{CHECKS, Subject, Verdict, Verdicts, five_checks};
-pub use real::{piglit_folder, piglit_verdicts, real_program, real_subject};
+pub use real::{check_real_program, piglit_folder, piglit_test, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
 pub use script::Script;
 pub use serde_json::{Value, json};

@@ -8,6 +8,8 @@ use crate::{Driver, Job, Ran, Sandbox};
 /// The checks, in the order of [`Verdicts`].
 pub const CHECKS: [&str; 5] = ["same", "quiet", "replay", "export", "diff"];
 
+const FAILS_ALONE: &str = "the program fails without cltap";
+
 /// A legal program.
 #[derive(Clone)]
 pub struct Subject {
@@ -16,6 +18,8 @@ pub struct Subject {
     pub steady_output: fn(&str) -> String,
     /// Why two runs make different calls or data, if they do.
     pub varies: Option<String>,
+    /// A hazard that the program really has, and how we know. Only that one may be reported.
+    pub true_alarm: Option<(&'static str, &'static str)>,
     /// A kernel whose results matter. By default, the last one launched.
     pub kernel_to_spoil: Option<String>,
     /// More options of `cltap run`, under each of which it must also be the same and quiet.
@@ -28,6 +32,7 @@ impl Subject {
             command: command.into_iter().map(Into::into).collect(),
             steady_output: str::to_owned,
             varies: None,
+            true_alarm: None,
             kernel_to_spoil: None,
             also_under: Vec::new(),
         }
@@ -55,6 +60,11 @@ pub struct Verdicts(pub [Verdict; 5]);
 impl Verdicts {
     pub fn has_failure(&self) -> bool {
         self.0.iter().any(|verdict| matches!(verdict, Verdict::Fails(_)))
+    }
+
+    /// Whether the program does not work on the driver even without cltap.
+    pub fn fails_alone(&self) -> bool {
+        matches!(&self.0[0], Verdict::Fails(evidence) if evidence.starts_with(FAILS_ALONE))
     }
 
     pub fn blind_spots(&self) -> impl Iterator<Item = &str> {
@@ -116,7 +126,7 @@ impl Net<'_> {
     }
 
     fn behaves_the_same(&self, alone: &Ran, traced: &Ran) -> Result<(), Verdict> {
-        require(alone.status == Some(0), "the program fails without cltap", alone)?;
+        require(alone.status == Some(0), FAILS_ALONE, alone)?;
         require(traced.status == alone.status, "another exit status", traced)?;
         require(!traced.has("fault in cltap"), "a fault in cltap", traced)?;
         let output = |ran: &Ran| (self.subject.steady_output)(&ran.stdout);
@@ -125,6 +135,12 @@ impl Net<'_> {
 
     fn is_quiet(&self, trace: &str) -> Result<(), Verdict> {
         let checked = self.cltap(&format!("check --fail-on warning {trace}"));
+        if let Some((hazard, proof)) = self.subject.true_alarm
+            && checked.status == Some(1)
+            && self.sandbox.alarms().iter().all(|alarm| alarm.ends_with(&format!(":{hazard}")))
+        {
+            return Err(Verdict::Inapplicable(format!("`{hazard}` is right: {proof}")));
+        }
         require(checked.status == Some(0), "an error or a warning", &checked)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use crate::{Sandbox, Subject, built, repository};
+use crate::{Driver, Sandbox, Subject, Verdicts, built, five_checks, repository};
 
 fn words(text: &str) -> Subject {
     Subject::new(text.split_whitespace())
@@ -33,12 +33,23 @@ fn without_digits(text: &str) -> String {
     text.replace(|character: char| character.is_ascii_digit(), "")
 }
 
-/// A program that `scripts/real-programs` installs, ready for the five checks.
-pub fn real_subject(name: &str) -> Subject {
+fn without_luid(text: &str) -> String {
+    text.split_inclusive('\n').filter(|line| !line.contains("Device LUID")).collect()
+}
+
+/// One of the tests in piglit's `execute` folder.
+pub fn piglit_test(name: &str) -> Subject {
+    let folder = piglit_folder();
+    words(&format!("{folder}/bin/cl-program-tester {folder}/tests/cl/program/execute/{name}.cl"))
+}
+
+/// A program that `scripts/real-programs` installs.
+fn real_subject(name: &str) -> Subject {
     match name {
         "clblast" => words("clblast_test_xaxpy -q"),
         "clfft" => words("clFFT-client -x 64 -y 16"),
-        "clinfo" => words("clinfo"),
+        // Intel's driver leaves the LUID unset where there is none.
+        "clinfo" => Subject { steady_output: without_luid, ..words("clinfo") },
         // It prints a time.
         "clpeak" => Subject { steady_output: without_digits, ..words("clpeak --kernel-latency") },
         "ffmpeg" => words(
@@ -53,21 +64,34 @@ pub fn real_subject(name: &str) -> Subject {
              -m 0 -a 3 900150983cd24fb0d6963f7d28e17f72 ?l?l?l",
         ),
         "opencv" => python(&["OPENCV_OPENCL_DEVICE=:ALL:0"], "opencv_filters.py"),
-        "openmm" => python(&[], "openmm_chain.py"),
-        "piglit" => words(&format!(
-            "{0}/bin/cl-program-tester {0}/tests/cl/program/execute/calls-struct.cl",
-            piglit_folder()
-        )),
+        "openmm" => Subject {
+            true_alarm: Some((
+                "uninitialised-read",
+                "`setPositions` downloads the new position buffer, to keep charges that nothing has set",
+            )),
+            ..python(&[], "openmm_chain.py")
+        },
+        "piglit" => piglit_test("local-memory"),
         "pyclesperanto" => python(&[], "pyclesperanto_blobs.py"),
         "pyopencl" => python(&[], "pyopencl_arrays.py"),
         "silx" => python(&[], "silx_median.py"),
-        "tinygrad" => python(&[], "tinygrad_layers.py"),
+        "tinygrad" => python(&["DEV=CL"], "tinygrad_layers.py"),
         "viennacl" => viennacl(),
         _ => panic!("no real program is called {name}"),
     }
 }
 
-/// The command of a [`real_subject`].
+/// The five checks on one of the programs that `scripts/real-programs` installs.
+pub fn check_real_program(driver: &Driver, name: &str) -> Verdicts {
+    let mut subject = real_subject(name);
+    if !driver.runs_commands() && name != "clinfo" {
+        // The results that it prints are whatever was in memory.
+        subject.steady_output = |text| format!("{} lines", text.lines().count());
+    }
+    five_checks(driver, &driver.sandbox(), &subject)
+}
+
+/// The command of such a program.
 pub fn real_program(name: &str) -> Vec<String> {
     real_subject(name).command
 }

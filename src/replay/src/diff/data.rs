@@ -1,8 +1,10 @@
 //! Compares two captures' data, and follows a wrong read back to a kernel.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 
 use cltap_api::Role;
+use cltap_model::ObjectId;
 use cltap_trace::Content;
 use rangemap::RangeSet;
 use rustc_hash::FxHashSet;
@@ -38,6 +40,8 @@ pub struct Differences {
     pub unknown_launches: Vec<u64>,
     /// That read has bytes which only a kernel can have set, and the captures do not tell if one did.
     pub may_be_unset: bool,
+    /// Launches that were given a read-only object which nothing had set, with that object.
+    pub unset_inputs: BTreeMap<u64, ObjectId>,
     /// Calls whose data the captures hold in different pieces.
     pub not_compared: Vec<u64>,
     /// The last call that gave something back, if all that came back is equal.
@@ -60,6 +64,10 @@ impl Pair<'_> {
             let partner = self.partner(seq);
             if let Some((object, true)) = ours.made {
                 unset.make(object);
+            }
+            let mut inputs = ours.touches.iter().filter(|touch| ours.computes && !touch.1);
+            if let Some(&(input, _)) = inputs.find(|input| unset.is_untouched(input.0)) {
+                found.unset_inputs.insert(seq, input);
             }
             follow_command(&mut unset, ours, partner.map(|partner| partner.1));
             let Some((seqs, theirs)) = partner else { continue };
@@ -84,6 +92,7 @@ impl Pair<'_> {
         match &found.received {
             Some(([read, _], _)) => {
                 let behind = self.captures[0].calls_behind(|seq| seq == *read);
+                found.unset_inputs.retain(|launch, _| behind.binary_search(launch).is_ok());
                 self.compare_outputs(&behind, &mut found)?;
             }
             None => ends.extend(self.compare_unread_outputs(&ends, &mut found)?),
@@ -157,7 +166,7 @@ impl Pair<'_> {
                 at_first[side] = self.captures[side].data.bytes(&snapshots[side], MAX_TRANSFER)?;
             }
         }
-        let may_be_unset = std::cell::Cell::new(false);
+        let may_be_unset = Cell::new(false);
         let is_unset = |byte: Byte| {
             let Some((part, fresh)) = &fresh else { return false };
             let offset = part.offset(byte.position);
@@ -218,6 +227,8 @@ impl Pair<'_> {
         let launches = self.captures[0].calls.iter().filter(|call| call.1.role == Role::Launch);
         let mut unread: Vec<u64> = launches.map(|call| *call.0).collect();
         unread.retain(|seq| read.binary_search(seq).is_err() && self.partner(*seq).is_some());
+        found.unset_inputs.retain(|launch, _| unread.binary_search(launch).is_ok());
+        unread.retain(|seq| !found.unset_inputs.contains_key(seq));
         self.compare_outputs(&unread, found)?;
         unread.retain(|seq| found.unknown_launches.binary_search(seq).is_err());
         Ok(unread)

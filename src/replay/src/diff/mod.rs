@@ -207,6 +207,11 @@ fn remarks_on([a, b]: [&Calls; 2], alignment: &Alignment<'_>, data: &Differences
              `--capture --verify` keeps more of them"
         ));
     }
+    if let Some((launch, input)) = data.unset_inputs.first_key_value() {
+        remarks.push(format!(
+            "the kernel of A's #{launch} is given {input}, which nothing has set, so its output may be anything"
+        ));
+    }
     if data.may_be_unset {
         remarks.push(
             "no transfer wrote some of the bytes received; if no kernel did, they hold anything"

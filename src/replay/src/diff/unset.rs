@@ -1,5 +1,7 @@
 //! Follows which bytes of new memory nothing has set. They hold anything, in each run.
 
+use std::ops::Range;
+
 use cltap_api::{Extent, Kind};
 use cltap_model::ObjectId;
 use cltap_trace::Content;
@@ -8,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 /// A write of more rows counts as if it had no gaps between them.
 const MAX_ROWS: u64 = 1 << 16;
+const ALL: Range<u64> = 0..u64::MAX;
 
 /// Some bytes of a memory object or an allocation.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,13 +56,20 @@ pub struct Unset {
 
 impl Unset {
     pub fn make(&mut self, object: ObjectId) {
-        let unwritten = RangeSet::from_iter(std::iter::once(0..u64::MAX));
+        let unwritten = RangeSet::from_iter([ALL]);
         self.objects.insert(object, Fresh { unwritten, ..Fresh::default() });
         self.allocations.extend((object.kind == Kind::Svm).then_some(object));
     }
 
     pub fn get(&mut self, object: ObjectId) -> Option<&mut Fresh> {
         self.objects.get_mut(&object)
+    }
+
+    /// Whether nothing has set any of its bytes.
+    pub fn is_untouched(&self, object: ObjectId) -> bool {
+        self.objects.get(&object).is_some_and(|fresh| {
+            matches!(fresh.kernels, Kernels::NoneYet) && fresh.unwritten.iter().eq([&ALL])
+        })
     }
 
     pub fn write(&mut self, Part { object, extent }: Part) {

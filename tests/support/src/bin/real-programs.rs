@@ -3,7 +3,7 @@
 
 use std::process::ExitCode;
 
-use cltap_test_support::{CHECKS, Driver, Verdict, five_checks, real_subject};
+use cltap_test_support::{CHECKS, Driver, Verdict, check_real_program};
 
 fn main() -> ExitCode {
     let mut words = std::env::args().skip(1);
@@ -13,7 +13,12 @@ fn main() -> ExitCode {
 
     let (mut reasons, mut has_failure) = (String::new(), false);
     for name in words {
-        let verdicts = five_checks(&driver, &driver.sandbox(), &real_subject(&name));
+        let verdicts = check_real_program(&driver, &name);
+        if verdicts.fails_alone() {
+            println!("| {name} | fails without cltap |{}", " |".repeat(CHECKS.len() - 1));
+            has_failure = true;
+            continue;
+        }
         has_failure |= verdicts.has_failure();
         let mut row = format!("| {name} |");
         for (check, verdict) in CHECKS.iter().zip(&verdicts.0) {
