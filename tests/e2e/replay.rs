@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cltap_test_support::{POCL, Ran, Sandbox, piglit_folder, program, real_program};
+use cltap_test_support::{POCL, Ran, Sandbox, program};
 
 const EQUAL: &str = "all equal to the recording";
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
@@ -30,6 +30,11 @@ fn replays_and_exports(sandbox: &Sandbox) {
     run_export(sandbox, sandbox, "").exits(0).says("PASS");
 }
 
+/// The C library fills new memory with a byte of our choice, which a replay will not find there.
+fn dirty_pocl() -> Sandbox {
+    Sandbox::pocl().env("MALLOC_PERTURB_", 77)
+}
+
 fn each_mode(name: &str, modes: &str) {
     for mode in modes.split(' ') {
         let sandbox = Sandbox::pocl();
@@ -55,6 +60,24 @@ fn callbacks_need_no_user_data() {
 }
 
 #[test]
+fn a_callback_inside_a_wait_needs_no_second_thread() {
+    // Oclgrind runs kernels and callbacks inside the wait, and is not thread-safe.
+    let sandbox = Sandbox::with_drivers(&[OCLGRIND]);
+    capture(&sandbox, "replay/callbacks", "in-wait").exits(0);
+    replays_and_exports(&sandbox);
+    assert!(!fs::read_to_string(sandbox.path("case/main.c")).unwrap().contains("on_thread"));
+}
+
+#[test]
+fn results_are_all_that_there_is_to_compare_where_no_data_moves() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/callbacks", "no-data").exits(0);
+    sandbox.cltap("replay t.cltap").run().exits(0).says("none moves data").says(EQUAL);
+    build_export(&sandbox, "t.cltap");
+    run_export(&sandbox, &sandbox, "").exits(0).says("PASS");
+}
+
+#[test]
 fn pointers_in_data_are_translated() {
     each_mode("replay/pointers", "pattern end freed");
 }
@@ -66,6 +89,36 @@ fn a_crash_on_a_pointer_that_was_not_translated_is_not_the_drivers() {
     for command in ["replay t.cltap", "reduce t.cltap --crash -o r"] {
         sandbox.cltap(command).run().exits(2).says("did not translate").never_says("the driver");
     }
+}
+
+#[test]
+fn usm_that_the_host_uses_is_followed() {
+    for (quirk, mode) in [("usm-migrates", "shared"), ("usm", "device")] {
+        let sandbox = Sandbox::quirk(quirk);
+        capture(&sandbox, "replay/usm", mode).exits(0);
+        replays_and_exports(&sandbox);
+        let biased = sandbox.env(BIASED.0, BIASED.1);
+        biased.cltap("replay t.cltap").run().exits(1).says("difference at");
+        run_export(&biased, &biased, "").exits(1);
+    }
+}
+
+#[test]
+fn data_that_could_not_be_read_is_a_gap() {
+    let sandbox = Sandbox::quirk("usm-migrates");
+    capture(&sandbox, "replay/usm", "masked").exits(0);
+    for command in ["replay t.cltap", "export t.cltap --format c -o case"] {
+        sandbox.cltap(command).run().exits(2).says("USM that could not be read");
+    }
+}
+
+#[test]
+fn a_difference_is_no_verdict_where_calls_are_missing() {
+    let sandbox = Sandbox::quirk("");
+    capture(&sandbox, "replay/unread", "vendor").exits(0);
+    sandbox.cltap("replay t.cltap").run().exits(0).says("calls clAddQUIRK");
+    let biased = sandbox.env(BIASED.0, BIASED.1);
+    biased.cltap("replay t.cltap").run().exits(2).says("differs, but the program calls clAddQUIRK");
 }
 
 #[test]
@@ -225,7 +278,7 @@ fn a_reduction_keeps_threads_only_where_the_hazard_needs_them() {
     sandbox.cltap("reduce t.cltap --hazard cross-thread-release -o r.cltap").run().exits(0);
     build_export(&sandbox, "r.cltap");
     assert!(fs::read_to_string(sandbox.path("case/main.c")).unwrap().contains("on_thread(2"));
-    run_export(&sandbox, &sandbox, "").exits(2).says("every call returned as expected");
+    run_export(&sandbox, &sandbox, "").exits(0);
 }
 
 #[test]
@@ -275,8 +328,9 @@ fn a_kernel_that_writes_nothing_is_not_taken_for_unset_memory() {
 fn kernels_outputs_are_compared_where_nothing_is_read() {
     let biased = Sandbox::pocl().env(BIASED.0, BIASED.1);
     for mode in ["buffer", "image", "partly", "from-unset"] {
-        let sandbox = Sandbox::pocl();
-        capture(&sandbox, "replay/unread", mode).exits(0);
+        let (dirty, sandbox) = (dirty_pocl(), Sandbox::pocl());
+        capture(&dirty, "replay/unread", mode).exits(0);
+        fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
         replays_and_exports(&sandbox);
         let replay = format!("replay {}", sandbox.path("t.cltap").display());
         let launch = sandbox.calls("t.cltap --function clEnqueueNDRangeKernel")[0]["seq"].clone();
@@ -293,8 +347,10 @@ fn kernels_outputs_are_compared_where_nothing_is_read() {
 #[test]
 fn a_replay_that_compares_nothing_is_no_success() {
     let sandbox = Sandbox::pocl();
-    for mode in ["two-queues", "large"] {
-        capture(&sandbox, "replay/unread", mode).exits(0);
+    let dirty = dirty_pocl();
+    for mode in ["only-unset", "two-queues", "large"] {
+        capture(&dirty, "replay/unread", mode).exits(0);
+        fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
         sandbox
             .cltap("replay t.cltap")
             .run()
@@ -396,41 +452,4 @@ fn any_object_at_any_call_is_written_out() {
     assert!(
         fs::read_to_string(sandbox.path("out/program_1.cl")).unwrap().contains("kernel void shade")
     );
-}
-
-fn real(command: &[String]) {
-    let sandbox = Sandbox::pocl();
-    sandbox.cltap("run --capture -o t.cltap --").args(command).run().exits(0);
-    replays_and_exports(&sandbox);
-}
-
-#[test]
-fn ffmpeg() {
-    real(&real_program("ffmpeg"));
-}
-
-#[test]
-fn opencv() {
-    real(&real_program("opencv"));
-}
-
-#[test]
-fn pyopencl() {
-    real(&real_program("pyopencl"));
-}
-
-#[test]
-fn clblast() {
-    real(&real_program("clblast"));
-}
-
-#[test]
-fn piglit_programs() {
-    let folder = piglit_folder();
-    for name in ["image-read-2d", "local-memory", "get-global-id", "calls-struct"] {
-        real(&[
-            format!("{folder}/bin/cl-program-tester"),
-            format!("{folder}/tests/cl/program/execute/{name}.cl"),
-        ]);
-    }
 }

@@ -39,6 +39,8 @@ static const char *const names[BUG_COUNT] = {
     [REVERSED_KERNELS] = "reversed-kernels",
     [MIPMAPS] = "mipmaps",
     [MORE_EXTENSIONS] = "more-extensions",
+    [USM] = "usm",
+    [USM_MIGRATES] = "usm-migrates",
 };
 
 static bool enabled[BUG_COUNT];

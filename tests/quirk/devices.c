@@ -17,6 +17,7 @@ static const cl_name_version more[] = {
 };
 
 static const cl_name_version mipmaps = {CL_MAKE_VERSION(1, 0, 0), "cl_khr_mipmap_image"};
+static const cl_name_version usm = {CL_MAKE_VERSION(1, 0, 0), "cl_intel_unified_shared_memory"};
 
 /* Gives the list's new size. */
 static size_t append(char *list, size_t size, bool is_text, const cl_name_version *extensions,
@@ -58,6 +59,7 @@ static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_u
     size = append(list, size, is_text, first, count);
     size = append(list, size, is_text, more, has_bug(MORE_EXTENSIONS) ? COUNT(more) : 0);
     size = append(list, size, is_text, &mipmaps, has_bug(MIPMAPS));
+    size = append(list, size, is_text, &usm, has_bug(USM) || has_bug(USM_MIGRATES));
     error = answer(list, size, room, out, size_ret);
     free(list);
     return error;

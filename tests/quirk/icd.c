@@ -48,6 +48,9 @@ static void start(void) {
     patch_shared(live);
     patch_transfers(live);
     patch_unforgiving(live);
+#ifndef _WIN32
+    patch_usm(live);
+#endif
     patch_mipmaps(live);
     patch_external_memory(live);
     own_get_platform_info = live->clGetPlatformInfo;
@@ -70,6 +73,10 @@ static void *CL_API_CALL get_address(const char *name) {
         return get_platforms;
     if (strcmp(name, "clGetPlatformInfo") == 0)
         return own_get_platform_info;
+#ifndef _WIN32
+    if (usm_extension_function(name))
+        return usm_extension_function(name);
+#endif
     /* A cl_khr_icd 2.0 loader would build a table of its own, without the bugs. */
     if (strncmp(name, "clIcd", strlen("clIcd")) == 0)
         return NULL;

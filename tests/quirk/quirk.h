@@ -82,6 +82,8 @@ enum bug {
     REVERSED_KERNELS,
     MIPMAPS,
     MORE_EXTENSIONS,
+    USM,
+    USM_MIGRATES,
     BUG_COUNT,
 };
 void read_bugs(void);
@@ -96,6 +98,10 @@ void *gl_function(const char *name);
 void stay_loaded(void);
 /* The bytes are never freed, and the next one after them faults. */
 void *allocate_before_guard_page(size_t size);
+
+/* linux/usm.c */
+void patch_usm(cl_icd_dispatch *live);
+void *usm_extension_function(const char *name);
 
 /* threads.c */
 void run_once(void (*function)(void));

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cltap_api::cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
+use cltap_api::cl::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_MEM_SVM_FINE_GRAIN_BUFFER};
 use cltap_api::{Extent, Function, Role, id};
 use cltap_trace::{Captured, Content};
 
+use super::host::digest;
 use super::{Capture, missing, note};
+use crate::driver::Alive;
 use crate::fixes::support::{freed, in_callback, lock};
 use crate::hook::{Call, Watch};
 use crate::sys;
@@ -18,6 +20,8 @@ use crate::sys;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
     Device,
+    /// Device USM of a CPU. Libraries such as oneMKL write it from the host all the same.
+    DeviceOnCpu,
     Both,
     /// Both, and at the same time.
     FineGrained,
@@ -30,6 +34,35 @@ struct Allocation {
     users: usize,
     /// Of each piece, when it was last seen.
     digests: Vec<u64>,
+}
+
+impl Allocation {
+    /// Gives whether the piece has changed.
+    fn update(&mut self, index: usize, digest: u64) -> bool {
+        self.digests.resize(self.digests.len().max(index + 1), 0);
+        std::mem::replace(&mut self.digests[index], digest) != digest
+    }
+
+    /// Since the last look. Nothing goes into the trace.
+    fn changed_pieces(&mut self, start: u64) -> Vec<Extent> {
+        let all = pieces(start, self.end).enumerate();
+        let changed = all.filter(|&(index, piece)| self.update(index, digest(piece).unwrap_or(0)));
+        changed.map(|(_, piece)| piece).collect()
+    }
+}
+
+fn pieces(start: u64, end: u64) -> impl Iterator<Item = Extent> {
+    let piece =
+        move |offset: u64| Extent::linear(offset, (end - offset).min(Content::PIECE as u64));
+    (start..end).step_by(Content::PIECE).map(piece)
+}
+
+/// `device` must have been accepted by the driver.
+fn is_cpu(device: u64) -> bool {
+    // SAFETY: the program holds it throughout its call.
+    let kind =
+        unsafe { Alive::new(device) }.ask(id::clGetDeviceInfo, CL_DEVICE_TYPE).value::<u64>();
+    kind.is_some_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
 }
 
 #[derive(Default)]
@@ -47,8 +80,10 @@ impl Allocations {
         (address < allocation.end).then_some((start, allocation.owner))
     }
 
+    /// As the specification has it.
     pub fn owner(&self, address: u64) -> Option<Owner> {
-        self.find(address).map(|found| found.1)
+        let owner = self.find(address)?.1;
+        Some(if owner == Owner::DeviceOnCpu { Owner::Device } else { owner })
     }
 }
 
@@ -79,7 +114,14 @@ impl Capture {
         for start in found.keys() {
             let Some(allocation) = live.get_mut(start) else { continue };
             allocation.users += 1;
-            if allocation.users == 1 {
+            if allocation.users == 1 && allocation.owner == Owner::DeviceOnCpu {
+                for extent in allocation.changed_pieces(*start) {
+                    match self.take(extent) {
+                        Some(content) => note(call, Captured::Stored { extent, content }),
+                        None => missing(call, "device USM that could not be read"),
+                    }
+                }
+            } else if allocation.users == 1 {
                 self.each_change(call, *start, allocation, |extent, content| {
                     note(call, Captured::Stored { extent, content })
                 });
@@ -94,7 +136,9 @@ impl Capture {
             let mut live = lock(&self.allocations.live);
             let Some(allocation) = live.get_mut(start).filter(|a| a.users > 0) else { continue };
             allocation.users -= 1;
-            if allocation.users == 0 {
+            if allocation.users == 0 && allocation.owner == Owner::DeviceOnCpu {
+                allocation.changed_pieces(*start);
+            } else if allocation.users == 0 {
                 self.each_change(call, *start, allocation, |extent, content| {
                     note(call, Captured::Loaded { ticket, extent, content })
                 });
@@ -109,9 +153,7 @@ impl Capture {
         allocation: &mut Allocation,
         tell: impl Fn(Extent, Content),
     ) {
-        for (index, offset) in (start..allocation.end).step_by(Content::PIECE).enumerate() {
-            let extent =
-                Extent::linear(offset, (allocation.end - offset).min(Content::PIECE as u64));
+        for (index, extent) in pieces(start, allocation.end).enumerate() {
             // A driver for a discrete card keeps shared USM unreadable until the host touches it.
             // In a callback, it may hold the locks that it needs for that.
             let migrated = || {
@@ -123,9 +165,7 @@ impl Capture {
             let Some(content) = self.take(extent).or_else(migrated) else {
                 return missing(call, "host or shared USM that could not be read");
             };
-            if allocation.digests.get(index) != Some(&content.digest) {
-                allocation.digests.resize(allocation.digests.len().max(index + 1), 0);
-                allocation.digests[index] = content.digest;
+            if allocation.update(index, content.digest) {
                 tell(extent, content);
             }
         }
@@ -140,8 +180,7 @@ impl Watch for Tracker {
     }
 
     fn before(&self, call: &mut Call<'_>) {
-        // With a callback, it is up to that to free them.
-        if call.function.role == Role::Free && call.get("pfn_free_func") == 0 {
+        if call.function.role == Role::Free {
             for start in freed(call) {
                 let allocation = lock(&self.0.allocations.live).remove(&start);
                 if let Some(Allocation { end, .. }) = allocation {
@@ -157,6 +196,7 @@ impl Watch for Tracker {
         }
         let owner = match call.function.id {
             id::clHostMemAllocINTEL | id::clSharedMemAllocINTEL => Owner::Both,
+            id::clDeviceMemAllocINTEL if is_cpu(call.get("device")) => Owner::DeviceOnCpu,
             id::clSVMAllocWithPropertiesKHR => {
                 return missing(call, "unified SVM, whose types differ between platforms");
             }
@@ -164,7 +204,10 @@ impl Watch for Tracker {
             _ => Owner::Device,
         };
         let end = call.returned.saturating_add(call.get("size"));
-        let allocation = Allocation { end, owner, users: 0, digests: Vec::new() };
+        let mut allocation = Allocation { end, owner, users: 0, digests: Vec::new() };
+        if owner == Owner::DeviceOnCpu {
+            allocation.changed_pieces(call.returned);
+        }
         lock(&self.0.allocations.live).insert(call.returned, allocation);
         self.0.allocations.any.store(true, Ordering::Release);
     }

@@ -1,9 +1,11 @@
 //! Takes host memory into the store. It may be gone, so it is copied by a route that cannot fault.
 
 use std::cell::Cell;
+use std::hash::BuildHasher;
 
 use cltap_api::Extent;
 use cltap_trace::{Captured, Content};
+use rustc_hash::FxBuildHasher;
 
 use super::{Capture, missing, note};
 use crate::hook::Call;
@@ -58,6 +60,16 @@ impl Capture {
             None => missing(call, "its result, in host memory that could not be read"),
         }
     }
+}
+
+/// Of a run of at most one piece. `None` if it cannot be read.
+pub fn digest(run: Extent) -> Option<u64> {
+    let (mut piece, length) = (PIECE.try_with(Cell::take).unwrap_or_default(), run.width as usize);
+    piece.resize(piece.len().max(length), 0);
+    let bytes = &mut piece[..length];
+    let digest = sys::gather([(run.offset, length)], bytes).then(|| FxBuildHasher.hash_one(bytes));
+    _ = PIECE.try_with(|kept| kept.set(piece));
+    digest
 }
 
 /// A few bytes from all over `extent`, which tell cheaply whether it has been rewritten.

@@ -105,7 +105,7 @@ impl Capture {
         };
         match self.allocations.owner(address) {
             None => Some(extent),
-            Some(Owner::Device) => is_mapped().then_some(extent),
+            Some(Owner::Device | Owner::DeviceOnCpu) => is_mapped().then_some(extent),
             Some(Owner::Both | Owner::FineGrained) => None,
         }
     }

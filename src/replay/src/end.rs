@@ -100,7 +100,10 @@ impl End {
             _ => return Ok(self),
         };
         let what = format!("the replay {what} {}", place(during));
-        if let Some(error) = programs_error(plan, during.map_or(u64::MAX, |call| call.0))? {
+        let seq = during.map_or(u64::MAX, |call| call.0);
+        if let Some(gap) = &plan.lacks_calls {
+            return Ok(End::Stopped(format!("{what}, but {gap}")));
+        } else if let Some(error) = programs_error(plan, seq)? {
             let text = format!("{what}, and the program breaks a rule:\n{}", error.headline());
             return Ok(End::BrokeRule { hazard: error.id, text });
         }
@@ -109,6 +112,11 @@ impl End {
                 End::Stopped(format!(
                     "{what}, on a pointer of the recorded process that cltap did not translate; \
                      it finds only whole, aligned pointers to SVM and USM"
+                ))
+            }
+            End::Crashed { .. } if plan.adds_thread_at.is_some_and(|first| first <= seq) => {
+                End::Stopped(format!(
+                    "{what}, perhaps because cltap makes a callback's calls on a thread of its own"
                 ))
             }
             End::Hung { has_unset_event: true, .. } if !recording_ends_in(plan, during)? => {

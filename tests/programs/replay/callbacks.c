@@ -3,8 +3,10 @@
 // case: destructors | args=destructors | options=--capture
 // case: svm-free | args=svm-free | options=--capture
 // case: svm-pool | args=svm-pool | options=--capture
+// case: in-wait | args=in-wait | options=--capture
+// case: no-data | args=no-data | options=--capture
 
-/* Callbacks whose user_data is null. Each mode also reads something back. */
+/* Callbacks whose user_data is null. Each mode but the last also reads something back. */
 #include "../common.h"
 
 static atomic_bool called;
@@ -52,6 +54,24 @@ static void event(void) {
     require_all(values, 3);
 }
 
+static void CL_CALLBACK release_event(cl_event event, cl_int status, void *nothing) {
+    (void)status, (void)nothing;
+    CHECK(clReleaseEvent(event));
+}
+
+/* Some drivers run these callbacks inside the read. */
+static void in_wait(void) {
+    cl_mem buffer = new_buffer(0);
+    cl_kernel kernel = build_increment();
+    set_mem_arg(kernel, 0, buffer);
+    for (int round = 0; round < 3; round++) {
+        cl_event launched;
+        launch(queue, kernel, &launched);
+        CHECK(clSetEventCallback(launched, CL_COMPLETE, release_event, NULL));
+    }
+    require_buffer(buffer, 3);
+}
+
 static void destructors(void) {
     cl_mem buffer = new_buffer(4);
     CHECK(clSetMemObjectDestructorCallback(buffer, on_mem, NULL));
@@ -77,13 +97,23 @@ static void svm(bool is_pooled) {
         clSVMFree(context, shared);
 }
 
+static void free_unused(void) {
+    void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    CHECK(clEnqueueSVMFree(queue, 1, &shared, release, NULL, 0, NULL, NULL));
+    await_callback();
+}
+
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "event refused destructors svm-free svm-pool");
+    read_mode(argc, argv, "event refused destructors svm-free svm-pool in-wait no-data");
     set_up();
     if (mode_is("event") || mode_is("refused"))
         event();
     else if (mode_is("destructors"))
         destructors();
+    else if (mode_is("in-wait"))
+        in_wait();
+    else if (mode_is("no-data"))
+        free_unused();
     else
         svm(mode_is("svm-pool"));
     tear_down();

@@ -8,10 +8,9 @@
 // case: binary | args=binary | options=--capture
 
 /* Each mode moves data by another route that a capture must follow, and checks what comes back.
- * `header` needs inc/scale.h, and `usm` a driver that has it. */
+ * `header` needs inc/scale.h. */
 #include "../image.h"
 
-#include <CL/cl_ext.h>
 #include <signal.h>
 
 static void rects(void) {
@@ -123,25 +122,6 @@ static void svm(cl_svm_mem_flags flags) {
     clSVMFree(context, link);
 }
 
-/* The host uses shared memory directly, between launches. */
-static void usm(void) {
-    clSharedMemAllocINTEL_fn shared;
-    clSetKernelArgMemPointerINTEL_fn set_pointer;
-    *(void **)&shared = clGetExtensionFunctionAddressForPlatform(platform, "clSharedMemAllocINTEL");
-    *(void **)&set_pointer =
-        clGetExtensionFunctionAddressForPlatform(platform, "clSetKernelArgMemPointerINTEL");
-    REQUIRE(shared && set_pointer, "the driver has no USM");
-    cl_int *values = CREATE(shared, context, device, NULL, BYTES, 0);
-    cl_kernel kernel = build_increment();
-    CHECK(set_pointer(kernel, 0, values));
-    for (cl_int round = 10; round < 40; round += 10) {
-        set_all(values, round);
-        launch(queue, kernel, NULL);
-        CHECK(clFinish(queue));
-        require_all(values, round + 1);
-    }
-}
-
 static void *open_later(void *gate) {
     sleep_ms(50);
     open_gate(gate);
@@ -224,7 +204,7 @@ static void CL_CALLBACK do_nothing(void *arguments) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "rects maps host-pointer relay svm fine-grained usm threads header binary unset "
+              "rects maps host-pointer relay svm fine-grained threads header binary unset "
               "native killed refresh");
     set_up();
     if (mode_is("rects") || mode_is("killed"))
@@ -241,8 +221,6 @@ int main(int argc, char **argv) {
         relay();
     if (mode_is("svm") || mode_is("fine-grained"))
         svm(CL_MEM_READ_WRITE | (mode_is("svm") ? 0 : CL_MEM_SVM_FINE_GRAIN_BUFFER));
-    if (mode_is("usm"))
-        usm();
     if (mode_is("threads"))
         threads();
     if (mode_is("header"))

@@ -18,7 +18,7 @@ _Thread_local cl_int status;
 static char suspicion[512];
 static unsigned char next_mark, mark, *differed;
 static size_t comparisons;
-static int has_unset_memory, is_recorded_device;
+static int has_unset_memory, is_recorded_device, moves_data = 1;
 
 /* The steps are taken once, and again for each doubt about the data. */
 static enum { FIRST_RUN = 1, READS_AGAIN, OUTPUTS_AGAIN, OUTPUTS_ONCE_MORE } current_run;
@@ -28,7 +28,7 @@ static struct output {
     int was_wrong, was_wrong_again;
     uint64_t digest;
 } *outputs;
-static size_t output_count, wrong_outputs, varying_outputs, compared_reads;
+static size_t output_count, compared_outputs, wrong_outputs, varying_outputs, compared_reads;
 
 static _Noreturn void stop(int exit_status, const char *format, ...) {
     va_list arguments;
@@ -99,8 +99,8 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
     }
     if (varying_outputs)
         puts("some kernel outputs vary from run to run; those were not compared");
-    size_t compared_outputs = output_count - varying_outputs;
-    if (compared_reads + compared_outputs == 0) {
+    compared_outputs -= varying_outputs;
+    if (moves_data && compared_reads + compared_outputs == 0) {
         puts("NO VERDICT: every call returned as expected, but no data was compared");
         return CANNOT_RUN;
     }
@@ -108,6 +108,10 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
            compared_outputs);
     fflush(stdout);
     return 0;
+}
+
+void moves_no_data(void) {
+    moves_data = 0;
 }
 
 int has_version(int major, int minor) {
@@ -122,6 +126,13 @@ int has_version(int major, int minor) {
 void require_version(int major, int minor) {
     if (!has_version(major, minor))
         stop(CANNOT_RUN, "the test needs OpenCL %d.%d", major, minor);
+}
+
+void require_cpu(void) {
+    cl_device_type type = 0;
+    clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    if (!(type & CL_DEVICE_TYPE_CPU))
+        stop(CANNOT_RUN, "the host writes device USM, so the test needs a CPU device");
 }
 
 void *extension(const char *name) {
@@ -280,12 +291,13 @@ static int has_written(const unsigned char *now, const unsigned char *before, si
 }
 
 void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file) {
+    size_t size = reading->size;
     struct seen now = end_reading(reading, file);
     const unsigned char *before = seen->run == now.run ? seen->actual : NULL;
-    int excuses = mark && is_recorded_device && has_written(now.actual, before, reading->size);
+    int excuses = mark && is_recorded_device && has_written(now.actual, before, size);
     size_t wrong = 0, first = 0;
     uint64_t digest = 0;
-    for (size_t at = 0; at < reading->size; at++) {
+    for (size_t at = 0; at < size; at++) {
         unsigned char byte = now.actual[at];
         int is_untouched = before && byte == before[at] && now.expected[at] == seen->expected[at];
         if (byte == now.expected[at] || is_untouched || (excuses && byte == mark))
@@ -301,6 +313,9 @@ void expect_output(const char *call, struct reading *reading, struct seen *seen,
         outputs = resize(outputs, output_count * sizeof *outputs);
         outputs[index] = (struct output){wrong != 0, 0, 0};
         wrong_outputs += wrong != 0;
+        /* A kernel that has changed nothing on either side has shown nothing. */
+        compared_outputs += wrong || !before || memcmp(now.expected, seen->expected, size) != 0 ||
+                            memcmp(now.expected, now.actual, size) == 0;
     } else if (current_run == OUTPUTS_AGAIN) {
         outputs[index].was_wrong_again = wrong != 0;
         outputs[index].digest = digest;
@@ -308,7 +323,7 @@ void expect_output(const char *call, struct reading *reading, struct seen *seen,
         if (wrong && outputs[index].was_wrong_again && outputs[index].digest == digest)
             stop(DIFFERS,
                  "%s: %zu of %zu bytes differ from %s, first at byte %zu: 0x%02x; expected 0x%02x",
-                 call, wrong, reading->size, file, first, now.actual[first], now.expected[first]);
+                 call, wrong, size, file, first, now.actual[first], now.expected[first]);
         varying_outputs += wrong || outputs[index].was_wrong_again;
     }
     replace_seen(seen, now);

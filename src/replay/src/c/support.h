@@ -19,10 +19,13 @@ extern _Thread_local cl_int status;
 /* Picks the device that argv names by index or by a part of its name; by default the one called
  * `preferred`, or the first. Then takes the steps, and gives the exit status. */
 int run(int argc, char **argv, const char *preferred, void (*steps)(void));
+/* Without this, a run that compares no data ends with status 2. */
+void moves_no_data(void);
 void *extension(const char *name);
 /* Whether the platform has the functions of this version of OpenCL. */
 int has_version(int major, int minor);
 void require_version(int major, int minor);
+void require_cpu(void);
 
 /* Each of these ends the program with status 1 if a result is not as expected. */
 void check(const char *call, cl_int result, cl_int expected);

@@ -2,7 +2,7 @@
 
 use cltap_api::cl::*;
 use cltap_api::{Extent, Function, Kind, Returns, Role, Scalar, Use, id};
-use cltap_model::{Model, ObjectId};
+use cltap_model::{Model, ObjectId, frees_memory};
 use smallvec::smallvec;
 
 use super::memory::Space;
@@ -247,7 +247,10 @@ impl Planner {
             return Ok(Returned::Nothing);
         };
         let memory = object.mem().map(|mem| Memory {
-            size: mem.size.unwrap_or(open.shared_size),
+            // Of a mipmapped image, only the first level is marked, compared or saved.
+            size: (mem.image.as_ref().and_then(|image| Some(image.whole()?.bytes())))
+                .or(mem.size)
+                .unwrap_or(open.shared_size),
             image: mem.image.as_deref().copied(),
             is_fresh: mem.host_ptr == 0
                 && object.parent.is_none()
@@ -264,6 +267,9 @@ impl Planner {
             Some(memory) => {
                 let extent = Extent::linear(call.returned, number(call, "size"));
                 self.addresses.open(call.seq, Space { extent, mem: 0, origin: Origin::default() });
+                if function.id == id::clDeviceMemAllocINTEL {
+                    self.device_allocations.insert(call.seq);
+                }
                 Returned::Allocation { id: object.id, memory, address: call.returned }
             }
             None => Returned::Object(object.id, memory),
@@ -291,13 +297,12 @@ impl Planner {
                     self.uploads.add(object, extent, sent);
                 }
             }
-            // It is then up to the callback to free them.
-            (Role::Free, _) if *draft.arg("pfn_free_func") == Value::Callback => {}
-            (Role::Free, _) => {
+            (Role::Free, _) if frees_memory(call) => {
                 for handle in model.frame().all.iter().filter(|handle| handle.kind == Kind::Svm) {
                     let seq = self.addresses.space_at(handle.address, 0);
                     let closed = |&seq: &u64| self.addresses.close(handle.address, seq).is_some();
                     draft.closes.extend(seq.filter(closed));
+                    seq.inspect(|seq| _ = self.device_allocations.remove(seq));
                 }
             }
             (Role::Release, _) => {

@@ -51,6 +51,12 @@ pub struct Plan {
     pub longest_call_ns: u64,
     /// Some memory object starts with bytes that nothing has set.
     pub has_fresh_memory: bool,
+    /// Names a function whose calls are not in the trace. They may explain any difference.
+    pub lacks_calls: Option<String>,
+    /// The first call of a callback's that needs another thread than the one that made it.
+    pub adds_thread_at: Option<u64>,
+    /// The host writes device USM, which only a CPU device allows.
+    pub needs_cpu: bool,
     /// The calls whose commands are settled before any replayed wait covers them.
     unawaited: FxHashSet<u64>,
     /// What whole objects held, by ticket.

@@ -9,14 +9,18 @@ use cltap_trace::{Captured, Content};
 
 use super::planner::{Awaited, Open, Planner};
 use super::values::Checked;
-use super::{Action, Area, Call, Expect, Origin, Value};
+use super::{Action, Area, Base, Call, Expect, Origin, Value};
 
 impl Planner {
     /// `open` is the call that the note was written in.
     pub(super) fn take_in(&mut self, captured: &Captured, open: &mut Open) {
         match captured {
             Captured::Stored { extent, content } => {
-                match (self.area_of(*extent, content), &mut open.draft) {
+                let area = self.area_of(*extent, content);
+                if let Ok(Area { base: Base::Space(seq), .. }) = &area {
+                    self.found.needs_cpu |= self.device_allocations.contains(seq);
+                }
+                match (area, &mut open.draft) {
                     (Ok(area), Ok(Some(draft))) => draft.stores.push((area, content.clone())),
                     (Err(why), draft @ Ok(Some(_))) => *draft = Err(why),
                     _ => {}

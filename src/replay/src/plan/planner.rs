@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use cltap_api::{Extent, Function, Kind, Role, builtin};
 use cltap_hazards::{describe_state, plural};
+use cltap_model::show::printable;
 use cltap_model::{CommandId, Model, ObjectId};
 use cltap_trace::{Content, Moment, Note, Reader, Trace};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::callbacks::{self, Registered};
@@ -33,7 +34,7 @@ pub(super) type Actions = SmallVec<[Action; 1]>;
 pub(super) struct Open {
     pub seq: u64,
     lane: usize,
-    /// Its place in the queue, and how many calls had one by then.
+    /// Its place in the queue, and the count of `overtakers` by then.
     slot: Option<(usize, u64)>,
     pub may_wait: bool,
     /// How many of the calls that it is inside may wait.
@@ -90,6 +91,8 @@ pub(super) struct Planner {
     pub late_surfaces: FxHashMap<u64, (u64, Box<Expect>)>,
     pub registered: FxHashMap<callbacks::Key, Vec<Registered>>,
     pub has_queue: bool,
+    /// The calls that made the device USM that is live.
+    pub device_allocations: FxHashSet<u64>,
     pub skipped: u64,
     /// Each thread's, outermost first.
     #[allow(clippy::vec_box, reason = "they are large, and move at each note and exit")]
@@ -98,16 +101,37 @@ pub(super) struct Planner {
     pub spare: Option<Box<Call>>,
     /// By thread, and by the number of waits that a call is nested in.
     lanes: FxHashMap<(u32, usize), usize>,
+    /// For the lane of calls that are nested in a wait, that wait's lane.
+    outer_lanes: FxHashMap<usize, usize>,
     /// Calls' numbers, lanes and actions. `None` keeps the place of an open call.
     queue: VecDeque<Option<(u64, usize, Actions)>>,
     first_slot: usize,
-    placed_calls: u64,
+    /// Counts the calls that an open wait may depend on.
+    overtakers: u64,
 }
 
 impl Planner {
     fn lane(&mut self, key: (u32, usize)) -> usize {
         let next = self.lanes.len();
         *self.lanes.entry(key).or_insert(next)
+    }
+
+    /// Some drivers run a callback inside a wait of the same thread. A replay makes its calls after
+    /// that wait, and so needs no second thread, unless the wait may depend on them.
+    #[inline]
+    fn count_overtaker(&mut self, call: &cltap_trace::Call, open: &Open) {
+        if open.outer_waits != 0 {
+            let outer = self.lane((call.thread, open.outer_waits - 1));
+            self.outer_lanes.insert(open.lane, outer);
+            let role = call.function.role;
+            if !open.may_wait
+                && !matches!(role, Role::SetStatus | Role::SignalSemaphores | Role::Flush)
+            {
+                return;
+            }
+            self.found.adds_thread_at.get_or_insert(call.seq);
+        }
+        self.overtakers += 1;
     }
 
     pub fn has_threads(&self, model: &Model) -> bool {
@@ -177,9 +201,9 @@ impl Planner {
                 && model.frame().all.iter().any(|h| matches!(h.kind, Kind::Queue | Kind::Context));
             open.may_wait = call.blocks() || drains;
             open.lane = self.lane((call.thread, open.outer_waits));
-            self.placed_calls += 1;
+            self.count_overtaker(call, &open);
             if self.known.is_some() {
-                open.slot = Some((self.first_slot + self.queue.len(), self.placed_calls));
+                open.slot = Some((self.first_slot + self.queue.len(), self.overtakers));
                 self.queue.push_back(None);
             }
         }
@@ -188,7 +212,7 @@ impl Planner {
 
     /// The driver has returned from the call, though its exit may not be recorded yet.
     pub fn returned(&mut self, open: &mut Open) {
-        let overtaken = open.slot.is_some_and(|slot| slot.1 != self.placed_calls);
+        let overtaken = open.slot.is_some_and(|slot| slot.1 != self.overtakers);
         if !std::mem::replace(&mut open.has_returned, true) && open.may_wait && overtaken {
             open.is_apart = true;
             self.queue.push_back(Some((open.seq, open.lane, [Action::Return].into())));
@@ -303,6 +327,11 @@ impl Steps {
             let is_away = self.away.contains(&self.last_lane);
             step.lane = if is_away { self.planner.lane((0, 0)) } else { self.last_lane };
         }
+        while let Some(&outer) = self.planner.outer_lanes.get(&step.lane)
+            && !self.away.contains(&outer)
+        {
+            step.lane = outer;
+        }
         match &step.action {
             Action::Call(call) if call.apart => self.away.push(step.lane),
             Action::Return => self.away.retain(|&lane| lane != step.lane),
@@ -338,6 +367,10 @@ impl Steps {
 
     #[inline(never)]
     fn note(&mut self) {
+        if let Note::UnknownFunctionCalled { name } = self.reader.note() {
+            let gap = format!("the program calls {}, which cltap does not record", printable(name));
+            self.planner.found.lacks_calls.get_or_insert(gap);
+        }
         let Note::Captured(captured) = self.reader.note() else { return };
         let thread = self.reader.thread();
         self.reader.enclosing_call().inspect(|call| self.planner.take_up(&self.model, call));
@@ -374,8 +407,20 @@ impl Steps {
                 "left out {calls} that failed in the recording and cannot be made safely"
             ));
         }
-        if model.program.has_unknown_function {
-            remarks.push("the program looked up a function that cltap does not record".into());
+        if planner.found.needs_cpu {
+            remarks.push(
+                "the host writes device USM; the capture lacks such writes that were made while a \
+                 command was pending"
+                    .into(),
+            );
+        }
+        match &planner.found.lacks_calls {
+            Some(gap) => remarks.push(gap.clone()),
+            // Release 0.1.0 did not note whether it was called.
+            None if model.program.has_unknown_function => {
+                remarks.push("the program looked up a function that cltap does not record".into())
+            }
+            None => {}
         }
         if !model.program.process.capture {
             return Err(crate::Error::NotACapture);

@@ -166,6 +166,15 @@ impl Driver {
         Ok(Driver { loader, platform, device, description, targets: vec![0; FUNCTIONS] })
     }
 
+    pub fn is_cpu(&self) -> bool {
+        // SAFETY: the device is alive.
+        let kind = unsafe {
+            self.loader.query(id::clGetDeviceInfo, &[self.device, CL_DEVICE_TYPE.into()])
+        };
+        let kind = kind.ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes);
+        kind & CL_DEVICE_TYPE_CPU != 0
+    }
+
     #[inline]
     pub fn target(&mut self, function: &Function) -> Stopped<usize> {
         if self.targets[function.id] == 0 {

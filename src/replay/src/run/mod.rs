@@ -68,6 +68,7 @@ pub struct Verdict {
     pub calls: u64,
     pub reads: u64,
     pub outputs: u64,
+    pub works_on_data: bool,
     pub differences: Vec<Difference>,
     pub output_differences: Vec<OutputDifference>,
     pub remarks: Vec<String>,
@@ -132,6 +133,9 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
     let steps = plan.steps().and_then(|steps| Ahead::start(steps, &job, &device));
     let steps = steps.map_err(|error| error.to_string())?;
     let driver = Driver::open(loader, device)?;
+    if plan.needs_cpu && !driver.is_cpu() {
+        return Err("the host writes device USM in this capture, so it needs a CPU device".into());
+    }
     let machine = Machine::new(folder, plan, job, driver, steps, progress);
     lanes::run(Box::new(machine.map_err(|error| error.to_string())?))
 }

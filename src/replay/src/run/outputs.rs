@@ -107,9 +107,9 @@ impl Machine {
         now: &Seen,
         before: Option<Seen>,
     ) -> Result<()> {
-        self.verdict.outputs += 1;
         let (expected, actual) = (self.recorded_bytes(now)?, &now.replayed);
         if expected == *actual {
+            self.verdict.outputs += 1;
             return Ok(());
         }
         let (old_expected, old_actual) = match before {
@@ -127,7 +127,10 @@ impl Machine {
         });
         let mut comparison = Comparison::new(&output.origin, self.options.tolerance);
         comparison.feed(&expected, actual, |at| is_untouched(at) || Some(actual[at]) == mark);
-        let Some(text) = comparison.describe(["recorded", "replayed"]) else { return Ok(()) };
+        let text = comparison.describe(["recorded", "replayed"]);
+        // A kernel that has changed nothing on either side has shown nothing.
+        self.verdict.outputs += u64::from(text.is_some() || expected != old_expected);
+        let Some(text) = text else { return Ok(()) };
 
         let mut digest = FxHasher::default();
         for (at, byte) in actual.iter().enumerate().filter(|_| self.mark.is_some()) {
