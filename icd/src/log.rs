@@ -1,20 +1,48 @@
 //! The library's own messages, on standard error, filtered by `CLTAP_LOG`.
 
+use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata, Subscriber};
+
+/// Writes each message in one piece. It has no thread-local buffer, as `tracing-subscriber` has:
+/// a message from an exit handler would find that destroyed, and abort the program.
+struct Lines(LevelFilter);
+
+impl Subscriber for Lines {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        *metadata.level() <= self.0
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        event.record(&mut |_: &Field, message: &dyn std::fmt::Debug| {
+            // Names of files and kernels must not reach the terminal as commands.
+            let line = format!("{message:?}\n")
+                .replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}");
+            _ = std::io::stderr().write_all(line.as_bytes());
+        });
+    }
+
+    // The library makes no spans.
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
 
 pub fn init() {
     static INIT: Once = Once::new();
     INIT.call_once(|| {
         let level = std::env::var("CLTAP_LOG").ok().and_then(|level| level.parse().ok());
-        let format = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-        _ = format
-            .with_max_level(level.unwrap_or(LevelFilter::INFO))
-            .with_writer(std::io::stderr)
-            .try_init();
+        _ = tracing::subscriber::set_global_default(Lines(level.unwrap_or(LevelFilter::INFO)));
         // This library has its own copy of std, so a Rust program keeps its hook.
         panic::set_hook(Box::new(|fault| {
             static SAID: AtomicBool = AtomicBool::new(false);
