@@ -10,14 +10,24 @@
 // case: unmapped | quirk= | args=unmapped | finds=error:host-memory-changed | says=was unmapped
 // case: one-int | args=one-int | options=--verify | plain=1 | finds=error:host-memory-changed
 // case: legal | args=legal | absent=host-memory-changed
-// case: sandboxed | args=sandboxed | absent=host-memory-changed
+// case: legal-sandboxed | args=legal sandbox | absent=host-memory-changed
+// case: sandboxed | args=finish sandbox | plain=1 | finds=error:host-memory-changed
+// case: sandboxed-one-int | args=one-int sandbox | options=--verify | plain=1
+//   | finds=error:host-memory-changed
+// case: sandboxed-unmapped | quirk= | args=unmapped sandbox | finds=error:host-memory-changed
+//   | says=was unmapped
+// case: sandboxed-snapshot | args=finish sandbox | options=--fix snapshot-writes | plain=1
+//   | traced=0 | finds=error:host-memory-changed
+// case: legal-no-pipes | args=legal no-pipes | absent=host-memory-changed
+// case: no-pipes | args=finish no-pipes | plain=1 | finds=error:host-memory-changed
 // case: legal-verify | args=legal | options=--verify | absent=host-memory-changed
 // case: later-event | args=later-event | absent=host-memory-changed
 // case: destructor | args=destructor | absent=host-memory-changed
 // case: kernel-fills-source | args=kernel | absent=host-memory-changed
 
 /* The source of a pending buffer write is refilled, and the program then learns in one way or
- * another that the write is over. The legal modes refill it afterwards, or have a command do it. */
+ * another that the write is over. The legal modes refill it afterwards, or have a command do it.
+ * A second argument puts the program in a sandbox first. */
 #include "../common.h"
 
 #include <errno.h>
@@ -48,22 +58,19 @@ static void CL_CALLBACK on_destroyed(cl_mem mem, void *data) {
     called_back = true;
 }
 
-/* A tool that cannot copy this process's memory must not take the source for unmapped. */
-static void write_in_sandbox(void) {
+/* As some sandboxes do, this refuses the calls that copy a process's memory, and perhaps pipes. */
+static void enter_sandbox(bool refuses_pipes) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pipe2, refuses_pipes, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0,
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, rules}) == 0,
             "cannot enter the sandbox");
-    cl_mem buffer = new_buffer(0);
-    write_behind(NULL, buffer, source, NULL);
-    require_buffer(buffer, 1);
-    release_mem(buffer);
-    tear_down();
 }
 
 static void increment_source(void) {
@@ -98,15 +105,13 @@ static void await_write(cl_event write, cl_mem buffer) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "finish wait poll callback read unmapped one-int "
-              "legal later-event destructor kernel sandboxed");
+              "legal later-event destructor kernel");
     set_up();
     source = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(source != MAP_FAILED, "out of memory");
     fill(1);
-    if (mode_is("sandboxed")) {
-        write_in_sandbox();
-        return 0;
-    }
+    if (argc > 2)
+        enter_sandbox(strcmp(argv[2], "no-pipes") == 0);
     cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, SIZE, NULL);
 
     if (mode_is("unmapped") || mode_is("destructor")) {

@@ -76,9 +76,7 @@ impl Sources {
     /// Starts on a non-blocking call that has succeeded, if it reads host memory.
     pub fn watch(&self, call: &Call<'_>) {
         let (thread, depth) = (call.thread, depth(call.thread));
-        let Some(extent) =
-            super::transfer::host_bytes(call, Use::Reads).filter(|_| sys::can_gather())
-        else {
+        let Some(extent) = super::transfer::host_bytes(call, Use::Reads) else {
             return;
         };
         // A copy's source may be device memory, which has pages only at times.

@@ -1,6 +1,6 @@
 //! Copies from memory that may be gone, without faulting.
 
-use std::sync::LazyLock;
+use std::io;
 
 use libc::iovec;
 
@@ -26,20 +26,62 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -
         // SAFETY: the kernel checks the pieces, and writes only to `part`.
         let copied =
             unsafe { libc::process_vm_writev(this, batch.as_ptr(), count as _, &target, 1, 0) };
+        let is_gone = || io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
         // One call moves just under 2 GiB at most.
         match usize::try_from(copied) {
             Ok(copied) if copied == length => {}
             Ok(copied @ 1..) if gather(beyond(&batch[..count], copied), &mut part[copied..]) => {}
+            Ok(1..) => return false,
+            Err(_) if is_gone() => return false,
+            // Some sandboxes refuse the system call.
+            _ if gather_otherwise(&batch[..count], part) => {}
             _ => return false,
         }
     }
     rest.is_empty()
 }
 
-/// Some sandboxes refuse the system call, and all memory would then seem gone.
-pub fn can_gather() -> bool {
-    static WORKS: LazyLock<bool> = LazyLock::new(|| gather([(c"".as_ptr() as u64, 1)], &mut [0]));
-    *WORKS
+/// The slower way: the kernel also checks what is written to a pipe. The pipe lasts for one call,
+/// so that a program never meets its descriptors. `into` is as long as the pieces together.
+#[cold]
+fn gather_otherwise(pieces: &[iovec], mut into: &mut [u8]) -> bool {
+    let mut ends = [0; 2];
+    // SAFETY: the pointer is to a local.
+    let has_pipe =
+        unsafe { libc::pipe2(ends.as_mut_ptr(), libc::O_CLOEXEC | libc::O_NONBLOCK) } == 0;
+    let copied = pieces.iter().all(|piece| {
+        let Some(part) = into.split_off_mut(..piece.iov_len) else { return false };
+        let from = piece.iov_base as usize;
+        if has_pipe { copy_through(ends, from, part) } else { copy_if_readable(from, part) }
+    });
+    for end in ends.into_iter().filter(|_| has_pipe) {
+        // SAFETY: the descriptor is ours.
+        unsafe { libc::syscall(libc::SYS_close, end) };
+    }
+    copied
+}
+
+/// By plain system calls, because the C library's would act on a pending cancellation of the thread.
+fn copy_through([out, in_]: [i32; 2], from: usize, into: &mut [u8]) -> bool {
+    let mut done = 0;
+    while let Some(rest) = into.get_mut(done..).filter(|rest| !rest.is_empty()) {
+        // SAFETY: the kernel checks the source, and gives back no more than it took.
+        unsafe {
+            let sent = libc::syscall(libc::SYS_write, in_, from.wrapping_add(done), rest.len());
+            if sent <= 0 || libc::syscall(libc::SYS_read, out, rest.as_mut_ptr(), sent) != sent {
+                return false;
+            }
+            done += sent as usize;
+        }
+    }
+    true
+}
+
+/// For a process that is out of descriptors too. Its memory must not be taken for gone.
+fn copy_if_readable(from: usize, into: &mut [u8]) -> bool {
+    let memory = crate::memory::ProgramMemory::default();
+    let bytes = cltap_trace::Memory::read(&memory, from as u64, into.len());
+    bytes.map(|bytes| into.copy_from_slice(bytes)).is_some()
 }
 
 /// What is left of `pieces` after their first `skip` bytes.

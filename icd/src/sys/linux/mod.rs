@@ -8,7 +8,7 @@ mod pages;
 mod process;
 
 pub use drivers::open_drivers;
-pub use gather::{can_gather, gather};
+pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::unix::Library;
 pub use modules::{

@@ -28,10 +28,6 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, mut into: &mut [u8
     pieces.into_iter().try_for_each(copy).is_some() && into.is_empty()
 }
 
-pub fn can_gather() -> bool {
-    true
-}
-
 fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }

@@ -13,7 +13,7 @@ mod threads;
 
 pub use drivers::open_drivers;
 pub use exit::{at_exit, at_exit as at_the_very_end, destroys_locals_first_at_exit, exit_at_once};
-pub use gather::{can_gather, gather};
+pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::windows::Library;
 pub use modules::{
