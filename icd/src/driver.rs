@@ -20,8 +20,13 @@ pub unsafe fn target(id: usize, handle: u64) -> Option<usize> {
     attach::loader_function(id).or_else(|| {
         let slot = builtin().functions[id].slot.filter(|_| handle != 0)?;
         // SAFETY: every object of an ICD begins with the address of its dispatch table.
-        Some(unsafe { *(*(handle as *const *const usize)).add(slot) })
-            .filter(|&function| function != 0)
+        let function = unsafe {
+            match attach::functions_of(handle as usize) {
+                Some(functions) => functions[id],
+                None => *(*(handle as *const *const usize)).add(slot),
+            }
+        };
+        Some(function).filter(|&function| function != 0)
     })
 }
 

@@ -6,11 +6,13 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use cltap_api::cl::{CL_INVALID_PLATFORM, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS};
 use dashmap::DashSet;
 
+use super::icd2;
 use super::vendor::Vendor;
 use crate::driver::Alive;
 use crate::log;
@@ -18,6 +20,7 @@ use crate::sys::{self, Module};
 
 static VENDORS: OnceLock<Vec<Vendor>> = OnceLock::new();
 static START_UP_FUNCTIONS: LazyLock<DashSet<usize>> = LazyLock::new(DashSet::new);
+static LOADER_KNOWS_ICD2: AtomicBool = AtomicBool::new(false);
 
 pub fn vendors() -> &'static [Vendor] {
     VENDORS.get().map_or(&[], Vec::as_slice)
@@ -76,7 +79,11 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
         }
         _ if VENDORS.get().is_none() => None,
         b"clGetPlatformInfo" => Some(platform_info as *const () as usize),
-        // With these, a loader would dispatch through a table of its own and not the patched one.
+        _ if name == icd2::GET_FUNCTION => {
+            LOADER_KNOWS_ICD2.store(true, Ordering::Relaxed);
+            Some(icd2::get_function as *const () as usize)
+        }
+        _ if name == icd2::SET_DATA => Some(icd2::set_data as *const () as usize),
         [b'c', b'l', b'I', b'c', b'd', ..] => Some(0),
         // A loader that passes a lookup on by a tail call leaves no frame. The lookup then goes
         // to the real loader once more, and comes back inside that one.
@@ -109,7 +116,11 @@ unsafe extern "system" fn platform_ids(room: u32, platforms: *mut usize, count: 
     let reported = vendors().iter().filter(|vendor| vendor.reported);
     // SAFETY: platforms live for good.
     let alive = |platform: &super::vendor::Platform| unsafe { Alive::new(platform.handle as u64) };
-    let mut reported: Vec<_> = reported.flat_map(|vendor| &vendor.platforms).map(alive).collect();
+    // An older loader skips a driver whose table holds only the tags.
+    let platforms_of_all = reported.flat_map(|vendor| &vendor.platforms);
+    let usable = platforms_of_all
+        .filter(|platform| platform.has_table || LOADER_KNOWS_ICD2.load(Ordering::Relaxed));
+    let mut reported: Vec<_> = usable.map(alive).collect();
     // A loader answers `clGetPlatformIDs` itself, so an ICD alone gets no later say.
     if super::loader_function(cltap_api::id::clGetPlatformIDs).is_none() {
         log::guard(|| crate::fixes::filter_platforms(&mut reported));

@@ -3,6 +3,7 @@
 
 mod exports;
 mod icd;
+mod icd2;
 mod layer;
 mod vendor;
 
@@ -13,6 +14,7 @@ use cltap_api::{id, invoke};
 use cltap_config::launcher;
 pub use exports::prepare_export;
 pub use icd::{inside_lookup, starts_loader};
+pub use icd2::functions_of;
 
 use crate::driver::Alive;
 use crate::sys::{self, Module};

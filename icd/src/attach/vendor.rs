@@ -9,11 +9,10 @@ use std::ops::Range;
 use cltap_api::cl::{CL_PLATFORM_EXTENSIONS, CL_PLATFORM_VERSION};
 use cltap_api::{SLOTS, builtin, id, invoke};
 
+use super::icd2::{self, Dispatch};
 use crate::sys::{self, Library, Module};
 use crate::{driver, entry};
 
-/// Marks a table that new loaders ignore for one of their own: "OPENCL31", or "CL31" in 32 bits.
-const ICD2_TAG: usize = 0x4F50_454E_434C_3331_u64 as usize;
 const WORD: usize = size_of::<usize>();
 
 pub struct Vendor {
@@ -28,6 +27,9 @@ pub struct Platform {
     pub handle: usize,
     /// The driver's own `clGetPlatformInfo`.
     info: usize,
+    /// Its table holds functions, and not only the tags of `cl_khr_icd` 2.0.
+    pub has_table: bool,
+    pub dispatch: Option<Dispatch>,
 }
 
 impl Vendor {
@@ -39,8 +41,10 @@ impl Vendor {
         }
         let mut vendor =
             Vendor { platforms: Vec::new(), range: Module::at(lookup)?.range, reported, lookup };
-        let name = c"clIcdGetPlatformIDsKHR";
-        let list = vendor.look_up(name).or_else(|| sys::symbol(library, name.to_str().ok()?))?;
+        let look_up = |name: &CStr| {
+            vendor.look_up(name).or_else(|| sys::symbol(library, name.to_str().ok()?))
+        };
+        let list = look_up(c"clIcdGetPlatformIDsKHR")?;
         let (mut handles, mut count) = ([0_usize; 64], 0_u32);
         // SAFETY: the function has the signature of `clGetPlatformIDs`; this is how loaders call it.
         let ask = |args: [u64; 3]| unsafe { invoke(id::clGetPlatformIDs, list, &args) } == 0;
@@ -50,13 +54,11 @@ impl Vendor {
         {
             return None;
         }
-        // SAFETY: a platform begins with the address of its table.
-        vendor.platforms.extend(
-            handles
-                .into_iter()
-                .filter(|&handle| handle != 0)
-                .filter_map(|handle| unsafe { patch(handle) }),
-        );
+        // SAFETY: these are the driver's platforms.
+        let open = |handle| unsafe { Platform::open(handle, look_up, reported) };
+        let platforms =
+            handles.into_iter().filter(|&handle| handle != 0).filter_map(open).collect();
+        vendor.platforms = platforms;
         Some(vendor)
     }
 
@@ -70,6 +72,31 @@ impl Vendor {
 }
 
 impl Platform {
+    /// # Safety
+    /// `handle` must be a platform of the ICD whose functions `look_up` gives.
+    unsafe fn open(
+        handle: usize,
+        look_up: impl Fn(&CStr) -> Option<usize>,
+        reported: bool,
+    ) -> Option<Platform> {
+        let info_slot = builtin().functions[id::clGetPlatformInfo].slot?;
+        // SAFETY: a platform begins with the address of its table, and every table has its first slots.
+        unsafe {
+            let table = Some(*(handle as *const *mut usize)).filter(|table| !table.is_null())?;
+            let (in_table, dispatch) = (*table.add(info_slot), Dispatch::of(handle, look_up));
+            let by_name =
+                dispatch.as_ref().map(|dispatch| dispatch.functions[id::clGetPlatformInfo]);
+            let info = by_name.into_iter().chain([in_table]).find(|&info| info != 0)?;
+            let platform = Platform { handle, info, has_table: in_table != 0, dispatch };
+            match &platform.dispatch {
+                _ if platform.has_table => patch(&platform, table, reported),
+                Some(dispatch) if !reported => dispatch.patch_loaders_table(handle),
+                _ => {}
+            }
+            Some(platform)
+        }
+    }
+
     /// # Safety
     /// The arguments must be valid for `clGetPlatformInfo`.
     pub unsafe fn info(&self, name: u32, room: usize, value: usize, size: usize) -> i32 {
@@ -107,21 +134,8 @@ impl Platform {
 }
 
 /// # Safety
-/// `handle` must be a platform of an ICD.
-unsafe fn patch(handle: usize) -> Option<Platform> {
-    let slot_of = |id: usize| builtin().functions[id].slot.unwrap_or(0);
-    // SAFETY: every table has these first slots.
-    let (table, info) = unsafe {
-        let table = Some(*(handle as *const *mut usize)).filter(|table| !table.is_null())?;
-        (table, *table.add(slot_of(id::clGetPlatformInfo)))
-    };
-    if info == 0 {
-        tracing::warn!(
-            "cltap: a driver has no dispatch table to patch; use --via layer to reach it"
-        );
-        return None;
-    }
-    let platform = Platform { handle, info };
+/// `table` must be the platform's.
+unsafe fn patch(platform: &Platform, table: *mut usize, reported: bool) {
     let (length, modules) = (platform.table_length(), sys::modules());
     let records = !super::stays_out();
     let rewrite = || {
@@ -129,9 +143,12 @@ unsafe fn patch(handle: usize) -> Option<Platform> {
             let Some(slot) = function.slot.filter(|&slot| slot < length) else { continue };
             // SAFETY: the slot is within the table, which is writable now.
             let slot = unsafe { &mut *table.add(slot) };
-            if *slot == ICD2_TAG {
-                // Loaders look for the tag at each call; without it they use this table.
-                *slot = 0;
+            if *slot == icd2::TAG {
+                // A loader that opens the driver itself gets no stand-ins from us by name. It looks
+                // for the tag at each call, and without it uses this table.
+                if !reported {
+                    *slot = 0;
+                }
             } else if records && modules.iter().any(|module| module.range.contains(slot)) {
                 *slot = entry::wrap(function.id, *slot);
             } else if *slot == 0 {
@@ -147,5 +164,4 @@ unsafe fn patch(handle: usize) -> Option<Platform> {
             "cltap: cannot patch a driver's dispatch table ({error}); use --via layer to reach it"
         );
     }
-    Some(platform)
 }
