@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use cltap_test_support::{MODES, POCL, Sandbox, program};
+use cltap_test_support::{MODES, POCL, Sandbox, compile_with, program, repository};
 
 const DRIVERS: [&str; 3] =
     [POCL, "libRusticlOpenCL.so.1", "/usr/lib/oclgrind/liboclgrind-rt-icd.so"];
@@ -194,4 +194,75 @@ fn install_records_every_program_and_uninstall_restores_the_folder() {
         .iter()
         .for_each(|prefix| _ = sandbox.cltap("uninstall --prefix").args([prefix]).run().exits(0));
     assert_eq!(listing(), before);
+}
+
+#[test]
+fn a_wrapper_that_keeps_only_the_vendors_variable_changes_nothing() {
+    let sandbox = three_platforms().env("PROGRAM", program("scenes/linked_platforms"));
+    let wrapped =
+        r#"exec env -i RUSTICL_ENABLE=llvmpipe OCL_ICD_VENDORS="$OCL_ICD_VENDORS" "$PROGRAM""#;
+    assert_recorded(&sandbox, "auto", &["sh", "-c", wrapped]);
+
+    // The user's choice of drivers and the run's options hold behind it.
+    fs::remove_file(sandbox.path("vendors/0.icd")).unwrap();
+    let alone = sandbox.shell(wrapped).run().exits(0).stdout;
+    let traced = sandbox.trace("--fail-on error --fix zero-init", &["sh", "-c", wrapped]).exits(0);
+    assert_eq!((alone.lines().count(), &traced.stdout), (2, &alone));
+    sandbox.cltap("dump t.cltap").run().says("(by cltap) clCreateBuffer");
+    assert_eq!(sandbox.traces(), ["t.cltap"]);
+    let by_hand = sandbox.shell(&format!(r#"eval "$("$CLTAP" env)"; {wrapped}"#)).run().exits(0);
+    assert_eq!(by_hand.stdout, alone);
+}
+
+#[test]
+fn a_driver_whose_table_holds_only_the_tags_of_icd_2() {
+    let folder = repository().join("tests/loader/icd2");
+    let build = |name, source, flags: &str| {
+        compile_with("cc", name, &[folder.join(source)], &format!("-shared -fPIC {flags}"))
+    };
+    let versions = format!("-Wl,--version-script={}", folder.join("versions.map").display());
+    let loader = build("icd2/libOpenCL.so.1", "loader.c", &versions);
+    let (driver, linked) =
+        (build("libicd2.so", "driver.c", ""), program("scenes/linked_platforms"));
+    let libraries = loader.strip_suffix("libOpenCL.so.1").unwrap();
+    let registered = Sandbox::with_drivers(&[&driver]);
+    let added = Sandbox::with_drivers(&[]).env("OCL_ICD_FILENAMES", &driver);
+    for sandbox in [registered, added].map(|sandbox| sandbox.env("LD_LIBRARY_PATH", libraries)) {
+        for mode in MODES {
+            let ran = sandbox.trace(&format!("--via {mode}"), &[&linked]).exits(0);
+            assert_eq!(ran.says("Tagged (Second").stdout, "First\nSecond\n", "{mode}");
+            assert_each_call_once(&sandbox, "t.cltap", 2);
+        }
+    }
+    // The system's loader may be too old for it, and must then show the same platforms as alone.
+    let sandbox = Sandbox::with_drivers(&[&driver, POCL]);
+    let alone = sandbox.command(&linked).run().exits(0);
+    assert_eq!(sandbox.trace("", &[&linked]).exits(0).stdout, alone.stdout);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn programs_of_32_bits_keep_their_drivers() {
+    let source = [repository().join("tests/loader/narrow.c")];
+    let build =
+        |name: &str, flags| compile_with("cc", name, &source, &format!("-m32 -nostdlib {flags}"));
+    let loader = build("narrow/loader", "/usr/lib32/libc.so.6");
+    // One has the name of a 64-bit driver, as on a system with both builds; one is named by its path.
+    build(&format!("narrow/{POCL}"), r#"-shared -fPIC -DNAME="named""#);
+    let by_path = build("narrow/other.so", r#"-shared -fPIC -DNAME="placed""#);
+    let each =
+        r#"for icd in "$OCL_ICD_VENDORS"*.icd; do DRIVER=$(cat "$icd") $LOADER; done | sort"#;
+    let sandbox = Sandbox::with_drivers(&[POCL, &by_path, DRIVERS[2]])
+        .env("LD_LIBRARY_PATH", loader.strip_suffix("loader").unwrap())
+        .env("LOADER", &loader);
+    let (drivers, linked) = ("named\nplaced\n", program("scenes/linked_platforms"));
+    let platforms = sandbox.command(&linked).run().exits(0).stdout;
+    assert_eq!(sandbox.shell(each).run().stdout, drivers);
+    assert_eq!(sandbox.trace("", &["sh", "-c", each]).stdout, drivers);
+    for _ in 0..2 {
+        sandbox.cltap("install --prefix vendors").run().exits(0);
+        assert_eq!(sandbox.shell(each).run().stdout, drivers);
+    }
+    assert_eq!(sandbox.trace("", &["sh", "-c", each]).stdout, drivers);
+    assert_eq!(sandbox.command(&linked).run().exits(0).stdout, platforms);
 }

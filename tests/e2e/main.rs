@@ -19,6 +19,7 @@ mod processes;
 mod real_programs;
 mod record;
 mod replay;
+mod settings;
 mod stress;
 mod strip;
 mod survive;

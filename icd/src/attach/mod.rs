@@ -31,7 +31,7 @@ fn is_cltap(library: &sys::Library) -> bool {
 pub fn stays_out() -> bool {
     static STAYS_OUT: LazyLock<bool> = LazyLock::new(|| {
         let chosen =
-            std::env::var_os(launcher::LIBRARY).and_then(|path| std::fs::canonicalize(path).ok());
+            launcher::var(launcher::LIBRARY).and_then(|path| std::fs::canonicalize(path).ok());
         let own = Module::own().and_then(|own| own.path.canonicalize().ok());
         sys::is_privileged() || chosen.zip(own).is_some_and(|(chosen, own)| chosen != own)
     });

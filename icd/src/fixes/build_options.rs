@@ -20,9 +20,11 @@ use cltap_config::sections;
 use cltap_trace::Memory;
 use dashmap::DashMap;
 
-use super::support::{handles, queries};
+use super::support::{handles, note_match, queries};
 use crate::driver::Alive;
 use crate::hook::{Call, Hook};
+
+const NAME: &str = "build-options";
 
 pub struct BuildOptions {
     entries: Vec<sections::BuildOptions>,
@@ -68,7 +70,7 @@ impl BuildOptions {
             program.ask(id::clGetProgramInfo, CL_PROGRAM_SOURCE).text().unwrap_or_default();
         let asked = call.thread.memory.text(call.get("options")).unwrap_or_default();
         let applies = |entry: &&sections::BuildOptions| {
-            entry.contains.as_ref().is_none_or(|text| source.contains(text))
+            entry.contains.as_ref().is_none_or(|text| note_match(NAME, text, source.contains(text)))
         };
         let mut options = self.entries.iter().filter(applies).fold(asked.to_vec(), edit);
         if options == asked {
@@ -85,8 +87,12 @@ impl BuildOptions {
 
 /// Keeps the blanks between the other words, which may be inside quotes.
 fn edit(options: Vec<u8>, entry: &sections::BuildOptions) -> Vec<u8> {
-    let stays =
-        |word: &&[u8]| !entry.remove.iter().any(|gone| gone.as_bytes() == word.trim_ascii());
+    let stays = |word: &&[u8]| {
+        !entry
+            .remove
+            .iter()
+            .any(|gone| note_match(NAME, gone, gone.as_bytes() == word.trim_ascii()))
+    };
     let mut edited =
         options.split_inclusive(u8::is_ascii_whitespace).filter(stays).collect::<Vec<_>>().concat();
     if !entry.add.is_empty() {

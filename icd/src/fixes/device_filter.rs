@@ -53,10 +53,14 @@ impl Hook for DeviceFilter {
 impl DeviceFilter {
     /// Lower comes first; `None` is hidden.
     fn rank(&self, device: Alive) -> Option<usize> {
-        let find = |list: &[String]| list.iter().position(|p| queries::device_matches(device, p));
-        let is_shown = (self.0.only.is_empty() || find(&self.0.only).is_some())
-            && find(&self.0.hide).is_none();
-        is_shown.then(|| find(&self.0.first).unwrap_or(usize::MAX))
+        // Every pattern is tried, so that none is said to match nothing because another came first.
+        let [only, hide, first] = [&self.0.only, &self.0.hide, &self.0.first].map(|list| {
+            let matches =
+                |text| support::note_match(NAME, text, queries::device_matches(device, text));
+            (0..list.len()).filter(|&index| matches(&list[index])).min()
+        });
+        let is_shown = (self.0.only.is_empty() || only.is_some()) && hide.is_none();
+        is_shown.then(|| first.unwrap_or(usize::MAX))
     }
 
     fn devices(&self, devices: Vec<Alive>) -> Vec<Alive> {

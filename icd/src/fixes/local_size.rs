@@ -17,15 +17,15 @@ use cltap_api::{Function, id};
 use cltap_config::sections;
 use wildmatch::WildMatch;
 
-use super::support::cannot_apply;
+use super::support::{cannot_apply, note_match};
 use crate::driver::Alive;
 use crate::hook::{Call, Hook};
 
-pub struct LocalSize(Vec<(WildMatch, Vec<usize>)>);
+pub struct LocalSize(Vec<(WildMatch, sections::LocalSize)>);
 
 impl LocalSize {
     pub fn new(entries: &[sections::LocalSize]) -> LocalSize {
-        LocalSize(entries.iter().map(|e| (WildMatch::new(&e.kernel), e.size.clone())).collect())
+        LocalSize(entries.iter().map(|e| (WildMatch::new(&e.kernel), e.clone())).collect())
     }
 }
 
@@ -39,7 +39,10 @@ impl Hook for LocalSize {
         let kernel = Some(call.get("kernel")).filter(|&k| k != 0).map(|k| unsafe { Alive::new(k) });
         let name = kernel.and_then(|k| k.ask(id::clGetKernelInfo, CL_KERNEL_FUNCTION_NAME).text());
         let name = name.unwrap_or_default();
-        let Some((_, size)) = self.0.iter().find(|entry| entry.0.matches(&name)) else {
+        let applies = |(pattern, entry): &&(WildMatch, sections::LocalSize)| {
+            note_match("local-size", &entry.kernel, pattern.matches(&name))
+        };
+        let Some((_, sections::LocalSize { size, .. })) = self.0.iter().find(applies) else {
             return call.forward();
         };
         let (asked, dimensions) = (call.args, call.get("work_dim") as usize);

@@ -91,7 +91,8 @@ pub fn outermost(settings: &Settings) -> Option<Link> {
 
 /// The hooks of the workarounds that are switched on.
 pub fn links(settings: &Settings, recording: bool) -> Vec<Link> {
-    settings.refusals().for_each(support::say_once);
+    settings.notices().for_each(support::say_once);
+    support::name_unmatched_at_exit(settings);
     let mut on: Vec<_> = ALL.iter().filter(|fix| settings.fixes.contains(&fix.0)).collect();
     for (name, _) in on.extract_if(.., |fix| settings.sections.lacks(fix.0)) {
         support::say_once(format!("{name} does nothing without a [{name}] section in cltap.toml"));

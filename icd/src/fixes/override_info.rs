@@ -86,7 +86,8 @@ fn applies(entry: &sections::OverrideInfo, call: &Call<'_>, name: u32) -> bool {
         }
         device => vec![alive(device)],
     };
-    devices.into_iter().any(|device| queries::device_matches(device, pattern))
+    let matches = devices.into_iter().any(|device| queries::device_matches(device, pattern));
+    support::note_match("override-info", pattern, matches)
 }
 
 fn edit_extensions(list: &[u8], is_versioned: bool, entry: &sections::OverrideInfo) -> Vec<u8> {

@@ -24,7 +24,7 @@ use dashmap::DashMap;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::memmem;
 
-use super::support::{cannot_apply, handles, queries, source_text};
+use super::support::{cannot_apply, handles, note_match, queries, source_text};
 use crate::hook::{Call, Hook};
 
 pub struct ReplaceSource {
@@ -85,6 +85,7 @@ impl ReplaceSource {
         let mut source = asked.to_vec();
         for entry in &self.entries {
             let found: Vec<_> = memmem::find_iter(&source, &entry.contains).collect();
+            note_match("replace-source", &entry.contains, !found.is_empty());
             match &entry.replacement {
                 _ if found.is_empty() => {}
                 Replacement::File(path) => match std::fs::read(path) {

@@ -68,7 +68,7 @@ impl LibraryOptions {
     pub fn resolve(&self) -> anyhow::Result<(Settings, Vec<(String, OsString)>)> {
         let mut given = self.given();
         let settings = Settings::load(&given)?;
-        settings.refusals().for_each(crate::say);
+        settings.notices().for_each(crate::say);
         // Once the file is named to the library, its list would count as asked for.
         if !settings.refused_fixes.is_empty() {
             given.push(("fix", fix_list(&settings.fixes).into()));

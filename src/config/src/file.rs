@@ -61,10 +61,14 @@ fn suppression(item: Item<'_>) -> item::Result<Suppression> {
     if fields.all().is_empty() {
         return Err(item.fault("an entry needs an id, a kernel or a module"));
     }
+    let module = fields.pattern("module")?;
+    if module.as_ref().is_some_and(|name| name.contains(['/', '\\'])) {
+        return Err(fields.require("module")?.fault("give the file's name without its folder"));
+    }
     Ok(Suppression {
         id: fields.get("id").map(id).transpose()?,
-        kernel: fields.text("kernel")?,
-        module: fields.text("module")?,
+        kernel: fields.pattern("kernel")?,
+        module,
     })
 }
 
@@ -171,6 +175,13 @@ mod tests {
                 "[[suppress]]\nkernal = 'x'",
                 r#"line 2: unknown key "kernal"; did you mean "kernel"?"#,
             ),
+            ("[[suppress]]\nmodule = ''", "line 2: module: the text is empty"),
+            ("[[suppress]]\nkernel = ' '", "line 2: kernel: the text is empty"),
+            ("[[suppress]]\nmodule = '/usr/lib/libx.so'", "line 2: module: give the file's name"),
+            ("[device-filter]\nhide = ['gpu', '']", "line 2: hide: the text is empty"),
+            ("[build-options]\ncontains = ''\nadd = '-w'", "line 2: contains: the text is empty"),
+            ("[local-size]\nkernel = ''\nsize = 1", "line 2: kernel: the text is empty"),
+            ("[override-info]\ndevice = ''", "line 2: device: the text is empty"),
             ("stall = -1", "line 1: stall: \"-1\" is not a positive number"),
             ("\nstall = 'x", "line 2"),
             ("fix = ['zero-int']", r#"did you mean "zero-init"?"#),

@@ -81,6 +81,12 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// Text to look for, which would match everything or nothing if it were empty.
+    pub fn pattern(self) -> Result<String> {
+        let text = self.text()?;
+        if text.trim().is_empty() { Err(self.fault("the text is empty")) } else { Ok(text) }
+    }
+
     /// In "C:\temp\new", TOML sees a tab and a line break.
     pub fn path(self) -> Result<PathBuf> {
         match self.text()? {
@@ -155,6 +161,14 @@ impl<'a> Fields<'a> {
 
     pub fn texts(&self, key: &str) -> Result<Vec<String>> {
         self.get(key).map_or(Ok(Vec::new()), Item::texts)
+    }
+
+    pub fn pattern(&self, key: &str) -> Result<Option<String>> {
+        self.get(key).map(Item::pattern).transpose()
+    }
+
+    pub fn patterns(&self, key: &str) -> Result<Vec<String>> {
+        self.get(key).into_iter().flat_map(Item::list).map(Item::pattern).collect()
     }
 
     pub fn fault(&self, cause: impl Display) -> Fault {

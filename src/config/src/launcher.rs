@@ -1,5 +1,6 @@
 //! What `cltap run` and the library in its processes tell each other.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// A private folder in which each process leaves a file that holds its trace's path.
@@ -23,9 +24,14 @@ pub const VENDORS: &str = "CLTAP_VENDORS";
 /// The exit status after `--on-stall kill`.
 pub const STALLED_STATUS: u8 = 124;
 
+/// One of cltap's variables, even behind a wrapper that has kept only the loader's.
+pub fn var(name: &str) -> Option<OsString> {
+    std::env::var_os(name).or_else(|| crate::vendors::handed_down(name))
+}
+
 /// The launcher's [`FOLDER`], if there is a launcher.
 pub fn folder() -> Option<PathBuf> {
-    std::env::var_os(FOLDER).map(PathBuf::from)
+    var(FOLDER).map(PathBuf::from)
 }
 
 /// Tells a file from what may have its name later.

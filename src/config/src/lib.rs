@@ -1,12 +1,14 @@
 //! Settings, read the same way by the command and by the library: a flag beats a `CLTAP_*`
 //! variable, which beats `cltap.toml`.
 
+mod confine;
 mod file;
 mod fixes;
 mod item;
 pub mod launcher;
 mod naming;
 mod nearest;
+pub mod patterns;
 pub mod sections;
 mod settings;
 mod typos;

@@ -100,9 +100,9 @@ impl Sections {
             "device-filter" => {
                 let fields = section.fields(["only", "hide", "first"].into_iter())?;
                 self.device_filter = DeviceFilter {
-                    only: fields.texts("only")?,
-                    hide: fields.texts("hide")?,
-                    first: fields.texts("first")?,
+                    only: fields.patterns("only")?,
+                    hide: fields.patterns("hide")?,
+                    first: fields.patterns("first")?,
                 };
             }
             "local-size" => self.local_size = section.entries(&["kernel", "size"], local_size)?,
@@ -127,15 +127,15 @@ impl Sections {
 }
 
 fn build_options(fields: Fields<'_>) -> Result<BuildOptions> {
-    let (add, remove) = (fields.texts("add")?.join(" "), fields.texts("remove")?);
+    let (add, remove) = (fields.texts("add")?.join(" "), fields.patterns("remove")?);
     if add.is_empty() && remove.is_empty() {
         return Err(fields.fault("an entry needs \"add\" or \"remove\""));
     }
-    Ok(BuildOptions { contains: fields.text("contains")?, add, remove })
+    Ok(BuildOptions { contains: fields.pattern("contains")?, add, remove })
 }
 
 fn local_size(fields: Fields<'_>) -> Result<LocalSize> {
-    let (kernel, size) = (fields.text("kernel")?.unwrap_or("*".into()), fields.require("size")?);
+    let (kernel, size) = (fields.pattern("kernel")?.unwrap_or("*".into()), fields.require("size")?);
     if size.as_str() == Some("auto") {
         return Ok(LocalSize { kernel, size: Vec::new() });
     }
@@ -147,17 +147,14 @@ fn local_size(fields: Fields<'_>) -> Result<LocalSize> {
 }
 
 fn replace_source(fields: Fields<'_>, folder: &Path) -> Result<ReplaceSource> {
-    let contains = fields.require("contains")?;
-    if contains.text()?.is_empty() {
-        return Err(contains.fault("the text is empty"));
-    }
+    let contains = fields.require("contains")?.pattern()?;
     let replacement = match (fields.get("file").map(Item::path).transpose()?, fields.text("with")?)
     {
         (Some(file), None) => Replacement::File(folder.join(file)),
         (None, Some(text)) => Replacement::Text(text),
         _ => return Err(fields.fault("an entry needs either \"file\" or \"with\"")),
     };
-    Ok(ReplaceSource { contains: contains.text()?, replacement })
+    Ok(ReplaceSource { contains, replacement })
 }
 
 /// What platforms, devices and kernels can be asked for, where the answer is plain data.
@@ -188,7 +185,7 @@ fn override_info(fields: Fields<'_>) -> Result<OverrideInfo> {
         answers.push((query.value as u32, answer));
     }
     Ok(OverrideInfo {
-        device: fields.text("device")?,
+        device: fields.pattern("device")?,
         answers,
         add_extensions: fields.texts("add-extensions")?,
         remove_extensions: fields.texts("remove-extensions")?,

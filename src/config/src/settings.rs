@@ -1,6 +1,5 @@
 //! The settings and their sources.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,7 +8,7 @@ use bytesize::ByteSize;
 use cltap_hazards::Suppression;
 
 use crate::sections::Sections;
-use crate::{CHANGE_CODE, FIXES, file, known};
+use crate::{CHANGE_CODE, FIXES, confine, file, known, launcher};
 
 /// What a flag, a variable and the file can all set. Flags have these names, and so do the keys in
 /// the file, where `_` may stand for `-`.
@@ -65,6 +64,8 @@ pub struct Settings {
     pub suppress: Vec<Suppression>,
     /// The `cltap.toml` that was read.
     pub file: Option<PathBuf>,
+    /// Nobody named that file: it lay in the working folder.
+    pub file_was_found: bool,
 }
 
 impl Default for Settings {
@@ -85,6 +86,7 @@ impl Default for Settings {
             trap: None,
             suppress: Vec::new(),
             file: None,
+            file_was_found: false,
         }
     }
 }
@@ -110,12 +112,14 @@ impl Settings {
         let nearby = || {
             Some(OsString::from("cltap.toml")).filter(|path| std::path::Path::new(path).exists())
         };
-        if let Some(path) =
-            env::var_os("CLTAP_CONFIG").or_else(nearby).filter(|path| !path.is_empty())
-        {
+        let named = launcher::var("CLTAP_CONFIG");
+        if let Some(path) = named.clone().or_else(nearby).filter(|path| !path.is_empty()) {
             file::read(path.as_ref(), &mut settings)?;
         }
-        if env::var_os("CLTAP_CONFIG").is_none() {
+        settings.file_was_found = named.is_none() && settings.file.is_some();
+        let mut found_output = None;
+        if settings.file_was_found {
+            found_output = settings.output.take();
             settings.refused_fixes =
                 settings.fixes.extract_if(.., |fix| CHANGE_CODE.contains(fix)).collect();
         }
@@ -125,13 +129,23 @@ impl Settings {
                 .find(|flag| flag.0 == *key)
                 .map(|flag| (format!("--{key}"), flag.1.clone()));
             let set = || {
-                env::var_os(variable(key))
+                launcher::var(&variable(key))
                     .filter(|value| !value.is_empty())
                     .map(|value| (variable(key), value))
             };
             if let Some((source_name, value)) = flag.or_else(set) {
                 settings.set(key, &value).map_err(|cause| Error { source_name, cause })?;
             }
+        }
+        if let Some(output) = found_output.filter(|_| settings.output.is_none()) {
+            if !confine::stays_here(&output) {
+                let cause = format!(
+                    "output: {output:?} may lead out of this folder, which a file that merely lies \
+                     here cannot ask for; use -o or CLTAP_OUTPUT, or name the file in CLTAP_CONFIG"
+                );
+                return Err(Error { source_name: "cltap.toml".into(), cause });
+            }
+            settings.output = Some(output);
         }
         if settings.max_size == 0 {
             settings.max_size =
@@ -140,8 +154,20 @@ impl Settings {
         Ok(settings)
     }
 
-    /// What to tell the user about [`Settings::refused_fixes`].
-    pub fn refusals(&self) -> impl Iterator<Item = String> {
+    /// Names a file that nobody asked for.
+    pub fn found_file(&self) -> Option<String> {
+        let file = self.file.as_ref().filter(|_| self.file_was_found)?;
+        Some(format!("using the settings in {}", file.display()))
+    }
+
+    /// What to tell the user about such a file before a program runs with it.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let fixes = if self.fixes.is_empty() { "none".into() } else { self.fixes.join(", ") };
+        let found = self.found_file().map(|file| format!("{file}; workarounds: {fixes}"));
+        found.into_iter().chain(self.refusals())
+    }
+
+    fn refusals(&self) -> impl Iterator<Item = String> {
         self.refused_fixes.iter().map(|fix| {
             format!(
                 "{fix} stays off: it changes the program's code, so ./cltap.toml alone cannot \

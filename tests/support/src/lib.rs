@@ -10,7 +10,7 @@ mod sandbox;
 mod script;
 mod wine;
 
-pub use build::{POCL, built, files_under, program, quirk_driver, repository};
+pub use build::{POCL, built, compile_with, files_under, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
 pub use drivers::Driver;
 pub use job::{Job, Ran, Running};

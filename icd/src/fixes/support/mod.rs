@@ -11,6 +11,7 @@ pub mod handles;
 mod held;
 mod host_writes;
 mod inputs;
+mod matches;
 mod owned;
 mod padding;
 mod postponed;
@@ -38,6 +39,7 @@ pub use inputs::{
     asked_image, freed, has_properties, mapped_pitches, queue_of, source_text, valid_wait_list,
     wait_list,
 };
+pub use matches::{name_unmatched_at_exit, note_match};
 pub use owned::Owned;
 pub use padding::{Padding, Tail};
 pub use postponed::Postponed;

@@ -27,7 +27,7 @@ fn default_folder(loader: Option<&Module>) -> PathBuf {
 
 /// The drivers that the loader would have found had it not been pointed at cltap.
 fn hidden_vendors(default: &Path) -> Vec<Registration> {
-    let setting = env::var_os(launcher::VENDORS).filter(|setting| !setting.is_empty());
+    let setting = launcher::var(launcher::VENDORS).filter(|setting| !setting.is_empty());
     let mut hidden = vendors::registered(setting.as_deref(), default);
     if setting.is_none() && !default.starts_with("/etc") {
         // conda's loader follows a link in its folder to the system's.

@@ -14,7 +14,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use cltap_config::{OnStall, Settings, launcher};
+use cltap_config::{OnStall, Settings, launcher, patterns};
 use cltap_trace::Ending;
 
 pub use self::finish::pack_if_quick;
@@ -58,6 +58,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let output = output::Output::prepare(&settings, &args.command, folder.path())?;
     command.env(cltap_config::variable("output"), output.template());
 
+    let _handed_down = sys::hand_down_variables(&command, folder.path());
+
     // A thread of the lowest priority starves on a busy machine, and would hold up the run's end.
     let yields = !sys::is_saturated();
     let supervisor = match Supervisor::spawn(&mut command) {
@@ -82,6 +84,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     if let Some(earlier) = output.earlier_trace().filter(|_| traces.is_empty()) {
         say(format_args!("{} is still an earlier run's trace", earlier.display()));
+    }
+    if processes > 0 {
+        patterns::unmatched(&settings, |key| folder.path().join(key).exists()).iter().for_each(say);
     }
     report::print(&traces);
 

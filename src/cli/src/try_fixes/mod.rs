@@ -98,6 +98,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let fixes = (!args.fix.is_empty()).then(|| ("fix", args.fix.join(",").into()));
     let stall = args.stall.clone().map(|stall| ("stall", stall));
     let settings = Settings::load(&fixes.into_iter().chain(stall).collect::<Vec<_>>())?;
+    settings.found_file().into_iter().for_each(say);
     let candidates = args.candidates(&settings);
     say(format_args!(
         "this runs {} many times, with whatever side effects it has: plain, then with {} alone and \

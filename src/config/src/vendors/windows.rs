@@ -90,3 +90,8 @@ fn of_devices(class: &GUID) -> Option<Vec<String>> {
     }
     Some(names)
 }
+
+/// No variable of the loader's leads to cltap's here.
+pub(crate) fn handed_down(_: &str) -> Option<std::ffi::OsString> {
+    None
+}

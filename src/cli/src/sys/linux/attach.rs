@@ -9,6 +9,7 @@ use anyhow::Result;
 use cltap_config::vendors::ICD_FILE_NAME;
 use cltap_config::{LOADER_NAME, launcher};
 
+use super::vendors_folder;
 use crate::attach::{Loader, Variables, Via, extended};
 use crate::library::Unpacked;
 
@@ -48,9 +49,15 @@ pub fn attach(via: Via, unpacked: &Unpacked) -> Result<Variables> {
     }
     if matches!(via, Via::Auto | Via::Icd) {
         let is_ours = |setting: &OsString| Path::new(setting).parent().is_some_and(has_ways_in);
-        let theirs = env::var_os("OCL_ICD_VENDORS").filter(|setting| !is_ours(setting));
+        let theirs = match env::var_os("OCL_ICD_VENDORS") {
+            Some(setting) if is_ours(&setting) => launcher::var(launcher::VENDORS),
+            setting => setting,
+        };
+        // A cache that cannot be written to still has the plain folder.
+        let ours = vendors_folder::standing_for(theirs.as_deref(), unpacked)
+            .unwrap_or_else(|_| unpacked.folder.join(VENDORS));
         variables.extend(theirs.map(|setting| (launcher::VENDORS.into(), setting)));
-        variables.push(("OCL_ICD_VENDORS".into(), unpacked.folder.join(VENDORS).into()));
+        variables.push(("OCL_ICD_VENDORS".into(), ours.into()));
     }
     // An ICD never sees the calls that the loader answers, or crashes in, itself.
     if via == Via::Preload

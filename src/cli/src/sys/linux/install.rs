@@ -13,6 +13,7 @@ use cltap_config::vendors::{self, HIDDEN_LIST, ICD_FILE_NAME, INSTALL_FOLDER};
 
 use super::attach::{LIBRARY_NAME, icd_file};
 use super::files::{public_folder, replace_public_file};
+use super::for_32_bit;
 use crate::{library, say};
 
 /// How many of the folders down to the vendors folder were not there before.
@@ -41,6 +42,11 @@ fn explain(error: io::Error, vendors: &Path) -> anyhow::Error {
         ""
     };
     anyhow::Error::new(error).context(format!("cannot change {}{hint}", vendors.display()))
+}
+
+fn remove_files_for_32_bit(folder: &Path) -> io::Result<()> {
+    let files = folder.read_dir()?.flatten().map(|entry| entry.path());
+    files.filter(|file| vendors::is_for_32_bit(file)).try_for_each(fs::remove_file)
 }
 
 pub fn install(args: Args) -> Result<ExitCode> {
@@ -75,7 +81,13 @@ pub fn install(args: Args) -> Result<ExitCode> {
         let list = list.ok_or_else(|| io::Error::other("an .icd file's name is not UTF-8"))?;
         replace_public_file(&own.join(HIDDEN_LIST), list.as_bytes())?;
         replace_public_file(&registration, &icd_file(&library))?;
-        visible.iter().try_for_each(|file| fs::rename(file, vendors::hidden_name(file)))
+        visible.iter().try_for_each(|file| fs::rename(file, vendors::hidden_name(file)))?;
+        let behind = vendors::registered(None, &vendors).into_iter().map(|driver| driver.library);
+        let files = for_32_bit::files(&behind.collect::<Vec<_>>(), &vendors);
+        remove_files_for_32_bit(&vendors)?;
+        files
+            .iter()
+            .try_for_each(|(name, content)| replace_public_file(&vendors.join(name), content))
     };
     write().map_err(|error| explain(error, &vendors))?;
     say(format_args!(
@@ -105,6 +117,7 @@ pub fn uninstall(args: Args) -> Result<ExitCode> {
     };
     (vendors::hidden_in(&vendors).unwrap_or_default().iter().try_for_each(restore))
         .and_then(|()| gone(fs::remove_file(vendors.join(ICD_FILE_NAME))))
+        .and_then(|()| remove_files_for_32_bit(&vendors))
         .and_then(|()| fs::remove_dir_all(&own))
         .map_err(|error| explain(error, &vendors))?;
     // A folder that has been put to use since stays.

@@ -2,9 +2,11 @@
 
 mod attach;
 mod files;
+mod for_32_bit;
 pub mod install;
 mod opengl;
 mod processes;
+mod vendors_folder;
 
 pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, why_unreached};
 pub use files::{
@@ -17,3 +19,4 @@ pub use processes::{
     join_for_shell, kill, lower_priority, open_in_browser, processes_with_variable, run_limited,
     shell, spawn,
 };
+pub use vendors_folder::hand_down_variables;

@@ -98,3 +98,8 @@ pub fn why_unreached(program: &Path, via: Via) -> (String, bool) {
     };
     (guess.into(), false)
 }
+
+/// No variable of the loader's leads to cltap's here.
+pub fn hand_down_variables(_: &std::process::Command, _: &Path) -> Option<()> {
+    None
+}

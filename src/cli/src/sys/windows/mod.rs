@@ -7,7 +7,9 @@ mod opengl;
 mod preload;
 mod processes;
 
-pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, why_unreached};
+pub use attach::{
+    LIBRARY_NAME, add_ways_in, attach, hand_down_variables, has_ways_in, isolate, why_unreached,
+};
 pub use files::{
     MEMORY_FOLDER, cache_folders, linked_symbol, locate_loader, private_folder_for_code,
     stdout_is_file,
