@@ -25,6 +25,24 @@ fn kernels_of_a_program_replay_on_a_driver_that_orders_them_otherwise() {
 }
 
 #[test]
+fn memory_that_a_free_s_callback_takes_replays() {
+    for mode in ["frees", "pool"] {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, "legal/svm_free_callback", mode);
+        replays_and_exports(&sandbox, &sandbox);
+    }
+}
+
+#[test]
+fn completion_without_a_wait_replays() {
+    for mode in ["profiling", "destructor"] {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, "legal/completion_without_waits", mode);
+        replays_and_exports(&sandbox, &sandbox);
+    }
+}
+
+#[test]
 fn mip_levels_replay() {
     for mode in ["levels", "flat-levels"] {
         let sandbox = Sandbox::quirk("mipmaps");

@@ -218,6 +218,19 @@ mod tests {
     }
 
     #[test]
+    fn mip_levels_halve_pixels_and_keep_layers() {
+        use opencl_sys::*;
+        let bytes = |image_type| {
+            let image = Image::new(image_type, [CL_R, CL_UNORM_INT8], [8, 2, 4, 3]);
+            [1, 2, 3].map(|level| image.level(level).whole().unwrap().bytes())
+        };
+        assert_eq!(bytes(CL_MEM_OBJECT_IMAGE1D_ARRAY), [12, 6, 3]);
+        assert_eq!(bytes(CL_MEM_OBJECT_IMAGE2D), [4, 2, 1]);
+        assert_eq!(bytes(CL_MEM_OBJECT_IMAGE2D_ARRAY), [12, 6, 3]);
+        assert_eq!(bytes(CL_MEM_OBJECT_IMAGE3D), [8, 2, 1]);
+    }
+
+    #[test]
     fn overlap_agrees_with_comparing_every_byte() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..20_000 {

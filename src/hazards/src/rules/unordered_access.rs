@@ -17,7 +17,7 @@ for writing.
     clEnqueueNDRangeKernel(compute, kernel, ...);  // needs the write's event in its wait list
 
 The program also knows that a command is over from its status, its profiling times, its event's
-callback, or the destructor callback of a memory object that it uses.
+callback, the destructor callback of a memory object that it uses, or a later command that runs.
 
 The trace cannot see which bytes of its arguments a kernel touches, or whether it writes them. So it
 is a note where the only writer is a kernel, and where a transfer writes just a part of a kernel's

@@ -1,7 +1,8 @@
 //! New objects, and what calls set on them.
 
 use cltap_api::cl::{
-    CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
+    CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, CL_QUEUE_ON_DEVICE_DEFAULT,
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
 };
 use cltap_api::{Api, Flow, Function, Image, Kind, Returns, Role, Scalar};
 use cltap_trace::Call;
@@ -14,6 +15,9 @@ use crate::show::short_name;
 use crate::{
     Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
 };
+
+/// A sub-buffer or an image that has none of these flags takes its parent's.
+const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 
 impl<O: Observer> Update<'_, O> {
     /// Makes objects of a successful call's new handles, and of others that were unknown.
@@ -98,7 +102,9 @@ impl<O: Observer> Update<'_, O> {
             handles.filter_map(|handle| model.objects.get(handle.object?))
         };
         let source = match kind {
-            Kind::Kernel | Kind::Mem => inputs().find(|input| input.id.kind == kind),
+            Kind::Kernel | Kind::Mem | Kind::CommandBuffer => {
+                inputs().find(|input| input.id.kind == kind)
+            }
             _ => None,
         };
         let context =
@@ -121,7 +127,16 @@ impl<O: Observer> Update<'_, O> {
             )),
             Kind::Context => Detail::Context { devices: of_kind(Kind::Device) },
             Kind::CommandBuffer => {
-                Detail::CommandBuffer { held: of_kind(Kind::Queue), accesses: Vec::new() }
+                let (mut held, mut accesses): (Vec<_>, _) = (of_kind(Kind::Queue), Vec::new());
+                // A remapped buffer has the same commands, on other queues.
+                if let Some(Detail::CommandBuffer { held: used, accesses: touched }) =
+                    source.map(|source| &source.detail)
+                {
+                    self.reader.spend(size_of_val(&used[..]) + size_of_val(&touched[..]));
+                    held.extend(used.iter().filter(|used| used.kind != Kind::Queue));
+                    accesses.clone_from(touched);
+                }
+                Detail::CommandBuffer { held, accesses }
             }
             Kind::Semaphore => Detail::Semaphore { signal: None, waiter: None },
             Kind::Queue => {
@@ -209,11 +224,17 @@ fn mem(call: &Call, image: Option<Image>, parent: Option<&Mem>) -> Mem {
         .item(0)
         .numbers()
         .map_or([None, number("size")], |r| r.map(Some));
-    let flags = number("flags").filter(|&flags| flags != 0).or(parent.map(|parent| parent.flags));
+    let (asked, inherited) =
+        (number("flags").unwrap_or(0), parent.map_or(0, |parent| parent.flags));
+    let flags = match asked {
+        0 => inherited,
+        _ if asked & KERNEL_ACCESS == 0 => asked | inherited & KERNEL_ACCESS,
+        _ => asked,
+    };
     let plane = parent.and_then(|parent| new_image::plane(call, parent.image.as_ref()?));
     let (image, offset) = plane.map_or((image, offset), |(plane, at)| (Some(plane), Some(at)));
     Mem {
-        flags: flags.unwrap_or(0),
+        flags,
         size: size.or_else(|| image?.bytes_of_levels(new_image::levels(call))),
         host_ptr: number("host_ptr").unwrap_or(0),
         offset: offset.unwrap_or(0),

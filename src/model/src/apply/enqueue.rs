@@ -127,8 +127,13 @@ impl<O: Observer> Update<'_, O> {
         command.kernel =
             collect_uses(call, frame, objects, &mut command.held, &mut command.accesses);
         let buffer = frame.first(Kind::CommandBuffer).and_then(|id| objects.get(id));
-        if let Some(Detail::CommandBuffer { accesses, .. }) = buffer.map(|object| &object.detail) {
+        if let Some(Detail::CommandBuffer { held, accesses }) = buffer.map(|object| &object.detail)
+        {
             command.accesses.extend_from_slice(accesses);
+            // It is ordered with the commands of each of its queues, and is listed on only one.
+            if held.get(1).is_some_and(|second| second.kind == Kind::Queue) {
+                command.order.follow_the_unknown();
+            }
         }
         if command.held.len().max(command.accesses.len()) > FEW_USES {
             let looked_at = 16 * command.held.len() + command.accesses.len();

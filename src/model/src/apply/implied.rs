@@ -1,5 +1,6 @@
-//! What callbacks that have no event tell of commands.
+//! What the program learns of commands that it has neither waited for nor seen complete.
 
+use cltap_api::cl::CL_RUNNING;
 use cltap_api::{Kind, Role};
 
 use super::Update;
@@ -38,9 +39,10 @@ impl Model {
 }
 
 impl<O: Observer> Update<'_, O> {
-    /// A memory object is destroyed only once the commands that use it are over.
-    pub(super) fn destroyed(&mut self) -> Option<()> {
-        let mem = self.model.frame().first(Kind::Mem)?;
+    /// A memory object is destroyed, and a blocking free returns, only once the commands that use the
+    /// memory are over. `kind` is that of the call's handle for it.
+    pub(super) fn destroyed(&mut self, kind: Kind) -> Option<()> {
+        let mem = self.model.frame().first(kind)?;
         for index in 0..self.model.objects.queues.len() {
             let object =
                 self.model.objects.get(mem).filter(|o| o.references == 0 && !o.is_dead())?;
@@ -64,11 +66,28 @@ impl<O: Observer> Update<'_, O> {
                 && !command.unblocked
                 && allocation.is_none_or(|allocation| command.held.contains(&allocation))
         };
-        let free = model.pending_on(model.frame().first(Kind::Queue)?).find(is_ours)?;
-        let (id, before): (_, Vec<_>) =
-            (free.id, model.predecessors(free).map(|before| before.id).collect());
-        self.model.commands.get_mut(id)?.unblocked = true;
-        before.into_iter().for_each(|before| self.complete(before, 0));
+        let free = model.pending_on(model.frame().first(Kind::Queue)?).find(is_ours)?.id;
+        self.model.commands.get_mut(free)?.unblocked = true;
+        self.complete_predecessors(free)
+    }
+
+    /// A poll or a callback gives the program an event's status.
+    pub(super) fn program_learns(&mut self, event: ObjectId, status: i32, during: u64) {
+        let is_news = |command: &&Command| command.status.is_none_or(|seen| seen.0 != status);
+        if status == CL_RUNNING
+            && let Some(running) = self.model.command_of(event).filter(is_news)
+        {
+            self.complete_predecessors(running.id);
+        }
+        self.event_status(event, status, during);
+    }
+
+    /// A command begins only once these are over.
+    fn complete_predecessors(&mut self, begun: CommandId) -> Option<()> {
+        let predecessors = self.model.predecessors(self.model.commands.get(begun)?);
+        let predecessors: Vec<_> = predecessors.map(|before| before.id).collect();
+        self.reader.spend(predecessors.len());
+        predecessors.into_iter().for_each(|before| self.complete(before, 0));
         Some(())
     }
 }

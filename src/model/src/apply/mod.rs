@@ -170,6 +170,8 @@ impl<O: Observer> Update<'_, O> {
                 call.returned != 0 && !is_watched && api.function(&name).is_none();
         } else if matches!(function.role, Role::Finish | Role::Wait) {
             self.waited(call);
+        } else if function.role == Role::Free && call.blocks() {
+            self.destroyed(Kind::Svm);
         } else if let Some(buffer) = self.model.frame().first(Kind::CommandBuffer) {
             self.record_in(buffer, call);
         } else if function.name == "clSetCommandQueueProperty" {

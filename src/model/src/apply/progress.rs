@@ -95,9 +95,10 @@ impl<O: Observer> Update<'_, O> {
 
     pub(super) fn polled(&mut self, call: &Call) {
         if let Some((event, status)) = self.model.polled_status(call) {
-            self.event_status(event, status, call.seq);
+            self.program_learns(event, status, call.seq);
         } else if call.function.name == "clGetEventProfilingInfo"
             && let Some(event) = self.model.frame().first(Kind::Event)
+            && !self.model.command_of(event).is_some_and(Command::is_user_event)
         {
             // Only a complete command has times.
             self.event_status(event, CL_COMPLETE, call.seq);
@@ -108,9 +109,9 @@ impl<O: Observer> Update<'_, O> {
         if let (Some(event), Some(status)) =
             (self.model.frame().first(Kind::Event), call.at(1).number())
         {
-            self.event_status(event, status as i32, call.seq);
+            self.program_learns(event, status as i32, call.seq);
         } else if call.function.name == "mem_destructor" {
-            self.destroyed();
+            self.destroyed(Kind::Mem);
         } else if call.function.name == "svm_free" {
             self.free_began();
         }
