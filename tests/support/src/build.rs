@@ -34,7 +34,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 /// A file that `make` writes, once for all tests until one of `sources` or a C header changes.
 pub fn built(name: &str, sources: &[PathBuf], make: impl FnOnce(&Path)) -> String {
     static HEADERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-        let files = ["tests/loader", "tests/programs", "tests/quirk"]
+        let files = ["tests/generator", "tests/loader", "tests/programs", "tests/quirk"]
             .into_iter()
             .flat_map(|folder| files_under(&repository().join(folder)));
         files.filter(|path| path.extension().is_some_and(|extension| extension == "h")).collect()

@@ -3,6 +3,7 @@
 mod build;
 mod cases;
 mod drivers;
+mod generated;
 mod job;
 mod net;
 mod real;
@@ -13,6 +14,7 @@ mod wine;
 pub use build::{POCL, built, compile_with, files_under, program, quirk_driver, repository};
 pub use cases::{Case, Plain, cases};
 pub use drivers::Driver;
+pub use generated::{Generated, mistakes_on};
 pub use job::{Job, Ran, Running};
 pub use net::{CHECKS, Subject, Verdict, Verdicts, five_checks};
 pub use real::{check_real_program, piglit_folder, piglit_test, piglit_verdicts, real_program};
