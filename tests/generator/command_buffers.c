@@ -2,6 +2,8 @@
  * and the headers know only one, so they are called untyped. */
 #include "generator.h"
 
+enum { SIMULTANEOUS_USE = 1 << 0, CAN_USE_SIMULTANEOUSLY = 1 << 2 };
+
 typedef struct {
     void *buffer;
     cl_version revision;
@@ -100,6 +102,14 @@ static void record(Recording *r) {
     CHECK(UNTYPED(clFinalizeCommandBufferKHR)(r->buffer));
 }
 
+/* Without it, PoCL may refuse a second run for a moment after the first is complete. */
+static bool allows_simultaneous_use(void) {
+    cl_bitfield capabilities;
+    CHECK(clGetDeviceInfo(device.id, CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR, sizeof capabilities,
+                          &capabilities, NULL));
+    return capabilities & CAN_USE_SIMULTANEOUSLY;
+}
+
 void run_command_buffer(void) {
     Queue *queue = any_queue();
     Recording r = {.revision = extension_version("cl_khr_command_buffer"),
@@ -114,8 +124,10 @@ void run_command_buffer(void) {
     if (is_enabled("svm") && r.revision >= CL_MAKE_VERSION(0, 9, 4))
         r.svm = any_memory(SVM, NULL);
 
-    const cl_properties no_flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, 0, 0};
-    r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle, OR_NULL(no_flags));
+    bool runs_twice = allows_simultaneous_use() && maybe();
+    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, runs_twice ? SIMULTANEOUS_USE : 0, 0};
+    r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle,
+                      runs_twice ? flags : OR_NULL(flags));
     record(&r);
 
     cl_uint queues = 0;
@@ -128,15 +140,11 @@ void run_command_buffer(void) {
 
     const Use uses[MAX_USES] = {WRITES(r.first), WRITES(r.second), WRITES(r.picture),
                                 WRITES(r.other_picture), WRITES(r.svm)};
-    for (size_t runs = 1 + pick(2); runs > 0; runs--) {
+    for (size_t runs = runs_twice ? 2 : 1; runs > 0; runs--) {
         cl_command_queue *given = OR_NULL(&queue->handle);
         Command *command = begin_on(queue, uses);
         CHECK(UNTYPED(clEnqueueCommandBufferKHR)(given ? 1 : 0, given, r.buffer, EVENTS(command)));
-        /* It may not be enqueued again while it is pending. */
-        if (runs > 1)
-            end_and_await(command);
-        else
-            end(command);
+        end(command);
     }
     CHECK(UNTYPED(clReleaseCommandBufferKHR)(r.buffer));
 }
