@@ -69,6 +69,11 @@ fn a_callback_inside_a_wait_needs_no_second_thread() {
 }
 
 #[test]
+fn any_way_of_learning_that_a_command_is_over_is_waited_for() {
+    each_mode("replay/learning", "destructor times");
+}
+
+#[test]
 fn results_are_all_that_there_is_to_compare_where_no_data_moves() {
     let sandbox = Sandbox::pocl();
     capture(&sandbox, "replay/callbacks", "no-data").exits(0);

@@ -106,11 +106,14 @@ impl Program<'_> {
                 let queue = queue.map_or("NULL".into(), |queue| self.object(queue));
                 lines.push(format!("await_callback(&called_{seq}, {queue});"));
             }
+            Action::AwaitDestructor if self.declared.contains(&format!("called_{seq}")) => {
+                lines.push(format!("await_destructor(&called_{seq});"));
+            }
             Action::Expect(expect) => lines = self.expect(seq, &expect)?,
             Action::ReadOutput(read) => lines.push(self.read_output(&read)),
             Action::Output(output) => lines.push(self.output(seq, &output)?),
             Action::Gap(why) => return cannot(format!("cannot export #{seq} {why}")),
-            Action::Settle | Action::Await(_) => {}
+            Action::Settle | Action::Await(_) | Action::AwaitDestructor => {}
         }
         for (lines, is_apart) in [(lines, false), (apart, true)] {
             let has_room = |part: &&mut Part| {

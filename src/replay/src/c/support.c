@@ -417,6 +417,12 @@ void await_callback(atomic_bool *called, cl_command_queue queue) {
             clFlush(queue);
 }
 
+void await_destructor(atomic_bool *called) {
+    static int has_given_up;
+    for (unsigned pauses = 0; !has_given_up && !atomic_exchange(called, 0); pause_briefly())
+        has_given_up = ++pauses == 20000;
+}
+
 static void set(void *flag) {
     atomic_store((atomic_bool *)flag, 1);
 }

@@ -84,6 +84,8 @@ void *relocated(void *data, size_t size);
 
 /* Callbacks set the flag that is their user_data. `queue` may be null. */
 void await_callback(atomic_bool *called, cl_command_queue queue);
+/* A driver may keep an object for longer than the recorded one did, so this gives up soon. */
+void await_destructor(atomic_bool *called);
 void CL_CALLBACK on_context_notify(const char *text, const void *details, size_t size, void *flag);
 void CL_CALLBACK on_context_destructor(cl_context context, void *flag);
 void CL_CALLBACK on_mem_destructor(cl_mem mem, void *flag);

@@ -17,13 +17,14 @@ pub(super) struct Registered {
     queue: Option<ObjectId>,
 }
 
-/// The callback's id, its event or first allocation, and its `user_data`.
+/// The callback's id, its event, memory object or first allocation, and its `user_data`.
 pub(super) type Key = (usize, u64, u64);
 
 /// Serves for the call that asks for a callback, and for the callback itself.
 fn key(callback: usize, call: &Recorded) -> Key {
     let subject = match callback {
         id::svm_free => call.arg("svm_pointers").item(0),
+        id::mem_destructor => call.arg("memobj"),
         _ => call.arg("event"),
     };
     (callback, subject.number().unwrap_or(0), call.arg("user_data").number().unwrap_or(0))
@@ -44,7 +45,7 @@ impl Planner {
         let Some((param, callback)) = given else { return };
         // The replay's callback needs its flag there, even where the program's needed nothing.
         draft.args[param + 1] = Value::UserData;
-        if !matches!(callback, id::event_notify | id::svm_free) {
+        if !matches!(callback, id::event_notify | id::svm_free | id::mem_destructor) {
             return;
         }
         let event = model.frame().first(Kind::Event).and_then(|id| model.objects.get(id));
@@ -67,6 +68,9 @@ impl Planner {
         let status = call.arg("event_command_status").number().unwrap_or(0) as i32;
         let is_it = |one: &Registered| one.status == status.max(CL_COMPLETE);
         let Some(registered) = self.take_registered(key(callback.id, call), is_it) else { return };
+        if callback.id == id::mem_destructor {
+            return self.push(registered.seq, Action::AwaitDestructor);
+        }
         let is_held = |id: &_| model.objects.get(*id).is_some_and(|queue| queue.references > 0);
         self.push(registered.seq, Action::Await(registered.queue.filter(is_held)));
     }

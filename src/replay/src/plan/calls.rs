@@ -47,6 +47,10 @@ impl Planner {
         if function.enqueues {
             self.follow_data(model, call, open, &mut draft);
         }
+        if function.id == id::clGetEventProfilingInfo {
+            let command = model.frame().first(Kind::Event).and_then(|id| model.command_of(id));
+            open.asks_of_pending = command.is_some_and(|one| model.commands.gate(one).is_none());
+        }
         for (index, param) in function.params.iter().enumerate() {
             if param.shape.is_input() && !special::is_replaced(function, param) {
                 let into = &mut draft.args[index];

@@ -46,6 +46,8 @@ pub(super) struct Open {
     pub command: Option<CommandId>,
     /// Its command waits for a user event that is not set.
     pub is_gated: bool,
+    /// It asks for the times of a command that is not known to be over.
+    pub asks_of_pending: bool,
     /// What it reads from a memory object into host memory.
     pub origin: Origin,
     /// The storage that it uploads to, where in it, and from which host memory.
@@ -180,6 +182,7 @@ impl Planner {
             draft: Ok(None),
             command: model.frame().command,
             is_gated: false,
+            asks_of_pending: false,
             origin: Origin::default(),
             upload: None,
             stored: Vec::new(),

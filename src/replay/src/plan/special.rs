@@ -92,6 +92,13 @@ impl Planner {
                 let args = vec![properties, Value::Number(1), devices, notify, data];
                 draft = instead(draft, id::clCreateContext, args);
             }
+            // Only a complete command has times, so the program has learnt of its end.
+            (id::clGetEventProfilingInfo, _) if open.asks_of_pending && call.succeeded() => {
+                let status = Value::Number(CL_EVENT_COMMAND_EXECUTION_STATUS.into());
+                let args = vec![draft.args[0].clone(), status, Value::Number(4), Value::Room(4)];
+                draft = instead(draft, id::clGetEventInfo, args);
+                draft.result = Expected::Ended(CL_COMPLETE);
+            }
             (id::clCreateProgramWithSource, _) => join_source(&mut draft),
             (id::clSetKernelArgDevicePointerEXT, _) => {
                 return Err("device addresses cannot be remapped".into());

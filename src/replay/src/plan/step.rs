@@ -32,6 +32,9 @@ pub enum Action<C = Box<Call>> {
     Output(Box<Output>),
     /// The callback that the call registered comes, perhaps only once this queue is flushed.
     Await(Option<ObjectId>),
+    /// The destructor callback that the call registered comes, which shows that the object's commands
+    /// are over. Another driver may keep the object for longer, so the wait is short.
+    AwaitDestructor,
     /// The call cannot be made, for this reason, and nothing after it can be trusted.
     Gap(String),
 }

@@ -123,6 +123,9 @@ impl Source {
                 Action::Settle => Action::Settle,
                 Action::Expect(expect) => Action::Expect(expect),
                 Action::Await(queue) => Action::Await(queue),
+                // A subset may lack the release.
+                Action::AwaitDestructor if self.kept.is_some() => continue,
+                Action::AwaitDestructor => Action::AwaitDestructor,
                 Action::Gap(why) => Action::Gap(why),
             };
             batch.push(Step { seq, lane, action });

@@ -75,6 +75,7 @@ fn take_steps(
             Action::ReadOutput(read) => machine.read_output(seq, &read),
             Action::Output(output) => machine.take_output(seq, &output)?,
             Action::Await(queue) => machine.await_callback(seq, queue),
+            Action::AwaitDestructor => machine.await_destructor(seq),
             Action::Gap(why) => return Err(format!("cannot replay #{seq} {why}")),
         }
     }

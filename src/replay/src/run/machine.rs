@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_PROGRAM_BUILD_LOG};
 use cltap_api::names::{describe_error, describe_status};
@@ -39,6 +40,7 @@ pub struct Machine {
     pub(super) steps: Ahead,
     pub(super) next: Option<Step<Laid>>,
     is_done: bool,
+    awaits_destructors: bool,
     pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
     pub(super) driver: Driver,
     pub(super) host: Host,
@@ -69,6 +71,7 @@ impl Machine {
             steps,
             next: None,
             is_done: false,
+            awaits_destructors: true,
             lanes: FxHashMap::default(),
             host: Host::new(plan.clone())?,
             objects: Objects::default(),
@@ -338,6 +341,19 @@ impl Machine {
             }
             std::thread::sleep(if pauses > PATIENT { PAUSE * 20 } else { PAUSE });
         }
+    }
+
+    /// Once the driver has kept an object for longer than this, no more are waited for.
+    pub(super) fn await_destructor(&mut self, seq: u64) {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        let Some(flag) = self.signals.remove(&seq) else { return };
+        let began = Instant::now();
+        self.progress.own_work(|| {
+            while self.awaits_destructors && !flag.load(Ordering::Acquire) {
+                self.awaits_destructors = began.elapsed() < PATIENCE;
+                std::thread::sleep(PAUSE);
+            }
+        });
     }
 
     pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Stopped<()> {
