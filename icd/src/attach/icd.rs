@@ -20,6 +20,7 @@ use crate::sys::{self, Module};
 
 static VENDORS: OnceLock<Vec<Vendor>> = OnceLock::new();
 static START_UP_FUNCTIONS: LazyLock<DashSet<usize>> = LazyLock::new(DashSet::new);
+/// The Khronos loader asks for those functions before it lists platforms, and ocl-icd only after.
 static LOADER_KNOWS_ICD2: AtomicBool = AtomicBool::new(false);
 
 pub fn vendors() -> &'static [Vendor] {
@@ -74,6 +75,10 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
             for function in functions.into_iter().flatten().filter(|&f| !sys::is_exported(f)) {
                 START_UP_FUNCTIONS.insert(function);
             }
+            let knows = loader
+                .as_ref()
+                .is_some_and(|loader| sys::asks_drivers_for(loader, icd2::GET_FUNCTION));
+            LOADER_KNOWS_ICD2.store(knows, Ordering::Relaxed);
             VENDORS.get_or_init(|| open_vendors(loader.as_ref()));
             Some(platform_ids as *const () as usize)
         }

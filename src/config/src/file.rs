@@ -182,6 +182,7 @@ mod tests {
             ("[build-options]\ncontains = ''\nadd = '-w'", "line 2: contains: the text is empty"),
             ("[local-size]\nkernel = ''\nsize = 1", "line 2: kernel: the text is empty"),
             ("[override-info]\ndevice = ''", "line 2: device: the text is empty"),
+            ("[device-filter]", "line 1: device-filter: the section needs"),
             ("stall = -1", "line 1: stall: \"-1\" is not a positive number"),
             ("\nstall = 'x", "line 2"),
             ("fix = ['zero-int']", r#"did you mean "zero-init"?"#),

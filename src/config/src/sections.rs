@@ -104,6 +104,9 @@ impl Sections {
                     hide: fields.patterns("hide")?,
                     first: fields.patterns("first")?,
                 };
+                if self.lacks(name) {
+                    return Err(fields.fault("the section needs \"only\", \"hide\" or \"first\""));
+                }
             }
             "local-size" => self.local_size = section.entries(&["kernel", "size"], local_size)?,
             "override-info" => {

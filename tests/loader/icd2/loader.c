@@ -20,12 +20,13 @@ static void add_driver(const char *name) {
     if (!look_up)
         return;
     cl_api_clGetPlatformIDs list = look_up("clIcdGetPlatformIDsKHR");
-    void *(*get_function)(void *, const char *) = look_up("clIcdGetFunctionAddressForPlatformKHR");
-    cl_int (*set_data)(void *, void *) = look_up("clIcdSetPlatformDispatchDataKHR");
     cl_platform_id found[4];
     cl_uint count = 0;
     if (list(0, NULL, &count) || list(count, found, NULL))
         return;
+    /* Only now, as ocl-icd does. */
+    void *(*get_function)(void *, const char *) = look_up("clIcdGetFunctionAddressForPlatformKHR");
+    cl_int (*set_data)(void *, void *) = look_up("clIcdSetPlatformDispatchDataKHR");
     for (cl_uint i = 0; i < count && get_function && set_data; i++) {
         cl_icd_dispatch *own = calloc(1, sizeof *own);
 #define ASK(name) own->name = get_function(found[i], #name);

@@ -1,6 +1,7 @@
 //! The real drivers, for the library as an ICD.
 
 use std::env;
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
 use cltap_config::launcher;
@@ -23,6 +24,12 @@ fn default_folder(loader: Option<&Module>) -> PathBuf {
             .find(|path| path.is_absolute())
     };
     chosen.map(PathBuf::from).or_else(compiled).unwrap_or(vendors::SYSTEM_FOLDER.into())
+}
+
+/// Whether the loader, which is calling us, has this function's name among its strings.
+pub fn asks_drivers_for(loader: &Module, function: &CStr) -> bool {
+    // SAFETY: the loader is calling us.
+    !unsafe { loader.strings_ending(&function.to_string_lossy()) }.is_empty()
 }
 
 /// The drivers that the loader would have found had it not been pointed at cltap.

@@ -7,7 +7,7 @@ mod modules;
 mod pages;
 mod process;
 
-pub use drivers::open_drivers;
+pub use drivers::{asks_drivers_for, open_drivers};
 pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::unix::Library;

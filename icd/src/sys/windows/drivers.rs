@@ -4,6 +4,11 @@ use cltap_config::vendors::{self, Registration};
 
 use super::Module;
 
+/// The only loader here asks before it lists platforms, so there is no need to know ahead.
+pub fn asks_drivers_for(_loader: &Module, _function: &std::ffi::CStr) -> bool {
+    false
+}
+
 /// Calls `open` with drivers, whether to load them, and whether to report their platforms.
 /// Nothing hides a driver from the loader here, so each is only patched.
 pub fn open_drivers(

@@ -11,7 +11,7 @@ mod pages;
 mod stack;
 mod threads;
 
-pub use drivers::open_drivers;
+pub use drivers::{asks_drivers_for, open_drivers};
 pub use exit::{at_exit, at_exit as at_the_very_end, destroys_locals_first_at_exit, exit_at_once};
 pub use gather::gather;
 pub use gl::current_gl;

@@ -62,19 +62,18 @@ impl<'a> Follower<'a> {
     /// `patience` to end, since helpers often outlive their program by a moment.
     pub fn left_running(&mut self, patience: Duration) -> Vec<String> {
         let deadline = Instant::now() + patience;
-        loop {
-            // In this order, none can begin a trace and end unseen.
-            let mut running = sys::processes_with_variable(self.folder.as_os_str());
-            self.discover();
-            for followed in &mut self.followed {
-                let trace = followed.trace();
-                running.retain(|(pid, _)| *pid != trace.pid() || !trace.is_live());
-            }
-            if running.is_empty() || Instant::now() >= deadline {
-                return running.iter().map(|(pid, name)| format!("{name} (pid {pid})")).collect();
-            }
+        let mut running = sys::processes_with_variable(self.folder.as_os_str());
+        while !running.is_empty() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(20));
+            running = sys::processes_with_variable(self.folder.as_os_str());
         }
+        // In this order, none can begin a trace and end unseen.
+        self.discover();
+        for followed in &mut self.followed {
+            let trace = followed.trace();
+            running.retain(|(pid, _)| *pid != trace.pid() || !trace.is_live());
+        }
+        running.iter().map(|(pid, name)| format!("{name} (pid {pid})")).collect()
     }
 
     pub fn discover(&mut self) {
