@@ -81,6 +81,13 @@ pub struct Difference {
     pub(crate) output_known_at: Option<u64>,
 }
 
+impl Difference {
+    /// Why it is no verdict.
+    pub(crate) fn despite(&self, gap: &str) -> String {
+        format!("#{} {} differs, but {gap}", self.seq, self.function)
+    }
+}
+
 /// An object as the replay left it: an image's pixels with no gaps, or a program's binary.
 pub struct Contents {
     pub object: String,
@@ -160,8 +167,7 @@ impl Replayer {
         let mut outcome = self.confirm(outcome, plan()?, options)?;
         outcome.end = outcome.end.weighed_against(plan()?)?;
         if let (Some(gap), Some(first)) = (&plan()?.lacks_calls, outcome.differences.first()) {
-            let Difference { seq, function, .. } = first;
-            outcome.end = End::Stopped(format!("#{seq} {function} differs, but {gap}"));
+            outcome.end = End::Stopped(first.despite(gap));
             outcome.differences.clear();
         }
         let is_empty = outcome.reads + outcome.outputs == 0 && outcome.differences.is_empty();

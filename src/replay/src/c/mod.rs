@@ -2,6 +2,7 @@
 
 mod folder;
 mod literals;
+mod outputs;
 mod report;
 mod statements;
 mod values;
@@ -153,6 +154,9 @@ impl Program<'_> {
         };
         let has_threads = self.parts.iter().any(|part| part.lane != self.parts[0].lane);
         let mut steps = self.preparations.clone();
+        if let Some(gap) = &self.plan.lacks_calls {
+            steps.push(format!("lacks_calls({});", string(gap.as_bytes())));
+        }
         if self.plan.needs_cpu {
             steps.push("require_cpu();".into());
         }

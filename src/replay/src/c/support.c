@@ -30,6 +30,8 @@ static struct output {
 } *outputs;
 static size_t output_count, compared_outputs, wrong_outputs, varying_outputs, compared_reads;
 
+static const char *gap_in_recording;
+
 static _Noreturn void stop(int exit_status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -38,6 +40,10 @@ static _Noreturn void stop(int exit_status, const char *format, ...) {
     vprintf(format, arguments);
     putchar('\n');
     va_end(arguments);
+    if (exit_status == DIFFERS && gap_in_recording) {
+        printf("NO VERDICT: %s\n", gap_in_recording);
+        exit_status = CANNOT_RUN;
+    }
     fflush(stdout);
     /* Commands may be pending, which some drivers' exit handlers do not survive. */
     _Exit(exit_status);
@@ -112,6 +118,10 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
 
 void moves_no_data(void) {
     moves_data = 0;
+}
+
+void lacks_calls(const char *why) {
+    gap_in_recording = why;
 }
 
 int has_version(int major, int minor) {

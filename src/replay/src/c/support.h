@@ -21,6 +21,8 @@ extern _Thread_local cl_int status;
 int run(int argc, char **argv, const char *preferred, void (*steps)(void));
 /* Without this, a run that compares no data ends with status 2. */
 void moves_no_data(void);
+/* After this, a difference ends the program with status 2, and `why` is printed with it. */
+void lacks_calls(const char *why);
 void *extension(const char *name);
 /* Whether the platform has the functions of this version of OpenCL. */
 int has_version(int major, int minor);

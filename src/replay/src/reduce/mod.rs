@@ -121,6 +121,9 @@ pub fn reduce(
             let Some(first) = whole(&plan, &unrecorded)?.differences.into_iter().next() else {
                 return cannot(absent("difference from the recording"));
             };
+            if let Some(gap) = &plan.lacks_calls {
+                return cannot(first.despite(gap));
+            }
             // Without a wait for the kernel, the smaller capture would lack its output.
             let seeds = [first.seq].into_iter().chain(first.output_known_at).collect();
             options.skips_outputs = first.output_known_at.is_none();

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_PROGRAM_BUILD_LOG};
 use cltap_api::names::{describe_error, describe_status};
 use cltap_api::{Extent, Role, id};
-use cltap_model::ObjectId;
 use cltap_model::show::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +18,7 @@ use super::host::{Host, Space};
 use super::layout::Laid;
 use super::objects::Objects;
 use super::outputs::Outputs;
-use super::prepared::{PAUSE, Prepared};
+use super::prepared::Prepared;
 use super::{Job, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
 use crate::plan::{
@@ -40,15 +38,15 @@ pub struct Machine {
     pub(super) steps: Ahead,
     pub(super) next: Option<Step<Laid>>,
     is_done: bool,
-    awaits_destructors: bool,
+    pub(super) awaits_destructors: bool,
     pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
     pub(super) driver: Driver,
     pub(super) host: Host,
     pub(super) objects: Objects,
     pub(super) outputs: Outputs,
     /// By call: our own events, and the flags that callbacks set.
-    events: FxHashMap<u64, u64>,
-    signals: FxHashMap<u64, &'static AtomicBool>,
+    pub(super) events: FxHashMap<u64, u64>,
+    pub(super) signals: FxHashMap<u64, &'static AtomicBool>,
     /// Calls that were left out or failed, and so bring no data.
     pub(super) undone: FxHashSet<u64>,
     pub(super) progress: &'static Progress,
@@ -306,54 +304,6 @@ impl Machine {
             }
             self.events.insert(seq, event);
         }
-    }
-
-    pub(super) fn settle(&mut self, seq: u64) {
-        // How the command ended shows in its data.
-        if let Some(event) = self.events.remove(&seq) {
-            self.wait_and_release(seq, event);
-        }
-    }
-
-    /// `event` is a reference of our own. Gives whether its command completed.
-    pub(super) fn wait_and_release(&self, seq: u64, event: u64) -> bool {
-        self.progress.enter(seq, id::clWaitForEvents);
-        let list = [event as usize];
-        // SAFETY: the reference is ours.
-        unsafe {
-            let waited = self.driver.loader.call(id::clWaitForEvents, &[1, list.as_ptr() as u64]);
-            _ = self.driver.loader.call(id::clReleaseEvent, &[event]);
-            waited.is_ok()
-        }
-    }
-
-    pub(super) fn await_callback(&mut self, seq: u64, queue: Option<ObjectId>) {
-        /// After this many pauses the queue is flushed, for a driver that starts nothing before.
-        const PATIENT: u32 = 200;
-        let Some(flag) = self.signals.remove(&seq) else { return };
-        self.progress.enter(seq, id::event_notify);
-        for pauses in (0_u32..).take_while(|_| !flag.load(Ordering::Acquire)) {
-            if let Some(queue) =
-                queue.filter(|_| pauses == PATIENT).and_then(|id| self.objects.get(id))
-            {
-                // SAFETY: the plan names it only while the program holds it.
-                _ = unsafe { self.driver.loader.call(id::clFlush, &[queue]) };
-            }
-            std::thread::sleep(if pauses > PATIENT { PAUSE * 20 } else { PAUSE });
-        }
-    }
-
-    /// Once the driver has kept an object for longer than this, no more are waited for.
-    pub(super) fn await_destructor(&mut self, seq: u64) {
-        const PATIENCE: Duration = Duration::from_secs(2);
-        let Some(flag) = self.signals.remove(&seq) else { return };
-        let began = Instant::now();
-        self.progress.own_work(|| {
-            while self.awaits_destructors && !flag.load(Ordering::Acquire) {
-                self.awaits_destructors = began.elapsed() < PATIENCE;
-                std::thread::sleep(PAUSE);
-            }
-        });
     }
 
     pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Stopped<()> {

@@ -13,6 +13,7 @@ mod objects;
 mod outputs;
 mod prepared;
 mod progress;
+mod waits;
 
 use std::fs;
 use std::io;

@@ -1,5 +1,7 @@
 //! Captures: replayed, compared, reduced, exported as C, and taken apart.
 
+mod verdicts;
+
 use std::fs;
 
 use cltap_test_support::{POCL, Ran, Sandbox, program};
@@ -74,26 +76,8 @@ fn any_way_of_learning_that_a_command_is_over_is_waited_for() {
 }
 
 #[test]
-fn results_are_all_that_there_is_to_compare_where_no_data_moves() {
-    let sandbox = Sandbox::pocl();
-    capture(&sandbox, "replay/callbacks", "no-data").exits(0);
-    sandbox.cltap("replay t.cltap").run().exits(0).says("none moves data").says(EQUAL);
-    build_export(&sandbox, "t.cltap");
-    run_export(&sandbox, &sandbox, "").exits(0).says("PASS");
-}
-
-#[test]
 fn pointers_in_data_are_translated() {
     each_mode("replay/pointers", "pattern end freed");
-}
-
-#[test]
-fn a_crash_on_a_pointer_that_was_not_translated_is_not_the_drivers() {
-    let sandbox = Sandbox::pocl();
-    capture(&sandbox, "replay/pointers", "disguised").exits(0);
-    for command in ["replay t.cltap", "reduce t.cltap --crash -o r"] {
-        sandbox.cltap(command).run().exits(2).says("did not translate").never_says("the driver");
-    }
 }
 
 #[test]
@@ -106,24 +90,6 @@ fn usm_that_the_host_uses_is_followed() {
         biased.cltap("replay t.cltap").run().exits(1).says("difference at");
         run_export(&biased, &biased, "").exits(1);
     }
-}
-
-#[test]
-fn data_that_could_not_be_read_is_a_gap() {
-    let sandbox = Sandbox::quirk("usm-migrates");
-    capture(&sandbox, "replay/usm", "masked").exits(0);
-    for command in ["replay t.cltap", "export t.cltap --format c -o case"] {
-        sandbox.cltap(command).run().exits(2).says("USM that could not be read");
-    }
-}
-
-#[test]
-fn a_difference_is_no_verdict_where_calls_are_missing() {
-    let sandbox = Sandbox::quirk("");
-    capture(&sandbox, "replay/unread", "vendor").exits(0);
-    sandbox.cltap("replay t.cltap").run().exits(0).says("calls clAddQUIRK");
-    let biased = sandbox.env(BIASED.0, BIASED.1);
-    biased.cltap("replay t.cltap").run().exits(2).says("differs, but the program calls clAddQUIRK");
 }
 
 #[test]
@@ -186,18 +152,6 @@ fn shared_surfaces_become_plain_objects() {
 }
 
 #[test]
-fn what_cannot_be_captured_is_named() {
-    for (mode, cause) in [("fine-grained", "fine-grained SVM"), ("native", "a native kernel")] {
-        let sandbox = Sandbox::pocl();
-        capture(&sandbox, "replay/routes", mode).exits(0);
-        for command in ["replay t.cltap", "export t.cltap --format c -o case"] {
-            sandbox.cltap(command).run().exits(2).says(cause).never_says(EQUAL);
-        }
-        sandbox.cltap("dump t.cltap").run().says("not captured");
-    }
-}
-
-#[test]
 fn refusals_name_their_cause() {
     let sandbox = Sandbox::pocl();
     sandbox.trace("", &[&program("replay/routes"), "rects"]).exits(0);
@@ -220,28 +174,6 @@ fn refusals_name_their_cause() {
     ] {
         sandbox.cltap(command).run().exits(2).says(cause);
     }
-}
-
-#[test]
-fn a_drivers_crash_and_hang_are_outcomes() {
-    let (pocl, crashing) = (Sandbox::pocl(), Sandbox::quirk("thread-crash"));
-    capture(&pocl, "replay/pipeline", "0").exits(0);
-    let replay = format!("replay {}", pocl.path("t.cltap").display());
-    crashing.cltap(&replay).run().exits(1).says("the driver crashed").says("SIGSEGV");
-
-    let endless = Sandbox::pocl().env(BIASED.0, "-DENDLESS");
-    let hung = endless.cltap(&format!("{replay} --timeout 0.5")).run().exits(1);
-    hung.says("the driver hung in #");
-}
-
-#[test]
-fn a_hang_that_the_program_causes_is_not_the_drivers() {
-    let (sandbox, stalled) = (Sandbox::pocl(), program("hazards/stalled_command"));
-    sandbox.trace("--capture --stall 0.3 --on-stall kill", &[&stalled, "finish"]).exits(124);
-    let replayed = sandbox.cltap("replay t.cltap --timeout 0.5").run().exits(1);
-    replayed.says("the replay hung in #").says("stalled-command").never_says("the driver");
-    let reduced = sandbox.cltap("reduce t.cltap --crash --timeout 0.5 -o r").run().exits(2);
-    reduced.says("--hazard stalled-command");
 }
 
 #[test]
@@ -317,61 +249,6 @@ fn diff_finds_the_first_kernel_that_differs() {
         .exits(1)
         .says("mem#5 differs in 156 of 1,024 bytes");
     sandbox.cltap("diff t.cltap again.cltap").run().exits(0).says("no difference");
-}
-
-#[test]
-fn a_kernel_that_writes_nothing_is_not_taken_for_unset_memory() {
-    let (sound, idle) = (Sandbox::pocl(), Sandbox::pocl().env(BIASED.0, "-DIDLE"));
-    capture(&sound, "replay/pipeline", "0").exits(0);
-    let replay = format!("replay {}", sound.path("t.cltap").display());
-    idle.cltap(&replay).run().exits(1).says("mem#3 differs").says("as cltap had filled");
-    build_export(&sound, "t.cltap");
-    run_export(&idle, &sound, "").exits(1).says("clEnqueueReadBuffer");
-}
-
-#[test]
-fn kernels_outputs_are_compared_where_nothing_is_read() {
-    let biased = Sandbox::pocl().env(BIASED.0, BIASED.1);
-    for mode in ["buffer", "image", "partly", "from-unset"] {
-        let (dirty, sandbox) = (dirty_pocl(), Sandbox::pocl());
-        capture(&dirty, "replay/unread", mode).exits(0);
-        fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
-        replays_and_exports(&sandbox);
-        let replay = format!("replay {}", sandbox.path("t.cltap").display());
-        let launch = sandbox.calls("t.cltap --function clEnqueueNDRangeKernel")[0]["seq"].clone();
-        let place = format!("#{launch} clEnqueueNDRangeKernel");
-        biased.cltap(&replay).run().exits(1).says(&format!("difference at {place}"));
-        run_export(&biased, &sandbox, "").exits(1).says(&place);
-        if mode == "buffer" {
-            biased.cltap(&format!("{replay} -o again.cltap")).run().exits(1).says(&place);
-            biased.cltap(&format!("{replay} --until {launch}")).run().exits(1).says(&place);
-        }
-    }
-}
-
-#[test]
-fn a_replay_that_compares_nothing_is_no_success() {
-    let sandbox = Sandbox::pocl();
-    let dirty = dirty_pocl();
-    for mode in ["only-unset", "two-queues", "large"] {
-        capture(&dirty, "replay/unread", mode).exits(0);
-        fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
-        sandbox
-            .cltap("replay t.cltap")
-            .run()
-            .exits(2)
-            .says("no data was compared")
-            .never_says(EQUAL);
-        build_export(&sandbox, "t.cltap");
-        run_export(&sandbox, &sandbox, "").exits(2).never_says("PASS");
-    }
-    // The files that were asked for are written all the same.
-    sandbox.cltap("replay t.cltap --save mem#1=saved -o again.cltap").run().exits(2);
-    assert_eq!(fs::metadata(sandbox.path("saved")).unwrap().len(), 3 << 20);
-    assert_eq!(sandbox.calls("again.cltap --function clEnqueueNDRangeKernel").len(), 1);
-
-    sandbox.trace("--capture --verify", &[&program("replay/unread"), "large"]).exits(0);
-    sandbox.cltap("replay t.cltap").run().exits(0).says("compared 1 kernel output:");
 }
 
 #[test]
