@@ -164,12 +164,13 @@ impl Rule for FreedInFlight {
                 let frame = cx.model.frame();
                 self.pass_list_on(cx.view, frame.first(Kind::CommandBuffer).or(frame.returned()));
             }
-            Change::Enqueued { call, command } if command.role() == Role::Free => {
-                if frees_memory(call) {
-                    self.free(cx, call, Some(command));
-                }
+            Change::Enqueued { call, command } if frees_memory(call) => {
+                self.free(cx, call, Some(command));
             }
-            Change::Enqueued { command, .. } => self.add_user(cx.view, command),
+            // The callback of a free may free the memory while that command is pending.
+            Change::Enqueued { command, .. } if command.role() != Role::Free => {
+                self.add_user(cx.view, command)
+            }
             _ => {}
         }
     }
