@@ -17,7 +17,9 @@ for its kernel, that lies under a `CL_MEM_USE_HOST_PTR` buffer, or that is its h
 
 Wait for those commands, or free with `clEnqueueSVMFree` behind them, or with
 `clMemBlockingFreeINTEL`. An enqueued free that nothing orders after them is an error too. With a
-callback, `clEnqueueSVMFree` frees nothing, and what counts is the free that the callback makes.",
+callback, `clEnqueueSVMFree` frees nothing, and what counts is the free that the callback makes.
+
+It is a note once the program has called a function unknown to cltap.",
     fixes: &["defer-release"],
     is_symptom: false,
     rule: || Box::<FreedInFlight>::default(),
@@ -110,14 +112,17 @@ impl FreedInFlight {
             user.waited_by.is_none()
                 && command
                     .is_none_or(|free| !user.precedes(free) && model.commands.gate(free).is_none())
+                && !model.is_cancelled(user)
         };
         for id in model.frame().all.iter().filter_map(|handle| handle.object) {
             let users = self.users.remove(id).unwrap_or_default();
             let mut users = users.into_iter().filter_map(|user| model.commands.get(user));
             let Some(user) = users.find(is_unordered) else { continue };
             let is_mended = model.program.has_fix("defer-release");
+            // The trace may lack what ended the command.
+            let is_unsure = model.program.kept_partly || model.program.has_unknown_function;
             let site = Site::from(call).with_kernel(user.kernel);
-            cx.report(if is_mended { Note } else { Error }, site, |finding, view| {
+            cx.report(if is_mended || is_unsure { Note } else { Error }, site, |finding, view| {
                 finding
                     .says(format!(
                         "{id} is freed while {} may still use it",

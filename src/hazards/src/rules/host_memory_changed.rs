@@ -21,7 +21,8 @@ then: one that copies at once hides the bug, and another uploads the next frame.
     clFinish(queue);
 
 A wait, a later blocking call on an in-order queue, a poll and a callback all show completion. It is
-legal for a queued command, such as a read, to fill or overwrite the source.
+legal for a queued command, such as a read, to fill or overwrite the source, and to reuse the source
+of a write that a failed user event has cancelled.
 
 By default a source of over 1 KiB is sampled in 16 places, so a small change can go unseen.
 `--verify` compares every byte.",
@@ -101,7 +102,7 @@ impl HostMemoryChanged {
     ) -> Option<()> {
         let model = cx.view.model;
         let write = self.watched.remove(self.watched.iter().position(|w| w.ticket == ticket)?)?;
-        let command = model.commands.get(write.command)?;
+        let command = model.commands.get(write.command).filter(|c| !model.is_cancelled(c))?;
         // The library looks before the driver gets the blocking call that it is in.
         let has_begun = |other: &&Command| {
             seen_in.is_none_or(|call| call.seq != other.id.seq || !call.blocks())

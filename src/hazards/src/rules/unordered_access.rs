@@ -159,7 +159,10 @@ impl UnorderedAccess {
         if let Some(gate) = gates.find(|gate| Some(gate.id) != opened) {
             let suspects = self.suspects.entry(gate.id).or_default();
             suspects.extend((suspects.len() < MAX_SUSPECTS).then_some(touches));
-        } else if let Some(severity) = conflict(a.1, b.1) {
+        } else if let Some(severity) = conflict(a.1, b.1)
+            && !cx.model.is_cancelled(a.0)
+            && !cx.model.is_cancelled(b.0)
+        {
             let pair = if a.0.id < b.0.id { [a, b] } else { [b, a] };
             let site = Site::from(pair[1].0).with_kernel(pair[1].0.kernel.or(pair[0].0.kernel));
             let program = &cx.view.model.program;

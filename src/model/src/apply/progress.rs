@@ -14,6 +14,30 @@ impl Model {
         self.commands.get(self.objects.get(event)?.event()?.command?)
     }
 
+    /// Whether the command will never run, because an event that it waits for, directly or through
+    /// other wait lists, has failed. Only its nearest predecessors are looked at.
+    pub fn is_cancelled(&self, command: &Command) -> bool {
+        const MAX_LOOKS: usize = 64;
+        let status = |&held: &ObjectId| self.objects.get(held)?.event()?.status;
+        let mut unvisited = vec![command];
+        for _ in 0..MAX_LOOKS {
+            let Some(command) = unvisited.pop() else { break };
+            if command
+                .held
+                .iter()
+                .take(MAX_LOOKS)
+                .filter_map(status)
+                .any(|status| status < CL_COMPLETE)
+            {
+                return true;
+            }
+            unvisited.extend(
+                command.waits.iter().take(MAX_LOOKS).filter_map(|&id| self.commands.get(id)),
+            );
+        }
+        false
+    }
+
     /// The pending commands that an open call directly waits for.
     pub fn awaited_by(&self, call: &Call) -> Vec<&Command> {
         let Some(frame) = self.frame_of(call).filter(|_| call.blocks()) else { return Vec::new() };
