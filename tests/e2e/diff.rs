@@ -68,7 +68,7 @@ fn bytes_that_nothing_set_are_not_compared() {
     let Diffs { by_luck, by_input, shows_luck } = diffs("unset");
     assert!(shows_luck);
     by_luck.never_says("note:");
-    by_input.says("differs in 256 of 4,096 bytes").says("differs in 512 of 4,096 bytes");
+    by_input.says("differs in 256 of 4,096 bytes").says("first difference in data received");
 }
 
 #[test]

@@ -115,7 +115,7 @@ static void pointers(void) {
     free(spacer);
 }
 
-/* A map and then a kernel each set a part of a new buffer. MALLOC_PERTURB_ decides the rest. */
+/* A map, a write and a kernel each set a part of a new buffer. MALLOC_PERTURB_ decides the rest. */
 static void unset(void) {
     cl_int back[4 * N];
     cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof back, NULL);
@@ -123,6 +123,9 @@ static void unset(void) {
                             0, sizeof back, 0, NULL, NULL);
     set_all(mapped, value);
     CHECK(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL));
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof back, back, 0, NULL, NULL));
+    back[2 * N] = 7;
+    CHECK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof back, back, 0, NULL, NULL));
     cl_kernel kernel = build_kernel(
         "repeat", "kernel void repeat(global int *data) {\n"
                   "    data[get_global_size(0) + get_global_id(0)] = data[get_global_id(0)]; }");

@@ -198,7 +198,9 @@ fn require(holds: bool, otherwise: &str, evidence: &Ran) -> Result<(), Verdict> 
 
 fn require_success(ran: &Ran) -> Result<(), Verdict> {
     if ran.status == Some(2) {
-        return Err(Verdict::BlindSpot(ran.stderr.trim().into()));
+        // An exported program has its verdict as the last line of its output.
+        let words = if ran.stderr.is_empty() { ran.stdout.lines().last() } else { None };
+        return Err(Verdict::BlindSpot(words.unwrap_or(ran.stderr.trim()).into()));
     }
     require(ran.status == Some(0), "it does not pass", ran)
 }

@@ -116,7 +116,7 @@ impl Pair<'_> {
         Some((seqs, self.captures[1].calls.get(&seqs[1])?))
     }
 
-    /// An unmap sends back all that was mapped, also the unset bytes that the program left alone.
+    /// A program may send back what it has mapped or read, with the unset bytes that it left alone.
     fn compare_sent(
         &self,
         seqs: [u64; 2],
@@ -279,6 +279,8 @@ fn follow_command(unset: &mut Unset, ours: &Moved, theirs: Option<&Moved>) {
     if ours.computes {
         unset.write_allocations();
     }
+    let sends = ours.role == Role::Unmap || (!ours.sent.is_empty() && !ours.computes);
+    let is_upload = sends && theirs.is_some();
     for storage in ours.written() {
         let is_sent_to = |sent: &Transfer| sent.part.is_some_and(|part| part.object == storage);
         match ours.role {
@@ -288,7 +290,7 @@ fn follow_command(unset: &mut Unset, ours: &Moved, theirs: Option<&Moved>) {
                 unset.launch(storage, before(ours).zip(theirs.and_then(before)).map(Into::into));
             }
             Role::Map => {}
-            Role::Unmap if theirs.is_some() && ours.sent.iter().all(is_sent_to) => {}
+            _ if is_upload && ours.sent.iter().all(is_sent_to) => {}
             _ => match ours.destination.filter(|part| part.object == storage) {
                 Some(part) => unset.write(part),
                 None => unset.write_all(storage),
