@@ -81,3 +81,56 @@ fn a_wait_that_began_in_the_dropped_part_is_still_followed() {
     run("--stall 2 --on-stall kill", "hangs").exits(124).says("behind user event#1");
     sandbox.cltap("check t.cltap").run().says("behind user event#1");
 }
+
+/// Runs a mode without a limit and with a small one, and requires the same findings and counts,
+/// among them `expected`. Gives the sandbox with the limited trace.
+#[track_caller]
+fn assert_limit_changes_no_finding(mode: &str, expected: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::pocl();
+    let findings = |options: &str| {
+        sandbox.trace(options, &[&program("scenes/crowded_run"), mode]).exits(0);
+        let report = sandbox.cltap("check t.cltap").run();
+        assert_eq!(report.has("were dropped at the size limit"), !options.is_empty(), "{report}");
+        let is_headline =
+            |line: &&str| ["error[", "warning[", "note["].iter().any(|word| line.starts_with(word));
+        // Addresses differ from run to run, and so does which of them are reused.
+        let stable = |line: &str| line.split(" at 0x").next().unwrap().to_owned();
+        let lines = report.stdout.lines().filter(is_headline);
+        lines.filter(|line| !line.contains("[address-reuse]")).map(stable).collect::<Vec<_>>()
+    };
+    let whole = findings("");
+    for text in expected {
+        assert!(whole.iter().any(|line| line.contains(text)), "no {text} in {whole:#?}");
+    }
+    assert_eq!(findings("--max-size 256K"), whole);
+    sandbox
+}
+
+#[test]
+fn hazards_remember_what_dropped_calls_set_up() {
+    let expected = [
+        "error[use-while-mapped]",
+        "error[transfer-overrun]",
+        "warning[host-pointer-overlap]",
+        "warning[uninitialised-read]",
+        "note[call-failed]",
+    ];
+    let sandbox = assert_limit_changes_no_finding("remembered", &expected);
+    sandbox.cltap("check t.cltap").run().never_says("had no room");
+}
+
+#[test]
+fn events_that_a_checkpoint_has_no_room_for_are_counted() {
+    let sandbox =
+        assert_limit_changes_no_finding("leaked-events", &["warning[leak]: 3,000 events"]);
+    sandbox.cltap("check t.cltap --fail-on error").run().exits(0);
+}
+
+#[test]
+fn buffers_that_a_checkpoint_has_no_room_for_are_counted_and_cost_no_finding() {
+    let changed = "error[host-memory-changed]: the source of a non-blocking write changed while \
+                   the write was pending (2 times)";
+    assert_limit_changes_no_finding("released-buffers", &[changed, "releasing 10 objects"]);
+    let sandbox = assert_limit_changes_no_finding("leaked-buffers", &[changed, "3,000 objects"]);
+    sandbox.cltap("check t.cltap").run().says("had no room for some live objects");
+}

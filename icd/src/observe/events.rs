@@ -129,21 +129,27 @@ impl Events {
         status
     }
 
-    /// Notes the status of an event that a wait covered. If it is not complete, looks for long
-    /// enough to tell a status that lags from a wait that returned early.
+    /// Notes the status of an event that a wait covered, and again if that changes soon.
     fn ask_after_wait(&self, thread: &Thread, event: u64, before: u64) {
-        let is_pending = |always| self.ask(thread, event, before, always) > Some(CL_COMPLETE);
+        self.outlasts_wait(|always| self.ask(thread, event, before, always) > Some(CL_COMPLETE));
+    }
+
+    /// If a command that a wait covered is not complete, looks for long enough to tell a status
+    /// that lags from a wait that returned early. `is_pending` gets true for the first and last look.
+    pub fn outlasts_wait(&self, mut is_pending: impl FnMut(bool) -> bool) -> bool {
         if !is_pending(true) || self.held_waits.fetch_add(1, Ordering::Relaxed) >= MAX_HELD_WAITS {
-            return;
+            return false;
         }
         // The margin covers the trace's clock running a little differently.
         let deadline = Instant::now() + STATUS_LAG.mul_f32(1.1);
         while Instant::now() < deadline && is_pending(false) {
             std::thread::sleep(Duration::from_micros(200));
         }
-        if is_pending(true) {
+        let outlasts = is_pending(true);
+        if outlasts {
             self.held_waits.store(MAX_HELD_WAITS, Ordering::Relaxed);
         }
+        outlasts
     }
 
     /// Notes news of every event that is older than `before`, oldest first.

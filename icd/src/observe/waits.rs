@@ -22,6 +22,8 @@ const LOOKS: u32 = 8;
 struct Wait {
     /// The events that were there when it began.
     events_before: u64,
+    /// The same for the commands that `--profile` follows.
+    tickets_before: u64,
     looks: u32,
 }
 
@@ -48,7 +50,11 @@ impl Watch for Waits {
             self.watchdog.call_once(|| _ = sys::spawn("cltap-watch", || watch(process)));
             self.open.insert(
                 std::ptr::from_ref(call) as usize,
-                Wait { events_before: process.observers.events.now(), looks: 0 },
+                Wait {
+                    events_before: process.observers.events.now(),
+                    tickets_before: process.observers.profiler.now(),
+                    looks: 0,
+                },
             );
         }
     }
@@ -62,6 +68,7 @@ impl Watch for Waits {
                 .acquires
                 .survey(call.thread, if call.succeeded() { Reach::Ended } else { Reach::All });
             observers.events.after_wait(call, wait.events_before);
+            observers.profiler.after_wait(call, wait.tickets_before);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Runs every rule over a trace, live or not.
 
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
+use cltap_trace::earlier::Overview;
 use cltap_trace::note::STALL_TIMEOUT;
 use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 
 use crate::context::{Context, View};
+use crate::earlier::Keeping;
 use crate::findings::Findings;
 use crate::report::command_line;
 use crate::rule::Rule;
@@ -18,6 +20,8 @@ struct Rules {
     stalls: Stalls,
     findings: Findings,
     awaited: Vec<(u64, usize)>,
+    /// Of the checkpoint that the trace begins with.
+    overview: Overview,
 }
 
 impl Rules {
@@ -52,11 +56,14 @@ impl Rules {
 
     #[cold]
     fn inherit(&mut self, view: View<'_>, findings: &[cltap_trace::earlier::Finding]) {
-        for (key, kept) in findings.iter().filter_map(|kept| Some((earlier::key(kept)?, kept))) {
+        for (position, kept) in findings.iter().enumerate() {
+            let sort = self.overview.sorts.get(position).copied().flatten();
+            let Some(key) = earlier::key(kept, sort) else { continue };
             let describe =
                 |finding: &mut Finding| earlier::describe(finding, kept, view.reader.trace().api());
             self.findings.add(
                 key,
+                kept.evidence.first().map_or(0, |(call, _)| call.seq),
                 kept.count.min(1 << 48),
                 || view.model.program.module_name(kept.caller),
                 describe,
@@ -92,6 +99,14 @@ impl Observer for Dispatch<'_> {
         let resumed = match change {
             Change::Note(Note::Earlier(earlier), _) => {
                 return rules.inherit(view, &earlier.findings);
+            }
+            Change::Note(Note::Overview(overview), _) => {
+                return rules.overview.clone_from(overview);
+            }
+            Change::Note(Note::Facts(facts), _) => {
+                return rules.each(view, |rule, _| {
+                    facts.iter().for_each(|fact| _ = rule.recall(view, fact));
+                });
             }
             Change::Note(Note::Overdue, _) => {
                 return rules
@@ -149,6 +164,7 @@ impl Checker {
             stalls: Stalls::default(),
             findings: Findings::new(suppressions),
             awaited: Vec::new(),
+            overview: Overview::default(),
         };
         let (model, symbols) = (Model::default(), Symbols::default());
         Checker { reader, model, rules, symbols, past_gap: false, error: None }
@@ -219,16 +235,14 @@ impl Checker {
     pub fn condense(&self, items: usize) -> Option<Bookmark> {
         // A stall that may yet end is found again in what follows, if it does not.
         let stalled = self.is_stalled();
-        let findings = self
-            .rules
-            .findings
-            .so_far()
-            .into_iter()
-            .filter(|entry| !(stalled && entry.2.id == "stalled-command"));
-        let keep =
-            |(key, count, finding)| earlier::keep(key, count, finding, self.reader.trace().api());
+        let mut findings = self.rules.findings.so_far();
+        findings.retain(|entry| !(stalled && entry.2.id == "stalled-command"));
+        let view = View { model: &self.model, reader: &self.reader };
+        let lost_findings = self.rules.overview.lost_findings;
+        let mut keeping = Keeping { lost_findings, ..Keeping::default() };
+        self.rules.all.iter().for_each(|rule| rule.keep(view, &mut keeping));
         let mut bookmark = self.reader.bookmark();
-        bookmark.notes = self.model.summarize(items, findings.take(items / 4).map(keep).collect());
+        bookmark.notes = earlier::notes(view, items, findings, keeping);
         self.error.is_none().then_some(bookmark)
     }
 
@@ -281,7 +295,7 @@ impl Checker {
         }
         let (mut findings, suppressed) = std::mem::take(&mut self.rules.findings).into_sorted();
         findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
-        Report::new(view, findings, suppressed, self.error.take())
+        Report::new(view, findings, suppressed, &self.rules.overview, self.error.take())
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a rule can see and do.
 
 use cltap_model::show::{Style, call_text};
-use cltap_model::{Access, CallRef, Command, Model, ObjectId};
+use cltap_model::{Access, CallRef, Command, Model, Object, ObjectId};
+use cltap_trace::earlier::{Fact, Sort};
 use cltap_trace::{Call, Ending, Reader};
 
 use crate::findings::{Findings, Key, Ticket};
@@ -22,37 +23,47 @@ pub enum Fate {
     Abrupt,
 }
 
-/// Where an occurrence is. Those at one call site with one kernel fold into one finding.
-#[derive(Clone, Copy, Default)]
+/// Where an occurrence is. Those at one call site, of one function and one kernel, are one finding.
+#[derive(Clone, Copy)]
 pub struct Site {
+    call: u64,
     caller: u64,
     kernel: Option<ObjectId>,
+    sort: Sort,
 }
 
 impl Site {
     /// The whole process.
-    pub const NOWHERE: Site = Site { caller: 0, kernel: None };
+    pub const NOWHERE: Site =
+        Site { call: 0, caller: 0, kernel: None, sort: Sort { function: 0, detail: 0 } };
 
     pub fn with_kernel(self, kernel: Option<ObjectId>) -> Site {
         Site { kernel, ..self }
+    }
+
+    /// Keeps apart what differs in this number. A wrapper, such as PyOpenCL, makes all calls of a
+    /// function from one site.
+    pub fn with_detail(self, detail: u64) -> Site {
+        Site { sort: Sort { detail, ..self.sort }, ..self }
     }
 }
 
 impl From<CallRef> for Site {
     fn from(call: CallRef) -> Site {
-        Site { caller: call.caller, kernel: None }
+        let sort = Sort { function: call.function.id as u32, detail: 0 };
+        Site { call: call.seq, caller: call.caller, kernel: None, sort }
     }
 }
 
 impl From<&Call> for Site {
     fn from(call: &Call) -> Site {
-        Site { caller: call.caller, kernel: None }
+        CallRef::from(call).into()
     }
 }
 
 impl From<&Command> for Site {
     fn from(command: &Command) -> Site {
-        Site { caller: command.call.caller, kernel: command.kernel }
+        Site::from(command.call).with_kernel(command.kernel)
     }
 }
 
@@ -98,11 +109,12 @@ impl<'a> Context<'a> {
         site: impl Into<Site>,
         describe: impl FnOnce(&mut Finding, View<'a>),
     ) -> Ticket {
-        let (Site { caller, kernel }, view) = (site.into(), self.view);
+        let (Site { call, caller, kernel, sort }, view) = (site.into(), self.view);
         let kernel = kernel.and_then(|id| view.model.objects.get(id)?.kernel()?.name.clone());
-        let key = Key { hazard: self.hazard, severity, caller, kernel };
+        let key = Key { hazard: self.hazard, severity, caller, kernel, sort: Some(sort) };
         self.findings.add(
             key,
+            call,
             times,
             || view.model.program.module_name(caller),
             |finding| {
@@ -123,17 +135,21 @@ impl<'a> Context<'a> {
 
     /// Turns a reported occurrence into a note that says `message`.
     pub fn demote(&mut self, ticket: Ticket, message: impl FnOnce(&str) -> String) {
-        if let Some(old) = self.findings.withdraw(ticket) {
-            self.report(Severity::Note, Site::NOWHERE, |finding, _| {
-                *finding = Finding {
-                    severity: Severity::Note,
-                    message: message(&old.message),
-                    fixes: Vec::new(),
-                    announced: false,
-                    ..old
-                };
-            });
-        }
+        self.regrade(ticket, Severity::Note, |finding| {
+            finding.message = message(&finding.message);
+            finding.fixes.clear();
+        });
+    }
+
+    /// Gives a reported occurrence another severity and other words.
+    pub fn regrade(
+        &mut self,
+        ticket: Ticket,
+        severity: Severity,
+        reword: impl FnOnce(&mut Finding),
+    ) {
+        let program = &self.view.model.program;
+        self.findings.regrade(ticket, severity, |caller| program.module_name(caller), reword);
     }
 }
 
@@ -169,6 +185,23 @@ impl<'a> View<'a> {
     /// The call that is being entered, which may well go on to return.
     pub fn show_entry(self, call: &Call) -> String {
         self.show(call).trim_end_matches(" <unfinished>").into()
+    }
+
+    /// Whether the program holds the command's event, without which cltap cannot ask its status.
+    pub fn is_followed(self, command: &Command) -> bool {
+        let event = command.event.and_then(|event| self.model.objects.get(event));
+        event.is_some_and(|event| event.references > 0)
+    }
+
+    /// A call that a checkpoint names.
+    pub fn earlier_call(self, call: cltap_trace::earlier::Call) -> Option<CallRef> {
+        CallRef::from_earlier(call, self.reader.trace().api())
+    }
+
+    /// The object that a checkpoint's fact is about.
+    pub fn object_of(self, fact: &Fact) -> Option<&'a Object> {
+        let (kind, address) = fact.object()?;
+        self.model.objects.get(self.model.objects.find(kind, address)?)
     }
 
     /// `mem#3`, or `kernel#1<blur>`.

@@ -103,7 +103,7 @@ fn bad_handle(view: View<'_>, call: &Call) -> Option<String> {
     })
 }
 
-fn unreadable(call: &Call) -> Option<String> {
+pub fn unreadable(call: &Call) -> Option<String> {
     let mut params = call.function.params.iter().enumerate();
     let (_, param) = params.find(|&(index, _)| call.at(index).unread().is_some())?;
     Some(format!("{} points to memory that cannot be read", param.name))

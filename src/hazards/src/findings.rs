@@ -1,11 +1,14 @@
 //! Collects findings: folds repeats, applies suppressions, and puts causes first.
 
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use cltap_trace::earlier::Sort;
 use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
+use crate::blame::Breaches;
 use crate::{Finding, HAZARDS, Severity};
 
 /// Past this many distinct places, the rest of a hazard's occurrences fold into one finding.
@@ -41,6 +44,8 @@ pub struct Key {
     pub severity: Severity,
     pub caller: u64,
     pub kernel: Option<Arc<str>>,
+    /// `None` for a finding in a checkpoint of cltap 0.1, which stands for every sort at its place.
+    pub sort: Option<Sort>,
 }
 
 /// Names one reported occurrence, to withdraw it later.
@@ -49,10 +54,12 @@ pub struct Ticket(usize);
 
 #[derive(Clone)]
 struct Entry {
-    hazard: usize,
-    /// `None` if suppressed.
-    finding: Option<Finding>,
+    key: Key,
+    finding: Finding,
+    is_suppressed: bool,
     count: u64,
+    /// From the earliest call that it occurred in to the latest.
+    calls: RangeInclusive<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -85,11 +92,12 @@ impl Findings {
         }
     }
 
-    /// Counts `times` occurrences. `module` and `describe` are only needed for a key's first.
+    /// Counts `times` occurrences in a call. `module` and `describe` are only needed for a key's first.
     #[inline]
     pub fn add(
         &mut self,
         key: Key,
+        call: u64,
         times: u64,
         module: impl FnOnce() -> Option<String>,
         describe: impl FnOnce(&mut Finding),
@@ -98,8 +106,10 @@ impl Findings {
             .by_key
             .get(&key)
             .copied()
-            .unwrap_or_else(|| self.first_of(key, module(), describe));
-        self.entries[index].count = self.entries[index].count.saturating_add(times);
+            .unwrap_or_else(|| self.first_of(key, call, module(), describe));
+        let entry = &mut self.entries[index];
+        entry.count = entry.count.saturating_add(times);
+        entry.calls = call.min(*entry.calls.start())..=call.max(*entry.calls.end());
         Ticket(index)
     }
 
@@ -107,9 +117,13 @@ impl Findings {
     fn first_of(
         &mut self,
         mut key: Key,
+        call: u64,
         module: Option<String>,
         describe: impl FnOnce(&mut Finding),
     ) -> usize {
+        if let Some(&index) = self.by_key.get(&Key { sort: None, ..key.clone() }) {
+            return index;
+        }
         let (hazard, severity) = (HAZARDS[key.hazard], key.severity);
         let hides =
             |rule: &Suppression| rule.hides(hazard.id, key.kernel.as_deref(), module.as_deref());
@@ -117,95 +131,134 @@ impl Findings {
         let places = self.places.entry((key.hazard, severity)).or_default();
         *places += 1;
         if *places > MAX_PLACES {
-            (key.caller, key.kernel) = (suppressed.into(), None);
+            (key.caller, key.kernel, key.sort) = (suppressed.into(), None, None);
         }
-        let (position, announced) = (key.hazard, self.announced.contains(&key));
-        *self.by_key.entry(key).or_insert_with(|| {
-            let blank = Finding {
+        let announced = self.announced.contains(&key);
+        *self.by_key.entry(key.clone()).or_insert_with(|| {
+            let mut finding = Finding {
                 id: hazard.id,
                 severity,
                 fixes: hazard.fixes.into(),
                 announced,
                 ..Finding::default()
             };
-            let mut finding = (!suppressed).then_some(blank);
-            finding.as_mut().map(describe);
-            self.entries.push(Entry { hazard: position, finding, count: 0 });
+            // Even if it is suppressed: hiding the program's bug does not make it the driver's.
+            describe(&mut finding);
+            let calls = call..=call;
+            self.entries.push(Entry { key, finding, is_suppressed: suppressed, count: 0, calls });
             self.entries.len() - 1
         })
     }
 
     /// The findings so far, worst first, with their keys and counts.
     pub fn so_far(&self) -> Vec<(&Key, u64, &Finding)> {
-        let entries = self.by_key.iter().map(|(key, &index)| (key, index, &self.entries[index]));
-        let mut all: Vec<_> = entries
-            .filter_map(|(key, index, entry)| {
-                Some((index, (key, entry.count, entry.finding.as_ref()?)))
-            })
-            .collect();
-        all.sort_unstable_by_key(|(index, (key, ..))| (Reverse(key.severity), *index));
-        all.into_iter().map(|entry| entry.1).collect()
+        let shown = self.entries.iter().filter(|entry| entry.count > 0 && !entry.is_suppressed);
+        let mut all: Vec<_> =
+            shown.map(|entry| (&entry.key, entry.count, &entry.finding)).collect();
+        all.sort_by_key(|(key, ..)| Reverse(key.severity));
+        all
     }
 
-    /// Takes an occurrence back, and gives its finding.
-    pub fn withdraw(&mut self, ticket: Ticket) -> Option<Finding> {
+    /// Takes an occurrence back.
+    pub fn withdraw(&mut self, ticket: Ticket) {
         let entry = &mut self.entries[ticket.0];
         entry.count = entry.count.saturating_sub(1);
         if entry.count == 0 {
             // The next occurrence at this place gets its own details.
             self.by_key.retain(|_, index| *index != ticket.0);
         }
-        entry.finding.clone()
+    }
+
+    /// Gives an occurrence another severity, and lets `reword` change what it says.
+    pub fn regrade(
+        &mut self,
+        ticket: Ticket,
+        severity: Severity,
+        module: impl FnOnce(u64) -> Option<String>,
+        reword: impl FnOnce(&mut Finding),
+    ) {
+        self.withdraw(ticket);
+        let Entry { key, finding: old, calls, .. } = self.entries[ticket.0].clone();
+        // It stays apart from those that had this severity from the start.
+        let sort = key.sort.map(|sort| Sort { detail: u64::MAX, ..sort });
+        let caller = key.caller;
+        let describe = |finding: &mut Finding| {
+            *finding = Finding { severity, announced: false, ..old };
+            reword(finding);
+        };
+        self.add(Key { severity, sort, ..key }, *calls.start(), 1, || module(caller), describe);
+    }
+
+    /// Rewrites each cause that another finding speaks against.
+    fn reconcile(&mut self) {
+        let mut breaches = Breaches::default();
+        for entry in self.entries.iter().filter(|entry| entry.count > 0) {
+            breaches.add(&entry.finding, entry.key.caller, entry.calls.clone());
+        }
+        for Entry { finding, .. } in &mut self.entries {
+            if let Some(cause) = breaches.better_cause(finding) {
+                finding.announced &= finding.cause == cause;
+                finding.cause = cause;
+            }
+        }
     }
 
     /// The urgent findings that this has not given before.
     pub fn announce(&mut self) -> Vec<Finding> {
-        let fresh = self.entries.iter_mut().filter(|entry| entry.count > 0);
-        let announce = |entry: &mut Entry| {
-            let finding = entry
-                .finding
-                .as_mut()
-                .filter(|finding| !finding.announced && finding.is_urgent())?;
-            finding.announced = true;
-            Some(Finding { count: entry.count, ..finding.clone() })
+        let is_news = |entry: &Entry| {
+            let Entry { finding, count, is_suppressed, .. } = entry;
+            *count > 0 && !is_suppressed && !finding.announced && finding.is_urgent()
         };
-        fresh.filter_map(announce).collect()
+        if self.entries.iter().any(is_news) {
+            self.reconcile();
+        }
+        let announce = |entry: &mut Entry| {
+            entry.finding.announced = true;
+            Finding { count: entry.count, ..entry.finding.clone() }
+        };
+        self.entries.iter_mut().filter(|entry| is_news(entry)).map(announce).collect()
     }
 
-    /// Every finding, causes before symptoms and notes last, one for each hazard; and how many
-    /// occurrences were suppressed.
-    pub fn into_sorted(self) -> (Vec<Finding>, u64) {
-        let (mut sorted, mut suppressed) = (Vec::<(usize, Finding)>::new(), 0);
-        for Entry { hazard, finding, count, .. } in
-            self.entries.into_iter().filter(|entry| entry.count > 0)
-        {
-            let Some(finding) = finding else {
-                suppressed += count;
+    /// Every finding, causes before symptoms and notes last; and how many occurrences were
+    /// suppressed. Notes that say the same become one, wherever they were.
+    pub fn into_sorted(mut self) -> (Vec<Finding>, u64) {
+        self.reconcile();
+        let (mut sorted, mut suppressed) = (Vec::<(usize, Finding)>::new(), 0_u64);
+        let mut notes = FxHashMap::default();
+        for Entry { key, finding, count, is_suppressed, .. } in self.entries {
+            if is_suppressed || count == 0 {
+                suppressed = suppressed.saturating_add(count);
+                continue;
+            }
+            let position = match finding.severity {
+                Severity::Note => *notes.entry(finding.likeness()).or_insert(sorted.len()),
+                _ => sorted.len(),
+            };
+            let Some((_, first)) = sorted.get_mut(position) else {
+                sorted.push((key.hazard, Finding { count, ..finding }));
                 continue;
             };
-            let is_note = |finding: &Finding| finding.severity == Severity::Note;
-            match sorted
-                .iter_mut()
-                .find(|(other, first)| is_note(&finding) && is_note(first) && *other == hazard)
-            {
-                Some((_, first)) => {
-                    first.count += count;
-                    if first.remarks.len() < MAX_REMARKS && first.message != finding.message {
-                        first.remarks.push(format!("also: {}", finding.message));
-                    }
-                }
-                None => sorted.push((hazard, Finding { count, ..finding })),
+            first.count = first.count.saturating_add(count);
+            if first.remarks.len() < MAX_REMARKS && first.message != finding.message {
+                first.remarks.push(format!("also: {}", finding.message));
             }
         }
         sorted.sort_by_key(|(hazard, finding)| {
-            let first_call = finding.evidence.first().map(|evidence| evidence.call);
+            let (is_note, first) = (finding.severity == Severity::Note, finding.evidence.first());
+            let is_probe = is_note && first.is_some_and(|first| is_query(first.function));
             (
-                finding.severity == Severity::Note,
+                is_note,
                 HAZARDS[*hazard].is_symptom,
                 Reverse(finding.severity),
-                first_call,
+                is_probe,
+                first.map(|evidence| evidence.call),
             )
         });
         (sorted.into_iter().map(|entry| entry.1).collect(), suppressed)
     }
+}
+
+/// Programs probe with these, and expect some to fail.
+pub fn is_query(function: &str) -> bool {
+    function.starts_with("clGet")
 }

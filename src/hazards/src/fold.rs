@@ -10,7 +10,7 @@ use crate::{Finding, Report, Severity};
 /// A list names this many of its items.
 const NAMED: usize = 3;
 
-/// What equal findings of different processes share.
+/// What equal findings share, whichever objects and processes they are of.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Likeness {
     id: &'static str,
@@ -22,18 +22,22 @@ pub struct Likeness {
 impl Finding {
     pub fn likeness(&self) -> Likeness {
         let (id, severity) = (self.id, self.severity);
-        // A single trace, too, has one note for each hazard.
-        if severity == Severity::Note {
-            return Likeness { id, severity, place: None, words: String::new() };
-        }
-        // Addresses, objects' numbers and times differ between processes. Error codes do not.
+        // Addresses, objects' numbers, times and temporary files differ. Error codes do not.
         let varies = |word: &&str| {
             word.starts_with(|first: char| first.is_ascii_digit())
                 || ["ns", "us", "ms", "s"].contains(word)
         };
-        let words = self.message.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-        let place = self.evidence.first().map(|first| (first.function, first.place.clone()));
-        Likeness { id, severity, place, words: words.filter(|word| !varies(word)).collect() }
+        let mut words = String::new();
+        for part in self.message.split(' ').filter(|part| !part.contains(['/', '\\'])) {
+            // What a note says of `mem#3` it says of `event#5` too.
+            let object = part.split_once('#').filter(|_| severity == Severity::Note);
+            let part = object.map_or(part, |(_kind, number_and_name)| number_and_name);
+            let pieces = part.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+            words.extend(pieces.filter(|word| !varies(word)));
+        }
+        let first = self.evidence.first().filter(|_| severity > Severity::Note);
+        let place = first.map(|first| (first.function, first.place.clone()));
+        Likeness { id, severity, place, words }
     }
 }
 
@@ -148,5 +152,6 @@ mod tests {
         assert!(like("mem#3 at 0x7f00 after 900.5 ms") == like("mem#12 at 0x5a after 1.2 s"));
         assert!(like("kernel pass1 failed") != like("kernel pass2 failed"));
         assert!(like("it gave -5") != like("it gave -30"));
+        assert!(like("error: /tmp/a1.cl:1:2: oops") == like("error: /tmp/b2.cl:1:2: oops"));
     }
 }

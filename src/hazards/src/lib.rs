@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blame;
 mod checker;
 mod command_line;
 mod context;
@@ -13,6 +14,8 @@ mod earlier;
 mod finding;
 mod findings;
 mod fold;
+mod left_out;
+mod map;
 mod per_object;
 mod probed;
 mod report;

@@ -21,6 +21,10 @@ impl<T> PerObject<T> {
         self.0.get_mut(id.slot())?.as_mut().filter(|entry| entry.0 == id).map(|entry| &mut entry.1)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (ObjectId, &T)> {
+        self.0.iter().flatten().map(|(id, entry)| (*id, entry))
+    }
+
     #[inline]
     pub fn remove(&mut self, id: ObjectId) -> Option<T> {
         self.0.get_mut(id.slot())?.take_if(|entry| entry.0 == id).map(|entry| entry.1)

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use cltap_api::Kind;
 use cltap_model::Program;
 use cltap_model::show::duration;
+use cltap_trace::earlier::{Overview, Pile};
 use cltap_trace::{Ending, Error, Reader, Stop, Trace};
 use serde::Serialize;
 
@@ -14,6 +15,7 @@ use crate::{Finding, Severity};
 
 /// A text report shows this many findings of one hazard in full.
 const SHOWN_PER_HAZARD: usize = 5;
+const LISTS_THEM: &str = "`cltap check --format json` lists them";
 
 /// All text in it is safe to print.
 #[derive(Debug, Serialize)]
@@ -82,8 +84,22 @@ pub fn describe_state(trace: &Trace) -> Option<&'static str> {
 /// What a reader that began at the trace's checkpoint has not seen.
 pub fn describe_dropped(reader: &Reader) -> Option<String> {
     let dropped = Some(reader.resumed_after()).filter(|&seq| seq != 0)?;
-    let kept = "their findings and the objects that were still alive are kept";
+    let kept = "a summary of their findings and objects is kept";
     Some(format!("calls 1 to {} were dropped at the size limit; {kept}", crate::count(dropped)))
+}
+
+/// What the checkpoint had no room for, if the check may have missed a hazard for that.
+fn describe_loss(program: &Program, overview: &Overview) -> Option<String> {
+    // Events that are left out have completed, and are counted.
+    let is_unchecked = |pile: &Pile| pile.first.0 != Kind::Event;
+    let loss = if overview.lost_findings > 0 {
+        plural(overview.lost_findings, "finding")
+    } else if program.kept_partly || overview.left_out.iter().any(is_unchecked) {
+        "some live objects, whose later uses are unchecked".into()
+    } else {
+        return None;
+    };
+    Some(format!("that summary had no room for {loss}; raise --max-size"))
 }
 
 impl Report {
@@ -91,6 +107,7 @@ impl Report {
         view: View<'_>,
         findings: Vec<Finding>,
         suppressed: u64,
+        overview: &Overview,
         error: Option<Error>,
     ) -> Report {
         let (program, trace) = (&view.model.program, view.reader.trace());
@@ -126,7 +143,9 @@ impl Report {
             devices,
             ending: trace.ending().map(describe_ending).or(unseen),
             dropped: describe_dropped(view.reader),
-            incomplete: describe_state(trace).map(Into::into),
+            incomplete: describe_state(trace)
+                .map(Into::into)
+                .or_else(|| describe_loss(program, overview)),
             findings,
             suppressed,
             error,
@@ -178,15 +197,17 @@ pub(crate) fn findings_text<'a>(
         let more = || findings[position..].iter().filter(alike).count() as u64;
         match findings[..position].iter().filter(alike).count() {
             _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
-            _ if finding.severity == Severity::Note => _ = writeln!(out, "{}", finding.headline()),
+            ..SHOWN_PER_HAZARD if finding.severity == Severity::Note => {
+                _ = writeln!(out, "{}", finding.headline())
+            }
             ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(command(position))),
+            SHOWN_PER_HAZARD if finding.severity == Severity::Note => {
+                _ = writeln!(out, "note[{}]: {} more; {LISTS_THEM}", finding.id, more())
+            }
             SHOWN_PER_HAZARD => {
                 let (severity, id, more) =
                     (finding.severity, finding.id, plural(more(), "more place"));
-                _ = writeln!(
-                    out,
-                    "{severity}[{id}]: at {more}; `cltap check --format json` lists them\n"
-                );
+                _ = writeln!(out, "{severity}[{id}]: at {more}; {LISTS_THEM}\n");
             }
             _ => {}
         }

@@ -3,8 +3,10 @@
 use cltap_api::{Function, Kind};
 use cltap_model::Change;
 use cltap_trace::Call;
+use cltap_trace::earlier::Fact;
 
-use crate::context::Context;
+use crate::context::{Context, View};
+use crate::earlier::Keeping;
 use crate::stall::Stall;
 
 pub struct Hazard {
@@ -30,6 +32,8 @@ pub enum Topic<'a> {
     Failure,
     NewThread,
     Note,
+    /// Only the notes that stand in for dropped calls.
+    Checkpoint,
     Created(Kind),
     Released(Kind),
     /// [`Change::DeadUse`] and [`Change::OverReleased`].
@@ -78,6 +82,14 @@ pub trait Rule: Send {
     /// A call passed to [`Context::await_outcome`] has returned, or the trace has ended
     /// without that. See [`crate::context::View::crashed_in`].
     fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {}
+
+    /// The calls so far are about to be dropped at the size limit. Adds what it must remember of them.
+    fn keep(&self, view: View<'_>, keeping: &mut Keeping) {}
+
+    /// The trace begins with a checkpoint, which has this fact of some rule's [`Rule::keep`].
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        None
+    }
 
     /// The trace has been read to its end. See [`Context::fate`] for what kind of end.
     fn end(&mut self, cx: &mut Context<'_>) {}

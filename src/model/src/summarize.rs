@@ -1,8 +1,12 @@
 //! Condenses the model into notes that stand in for all that it has read; `apply::inherit` undoes it.
 
+mod piles;
+
 use cltap_api::Kind;
+use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_trace::Note;
-use cltap_trace::earlier::{self, Earlier, Name};
+use cltap_trace::earlier::{self, Earlier, Name, Pile};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{CallRef, Command, Detail, Model, Object, ObjectId};
 
@@ -21,23 +25,64 @@ impl From<CallRef> for earlier::Call {
 }
 
 impl Model {
-    /// The process, its drivers, and at most `most` each of objects and pending commands. One
-    /// note is [`Note::Earlier`], with these findings.
-    pub fn summarize(&self, most: usize, findings: Vec<earlier::Finding>) -> Vec<Note> {
+    /// Whether later calls on other objects are judged the same without this one: a buffer of the
+    /// driver's own memory or a completed event, which nothing else refers to.
+    fn stands_alone(&self, object: &Object) -> bool {
+        let is_plain = match &object.detail {
+            Detail::Mem(mem) => {
+                object.id.kind == Kind::Mem
+                    && mem.flags & CL_MEM_USE_HOST_PTR == 0
+                    && (object.parent.is_none() && mem.image.is_none() && mem.surface.is_none())
+            }
+            Detail::Event(event) => {
+                self.command_of(object.id).is_none() && event.status.is_none_or(|seen| seen >= 0)
+            }
+            _ => false,
+        };
+        is_plain && object.holders == 0 && object.bindings == 0
+    }
+
+    /// The notes that rebuild the process and its drivers, around those that hold the objects.
+    pub fn notes_around(&self, objects: [Note; 3], most_stacks: usize) -> Vec<Note> {
+        let [before, earlier, after] = objects;
+        let mut notes: Vec<_> = self.program.notes(most_stacks, earlier).collect();
+        let position = notes.iter().position(Note::is_of_checkpoint).unwrap_or(0);
+        notes.insert(position, before);
+        notes.push(after);
+        notes
+    }
+
+    /// At most `most` each of objects and pending commands, with no findings; and the live objects
+    /// that it leaves out. Those that are `needed` are among the last to go.
+    pub fn summarize(&self, most: usize, needed: &FxHashSet<ObjectId>) -> (Earlier, Vec<Pile>) {
         // One whose address another has taken would come back as that address's object.
         let current =
             |object: &&Object| self.objects.at(object.id.kind, object.address) == Some(object.id);
         let mut objects: Vec<_> = self.objects.iter().filter(current).collect();
         let born = |object: &Object| object.created.map(|call| call.seq);
-        objects.sort_by_key(|object| {
-            let plentiful = matches!(object.id.kind, Kind::Mem | Kind::Svm | Kind::Event);
-            (object.is_dead(), plentiful, object.id.kind == Kind::Event, born(object))
-        });
+        let can_go = |object: &Object| {
+            object.is_dead() || (self.stands_alone(object) && !needed.contains(&object.id))
+        };
+        if objects.len() > most {
+            // The call sites that made the most lose theirs first.
+            let site = |object: &Object| object.created.map(|call| call.caller);
+            let mut made = FxHashMap::<_, u64>::default();
+            for object in objects.iter().filter(|object| !object.is_dead()) {
+                *made.entry(site(object)).or_default() += 1;
+            }
+            objects.sort_by_cached_key(|object| {
+                let plentiful = matches!(object.id.kind, Kind::Mem | Kind::Svm | Kind::Event);
+                let alike = made.get(&site(object)).filter(|_| self.stands_alone(object));
+                let is_event = object.id.kind == Kind::Event;
+                (object.is_dead(), can_go(object), plentiful, is_event, alike, born(object))
+            });
+        }
+        let left_out = objects.split_off(most.min(objects.len()));
         let mut commands: Vec<_> = self.commands.pending().collect();
         commands.sort_unstable_by_key(|command| command.id);
-        let partial =
-            commands.len() > most || objects.get(most).is_some_and(|object| !object.is_dead());
-        objects.truncate(most);
+        let partial = commands.len() > most
+            || !left_out.iter().all(|object| can_go(object))
+            || self.program.kept_partly;
         objects.sort_by_key(|object| (born(object), object.id.kind, object.id.number()));
         let earlier = Earlier {
             seq: self.seq,
@@ -53,9 +98,9 @@ impl Model {
             // With anything missing, the order among the rest would be wrong.
             commands: commands.iter().filter(|_| !partial).map(|c| command(c)).collect(),
             partial,
-            findings,
+            findings: Vec::new(),
         };
-        self.program.notes(most, Note::Earlier(Box::new(earlier))).collect()
+        (earlier, piles::of(left_out))
     }
 }
 

@@ -160,8 +160,6 @@ pub enum Fact {
     Mapped { object: (Kind, u64), call: Call, extent: Extent, pointer: u64, is_writable: bool },
     /// A memory object began without data, and only bytes in this range may have been written.
     Blank { mem: u64, written: (u64, u64) },
-    /// A command buffer has been given other arguments.
-    CommandBufferUpdated,
     /// The latest call that wrapped, acquired or handed back a shared object.
     Shared { mem: u64, changed_by: Call },
     /// A memory object on the program's own memory, and the first command that used it.
@@ -184,7 +182,7 @@ impl Fact {
             Fact::Blank { mem, .. } | Fact::Shared { mem, .. } | Fact::OnHostMemory { mem, .. } => {
                 Some((Kind::Mem, mem))
             }
-            Fact::CommandBufferUpdated | Fact::ReleasedSurface { .. } => None,
+            Fact::ReleasedSurface { .. } => None,
         }
     }
 }

@@ -1,5 +1,6 @@
 // case: crashes | quirk=cross-thread-crash | args=other-thread | plain=crash
 //   | finds=error:cross-thread-release,error:crash-in-call
+//   | says=cause: the driver, if it breaks | says=cause: likely the driver
 // case: sound-driver | quirk= | args=other-thread | finds=warning:cross-thread-release
 // case: same-thread | quirk=cross-thread-crash | args=same-thread | absent=cross-thread-release
 // case: owner-thread-release | quirk=cross-thread-crash | args=other-thread | plain=crash

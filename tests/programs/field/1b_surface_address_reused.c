@@ -1,4 +1,5 @@
 // case: refused | quirk=stale-address | plain=1 | finds=error:address-reuse
+//   | says=cause: likely the driver
 // case: sound-driver | quirk= | finds=note:address-reuse
 
 /* An NV12 surface is used and destroyed, and a new one lands on the same address. */

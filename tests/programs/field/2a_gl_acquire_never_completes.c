@@ -2,11 +2,11 @@
 // case: hangs-block | quirk=acquire-hangs | args=block | options=--stall 0.5 --on-stall kill
 //   | plain=hang | finds=error:acquire-never-completes
 // case: hangs-poll | quirk=acquire-hangs | args=poll | options=--stall 0.5 --on-stall kill
-//   | plain=hang | finds=error:acquire-never-completes
+//   | plain=hang | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: hangs-exit | quirk=acquire-hangs | args=exit | plain=1
-//   | finds=error:acquire-never-completes
+//   | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: fails-block | quirk=acquire-fails | args=block | plain=1
-//   | finds=error:acquire-never-completes
+//   | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: fails-poll | quirk=acquire-fails | args=poll | plain=1
 //   | finds=error:acquire-never-completes
 // case: fails-exit | quirk=acquire-fails | args=exit | plain=1

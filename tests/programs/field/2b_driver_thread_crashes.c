@@ -1,5 +1,5 @@
 // case: crashes | quirk=thread-crash | plain=crash | finds=error:crash-outside-call
-//   | absent=crash-in-call
+//   | absent=crash-in-call | says=cause: the trace cannot tell
 //   | says=SIGSEGV killed the process during clFinish, with 1 command in flight
 //   | says=kernel#1<greet> on queue#1 was in flight
 // case: sound-driver | quirk= | absent=crash-outside-call

@@ -2,6 +2,7 @@
 //   | finds=error:extension-not-advertised,error:crash-in-call,warning:dx9-adapter-type,note:interop-double-copy
 //   | says=does not advertise cl_khr_dx9_media_sharing
 //   | says=the driver crashed on a surface of a plain D3D9 device
+//   | says=cause: likely the program; see extension-not-advertised at #
 //   | says=a DX9 surface has no shared handle
 // case: unadvertised | quirk=dx9-unadvertised | args=d3d9ex | finds=error:extension-not-advertised
 // case: sound-driver | quirk= | args=d3d9 | finds=note:dx9-adapter-type,note:interop-double-copy

@@ -5,7 +5,8 @@
 //   | says=clFinish waits, and does not flush queue#1
 // case: hangs-on-rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
 //   | args=other-read | options=--stall 0.5 --on-stall kill | plain=hang
-//   | finds=warning:missing-flush | says=clEnqueueReadBuffer waits, and does not flush queue#1
+//   | finds=warning:missing-flush,warning:stalled-command
+//   | says=clEnqueueReadBuffer waits, and does not flush queue#1
 // case: one-poll | args=one-poll | absent=missing-flush
 // case: legal | args=legal | absent=missing-flush
 

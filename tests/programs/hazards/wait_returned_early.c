@@ -3,6 +3,8 @@
 //   | says=awaited user event#1, which was unset
 // case: wait | quirk=early-wait | args=wait | plain=1 | finds=error:wait-returned-early
 //   | says=clWaitForEvents returned success before
+// case: profiled | quirk=early-wait | args=finish | options=--profile | plain=1
+//   | finds=error:wait-returned-early
 // case: legal | quirk= | args=finish | absent=wait-returned-early
 
 /* The program waits for a write behind a user event. Another thread sets that event once the

@@ -3,6 +3,7 @@
 //! The times are collected in batches, inside the program's own calls. They are noted as the device
 //! gives them; readers put them on the host's axis.
 
+mod early_waits;
 mod hide;
 mod queue;
 
@@ -42,7 +43,7 @@ pub struct Profiler {
 impl Watch for Profiler {
     fn wants(&self, function: &Function) -> bool {
         (function.enqueues && function.event.is_some())
-            || matches!(function.role, Role::Finish | Role::Wait | Role::Callback)
+            || matches!(function.role, Role::Wait | Role::Callback)
             || function.id == id::clGetEventInfo
     }
 
@@ -63,7 +64,6 @@ impl Watch for Profiler {
             (Role::Callback, _) => CALLBACKS.set(CALLBACKS.get().saturating_sub(1)),
             _ if !call.succeeded() => {}
             (_, Some(event)) => self.enqueued(call, call.args[event]),
-            (Role::Finish, _) => self.queue(call.args[0]).into_iter().for_each(collect),
             (Role::Wait, _) => {
                 call.items(1).filter_map(|event| self.queue_of(event)).for_each(collect)
             }

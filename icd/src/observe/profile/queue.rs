@@ -94,7 +94,7 @@ impl Queue {
         }
     }
 
-    fn claim(&self) -> Option<Claim<'_>> {
+    pub fn claim(&self) -> Option<Claim<'_>> {
         (!self.claimed.swap(true, Ordering::Acquire)).then(|| Claim(self))
     }
 
@@ -121,6 +121,11 @@ impl Drop for Claim<'_> {
 impl Claim<'_> {
     pub fn holds(&self, event: u64) -> bool {
         lock(&self.0.held).events.iter().rev().any(|held| held.1.handle() == event)
+    }
+
+    /// The last command with a ticket below `before`, with that ticket.
+    pub fn newest(&self, before: u64) -> Option<(u64, Alive)> {
+        lock(&self.0.held).events.iter().rfind(|held| held.0 < before).copied()
     }
 
     pub fn collect(&self, thread: &Thread, reach: Reach) {
@@ -174,15 +179,16 @@ fn ask(event: Alive) -> Option<Option<[u64; 4]>> {
         // A driver without a timer answers 0.
         (status == 0 && time != 0).then_some(time)
     };
-    // Only a complete command has times, which saves asking most for their status.
-    let end = match time(CL_PROFILING_COMMAND_END) {
-        None if event.event_status().is_some_and(|status| status > CL_COMPLETE) => return None,
-        None => time(CL_PROFILING_COMMAND_END),
-        end => end,
+    let times = || {
+        let (end, queued) = (time(CL_PROFILING_COMMAND_END)?, time(CL_PROFILING_COMMAND_QUEUED)?);
+        let submitted = time(CL_PROFILING_COMMAND_SUBMIT).unwrap_or(queued);
+        Some([queued, submitted, time(CL_PROFILING_COMMAND_START)?, end])
     };
-    Some(end.and_then(|end| {
-        let (queued, start) =
-            (time(CL_PROFILING_COMMAND_QUEUED)?, time(CL_PROFILING_COMMAND_START)?);
-        Some([queued, time(CL_PROFILING_COMMAND_SUBMIT).unwrap_or(queued), start, end])
-    }))
+    // Only a complete command has times, which saves asking most for their status. It takes all of
+    // them: rusticl 22.3 answers 0, 1, 2 and 3 for any command, complete or not.
+    match times() {
+        None if event.event_status().is_some_and(|status| status > CL_COMPLETE) => None,
+        None => Some(times()),
+        times => Some(times),
+    }
 }

@@ -30,7 +30,8 @@ struct AddressReuse {
 
 #[derive(Clone, Copy)]
 struct Life {
-    object: ObjectId,
+    /// Of its memory object.
+    number: u64,
     wrapped: CallRef,
     released: CallRef,
     was_held: bool,
@@ -77,7 +78,7 @@ impl Rule for AddressReuse {
                 }
                 // The release itself is one holder.
                 let life = Life {
-                    object: object.id,
+                    number: object.id.number(),
                     wrapped,
                     released: call.into(),
                     was_held: object.holders > 1,
@@ -106,7 +107,8 @@ impl Rule for AddressReuse {
             self.released.remove(&surface);
         }
         cx.report(severity, call, |finding, view| {
-            let Life { object, wrapped, released, was_held } = life;
+            let Life { number, wrapped, released, was_held } = life;
+            let object = format!("mem#{number}");
             let rest = if was_held { "though commands or objects still held it" } else { "with no command pending" };
             view.wrapping(finding.says(message), call);
             finding
@@ -118,5 +120,26 @@ impl Rule for AddressReuse {
                 })
                 .fixes(&["interop-copy"]);
         });
+    }
+
+    fn keep(&self, _: View<'_>, keeping: &mut Keeping) {
+        keeping.facts.extend(self.released.iter().map(|(surface, life)| Fact::ReleasedSurface {
+            surface: (surface.resource, surface.part),
+            name: (Kind::Mem, life.number),
+            wrapped: life.wrapped.into(),
+            released: life.released.into(),
+            was_held: life.was_held,
+        }));
+    }
+
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        let &Fact::ReleasedSurface { surface, name, wrapped, released, was_held } = fact else {
+            return None;
+        };
+        let (wrapped, released) = (view.earlier_call(wrapped)?, view.earlier_call(released)?);
+        let (resource, part) = surface;
+        let surface = Surface { resource, part, ..Surface::blank(wrapped.function)? };
+        self.released.insert(surface, Life { number: name.1, wrapped, released, was_held });
+        Some(())
     }
 }

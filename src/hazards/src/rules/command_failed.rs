@@ -60,7 +60,7 @@ impl CommandFailed {
         let later = self.named.take_if(|named| command.id.seq < named.0 && !is_cancelled);
         let is_first = later.is_some() || !self.follows_a_failure(cx.view, command);
         self.renamings += u64::from(later.is_some());
-        later.into_iter().for_each(|(_, ticket)| _ = cx.findings.withdraw(ticket));
+        later.into_iter().for_each(|(_, ticket)| cx.findings.withdraw(ticket));
         // That workaround gives this status for a stall, which may lie in a dropped part.
         let program = &cx.view.model.program;
         let may_be_timeout = status == cltap_api::cl::CL_OUT_OF_RESOURCES
@@ -93,6 +93,11 @@ fn had_failure(earlier: &Earlier) -> bool {
     earlier.partial || earlier.objects.iter().any(failed) || earlier.findings.iter().any(names_one)
 }
 
+fn follows_unseen_kernel(view: View<'_>, command: &Command) -> bool {
+    let mut kernels = view.pending().filter(|before| before.kernel.is_some());
+    kernels.any(|kernel| !view.is_followed(kernel) && kernel.precedes(command))
+}
+
 fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i32) {
     let name = view.command(command);
     finding
@@ -100,6 +105,9 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
         .call(command.call, format!("{name} returned CL_SUCCESS, and failed when it ran"));
     finding.cause(match command.kernel {
         Some(_) => "the trace cannot tell; most often the kernel faulted or ran too long",
+        None if follows_unseen_kernel(view, command) => {
+            "the trace cannot tell; a kernel ahead of it has no event, and may have failed first"
+        }
         None => "likely the driver or the device; the call's arguments were accepted",
     });
     finding.advise(match command.kernel {

@@ -1,4 +1,7 @@
+use cltap_api::cl::CL_DEVICE_TYPE_CPU;
+
 use super::prelude::*;
+use crate::culprit::unreadable;
 use crate::words::signal_name;
 
 pub static HAZARD: Hazard = Hazard {
@@ -9,15 +12,82 @@ An error when a fault signal killed the process while a call that does not wait 
 `cltap run` adds the signal to the trace. Without it, the finding can only say that the process
 ended abruptly, which a kill does too.
 
-A driver must answer bad arguments with an error, but cannot check dead handles and wild pointers.
-Look first at the findings listed before this one. With none, and with arguments that look right,
-suspect the driver. With several threads, the fault may have been on any of them.",
+A driver must answer bad arguments with an error, but cannot check dead handles, wild pointers and the
+length of host memory, and it shares the heap with the program. So the finding names the driver only
+when the handles were valid, the call took no host memory, no other finding bears on it, and nothing
+else is known to have run: no other call, no transfer, and no kernel on a CPU device.",
     fixes: &[],
     is_symptom: true,
     rule: || Box::new(CrashInCall),
 };
 
 struct CrashInCall;
+
+/// How the C library of Linux, and Windows, end a process whose heap is damaged.
+const ABORTS: [i32; 3] = [6, 0xC000_0374_u32 as i32, 0xC000_0409_u32 as i32];
+
+/// What the call's own arguments show against the program.
+fn bad_argument(view: View<'_>, call: &Call) -> Option<String> {
+    let handles = &view.model.frame_of(call)?.all;
+    let mut objects = handles.iter().filter_map(|handle| view.model.objects.get(handle.object?));
+    if let Some(dead) = objects.find(|object| object.is_dead()) {
+        return Some(format!("the program; {} had been released", dead.id));
+    }
+    if let Some(pointer) = unreadable(call) {
+        return Some(format!("likely the program; {pointer}"));
+    }
+    let unknown =
+        handles.iter().find(|handle| handle.object.is_none() && handle.kind != Kind::Svm)?;
+    let program = &view.model.program;
+    let may_be_unseen = program.dropped_through != 0 || program.has_unknown_function;
+    let party = if may_be_unseen { "the trace cannot tell" } else { "likely the program" };
+    let (kind, address) = (unknown.kind.name(), unknown.address);
+    Some(format!("{party}; no call in the trace made the {kind} {address:#x}"))
+}
+
+/// Whether a kernel may have run in the process's own memory.
+fn may_have_run_on_cpu(view: View<'_>) -> bool {
+    let (objects, devices) = (&view.model.objects, &view.model.program.devices);
+    let queues = objects.iter().filter(|object| object.id.kind == Kind::Queue);
+    let mut used = queues.filter_map(|queue| devices.get(&objects.get(queue.parent?)?.address));
+    objects.has_had(Kind::Kernel) && used.any(|device| device.device_type & CL_DEVICE_TYPE_CPU != 0)
+}
+
+/// Why valid handles do not yet show that the program kept the rules.
+fn doubt(view: View<'_>, call: &Call) -> Option<&'static str> {
+    let is_given = |name: &&str| call.arg(name).number().is_some_and(|pointer| pointer != 0);
+    let on_host = |command: &Command| {
+        command.id.seq != call.seq && command.accesses.iter().any(|access| access.storage.is_none())
+    };
+    let is_kernel_pending = || view.pending().any(|command| command.kernel.is_some());
+    Some(match view.fate() {
+        _ if view.fatal_calls().len() > 1 => "any of these threads may have faulted",
+        Fate::Abrupt => "a kill looks the same, and `cltap run` records which it was",
+        _ if ["host_ptr", "ptr", "src_ptr", "dst_ptr"].iter().any(is_given) => {
+            "the host memory that the call was given may be too short, or freed"
+        }
+        _ if view.pending().any(on_host) => {
+            "a transfer was in flight, whose host memory may be too short, or freed"
+        }
+        _ if may_have_run_on_cpu(view)
+            && (!view.model.program.process.verify || is_kernel_pending()) =>
+        {
+            "on a CPU device, a kernel's stray access does this too; `--verify` finds overruns"
+        }
+        Fate::Crashed(signal) if ABORTS.contains(&signal) => {
+            "a driver's assertion aborts, and so does a heap that the program has damaged"
+        }
+        _ => return None,
+    })
+}
+
+/// Whose fault it is that the process died in this call.
+pub fn cause_of_crash(view: View<'_>, call: &Call) -> String {
+    bad_argument(view, call).unwrap_or_else(|| match doubt(view, call) {
+        Some(doubt) => format!("the trace cannot tell; {doubt}"),
+        None => "likely the driver; the call's handles were valid".into(),
+    })
+}
 
 impl Rule for CrashInCall {
     fn end(&mut self, cx: &mut Context<'_>) {
@@ -26,23 +96,13 @@ impl Rule for CrashInCall {
         cx.report(Error, latest, |finding, view| {
             let function = &latest.function.name;
             finding.says(match view.fate() {
-                Fate::Crashed(signal) => format!("{} killed the process inside {function}", signal_name(signal)),
+                Fate::Crashed(signal) => {
+                    format!("{} killed the process inside {function}", signal_name(signal))
+                }
                 _ => format!("the process ended abruptly inside {function}"),
             });
             calls.iter().rev().take(8).for_each(|&call| _ = finding.call(call, view.show(call)));
-            let handles = view.model.frame_of(latest).into_iter().flat_map(|frame| &frame.all);
-            let unknown = handles.clone().find(|handle| handle.object.is_none() && handle.kind != Kind::Svm);
-            let dead = handles.filter_map(|handle| view.model.objects.get(handle.object?)).find(|object| object.is_dead());
-            let wild = (latest.function.params.iter().enumerate()).find(|&(index, _)| latest.at(index).unread().is_some());
-            finding.cause(match (dead, unknown, wild) {
-                (Some(object), ..) => format!("the program; {} had been released", object.id),
-                (_, _, Some((_, param))) => format!("likely the program; {} points to memory that cannot be read", param.name),
-                (_, Some(handle), _) => {
-                    format!("likely the program; no call in the trace made the {} {:#x}", handle.kind.name(), handle.address)
-                }
-                _ if calls.len() > 1 => "the trace cannot tell which of these threads faulted".into(),
-                _ => "likely the driver, unless a finding above explains it; the call's handles were valid".into(),
-            });
+            finding.cause(cause_of_crash(view, latest));
         });
     }
 }

@@ -1,3 +1,4 @@
+use super::crash_in_call::cause_of_crash;
 use super::prelude::*;
 
 pub static HAZARD: Hazard = Hazard {
@@ -64,6 +65,10 @@ impl Rule for CrossThreadRelease {
                 .advise("release it on the thread that created it");
             if api.is_none() {
                 finding.fixes(&[]);
+                // Drivers are known to break over surfaces. For the rest, a crash is all there is.
+                if view.crashed_in(call) {
+                    finding.cause(cause_of_crash(view, call));
+                }
             }
         });
     }

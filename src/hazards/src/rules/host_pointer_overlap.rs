@@ -115,4 +115,23 @@ impl Rule for HostPointerOverlap {
             _ => {}
         }
     }
+
+    fn keep(&self, view: View<'_>, keeping: &mut Keeping) {
+        let unused = self.unused.iter().map(|(id, ())| (id, None));
+        let used = self.used.values().map(|&(id, _, call)| (id, Some(call.into())));
+        for (id, first_use) in unused.chain(used) {
+            let object = view.model.objects.get(id).filter(|object| object.references > 0);
+            keeping.facts.extend(object.map(|o| Fact::OnHostMemory { mem: o.address, first_use }));
+        }
+    }
+
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        let &Fact::OnHostMemory { first_use, .. } = fact else { return None };
+        let object = view.object_of(fact)?;
+        // That also engages the rule.
+        self.unused.entry(object.id);
+        let (call, extent) = (view.earlier_call(first_use?)?, host_bytes(object.mem()?)?);
+        self.used.insert(extent.offset, (object.id, extent, call));
+        self.unused.remove(object.id)
+    }
 }

@@ -228,4 +228,20 @@ impl Rule for InteropState {
             _ => {}
         }
     }
+
+    fn keep(&self, view: View<'_>, keeping: &mut Keeping) {
+        for (&id, shared) in &self.shared {
+            let (object, changed_by) = (view.model.objects.get(id), shared.changed_by.into());
+            keeping.facts.extend(object.map(|o| Fact::Shared { mem: o.address, changed_by }));
+        }
+    }
+
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        let &Fact::Shared { changed_by, .. } = fact else { return None };
+        let (object, changed_by) = (view.object_of(fact)?, view.earlier_call(changed_by)?);
+        let api = surface(object).map_or(EXTERNAL, |surface| surface.api);
+        self.shared.insert(object.id, Shared { api, changed_by });
+        self.wrappers.insert((object.context, surface(object)?), object.id);
+        Some(())
+    }
 }

@@ -1,8 +1,8 @@
-use std::cmp::Reverse;
-
-use cltap_model::Object;
+use cltap_trace::Note as Seen;
+use cltap_trace::earlier::Pile;
 
 use super::prelude::*;
+use crate::left_out::LeftOut;
 use crate::words::{count, plural};
 
 pub static HAZARD: Hazard = Hazard {
@@ -18,91 +18,119 @@ process that has exited. Events are the usual case:
 
 Fewer objects, or a pool that was filled once, give a note when the process exits. That is harmless,
 since the system takes everything back. A `leak` is found when the program ends, or by `cltap check`
-on the trace of one that still runs.",
+on the trace of one that still runs. Objects that were dropped at the size limit count too; where the
+trace cannot tell which of those were released, the finding says \"at least\".",
     fixes: &[],
     is_symptom: false,
-    rule: || Box::new(Leak),
+    rule: || Box::<Leak>::default(),
 };
 
 const MANY: u64 = 1000;
 const SITES_SHOWN: usize = 5;
 
-struct Leak;
-
-/// The unreleased objects of one kind from one call site.
-struct Pile {
-    first: (ObjectId, CallRef),
-    last_call: u64,
-    objects: u64,
-    bytes: u64,
+#[derive(Default)]
+struct Leak {
+    /// `None` unless the trace begins with a checkpoint that counts what it left out.
+    left_out: Option<LeftOut>,
 }
 
-impl Pile {
-    fn add(&mut self, object: &Object, created: CallRef) {
-        if created.seq < self.first.1.seq {
-            self.first = (object.id, created);
-        }
-        let size = object.mem().filter(|_| object.parent.is_none()).and_then(|mem| mem.size);
-        (self.last_call, self.objects) = (self.last_call.max(created.seq), self.objects + 1);
-        self.bytes = self.bytes.saturating_add(size.unwrap_or(0));
+fn at_least(is_lower_bound: bool) -> &'static str {
+    if is_lower_bound { "at least " } else { "" }
+}
+
+fn what(pile: &Pile) -> String {
+    let noun = match pile.first.0 {
+        Kind::Mem => "memory object".into(),
+        Kind::Svm => "allocation".into(),
+        kind => kind.name().replace('_', " "),
+    };
+    let size = (pile.bytes > 0).then(|| format!(" ({} bytes)", count(pile.bytes)));
+    let objects = plural(pile.objects, &noun);
+    format!("{}{objects}{}", at_least(pile.is_lower_bound), size.unwrap_or_default())
+}
+
+fn cite(finding: &mut Finding, pile: &Pile, call: CallRef) {
+    let (function, kind, number) = (&call.function.name, pile.first.0.name(), pile.first.1);
+    finding.call(call, format!("{function} made {}, from {kind}#{number} on", what(pile)));
+}
+
+impl Leak {
+    fn left_out(&self) -> Vec<Pile> {
+        self.left_out.as_ref().map(LeftOut::piles).unwrap_or_default()
     }
 
-    fn what(&self) -> String {
-        let kind = self.first.0.kind;
-        let noun = match kind {
-            Kind::Mem => "memory object".into(),
-            Kind::Svm => "allocation".into(),
-            _ => kind.name().replace('_', " "),
-        };
-        let size = (self.bytes > 0).then(|| format!(" ({} bytes)", count(self.bytes)));
-        plural(self.objects, &noun) + &size.unwrap_or_default()
-    }
-
-    fn cite(&self, finding: &mut Finding) {
-        let (object, call) = self.first;
-        finding
-            .call(call, format!("{} made {}, from {object} on", call.function.name, self.what()));
+    /// The unreleased objects by call site, each with its first call. Largest first.
+    fn piles(&self, view: View<'_>) -> Vec<(Pile, CallRef)> {
+        let are_some_uncounted = view.model.program.kept_partly && self.left_out.is_none();
+        let piles = view.model.piles(self.left_out()).into_iter().filter_map(|mut pile| {
+            pile.is_lower_bound |= are_some_uncounted;
+            view.earlier_call(pile.first_call).map(|call| (pile, call))
+        });
+        piles.collect()
     }
 }
 
 impl Rule for Leak {
-    fn end(&mut self, cx: &mut Context<'_>) {
-        let mut piles = FxHashMap::default();
-        for object in cx.model.objects.iter().filter(|object| object.references > 0) {
-            // A command buffer owns its commands' handles.
-            if let Some(call) = object.created.filter(|_| object.id.kind != Kind::MutableCommand) {
-                let blank = Pile { first: (object.id, call), last_call: 0, objects: 0, bytes: 0 };
-                let key = (call.caller, call.function.id, object.id.kind);
-                piles.entry(key).or_insert(blank).add(object, call);
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Checkpoint)
+    }
+
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Exit(f) if matches!(f.role, Role::Retain | Role::Release | Role::Free))
+    }
+
+    fn is_engaged(&self) -> bool {
+        self.left_out.as_ref().is_some_and(|left_out| !left_out.is_empty())
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
+        match (change, &mut self.left_out) {
+            (Change::Note(Seen::Overview(overview), _), left_out) => {
+                *left_out = Some(LeftOut::new(overview.left_out.clone()));
             }
+            (Change::Exit(call), Some(left_out)) => left_out.count(cx.model, call),
+            _ => {}
         }
-        let mut piles: Vec<_> = piles.into_values().collect();
-        piles.sort_unstable_by_key(|pile| (Reverse(pile.objects), pile.first.1.seq));
+    }
+
+    fn keep(&self, _: View<'_>, keeping: &mut Keeping) {
+        keeping.left_out = self.left_out();
+    }
+
+    fn end(&mut self, cx: &mut Context<'_>) {
         let (has_exited, calls) = (cx.fate() == Fate::Exited, cx.model.latest_call());
-        let (growing, rest): (Vec<_>, Vec<_>) = piles.into_iter().partition(|pile| {
-            let spans_the_run = pile.last_call - pile.first.1.seq >= calls / 2;
-            pile.objects >= MANY
-                && (spans_the_run || (has_exited && pile.first.0.kind == Kind::Event))
-        });
-        for pile in growing {
-            let (object, call) = pile.first;
+        let (growing, mut rest): (Vec<_>, Vec<_>) =
+            self.piles(cx.view).into_iter().partition(|(pile, call)| {
+                let spans_the_run = pile.last_call.saturating_sub(call.seq) >= calls / 2;
+                pile.objects >= MANY
+                    && (spans_the_run || (has_exited && pile.first.0 == Kind::Event))
+            });
+        for (pile, call) in growing {
             cx.report(Warning, call, |finding, _| {
-                pile.cite(finding);
+                cite(finding, &pile, call);
+                let (objects, function) = (what(&pile), &call.function.name);
+                let advice = match pile.first.0 {
+                    Kind::Event => {
+                        "call clReleaseEvent on each, or pass NULL for an event that is not needed"
+                    }
+                    _ => "release each after its last use, or create one and reuse it",
+                };
                 finding
-                    .says(format!("{} from one {} call were never released", pile.what(), call.function.name))
+                    .says(format!("{objects} from one {function} call were never released"))
                     .cause("the program; each object holds memory until its last release")
-                    .advise(match object.kind {
-                        Kind::Event => "call clReleaseEvent on each, or pass NULL for an event that is not needed",
-                        _ => "release each after its last use, or create one and reuse it",
-                    });
+                    .advise(advice);
             });
         }
-        if let Some(largest) = rest.first().filter(|_| has_exited) {
-            cx.report(Note, largest.first.1, |finding, _| {
-                let objects = plural(rest.iter().map(|pile| pile.objects).sum(), "object");
-                rest.iter().take(SITES_SHOWN).for_each(|pile| pile.cite(finding));
+        let at_least = at_least(rest.iter().any(|(pile, _)| pile.is_lower_bound));
+        rest.retain(|(pile, _)| pile.objects > 0);
+        if let Some(&(_, largest)) = rest.first().filter(|_| has_exited) {
+            cx.report(Note, largest, |finding, _| {
+                let objects =
+                    rest.iter().map(|(pile, _)| pile.objects).fold(0, u64::saturating_add);
+                let objects = plural(objects, "object");
+                rest.iter().take(SITES_SHOWN).for_each(|(pile, call)| cite(finding, pile, *call));
                 finding
-                    .says(format!("the process exited without releasing {objects}"))
+                    .says(format!("the process exited without releasing {at_least}{objects}"))
                     .cause("nobody; the system takes them back");
             });
         }

@@ -5,10 +5,12 @@ mod prelude {
     pub use cltap_api::{Kind, Role};
     pub use cltap_model::{CallRef, Change, Command, ObjectId};
     pub use cltap_trace::Call;
+    pub use cltap_trace::earlier::Fact;
     pub use rustc_hash::FxHashMap;
 
     pub use crate::Severity::{Error, Note, Warning};
     pub use crate::context::{Context, Fate, Site, View};
+    pub use crate::earlier::Keeping;
     pub use crate::findings::Ticket;
     pub use crate::rule::{Hazard, Rule, Topic};
     pub use crate::stall::Stall;
@@ -42,6 +44,7 @@ mod read_only_written;
 mod release_behind_user_event;
 mod slow_interop;
 mod stalled_command;
+mod transfer_overrun;
 mod uninitialised_read;
 mod unordered_access;
 mod use_after_fork;
@@ -78,6 +81,7 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &release_behind_user_event::HAZARD,
     &slow_interop::HAZARD,
     &stalled_command::HAZARD,
+    &transfer_overrun::HAZARD,
     &uninitialised_read::HAZARD,
     &unordered_access::HAZARD,
     &use_after_fork::HAZARD,

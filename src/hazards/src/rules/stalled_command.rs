@@ -1,10 +1,14 @@
+use std::collections::BTreeMap;
+
 use cltap_api::cl::CL_RUNNING;
 use cltap_api::names::describe_status;
 use cltap_model::show::duration;
 use cltap_trace::note::STALL_TIMEOUT;
+use rustc_hash::FxHashSet;
 
 use super::acquire_never_completes::is_stuck;
 use super::prelude::*;
+use crate::some_of;
 
 pub static HAZARD: Hazard = Hazard {
     id: "stalled-command",
@@ -21,8 +25,11 @@ that had already failed, or commands that wait for each other.
     clFinish(queue);                               // never returns
     clSetUserEventStatus(gate, CL_COMPLETE);
 
-It is a note when the work is running or its status is unknown, since kernels may take long; behind
-an acquire that `acquire-never-completes` reports; and once the wait does finish.",
+While the work is running or its status is unknown, it is a note, since kernels may take long. That
+becomes a warning if the process is killed before the wait ends. cltap knows a command's status only
+while the program holds its event; without that, it names the kernels that may be running.
+
+It stays a note behind an acquire that `acquire-never-completes` reports, and once the wait finishes.",
     fixes: &["stall-timeout"],
     is_symptom: true,
     rule: || Box::<StalledCommand>::default(),
@@ -33,17 +40,24 @@ const SHOWN_AT_EACH_END: usize = 3;
 
 #[derive(Default)]
 struct StalledCommand {
-    reported: FxHashMap<u64, Ticket>,
+    /// By stall, with whether its finding is only a note, and no other finding tells more.
+    reported: BTreeMap<u64, (Ticket, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Root {
     Unknown,
+    /// A kernel of unknown status. Unlike a transfer, it may never end.
+    Kernel,
     Running,
     BehindFailure,
     Cycle,
     UserEvent,
     Acquire,
+}
+
+fn is_unseen_kernel(view: View<'_>, command: &Command) -> bool {
+    command.kernel.is_some() && (command.status.is_none() || !view.is_followed(command))
 }
 
 fn classify(view: View<'_>, command: &Command) -> Root {
@@ -63,8 +77,26 @@ fn classify(view: View<'_>, command: &Command) -> Root {
         }
         _ if statuses.any(|status| status < 0) => Root::BehindFailure,
         Some((CL_RUNNING, _)) => Root::Running,
+        _ if is_unseen_kernel(view, command) => Root::Kernel,
         _ => Root::Unknown,
     }
+}
+
+/// The kernels of unknown status in a stall's way, oldest first.
+fn suspects<'a>(view: View<'_>, stall: &Stall<'a>) -> Vec<&'a Command> {
+    let blockers = stall.blockers.iter().map(|blocker| blocker.0);
+    let mut kernels: Vec<_> = blockers.filter(|command| is_unseen_kernel(view, command)).collect();
+    kernels.sort_unstable_by_key(|command| command.id);
+    kernels
+}
+
+/// `kernel#1<a>`, or `one of kernel#1<a>, kernel#2<b>`.
+fn name_kernels(view: View<'_>, launches: &[&Command]) -> String {
+    let mut seen = FxHashSet::default();
+    let kernels = launches.iter().filter_map(|launch| launch.kernel);
+    let kernels: Vec<_> = kernels.filter(|&kernel| seen.insert(kernel)).collect();
+    let names = some_of(kernels.iter().map(|&kernel| view.name(kernel)));
+    if kernels.len() > 1 { format!("one of {names}") } else { names }
 }
 
 fn describe(
@@ -118,9 +150,21 @@ fn describe(
             "waits for an event that failed".into(),
             "the specification leaves it to the driver whether such a command ever ends",
         ),
-        Root::Running => {
-            ("on work that is running".into(), "is running".into(), "a long or endless kernel")
-        }
+        Root::Running => match last.kernel {
+            Some(kernel) => (
+                format!("on {}, which is running", view.name(kernel)),
+                "is running".into(),
+                "a long or endless kernel",
+            ),
+            None => {
+                ("on work that is running".into(), "is running".into(), "the trace cannot tell")
+            }
+        },
+        Root::Kernel => (
+            format!("on {}, which may be running", name_kernels(view, &suspects(view, stall))),
+            "is of unknown status".into(),
+            "the trace cannot tell; most often a long or endless kernel",
+        ),
         Root::Unknown => {
             let status =
                 last.status.map_or("of unknown status".into(), |seen| describe_status(seen.0));
@@ -130,6 +174,13 @@ fn describe(
     finding.says(format!("{lead} {why}")).call(last.call, format!("{name} {state}")).cause(cause);
     if root == Root::UserEvent {
         finding.advise("set the event before the wait, or from another thread, on every path");
+    } else if root == Root::Kernel {
+        let unlisted = |kernel: &&Command| finding.calls.binary_search(&kernel.id.seq).is_err();
+        let others: Vec<_> = suspects(view, stall).into_iter().filter(unlisted).collect();
+        view.list(finding, others, "is of unknown status too");
+        finding.advise(
+            "check that the kernel's loops end; keep its event for cltap to see its status",
+        );
     }
 }
 
@@ -146,7 +197,9 @@ impl Rule for StalledCommand {
         let severity = match root {
             Root::BehindFailure | Root::Cycle | Root::UserEvent => Error,
             // The program is about to get an error. In a dropped part, the root may be an acquire.
-            Root::Unknown if program.has_fix(STALL_TIMEOUT) && program.dropped_through == 0 => {
+            Root::Unknown | Root::Kernel
+                if program.has_fix(STALL_TIMEOUT) && program.dropped_through == 0 =>
+            {
                 Error
             }
             _ => Note,
@@ -155,17 +208,28 @@ impl Rule for StalledCommand {
             Site::from(stall.call).with_kernel(chain.iter().find_map(|command| command.kernel));
         let ticket =
             cx.report(severity, site, |finding, view| describe(finding, view, stall, root, &chain));
-        self.reported.insert(stall.id, ticket);
+        // What a checkpoint left out may hide an acquire.
+        let is_unexplained = severity == Note && root != Root::Acquire && !program.kept_partly;
+        self.reported.insert(stall.id, (ticket, is_unexplained));
     }
 
     fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {
-        if let Some(ticket) = self.reported.remove(&stall) {
+        if let Some((ticket, _)) = self.reported.remove(&stall) {
             cx.demote(ticket, |message| {
                 format!(
                     "{}; it did finish later",
                     message.replacen(" has ", " ", 1).replace("has set", "had set")
                 )
             });
+        }
+    }
+
+    fn end(&mut self, cx: &mut Context<'_>) {
+        if !matches!(cx.fate(), Fate::Killed | Fate::Abrupt) {
+            return;
+        }
+        for &(ticket, _) in self.reported.values().filter(|(_, is_unexplained)| *is_unexplained) {
+            cx.regrade(ticket, Warning, |finding| finding.message += "; it never finished");
         }
     }
 }

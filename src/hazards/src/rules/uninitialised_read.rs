@@ -5,7 +5,7 @@ use cltap_api::cl::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST
 use cltap_model::{Access, Object};
 
 use super::prelude::*;
-use super::use_while_mapped::maps_for_writing;
+use crate::map::maps_for_writing;
 use crate::per_object::PerObject;
 
 pub static HAZARD: Hazard = Hazard {
@@ -44,6 +44,12 @@ fn is_blank(call: &Call, object: &Object) -> bool {
     object.mem().is_some_and(|mem| mem.flags & HAS_DATA == 0 && mem.host_ptr == 0)
         && object.parent.is_none()
         && is_plain()
+}
+
+/// Whether the current call makes an image of a buffer that a checkpoint left out.
+fn has_unknown_buffer(view: View<'_>, made: &Object) -> bool {
+    let mut given = view.model.frame().all.iter().filter(|handle| handle.address != made.address);
+    given.any(|handle| handle.kind == Kind::Mem && handle.object.is_none())
 }
 
 impl UninitialisedRead {
@@ -116,7 +122,9 @@ impl Rule for UninitialisedRead {
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enter(_) => self.has_updates = true,
-            Change::Created { call, object, .. } if is_blank(call, object) => {
+            Change::Created { call, object, .. }
+                if is_blank(call, object) && !has_unknown_buffer(cx.view, object) =>
+            {
                 self.written.entry(object.id);
             }
             Change::Enqueued { command, .. }
@@ -136,5 +144,25 @@ impl Rule for UninitialisedRead {
             }
             _ => {}
         }
+    }
+
+    fn keep(&self, view: View<'_>, keeping: &mut Keeping) {
+        let objects = &view.model.objects;
+        // A checkpoint does not keep what a command buffer writes.
+        if objects.has_had(Kind::CommandBuffer) {
+            return;
+        }
+        for (id, written) in self.written.iter() {
+            if let Some(object) = objects.get(id).filter(|object| !object.is_dead()) {
+                let written = (written.start, written.end);
+                keeping.facts.push(Fact::Blank { mem: object.address, written });
+            }
+        }
+    }
+
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        let &Fact::Blank { written: (start, end), .. } = fact else { return None };
+        *self.written.entry(view.object_of(fact)?.id) = start..end;
+        Some(())
     }
 }

@@ -1,8 +1,9 @@
 use cltap_api::Use;
-use cltap_api::cl::{CL_MAP_READ, CL_MEM_SVM_FINE_GRAIN_BUFFER};
-use cltap_model::{Access, CommandId};
+use cltap_api::cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
+use cltap_model::Access;
 
 use super::prelude::*;
+use crate::map::{Map, unmapped_pointer};
 use crate::per_object::{PerObject, push_within};
 
 pub static HAZARD: Hazard = Hazard {
@@ -30,26 +31,13 @@ struct UseWhileMapped {
     maps: PerObject<Vec<Map>>,
 }
 
-struct Map {
-    command: CommandId,
-    call: CallRef,
-    access: Access,
-    pointer: u64,
-    is_writable: bool,
-}
-
-/// Whether a map call lets the host write.
-pub fn maps_for_writing(call: &Call) -> bool {
-    call.arg("map_flags").number().or(call.arg("flags").number()) != Some(CL_MAP_READ)
-}
-
 impl Map {
     fn conflict(&self, view: View<'_>, command: &Command, access: &Access) -> Option<Severity> {
         let commands = &view.model.commands;
         let is_in_force = || {
-            self.command < command.id
-                && commands.get(self.command).is_none_or(|map| map.precedes(command))
-                && self.access.object.and_then(|id| view.model.objects.get(id)).is_some_and(|o| o.references > 0)
+            self.call.seq < command.id.seq
+                && self.command.and_then(|id| commands.get(id)).is_none_or(|map| map.precedes(command))
+                && self.object(view).is_some()
                 // Behind a user event, it may run after an unmap that is enqueued later.
                 && command.order_is_known()
                 && commands.gate(command).is_none()
@@ -90,13 +78,10 @@ impl Map {
 }
 
 impl UseWhileMapped {
-    fn map(&mut self, view: View<'_>, call: &Call, command: &Command) -> Option<()> {
-        let access = *command.accesses.first()?;
-        let (storage, pointer) = (access.storage?, call.arg("svm_ptr").number());
+    fn add(&mut self, view: View<'_>, map: Map) -> Option<()> {
+        let storage = map.access.storage?;
         let is_fine =
             view.model.objects.get(storage)?.mem()?.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0;
-        let (pointer, is_writable) = (pointer.unwrap_or(call.returned), maps_for_writing(call));
-        let map = Map { command: command.id, call: call.into(), access, pointer, is_writable };
         (!is_fine).then(|| push_within(self.maps.entry(storage), MAX_MAPS, map))
     }
 
@@ -104,7 +89,7 @@ impl UseWhileMapped {
         let objects = &view.model.objects;
         let object = objects.get(view.model.frame().object(1)?)?;
         let maps = self.maps.get(objects.access(object, None, Use::Maps, None)?.storage?)?;
-        let pointer = call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())?;
+        let pointer = unmapped_pointer(call)?;
         // Of maps with one pointer, the trace cannot tell which ends; keep the one that forbids least.
         let ours = maps.iter().enumerate().filter(|(_, map)| map.pointer == pointer);
         let key = |map: &Map| {
@@ -148,10 +133,18 @@ impl Rule for UseWhileMapped {
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Enqueued { call, command } = change else { return };
         match call.function.role {
-            Role::Map => _ = self.map(cx.view, call, command),
-
+            Role::Map => _ = Map::new(call, command).and_then(|map| self.add(cx.view, map)),
             Role::Unmap => _ = self.unmap(cx.view, call),
             _ => self.check(cx, command),
         }
+    }
+
+    fn keep(&self, view: View<'_>, keeping: &mut Keeping) {
+        let maps = self.maps.iter().flat_map(|(_, maps)| maps);
+        keeping.facts.extend(maps.filter_map(|map| map.to_fact(view)));
+    }
+
+    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
+        self.add(view, Map::from_fact(view, fact)?)
     }
 }

@@ -1,8 +1,10 @@
+use std::collections::VecDeque;
+
 use cltap_api::names::describe_status;
 use cltap_api::{Blocks, cl::CL_COMPLETE};
 use cltap_model::show::duration;
 use cltap_model::{CommandId, Finish};
-use cltap_trace::Note::EventStatus;
+use cltap_trace::Note::{EventStatus, OutlastedWait, Profiled};
 
 use super::prelude::*;
 
@@ -11,13 +13,13 @@ pub static HAZARD: Hazard = Hazard {
     summary: "A wait returned success before its commands were complete",
     explanation: "\
 An error, and the driver's fault: the program goes on to read results that are not there yet, or to
-free memory that is in use. rusticl 22.3 does this for `clFlush` and then `clFinish`, with a write
-behind an unset user event.
+free memory that is in use. rusticl 22.3 does this for a `clFinish` right after a `clFlush`.
 
 It takes proof: a command that the wait covers awaits a user event that is still unset, or its status
 is still not `CL_COMPLETE` 100 ms after the wait. A driver may update a status an instant after a
 wait returns, and that is not reported. To tell the two apart, cltap holds such a wait until the
-status changes or that time is up, at most three times in a run.
+status changes or that time is up, at most three times in a run. It sees the statuses of commands
+whose events the program holds, and with `--profile` those of all that a `clFinish` covers.
 
 To work around it, poll the last command's event until it is `CL_COMPLETE`.",
     fixes: &[],
@@ -25,12 +27,16 @@ To work around it, poll the last command's event until it is `CL_COMPLETE`.",
     rule: || Box::<WaitReturnedEarly>::default(),
 };
 
+const MAX_PROFILED: usize = 1 << 16;
+
 #[derive(Default)]
 struct WaitReturnedEarly {
     /// Commands that were incomplete after a wait, and when that was first and last seen.
     doubts: FxHashMap<CommandId, (u64, u64)>,
     /// Those whose waits, given first, have not been seen to return.
     fresh: Vec<(u64, CommandId)>,
+    /// With `--profile`: tickets and their commands, from the oldest that is pending.
+    profiled: VecDeque<(u64, CommandId)>,
 }
 
 /// The unset user event in the command's own wait list.
@@ -44,22 +50,28 @@ fn judge(cx: &mut Context<'_>, command: &Command, lag_ns: u64) -> Option<Ticket>
     let (wait, gate) = (command.waited_by?, gate(cx.view, command));
     let is_late = u128::from(lag_ns) >= cltap_trace::note::STATUS_LAG.as_nanos();
     (gate.is_some() || is_late).then_some(())?;
-    Some(cx.report(Error, Site::from(wait).with_kernel(command.kernel), |finding, view| {
+    let state = match (gate, command.status) {
+        (Some(gate), _) => format!("awaited {}, which was unset", cx.command(gate)),
+        (_, seen) => still(seen.map(|seen| seen.0), lag_ns),
+    };
+    Some(report(cx, wait, command, &state))
+}
+
+fn still(status: Option<i32>, lag_ns: u64) -> String {
+    let status = status.map_or("pending".into(), describe_status);
+    format!("was still {status} {} later", duration(lag_ns))
+}
+
+fn report(cx: &mut Context<'_>, wait: CallRef, command: &Command, state: &str) -> Ticket {
+    cx.report(Error, Site::from(wait).with_kernel(command.kernel), |finding, view| {
         let (name, function) = (view.command(command), &wait.function.name);
-        let state = match (gate, command.status) {
-            (Some(gate), _) => format!("awaited {}, which was unset", view.command(gate)),
-            (_, seen) => {
-                let status = seen.map_or("pending".into(), |seen| describe_status(seen.0));
-                format!("was still {status} {} later", duration(lag_ns))
-            }
-        };
         finding
             .says(format!("{function} returned success before {name} was complete"))
             .call(wait, format!("{function} returned CL_SUCCESS"))
             .call(command.call, format!("{name} {state}"))
             .cause("the driver; a wait must not return until its commands have completed")
             .advise("poll the command's event until it is CL_COMPLETE before using its results");
-    }))
+    })
 }
 
 impl WaitReturnedEarly {
@@ -123,7 +135,21 @@ impl Rule for WaitReturnedEarly {
                     _ => _ = self.look_again(cx, command, now),
                 }
             }
-
+            Change::Note(&Profiled { ticket }, Some(_)) => {
+                while self.profiled.front().is_some_and(|(_, id)| model.commands.get(*id).is_none())
+                    || self.profiled.len() >= MAX_PROFILED
+                {
+                    self.profiled.pop_front();
+                }
+                self.profiled.extend(model.frame().command.map(|id| (ticket, id)));
+            }
+            Change::Note(&OutlastedWait { ticket, status, lag_ns }, Some(wait)) => {
+                cx.reader.spend(self.profiled.len());
+                let profiled = self.profiled.iter().find(|profiled| profiled.0 == ticket);
+                if let Some(command) = profiled.and_then(|(_, id)| model.commands.get(*id)) {
+                    report(cx, wait.into(), command, &still(Some(status), lag_ns));
+                }
+            }
             Change::Exit(call) if call.function.poll => {
                 // A run of polls vouches only for when it began: the last may have been held up.
                 let polled =

@@ -263,7 +263,7 @@ impl Surface {
     }
 
     /// What the wrapping function alone tells.
-    pub(super) fn blank(function: &'static Function) -> Option<Surface> {
+    pub fn blank(function: &'static Function) -> Option<Surface> {
         let api = function.sharing.as_deref().filter(|_| function.role == Role::Wrap)?;
         let mut names = function.surface.iter().map(|&param| function.params[param].name.as_str());
         let sort =

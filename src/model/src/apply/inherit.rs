@@ -182,8 +182,8 @@ impl Heir<'_> {
         let objects = &mut self.model.objects;
         let object = objects.get_mut(id).filter(|object| object.created.is_some())?;
         (object.references, object.released) = (kept.references, released);
-        // Callbacks hold events, and what was left out may hold anything.
-        if partial || id.kind == Kind::Event {
+        // Callbacks hold events, and what was left out holds its owners, or anything.
+        if partial || matches!(id.kind, Kind::Event | Kind::Queue | Kind::Context) {
             object.holders = object.holders.max(kept.holders);
         }
         if id.kind == Kind::Svm && kept.references == 0 {

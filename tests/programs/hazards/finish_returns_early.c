@@ -1,0 +1,46 @@
+// case: profiled | quirk=early-wait | options=--profile | finds=error:wait-returned-early
+//   | says=clFinish returned success before clEnqueueReadBuffer of mem#1 on queue#1 was complete
+//   | says=was still CL_
+// case: rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
+//   | options=--profile | finds=error:wait-returned-early
+// case: sound-driver | quirk= | options=--profile | absent=wait-returned-early
+// case: late-status | quirk=late-status | options=--profile | absent=wait-returned-early
+
+/* The program asks for no event of its read, so only `--profile` can see how that stands after
+ * clFinish. The read is behind a user event, which another thread sets once clFinish has returned,
+ * or after a second. A marker on another queue stands between them, so that no wait list gives the
+ * early return away. */
+#include "../common.h"
+
+static atomic_bool returned;
+
+static void *open_after_the_wait(void *gate) {
+    for (int i = 0; i < 1000 && !returned; i++)
+        sleep_ms(1);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+
+int main(void) {
+    set_up();
+    static cl_int values[N];
+    cl_mem buffer = new_buffer(3);
+    cl_command_queue other = new_queue(0);
+    cl_event gate = new_gate(), marker;
+    CHECK(clEnqueueMarkerWithWaitList(other, 1, &gate, &marker));
+    CHECK(clFlush(other));
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, BYTES, values, 1, &marker, NULL));
+    CHECK(clFlush(queue));
+
+    pthread_t thread = start_thread(open_after_the_wait, gate);
+    CHECK(clFinish(queue));
+    returned = true;
+    pthread_join(thread, NULL);
+    require_buffer(buffer, 3);
+
+    CHECK(clReleaseEvent(gate));
+    CHECK(clReleaseEvent(marker));
+    CHECK(clReleaseMemObject(buffer));
+    CHECK(clReleaseCommandQueue(other));
+    tear_down();
+}
