@@ -54,6 +54,6 @@ fn mip_levels_replay() {
 #[test]
 fn a_number_that_equals_a_handle_replays_as_that_number() {
     let sandbox = Sandbox::pocl();
-    capture(&sandbox, "legal/number_like_a_handle", "");
+    capture(&sandbox, "legal/number_like_a_handle", "plain");
     replays_and_exports(&sandbox, &sandbox);
 }

@@ -1,10 +1,13 @@
-// case: pocl | absent=use-after-release
-// case: guarded | options=--fix guard-handles | absent=use-after-release
-// case: rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
+// case: plain | args=plain | absent=use-after-release
+// case: guarded | args=plain | options=--fix guard-handles | absent=use-after-release
+// case: typedef | args=typedef | absent=use-after-release
+// case: rusticl | args=typedef
+//   | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
 //   | absent=use-after-release
 
-/* Two kernel arguments are numbers that equal buffers' handles. One buffer is released before its
- * number is set, and the other after. The kernel writes out a third's, which lives. */
+/* Three kernel arguments are numbers that equal buffers' handles. One buffer is released before its
+ * number is set, one after, and one lives. In `plain` only the source tells their types, and in
+ * `typedef` only the driver does. */
 #include "../common.h"
 
 static void set_number(cl_kernel kernel, cl_uint index, cl_mem mem) {
@@ -12,13 +15,20 @@ static void set_number(cl_kernel kernel, cl_uint index, cl_mem mem) {
     CHECK(clSetKernelArg(kernel, index, sizeof number, &number));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "plain typedef");
     set_up();
-    cl_kernel kernel = build_kernel(
-        "label", "typedef ulong tag;"
-                 "kernel void label(global ulong *out, ulong early, tag late, ulong live) {"
-                 "    out[0] = early; out[1] = late; out[2] = live;"
-                 "}");
+    const char *source[] = {
+        "typedef ulong tag; kernel void label(global ulong *out, const ulong early, ",
+        mode_is("plain") ? "unsigned long" : "tag",
+        " late, ulong live) { out[0] = early; out[1] = late; out[2] = live; }",
+    };
+    cl_program program = CREATE(clCreateProgramWithSource, context, 3, source, NULL);
+    const char *options = mode_is("plain") ? "-DUNUSED" : "-cl-kernel-arg-info";
+    CHECK(clBuildProgram(program, 0, NULL, options, NULL, NULL));
+    cl_kernel kernel = CREATE(clCreateKernel, program, "label");
+    CHECK(clReleaseProgram(program));
+
     cl_mem out = new_buffer(0), early = new_buffer(0), late = new_buffer(0);
     CHECK(clReleaseMemObject(early));
     set_mem_arg(kernel, 0, out);

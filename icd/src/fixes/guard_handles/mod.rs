@@ -10,8 +10,8 @@
 //! at once, so their handles are guarded only until their addresses are reused.
 //!
 //! It does not guard devices or SVM addresses. A program that gets by with a dead handle today now
-//! gets an error. So does a number that equals a dead handle, as a kernel argument whose type the
-//! driver does not tell.
+//! gets an error. So does a number that equals a dead handle, as a kernel argument whose type
+//! neither the driver nor the source tells.
 
 mod table;
 

@@ -19,8 +19,9 @@ launched. Drivers reuse addresses at once, so this bug often works by luck, or t
 object. It is only a note once the program has called a function unknown to cltap, which may have
 made a new object at the same address, unless the call failed or crashed.
 
-A number that equals a handle is no handle. Where the driver does not tell an argument's type, as
-some do only with `-cl-kernel-arg-info`, it is taken for one.",
+A number that equals a handle is no handle. It is taken for one where neither the driver nor the
+kernel's declaration tells the argument's type, as for a binary or a `typedef`. Then build with
+`-cl-kernel-arg-info`.",
     fixes: &["guard-handles"],
     is_symptom: false,
     rule: || Box::<UseAfterRelease>::default(),
