@@ -42,7 +42,9 @@ fn the_program_runs_on_and_the_trace_keeps_what_had_room() {
     let no_trace = with_room(&sandbox, 0, &format!(r#"{RUN} "$PROGRAM" brief 8 10"#));
     no_trace.exits(0).says("done").says("cannot create the trace").says(FULL).says("left: .");
 
-    for room in (40..400).step_by(size(170, 4)) {
+    // The least has room for the header and the description, in whole pages, and no more.
+    let least = (192 + cltap_api::DESCRIPTION.len() as u64).next_multiple_of(4096) / 1024;
+    for room in (least..400).step_by(size(170, 4)) {
         for options in ["", "--capture"] {
             let ran =
                 with_room(&sandbox, room, &format!(r#"{RUN} {options} "$PROGRAM" busy 2 20000"#));
