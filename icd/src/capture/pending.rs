@@ -58,12 +58,19 @@ pub struct Pending {
     state: Mutex<State>,
     count: AtomicUsize,
     tickets: AtomicU64,
+    /// The events whose callbacks are running, and the statuses that those were given.
+    called_back: Mutex<Vec<(u64, i32)>>,
 }
 
 impl Default for Pending {
     fn default() -> Pending {
         let state = Mutex::new(State { entries: BTreeMap::new(), written: Ranges::new() });
-        Pending { state, count: AtomicUsize::new(0), tickets: AtomicU64::new(1) }
+        Pending {
+            state,
+            count: AtomicUsize::new(0),
+            tickets: AtomicU64::new(1),
+            called_back: Mutex::default(),
+        }
     }
 }
 
@@ -107,6 +114,19 @@ impl Pending {
         }
     }
 
+    /// rusticl locks an event while its callbacks run, so a query from one of them, or from one that
+    /// they wait for, would never return.
+    fn status(&self, event: &Held, is_in_callback: bool) -> i32 {
+        let called_back = lock(&self.called_back);
+        let given =
+            called_back.iter().filter(|entry| entry.0 == event.handle()).map(|entry| entry.1).min();
+        drop(called_back);
+        match given {
+            Some(status) if status <= CL_COMPLETE || is_in_callback => status,
+            _ => event.status(),
+        }
+    }
+
     fn first_from(&self, key: Key) -> Option<(Key, Probe)> {
         let state = lock(&self.state);
         let (&key, entry) = state.entries.range(key..).next()?;
@@ -121,13 +141,15 @@ impl Capture {
         while self.pending.count.load(Ordering::Acquire) != 0
             && let Some((key, Probe { event, follows, in_order })) = self.pending.first_from(from)
         {
-            let may_wait = !in_callback() && call.function.role != Role::Callback;
-            if may_wait && follows.is_some_and(|command| command.status() == CL_COMPLETE) {
+            let is_in_callback = in_callback() || call.function.role == Role::Callback;
+            let is_complete =
+                |command: Arc<Held>| self.pending.status(&command, false) == CL_COMPLETE;
+            if !is_in_callback && follows.is_some_and(is_complete) {
                 let list = [event.handle() as usize];
                 // SAFETY: the event is held.
                 unsafe { driver::call(id::clWaitForEvents, &[1, list.as_ptr() as u64]) };
             }
-            let status = event.status();
+            let status = self.pending.status(&event, is_in_callback);
             if status <= CL_COMPLETE {
                 self.settle(call, key, status == CL_COMPLETE);
             }
@@ -174,6 +196,10 @@ fn is_only_for_count(function: &Function) -> bool {
     gives_count(function) && function.id != id::clGetEventInfo
 }
 
+fn event_and_status(callback: &Call<'_>) -> (u64, i32) {
+    (callback.args[0], callback.args[1] as i32)
+}
+
 impl Watch for Reveals {
     fn wants(&self, function: &Function) -> bool {
         use id::*;
@@ -187,6 +213,9 @@ impl Watch for Reveals {
     }
 
     fn before(&self, call: &mut Call<'_>) {
+        if call.function.id == id::event_notify {
+            lock(&self.0.pending.called_back).push(event_and_status(call));
+        }
         if is_only_for_count(call.function) {
             if asks_for_count(call) {
                 self.0.survey(call);
@@ -204,6 +233,12 @@ impl Watch for Reveals {
     }
 
     fn after(&self, call: &mut Call<'_>) {
+        if call.function.id == id::event_notify {
+            let mut called_back = lock(&self.0.pending.called_back);
+            if let Some(at) = called_back.iter().position(|&one| one == event_and_status(call)) {
+                called_back.swap_remove(at);
+            }
+        }
         let reveals = match call.function.id {
             id::clGetEventInfo => polled_status(call).is_some_and(|status| status <= CL_COMPLETE),
             _ if is_only_for_count(call.function) => false,

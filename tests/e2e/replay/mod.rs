@@ -4,7 +4,7 @@ mod verdicts;
 
 use std::fs;
 
-use cltap_test_support::{POCL, Ran, Sandbox, program};
+use cltap_test_support::{Driver, POCL, Ran, Sandbox, program};
 
 const EQUAL: &str = "all equal to the recording";
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
@@ -59,6 +59,14 @@ fn every_route_of_data_is_followed() {
 #[test]
 fn callbacks_need_no_user_data() {
     each_mode("replay/callbacks", "event refused destructors svm-free svm-pool");
+}
+
+#[test]
+fn a_capture_asks_nothing_of_an_event_in_its_callback() {
+    // rusticl would never answer.
+    let sandbox = Driver::Rusticl.sandbox();
+    capture(&sandbox, "replay/callbacks", "event").exits(0);
+    replays_and_exports(&sandbox);
 }
 
 #[test]
