@@ -16,6 +16,10 @@ static void CL_CALLBACK on_event(cl_event event, cl_int status, void *nothing) {
     called = true;
 }
 
+static void CL_CALLBACK ignore(cl_event event, cl_int status, void *nothing) {
+    (void)event, (void)status, (void)nothing;
+}
+
 static void CL_CALLBACK on_mem(cl_mem mem, void *nothing) {
     (void)mem, (void)nothing;
     called = true;
@@ -49,6 +53,7 @@ static void event(void) {
     CHECK(clEnqueueReadBuffer(queue, new_buffer(3), CL_FALSE, 0, BYTES, values, 0, NULL, &read));
     if (mode_is("refused"))
         EXPECT(CL_INVALID_VALUE, clSetEventCallback(read, CL_QUEUED, on_event, NULL));
+    CHECK(clSetEventCallback(read, CL_RUNNING, ignore, NULL));
     CHECK(clSetEventCallback(read, CL_COMPLETE, on_event, NULL));
     await_callback();
     require_all(values, 3);

@@ -1,5 +1,5 @@
 //! A program's callbacks. A replay passes its own, and waits for one where the program's told it of
-//! a command's progress.
+//! a command's end.
 
 use cltap_api::cl::CL_COMPLETE;
 use cltap_api::{Function, Kind, Type, id};
@@ -13,7 +13,6 @@ type Recorded = cltap_trace::Call;
 /// A callback that has yet to come.
 pub(super) struct Registered {
     seq: u64,
-    status: i32,
     queue: Option<ObjectId>,
 }
 
@@ -45,13 +44,15 @@ impl Planner {
         let Some((param, callback)) = given else { return };
         // The replay's callback needs its flag there, even where the program's needed nothing.
         draft.args[param + 1] = Value::UserData;
-        if !matches!(callback, id::event_notify | id::svm_free | id::mem_destructor) {
+        // Only a command's end tells the program anything, and drivers may skip the other states.
+        let status = call.arg("command_exec_callback_type").number().unwrap_or(0) as i32;
+        let tells_of_end = matches!(callback, id::event_notify | id::svm_free | id::mem_destructor);
+        if !tells_of_end || status != CL_COMPLETE {
             return;
         }
         let event = model.frame().first(Kind::Event).and_then(|id| model.objects.get(id));
         let queue = model.frame().first(Kind::Queue).or(event.and_then(|event| event.parent));
-        let status = call.arg("command_exec_callback_type").number().unwrap_or(0) as i32;
-        let registered = Registered { seq: call.seq, status, queue };
+        let registered = Registered { seq: call.seq, queue };
         self.registered.entry(key(callback, call)).or_default().push(registered);
     }
 
@@ -66,7 +67,7 @@ impl Planner {
     pub(super) fn called_back(&mut self, model: &Model, call: &Recorded) {
         let Some(callback) = self.functions[call.function.id] else { return };
         let status = call.arg("event_command_status").number().unwrap_or(0) as i32;
-        let is_it = |one: &Registered| one.status == status.max(CL_COMPLETE);
+        let is_it = |_: &Registered| status <= CL_COMPLETE;
         let Some(registered) = self.take_registered(key(callback.id, call), is_it) else { return };
         if callback.id == id::mem_destructor {
             return self.push(registered.seq, Action::AwaitDestructor);
