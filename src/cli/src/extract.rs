@@ -49,7 +49,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
 fn data(args: &Args, seq: u64) -> Result<Vec<String>> {
     let plan = Plan::open(&args.file)?;
     let (data, mut names) = (plan.data()?, Vec::<String>::new());
-    for piece in extract::pieces(&plan, seq)? {
+    let pieces = extract::pieces(&plan, seq)?;
+    pieces.iter().try_for_each(|piece| data.take_out(&piece.content))?;
+    for piece in pieces {
         let object =
             piece.origin.object.map_or("host".into(), |id| id.to_string().replace('#', "_"));
         let mut name = format!("call_{seq}.{object}.{}.{}", piece.role, args.format);

@@ -10,6 +10,7 @@ use cltap_api::cl::*;
 use cltap_trace::{Content, Data};
 
 use crate::error::cannot;
+use crate::pixels::Format;
 use crate::plan::MAX_TRANSFER;
 use crate::{Error, Result};
 
@@ -86,7 +87,7 @@ pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
 /// Takes a piece at a time into memory.
 pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Result<()> {
     let (size, mut piece) = (content.size(), Vec::new());
-    data.check(content)?;
+    data.take_out(content)?;
     if size > MAX_TRANSFER {
         return cannot("a piece of captured data is larger than 16 GiB");
     }
@@ -141,39 +142,50 @@ fn value(Number(sort, size): Number, bytes: &[u8]) -> f64 {
     }
 }
 
-/// Slices lie one under another. Unsigned channels of 8 or 16 bits and floats from 0 to 1 keep their
-/// scale; other values are fitted to their range.
-#[allow(non_upper_case_globals, reason = "the specification's names")]
+/// Which of a pixel's values are a PNG's grey; or its red, green and blue; or those and its alpha.
+/// `channels` are as in [`Format::channels`].
+fn png_order(channels: &str) -> Vec<Option<usize>> {
+    match channels.trim_end_matches('x').len() {
+        1 => vec![Some(0)],
+        _ if channels.contains('A') => "RGBA".chars().map(|colour| channels.find(colour)).collect(),
+        _ => "RGB".chars().map(|colour| channels.find(colour)).collect(),
+    }
+}
+
+/// Slices lie one under another. Unsigned channels of 8 or 16 bits, packed ones, and floats from 0
+/// to 1 keep their scale; other values are fitted to their range.
 fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
     let (Some(width), channels @ 1..=4) = (shape.width, shape.channels as usize) else {
         return cannot("a buffer becomes a picture only with --width, and 1 to 4 channels");
     };
     dimensions(bytes, image, shape)?;
-    let number = shape.number;
-    let values = || bytes.chunks_exact(number.1).map(|channel| value(number, channel));
-    let range = match number {
+    let (number, format) = (shape.number, image.and_then(Format::of));
+    let values = |pixel: &[u8]| match format {
+        Some(format) => format.values(pixel),
+        None => std::array::from_fn(|channel| {
+            pixel.chunks(number.1).nth(channel).map_or(0.0, |bytes| value(number, bytes))
+        }),
+    };
+    let pixels = || bytes.chunks_exact(number.1 * channels).map(values);
+    let order = png_order(format.map_or(&"RGBA"[..channels], |format| format.channels));
+    let packed_bits = format.and_then(|format| format.packed_bits());
+    let (low, high) = match number {
+        _ if packed_bits.is_some() => (0.0, 1.0),
         Number('u', 1) => (0.0, 255.0),
         Number('u', 2) => (0.0, 65535.0),
-        _ => values()
+        _ => pixels()
+            .flat_map(|pixel| order.iter().flatten().map(move |&channel| pixel[channel]))
             .filter(|v| v.is_finite())
             .fold((0.0, 1.0), |(low, high), v| (v.min(low), v.max(high))),
     };
-    let order: &[usize] = match (channels, image.map(|image| image.channel_order)) {
-        (1, _) => &[0],
-        (2, _) => &[0, 1, usize::MAX],
-        (3, _) => &[0, 1, 2],
-        (_, Some(CL_BGRA | CL_sBGRA)) => &[2, 1, 0, 3],
-        (_, Some(CL_ARGB)) => &[1, 2, 3, 0],
-        (_, Some(CL_ABGR)) => &[3, 2, 1, 0],
-        _ => &[0, 1, 2, 3],
-    };
-    let depth = number.1.min(2);
+    let depth = packed_bits.map_or(number.1, |bits| bits.div_ceil(8) as usize).min(2);
+    let white = if depth == 1 { 255.0 } else { 65535.0 };
     let mut samples = Vec::new();
-    for pixel in bytes.chunks_exact(number.1 * channels) {
-        for &channel in order {
-            let level = pixel.chunks(number.1).nth(channel).map_or(range.0, |at| value(number, at));
-            let level = ((level - range.0) / (range.1 - range.0) * 65535.0).round() as u16;
-            samples.extend(&level.to_be_bytes()[..depth]);
+    for pixel in pixels() {
+        for channel in &order {
+            let value = channel.map_or(low, |channel| pixel[channel]);
+            let level = ((value - low) / (high - low) * white).round() as u16;
+            samples.extend(&level.to_be_bytes()[2 - depth..]);
         }
     }
     let height = bytes.len() / (number.1 * channels) / width as usize;
@@ -193,15 +205,39 @@ fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
 mod tests {
     use super::*;
 
+    /// The samples of a PNG of one pixel.
+    fn samples(order: u32, channel_type: u32, pixel: &[u8]) -> Vec<u8> {
+        let image = Image::new(CL_MEM_OBJECT_IMAGE2D, [order, channel_type], [1, 2, 0, 0]);
+        let encoded = png(&pixel.repeat(2), Some(&image), Shape::of(&image).unwrap()).unwrap();
+        let mut reader = png::Decoder::new(std::io::Cursor::new(encoded)).read_info().unwrap();
+        let mut samples = [0; 16];
+        let frame = reader.next_frame(&mut samples).unwrap();
+        assert_eq!((frame.width, frame.height), (1, 2));
+        samples[..frame.line_size].into()
+    }
+
     #[test]
-    fn a_png_holds_the_pixels_in_rgba_order() {
-        let image = Image::new(CL_MEM_OBJECT_IMAGE2D, [CL_BGRA, CL_UNORM_INT8], [1, 2, 0, 0]);
-        let encoded =
-            png(&[1, 2, 3, 4, 250, 251, 252, 255], Some(&image), Shape::of(&image).unwrap());
-        let mut reader =
-            png::Decoder::new(std::io::Cursor::new(encoded.unwrap())).read_info().unwrap();
-        let mut pixels = [0; 8];
-        assert_eq!(reader.next_frame(&mut pixels).unwrap().height, 2);
-        assert_eq!(pixels, [3, 2, 1, 4, 252, 251, 250, 255]);
+    fn a_png_holds_the_channels_in_rgba_order() {
+        assert_eq!(samples(CL_BGRA, CL_UNORM_INT8, &[1, 2, 3, 250]), [3, 2, 1, 250]);
+        assert_eq!(samples(CL_ARGB, CL_UNORM_INT8, &[1, 2, 3, 4]), [2, 3, 4, 1]);
+        assert_eq!(samples(CL_RA, CL_UNORM_INT8, &[1, 2]), [1, 0, 0, 2]);
+        assert_eq!(samples(CL_R, CL_UNORM_INT16, &[1, 2]), [2, 1]);
+    }
+
+    #[test]
+    fn padding_is_no_channel() {
+        assert_eq!(samples(CL_RGBx, CL_UNORM_INT8, &[1, 2, 3, 0]), [1, 2, 3]);
+        assert_eq!(samples(CL_Rx, CL_UNORM_INT8, &[1, 2]), [1]);
+    }
+
+    #[test]
+    fn packed_pixels_come_out_in_colour() {
+        assert_eq!(samples(CL_RGB, CL_UNORM_SHORT_565, &0xF801_u16.to_le_bytes()), [255, 0, 8]);
+        assert_eq!(samples(CL_RGB, CL_UNORM_SHORT_555, &0x83E0_u16.to_le_bytes()), [0, 255, 0]);
+        let blue = 0x3FF_u32.to_le_bytes();
+        assert_eq!(samples(CL_RGB, CL_UNORM_INT_101010, &blue), [0, 0, 0, 0, 255, 255]);
+        let opaque_red = 0xFFC0_0003_u32.to_le_bytes();
+        let expected = [255, 255, 0, 0, 0, 0, 255, 255];
+        assert_eq!(samples(CL_RGBA, CL_UNORM_INT_101010_2, &opaque_red), expected);
     }
 }

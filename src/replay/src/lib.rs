@@ -10,6 +10,7 @@ mod end;
 mod error;
 pub mod extract;
 pub mod files;
+pub mod pixels;
 pub mod plan;
 pub mod reduce;
 mod replayer;

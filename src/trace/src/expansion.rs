@@ -31,3 +31,20 @@ pub fn pad(output: &mut (impl Write + Seek), expanded: u64) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// Captured data has a limit of its own, on what a command writes out of it.
+const DATA_RATIO: u64 = 4096;
+const DATA_ALLOWANCE: u64 = 2 << 30;
+
+pub fn check_data(taken_out: u64, file_size: u64) -> Result<(), Error> {
+    match taken_out.saturating_sub(DATA_ALLOWANCE) / DATA_RATIO <= file_size {
+        true => Ok(()),
+        false => Err(Error::Limit("captured data (2 GiB and 4,096 times the file's size)")),
+    }
+}
+
+/// How many bytes that do not compress keep a capture that refers to this much within that limit,
+/// even for a command that goes through it twice.
+pub fn data_padding(referred_to: u64) -> u64 {
+    referred_to.saturating_sub(DATA_ALLOWANCE / 4) / (DATA_RATIO / 2)
+}

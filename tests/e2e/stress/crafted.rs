@@ -166,18 +166,34 @@ fn cycles() {
     all_refuse(&with_checkpoint(edit), "bad checkpoint");
 }
 
-#[test]
-fn data_that_is_not_there() {
+/// A capture whose program comes with a binary that has these runs of the data.
+fn with_binary(runs: Value) -> Vec<u8> {
     let mut anatomy = SEEDS[6].clone();
-    let content: Content =
-        serde_json::from_value(json!({"runs": [[0, 15_u64 << 30]], "digest": 1})).unwrap();
+    let content: Content = serde_json::from_value(json!({"runs": runs, "digest": 1})).unwrap();
     let is_creation = |record: &Record| matches!(record.what, What::Call(op, _) if op == 8 + id::clCreateProgramWithSource as u64);
     let at = anatomy.records.iter().position(is_creation).unwrap();
     let what = What::Note(Note::Captured(Captured::Code { content }.into()));
     anatomy.records.insert(at + 1, Record { what, ..anatomy.records[at].clone() });
-    give_to_every_command(&anatomy.assemble(), |command, ran| {
+    anatomy.is_packed = true;
+    anatomy.data_size = anatomy.data_size.max(Content::PIECE as u32);
+    anatomy.assemble()
+}
+
+#[test]
+fn data_that_is_not_there() {
+    give_to_every_command(&with_binary(json!([[0, 15_u64 << 30]])), |command, ran| {
         if command.starts_with("extract") {
             ran.exits(2).says("captured data that it does not hold");
+        }
+    });
+}
+
+#[test]
+fn one_piece_of_data_that_stands_for_gigabytes() {
+    let file = with_binary(json!(vec![[0, Content::PIECE]; 60_000]));
+    give_to_every_command(&file, |command, ran| {
+        if command.starts_with("extract") {
+            ran.exits(2).says("limit on captured data");
         }
     });
 }

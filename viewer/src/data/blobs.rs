@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use cltap_api::{Extent, Image};
+use cltap_replay::pixels::Format;
 use cltap_trace::Data;
 use serde::{Deserialize, Serialize};
 
-use super::format::Format;
 use crate::name::Name;
 use crate::query::objects::describe_image;
 use crate::{Viewer, lock};

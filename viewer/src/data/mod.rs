@@ -1,7 +1,6 @@
 //! Memory objects' bytes, from a capture or a replay, and pictures of them.
 
 mod blobs;
-mod format;
 mod picture;
 mod pieces;
 mod pitches;

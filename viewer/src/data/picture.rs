@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use cltap_replay::pixels::Format;
 use serde::{Deserialize, Serialize};
 
 use super::Pitches;
 use super::blobs::Blob;
-use super::format::Format;
 
 const MAX_VIEWPORT_PIXELS: u64 = 1 << 23;
 const NOT_A_NUMBER: [u8; 4] = [255, 0, 255, 255];

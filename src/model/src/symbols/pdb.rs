@@ -1,5 +1,7 @@
 //! The PDB files in which MSVC keeps a program's functions and lines.
 
+mod limits;
+
 use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
@@ -7,10 +9,10 @@ use std::path::Path;
 use std::sync::Once;
 
 use object::{Object, ReadCache};
-use pdb_addr2line::pdb::{FallibleIterator, IdData, PDB};
+use pdb_addr2line::pdb::PDB;
 use pdb_addr2line::{Context, ContextPdbData, TypeFormatterFlags};
-use rustc_hash::FxHashSet;
 
+use self::limits::Rationed;
 use super::{Frame, local_file};
 use crate::program::file_name;
 use crate::show::printable;
@@ -19,7 +21,7 @@ type Lookup<'a> = Context<'a, 'static>;
 
 self_cell::self_cell!(
     pub struct Pdb {
-        owner: ContextPdbData<'static, 'static, File>,
+        owner: ContextPdbData<'static, 'static, Rationed>,
         #[not_covariant]
         dependent: Lookup,
     }
@@ -33,16 +35,15 @@ impl Pdb {
         let wanted = file.pdb_info().ok()??;
         let named = String::from_utf8_lossy(wanted.path());
         let open = |path: &Path| {
-            local_file(path)?;
-            let mut pdb = PDB::open(File::open(path).ok()?).ok()?;
+            let size = local_file(path)?.len();
+            let mut pdb = PDB::open(Rationed::new(File::open(path).ok()?, size)).ok()?;
             let identity = pdb.pdb_information().ok()?;
             // Tools that add to a PDB raise only the latter age.
             let age = pdb.debug_information().ok()?.age().unwrap_or(identity.age);
-            if (identity.guid.to_bytes_le(), age) != (wanted.guid(), wanted.age())
-                || has_function_in_function(&mut pdb)?
-            {
+            if (identity.guid.to_bytes_le(), age) != (wanted.guid(), wanted.age()) {
                 return None;
             }
+            limits::check(&mut pdb)?;
             let flags = TypeFormatterFlags::default() | TypeFormatterFlags::NO_ARGUMENTS;
             let data = ContextPdbData::try_from_pdb(pdb).ok()?;
             Pdb::try_new(data, |data| data.make_context_with_formatter_flags(flags)).ok()
@@ -68,23 +69,6 @@ impl Pdb {
     }
 }
 
-/// A function's scope is a namespace. The library would follow a ring of functions until the stack ends.
-fn has_function_in_function(pdb: &mut PDB<'static, File>) -> Option<bool> {
-    const LF_FUNC_ID: u16 = 0x1601;
-    let ids = pdb.id_information().ok()?;
-    let (mut ids, mut functions, mut scopes) =
-        (ids.iter(), FxHashSet::default(), FxHashSet::default());
-    while let Some(id) = ids.next().ok()? {
-        if id.raw_kind() == LF_FUNC_ID
-            && let Ok(IdData::Function(function)) = id.parse()
-        {
-            functions.insert(id.index());
-            scopes.extend(function.scope);
-        }
-    }
-    Some(!functions.is_disjoint(&scopes))
-}
-
 /// The library panics on some damaged files. That gives `None`, and prints nothing.
 fn despite_damage<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
     thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
@@ -106,6 +90,7 @@ fn despite_damage<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
 #[cfg(test)]
 mod tests {
     use cltap_test_support::{Sandbox, repository};
+    use pdb_addr2line::pdb::{FallibleIterator, IdData};
 
     use super::*;
 
@@ -159,6 +144,34 @@ mod tests {
         let record = pdb.windows(20).position(is_record).unwrap();
         pdb[record + 2..][..4].copy_from_slice(&index.0.to_le_bytes());
         assert_eq!(frames(&fixture("player.exe"), "symbols.pdb", &pdb), None);
+    }
+
+    #[test]
+    fn a_function_that_ends_before_it_begins_gives_nothing() {
+        let mut pdb = fixture("symbols.pdb");
+        // S_GPROC32 has its kind, parent, end, 27 more bytes, and its name.
+        let is_record =
+            |bytes: &[u8]| bytes.starts_with(&[0x10, 0x11]) && bytes.ends_with(b"Player::open");
+        let record = pdb.windows(49).position(is_record).unwrap();
+        pdb[record + 6..][..4].copy_from_slice(&4_u32.to_le_bytes());
+        assert_eq!(frames(&fixture("player.exe"), "symbols.pdb", &pdb), None);
+    }
+
+    #[test]
+    fn pages_that_repeat_are_not_fetched() {
+        const PAGE: usize = 64 << 10;
+        let mut file = fixture("symbols.pdb")[..32].to_vec();
+        // The page size, a free map, the pages in use, and a directory of 1 GiB that page 1 lists.
+        file.extend([PAGE as u32, 1, 3, 1 << 30, 0, 1].map(u32::to_le_bytes).concat());
+        file.resize(PAGE, 0);
+        file.extend(2_u32.to_le_bytes().repeat(PAGE / 4));
+        file.resize(3 * PAGE, 0);
+        let folder = Sandbox::pocl();
+        folder.write("symbols.pdb", &file);
+        let source =
+            Rationed::new(File::open(folder.path("symbols.pdb")).unwrap(), 3 * PAGE as u64);
+        let error = PDB::open(source).unwrap().pdb_information().unwrap_err();
+        assert!(error.to_string().contains("more than the file holds"), "{error}");
     }
 
     #[test]

@@ -261,6 +261,9 @@ impl Program<'_> {
 
     pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Result<Vec<String>> {
         let (mut lines, origin) = (Vec::new(), &expect.origin);
+        if origin.uploaded.is_some() {
+            self.folder.data.take_out(&expect.content)?;
+        }
         let file = match (expect.upload_if_other(&self.folder.data)?, &origin.uploaded) {
             (Some(sent), Some((upload, _))) => {
                 lines.push(

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{ChunkPlace, Trace};
 use crate::layout::{Field, MAX_DATA_CHUNK_BYTES};
-use crate::{Content, Error, sys};
+use crate::{Content, Error, expansion, sys};
 
 /// Decompressed chunks that are kept, for the small pieces that lie side by side in them.
 const KEPT_CHUNKS: usize = 4;
@@ -17,12 +17,18 @@ pub struct Data {
     /// In order of position.
     chunks: Vec<ChunkPlace>,
     unpacked: Mutex<VecDeque<(u64, Arc<Vec<u8>>)>>,
+    taken_out: Mutex<u64>,
 }
 
 impl Data {
     pub fn open(path: &Path) -> Result<Data, Error> {
         let trace = Trace::open(path)?;
-        Ok(Data { chunks: trace.data_chunks()?, trace, unpacked: Mutex::default() })
+        Ok(Data {
+            chunks: trace.data_chunks()?,
+            trace,
+            unpacked: Mutex::default(),
+            taken_out: Mutex::default(),
+        })
     }
 
     /// Fills `bytes` with the content from `skip` bytes in.
@@ -62,6 +68,15 @@ impl Data {
         let end = last.start_ticks + u64::from(last.written);
         let is_held = content.runs.iter().all(|run| run.0.saturating_add(run.1) <= end);
         is_held.then_some(()).ok_or(Error::MissingData)
+    }
+
+    /// [`Data::check`] for content that is about to be written out or worked through. It also
+    /// refuses once all such content is more than a capture of this size refers to.
+    pub fn take_out(&self, content: &Content) -> Result<(), Error> {
+        self.check(content)?;
+        let mut taken_out = self.taken_out.lock().unwrap_or_else(PoisonError::into_inner);
+        *taken_out = taken_out.saturating_add(content.size());
+        expansion::check_data(*taken_out, self.trace.file_size())
     }
 
     fn read_run(&self, mut position: u64, mut bytes: &mut [u8]) -> Result<(), Error> {

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Sink;
-use crate::Content;
 use crate::layout::MAX_DATA_CHUNK_BYTES;
+use crate::{Content, expansion};
 
 /// Chunks start small, so that a small capture makes a small file.
 const CHUNK_BYTES: std::ops::RangeInclusive<u64> = 16 << 10..=MAX_DATA_CHUNK_BYTES;
@@ -27,6 +27,9 @@ struct State {
     position: u64,
     offset: u64,
     room: u64,
+    /// The bytes of all contents so far, repeats included, and the padding written for them.
+    referred_to: u64,
+    padding: u64,
 }
 
 impl Store {
@@ -42,6 +45,7 @@ impl Store {
             let hash = xxh3_128(piece);
             let key = [hash as u64, (hash >> 64) as u64];
             let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            self.pad(&mut state, piece.len())?;
             let position = match state.known.get(&key) {
                 Some(&position) => position,
                 None => {
@@ -63,6 +67,19 @@ impl Store {
         self.append(&mut content, bytes).map(|()| content)
     }
 
+    /// Keeps a capture of zeros or repeats within the reader's limit on captured data.
+    fn pad(&self, state: &mut MutexGuard<'_, State>, more: usize) -> Option<()> {
+        const BATCH: u64 = 16 << 10;
+        state.referred_to += more as u64;
+        if state.padding + BATCH <= expansion::data_padding(state.referred_to) {
+            let places = (state.padding..state.padding + BATCH).step_by(size_of::<u128>());
+            let noise = places.flat_map(|place| xxh3_128(&place.to_le_bytes()).to_le_bytes());
+            self.write(state, &noise.collect::<Vec<_>>())?;
+            state.padding += BATCH;
+        }
+        Some(())
+    }
+
     fn write(&self, state: &mut MutexGuard<'_, State>, mut bytes: &[u8]) -> Option<u64> {
         let start = state.position;
         while !bytes.is_empty() {
@@ -78,5 +95,32 @@ impl Store {
             state.room -= length;
         }
         Some(start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Data, Error};
+
+    #[test]
+    fn padding_keeps_a_capture_of_repeats_within_the_limit_on_what_is_taken_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let (live, path) = (folder.path().join("live"), folder.path().join("ended"));
+        let sink = Sink::create(&live, 1 << 30, Box::new(|_, _| {})).unwrap();
+        let store = Store::new(Box::leak(Box::new(sink)));
+        let mut content = store.put(&vec![7; Content::PIECE]).unwrap();
+        // What `append` does for a piece that it knows, without the time that hashing takes.
+        while content.size() < 16 << 30 {
+            store.pad(&mut store.state.lock().unwrap(), Content::PIECE).unwrap();
+            content.push(0, Content::PIECE as u64, 0);
+        }
+        std::fs::copy(&live, &path).unwrap();
+        crate::pack(&path).unwrap();
+
+        let data = Data::open(&path).unwrap();
+        data.take_out(&content).unwrap();
+        data.take_out(&content).unwrap();
+        assert!(matches!(data.take_out(&content), Err(Error::Limit(_))));
     }
 }

@@ -1,4 +1,4 @@
-//! The values in a pixel.
+//! The values in a pixel, for the viewer and for PNG files.
 
 #![allow(non_upper_case_globals, reason = "the specification's names")]
 
@@ -58,6 +58,11 @@ impl Format {
             _ => [0.0, 1.0],
         };
         Some(Format { pixel_bytes: image.pixel_size()?, channels, range, channel_type })
+    }
+
+    /// The bits of its widest field, if a pixel is one number with the channels packed into it.
+    pub fn packed_bits(&self) -> Option<u32> {
+        packed_fields(self.channel_type)?.iter().copied().max()
     }
 
     /// Integers as they are stored; a packed pixel's fields from 0 to 1.
