@@ -65,6 +65,14 @@ impl Viewer {
         Ok(viewer)
     }
 
+    /// Reads all of a trace that has ended before it returns.
+    pub fn read(path: &Path, host: Host) -> Result<Arc<Viewer>, Error> {
+        let viewer = Viewer::new(path, host);
+        viewer.follow_calls(Reader::new(Trace::open(path)?)?);
+        viewer.follow_findings(Trace::open(path)?);
+        Ok(Arc::new(viewer))
+    }
+
     fn index(&self) -> RwLockReadGuard<'_, index::Index> {
         self.index.read().unwrap_or_else(PoisonError::into_inner)
     }

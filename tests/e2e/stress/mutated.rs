@@ -1,6 +1,7 @@
 //! Traces of the test programs, changed at random and read in every way. `fuzz/` does the same
 //! for longer, guided by coverage.
 
+use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 use std::sync::LazyLock;
 
@@ -53,12 +54,20 @@ fn seeds_are_traces_that_read_and_export() {
         assert!(report.error.is_none() && report.calls > 5, "{:?}", report.error);
     }
     assert!(exercise::c_export(&Specimen::new(&SEEDS[0])));
+    assert!(exercise::perfetto(&Specimen::new(&SEEDS[0])) > 10);
+    let answered = SEEDS.iter().flat_map(|seed| exercise::viewer(&Specimen::new(seed)));
+    assert_eq!(
+        Vec::from_iter(BTreeSet::from_iter(answered)).join(" "),
+        "bytes call calls captures findings lives marks objects picture pixel source state status \
+         survey timeline"
+    );
 
     let Some(folder) = std::env::var_os("STRESS_SEEDS").map(std::path::PathBuf::from) else {
         return;
     };
     std::fs::create_dir_all(&folder).unwrap();
     let mut all = cases();
+    all.retain(|case| !case.is_for_windows());
     all.retain(|case| case.all("options").all(|options| !options.contains("--no-record")));
     let some = all.chunk_by(|a, b| a.program == b.program).flat_map(|of_one| of_one.iter().take(3));
     let depths = ["--capture", "--capture --profile --stacks", "--capture --verify"];
@@ -72,6 +81,8 @@ fn read_in_every_way(anatomy: &Anatomy) {
     let specimen = Specimen::new(anatomy);
     exercise::model(&specimen);
     exercise::c_export(&specimen);
+    exercise::viewer(&specimen);
+    exercise::perfetto(&specimen);
     exercise::reader(&specimen);
 }
 

@@ -2,6 +2,8 @@
 
 #[path = "../../../src/cli/src/dump/notes.rs"]
 mod dump_notes;
+mod perfetto;
+mod viewer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +15,8 @@ use cltap_replay::{Plan, extract};
 use cltap_stats::{Profiled, Tally};
 use cltap_trace::{Call, Data, Error, Note, Reader, Step, Trace};
 
+pub use self::perfetto::perfetto;
+pub use self::viewer::viewer;
 use crate::Anatomy;
 
 /// The trace's file, alone in a folder.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,15 @@ pub fn answer(viewer: &Arc<Viewer>, path: &str, request: &Request) -> Response {
         Some(&(_, content_type, body)) => Response::ok(content_type, body),
         None => question(viewer, path, &Query(&request.query))
             .unwrap_or_else(|error| Response::error(Status::BadRequest, format!("{error:#}"))),
+    }
+}
+
+impl Viewer {
+    /// The body that the server would answer with, for a path such as `api/call` and a query.
+    pub fn ask(self: &Arc<Viewer>, path: &str, query: &str) -> Result<Vec<u8>> {
+        let response = question(self, path, &Query(query))?;
+        ensure!(response.status == Status::Ok, "the viewer has no such page");
+        Ok(response.body.into())
     }
 }
 

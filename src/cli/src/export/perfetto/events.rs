@@ -9,7 +9,7 @@ use cltap_model::show::result_text;
 use cltap_stats::{Event, Listener, Scene, TimedCommand, Work, device_of};
 use cltap_trace::{Call, Note};
 
-use super::Output;
+use super::output::Output;
 use super::sequence::Key;
 use super::tracks::Tracks;
 use super::wire::{Wire, event};

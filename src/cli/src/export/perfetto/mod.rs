@@ -1,16 +1,16 @@
 //! Perfetto's native format. Each trace becomes a sequence of packets, and all stream into one file.
 
 mod events;
+mod output;
 mod sequence;
 mod tracks;
 mod wire;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use cltap_config::Settings;
@@ -19,34 +19,10 @@ use cltap_stats::read_timeline;
 use cltap_trace::{Reader, Trace};
 
 use self::events::Events;
+use self::output::Output;
 use self::sequence::Sequence;
 use self::tracks::Tracks;
 use crate::{parallel, progress};
-
-/// The file, until a write fails.
-struct Output(Mutex<io::Result<File>>);
-
-impl Output {
-    /// Whole packets are written once they come to this many bytes.
-    const PIECE: usize = 1 << 18;
-
-    fn lock(&self) -> MutexGuard<'_, io::Result<File>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Empties `packets`.
-    fn write(&self, packets: &mut Vec<u8>) {
-        let mut file = self.lock();
-        if let Ok(Err(error)) = file.as_mut().map(|file| file.write_all(packets)) {
-            *file = Err(error);
-        }
-        packets.clear();
-    }
-
-    fn is_sound(&self) -> bool {
-        self.lock().is_ok()
-    }
-}
 
 pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
     super::output::write(path, &files, "open it at https://ui.perfetto.dev", |file| {
@@ -56,7 +32,7 @@ pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
 
 /// The inner error is the output's.
 fn write(files: &[PathBuf], file: File) -> Result<io::Result<ExitCode>> {
-    let (settings, output) = (Settings::load(&[])?, Output(Mutex::new(Ok(file))));
+    let (settings, output) = (Settings::load(&[])?, Output::new(file));
     // Thousands of traces cannot all stay open.
     let headers: Vec<_> =
         files.iter().map(|path| Trace::open(path).ok().map(|t| (t.started(), t.pid()))).collect();
@@ -84,5 +60,5 @@ fn write(files: &[PathBuf], file: File) -> Result<io::Result<ExitCode>> {
         })
     });
     let status = parallel::tell_outcomes(files, outcomes);
-    Ok(output.0.into_inner().unwrap_or_else(PoisonError::into_inner).map(|_| status))
+    Ok(output.finish().map(|()| status))
 }
