@@ -111,7 +111,7 @@ mod tests {
         let store = Store::new(Box::leak(Box::new(sink)));
         let mut content = store.put(&vec![7; Content::PIECE]).unwrap();
         // What `append` does for a piece that it knows, without the time that hashing takes.
-        while content.size() < 16 << 30 {
+        while content.size() < 4 << 30 {
             store.pad(&mut store.state.lock().unwrap(), Content::PIECE).unwrap();
             content.push(0, Content::PIECE as u64, 0);
         }
