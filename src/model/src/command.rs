@@ -1,5 +1,7 @@
 //! Commands that are not known to have finished.
 
+use std::ops::Range;
+
 use cltap_api::{Function, Role};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -34,6 +36,8 @@ pub struct Command {
     /// The commands in its wait list that were pending.
     pub waits: SmallVec<[CommandId; 2]>,
     pub accesses: Vec<Access>,
+    /// For a map or an unmap that has returned: the addresses that the host sees, if the trace tells.
+    pub mapped: Option<Range<u64>>,
     /// The objects that it keeps alive: all that its call and its kernel's arguments name.
     pub held: Vec<ObjectId>,
     /// The previous command of an in-order queue, or the last barrier of another.
@@ -114,6 +118,7 @@ impl Commands {
         (command.event, command.kernel, command.status) = (None, None, None);
         (command.waited_by, command.after, command.ticket) = (None, None, None);
         (command.unblocked, command.follows_all, command.finishing) = (false, false, false);
+        command.mapped = None;
         (command.returned_by, command.order) = (u64::MAX, Order::alone(call.seq));
         command
     }
@@ -134,6 +139,7 @@ impl Commands {
             waited_by: None,
             waits: SmallVec::new(),
             accesses: Vec::new(),
+            mapped: None,
             held: Vec::new(),
             after: None,
             follows_all: false,

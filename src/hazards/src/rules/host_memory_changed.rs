@@ -48,12 +48,13 @@ struct Write {
 
 /// The host memory that a command may change, or tell the program by some other way to change.
 fn changed_by<'a>(model: &'a Model, command: &'a Command) -> impl Iterator<Item = Range<u64>> {
-    let anything = matches!(
-        command.role(),
-        Role::Map | Role::Unmap | Role::Free | Role::Unacquire | Role::SignalSemaphores
-    ) || command.call.function.name == "clEnqueueNativeKernel"
-        || command.id.seq <= model.program.dropped_through;
-    let written = command.accesses.iter().filter(|access| access.usage == Use::Writes);
+    let anything = match command.role() {
+        _ if command.id.seq <= model.program.dropped_through => true,
+        Role::Map | Role::Unmap => command.mapped.is_none(),
+        Role::Unacquire | Role::SignalSemaphores => true,
+        _ => command.call.function.name == "clEnqueueNativeKernel",
+    };
+    let written = command.accesses.iter().filter(|access| access.usage != Use::Reads);
     let in_host_memory = written.filter_map(|access| {
         let Some(storage) = access.storage else { return Some(access.extent.span()) };
         let mem = model.objects.get(storage)?.mem()?;
@@ -62,7 +63,7 @@ fn changed_by<'a>(model: &'a Model, command: &'a Command) -> impl Iterator<Item 
         let end = mem.host_ptr.saturating_add(size.unwrap_or(u64::MAX));
         (mem.flags & CL_MEM_USE_HOST_PTR != 0).then_some(mem.host_ptr..end)
     });
-    anything.then_some(0..u64::MAX).into_iter().chain(in_host_memory)
+    anything.then_some(0..u64::MAX).into_iter().chain(command.mapped.clone()).chain(in_host_memory)
 }
 
 impl Write {

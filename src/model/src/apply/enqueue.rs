@@ -197,9 +197,7 @@ impl<O: Observer> Update<'_, O> {
         }
         match call.function.role {
             Role::Map => _ = model.maps.map(call, command, &model.objects),
-            Role::Unmap => {
-                command.accesses.extend(model.maps.unmap(call, model.frames.current.object(1)))
-            }
+            Role::Unmap => _ = model.maps.unmap(call, command, model.frames.current.object(1)),
             _ => {}
         }
         let id = command.id;

@@ -1,11 +1,14 @@
-//! What an unmap writes: the bytes that its map let the host change.
+//! Pairs each unmap with its map, which tells what it gives back and what it writes.
 
-use cltap_api::Use;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
 use cltap_api::cl::{CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_SVM_FINE_GRAIN_BUFFER};
+use cltap_api::{Extent, Use};
 use cltap_trace::Call;
 use rustc_hash::FxHashMap;
 
-use crate::{Access, Command, ObjectId, Objects};
+use crate::{Access, Command, Mem, ObjectId, Objects};
 
 /// Past this many, a program is not unmapping, and the older maps are forgotten.
 const MAX_MAPS: usize = 1 << 16;
@@ -14,45 +17,67 @@ const MAX_MAPS: usize = 1 << 16;
 #[derive(Clone, Default)]
 pub(crate) struct Maps(FxHashMap<(ObjectId, u64), Mapped>);
 
-#[derive(Clone, Copy)]
+/// With several maps at one pointer, an unmap may end any of them, so only `count` is known.
+#[derive(Clone, Default)]
 struct Mapped {
     count: u32,
-    /// `None` for reading, and for several maps with one pointer, as an unmap may end any of them.
+    addresses: Option<Range<u64>>,
+    /// The bytes that the host may change, which reach the object with the unmap.
     written: Option<Access>,
+}
+
+/// How the host sees what a map call has mapped of `mem`.
+fn in_host_memory(call: &Call, mem: &Mem, access: &Access) -> Option<Extent> {
+    let Some(image) = &mem.image else { return Some(access.extent) };
+    let pitches =
+        ["image_row_pitch", "image_slice_pitch"].map(|name| call.arg(name).item(0).number());
+    let pitches = [pitches[0].filter(|_| !access.is_vague)?, pitches[1].unwrap_or(0)];
+    Some(image.in_host_memory(access.extent, pitches))
 }
 
 impl Maps {
     #[inline(never)]
-    pub(super) fn map(&mut self, call: &Call, command: &Command, objects: &Objects) -> Option<()> {
-        let access = command.accesses.first()?;
-        let object = objects.get(access.object?)?;
+    pub(super) fn map(
+        &mut self,
+        call: &Call,
+        command: &mut Command,
+        objects: &Objects,
+    ) -> Option<()> {
+        let access = *command.accesses.first()?;
+        let (object, mem) = (access.object?, objects.get(access.object?)?.mem()?);
         let flags = call.arg("map_flags").number().or(call.arg("flags").number())?;
         // Fine-grained SVM has one copy, so its unmap moves nothing.
         let writes = flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION) != 0
-            && object.mem()?.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
-        let written = writes.then_some(Access { usage: Use::Writes, ..*access });
+            && mem.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
+        let written = writes.then_some(Access { usage: Use::Writes, ..access });
         let pointer = call.arg("svm_ptr").number().unwrap_or(call.returned);
+        command.mapped = in_host_memory(call, mem, &access).map(|extent| extent.at(pointer).span());
         if self.0.len() == MAX_MAPS {
             self.0.clear();
         }
-        let again =
-            |old: &mut Mapped| *old = Mapped { count: old.count.saturating_add(1), written: None };
-        self.0
-            .entry((object.id, pointer))
-            .and_modify(again)
-            .or_insert(Mapped { count: 1, written });
+        let mapped = self.0.entry((object, pointer)).or_default();
+        *mapped = match mapped.count {
+            0 => Mapped { count: 1, addresses: command.mapped.clone(), written },
+            count => Mapped { count: count.saturating_add(1), ..Mapped::default() },
+        };
         Some(())
     }
 
-    /// Gives what the unmap of `object` writes.
     #[inline(never)]
-    pub(super) fn unmap(&mut self, call: &Call, object: Option<ObjectId>) -> Option<Access> {
+    pub(super) fn unmap(
+        &mut self,
+        call: &Call,
+        command: &mut Command,
+        object: Option<ObjectId>,
+    ) -> Option<()> {
         let pointer = call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())?;
-        let key = (object?, pointer);
-        let mapped = self.0.remove(&key)?;
-        if mapped.count > 1 {
-            self.0.insert(key, Mapped { count: mapped.count - 1, ..mapped });
+        let Entry::Occupied(mut entry) = self.0.entry((object?, pointer)) else { return None };
+        entry.get_mut().count -= 1;
+        if entry.get().count == 0 {
+            let mapped = entry.remove();
+            command.mapped = mapped.addresses;
+            command.accesses.extend(mapped.written);
         }
-        mapped.written
+        Some(())
     }
 }
