@@ -27,6 +27,7 @@ fn diffs(mode: &str) -> Diffs {
 fn callbacks_threads_and_polls_come_in_any_order() {
     for (mode, difference) in [
         ("callback", "pattern differs\n  A  <05000000>\n  B  <06000000>"),
+        ("straggler", "pattern differs\n  A  <05000000>\n  B  <06000000>"),
         ("polls", "pattern differs\n  A  <05000000>\n  B  <06000000>"),
         ("threads", "A  05 00 00 00 05 00 00 00\n  B  06 00 00 00 06 00 00 00"),
     ] {

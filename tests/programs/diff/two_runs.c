@@ -44,6 +44,27 @@ static void callback(void) {
     require_buffer(buffer, value);
 }
 
+static atomic_bool is_called;
+
+static void CL_CALLBACK linger(cl_event event, cl_int status, void *unused) {
+    (void)event, (void)status, (void)unused;
+    is_called = true;
+    while (luck == 1)
+        sleep_ms(100);
+}
+
+/* The process exits while another thread is still in a call, or after that has returned. */
+static void straggler(void) {
+    cl_event gate = new_gate();
+    pthread_t thread;
+    CHECK(clSetEventCallback(gate, CL_COMPLETE, linger, NULL));
+    EXPECT(0, pthread_create(&thread, NULL, open_first, gate));
+    await_flag(&is_called);
+    if (luck == 2)
+        EXPECT(0, pthread_join(thread, NULL));
+    fill(new_buffer(0), value);
+}
+
 static void *round_trip(void *content) {
     require_buffer(new_buffer(*(cl_int *)content), *(cl_int *)content);
     return NULL;
@@ -204,18 +225,19 @@ static void unused(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "callback threads pool polls padding pointers unset garbage cache source "
-                          "objects unused");
-    REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
-    luck = atoi(argv[2]), value = atoi(argv[3]);
-    set_up();
     const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"callback", callback}, {"threads", threads},   {"pool", pool},
-                 {"polls", polls},       {"padding", padding},   {"pointers", pointers},
-                 {"unset", unset},       {"cache", cache},       {"source", source},
-                 {"objects", objects},   {"unused", unused},     {"garbage", garbage}};
+    } modes[] = {{"callback", callback}, {"straggler", straggler}, {"threads", threads},
+                 {"pool", pool},         {"polls", polls},         {"padding", padding},
+                 {"pointers", pointers}, {"unset", unset},         {"garbage", garbage},
+                 {"cache", cache},       {"source", source},       {"objects", objects},
+                 {"unused", unused}};
+    read_mode(argc, argv, "callback straggler threads pool polls padding pointers unset garbage "
+                          "cache source objects unused");
+    REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
+    luck = atoi(argv[2]), value = atoi(argv[3]);
+    set_up();
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         if (mode_is(modes[i].name))
             modes[i].run();

@@ -17,7 +17,7 @@ pub use drivers::Driver;
 pub use generated::{Generated, mistakes_on};
 pub use job::{Job, Ran, Running};
 pub use net::{CHECKS, Subject, Verdict, Verdicts, five_checks};
-pub use real::{check_real_program, piglit_folder, piglit_test, piglit_verdicts, real_program};
+pub use real::{check_real_program, piglit_test, piglit_verdicts, real_program};
 pub use sandbox::{MODES, Sandbox};
 pub use script::Script;
 pub use serde_json::{Value, json};

@@ -97,7 +97,7 @@ pub fn real_program(name: &str) -> Vec<String> {
 }
 
 /// Where piglit keeps its `bin` and `tests`.
-pub fn piglit_folder() -> String {
+fn piglit_folder() -> String {
     format!("/usr/lib/{}-linux-gnu/piglit", std::env::consts::ARCH)
 }
 

@@ -74,15 +74,24 @@ pub fn show(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, Shown>> {
     Ok(shown)
 }
 
+/// See [`Entry::result`]. A process that exits catches its other threads wherever they are, so a
+/// call of theirs that waits for nothing counts as if it had succeeded.
+fn result(walk: &Walk, call: &Call) -> Option<(bool, i32)> {
+    if call.end.is_some() {
+        return Some((call.failed(), call.status));
+    }
+    let exiting = walk.model.program.exiting;
+    let is_caught = exiting.is_some_and(|(thread, _)| thread != call.thread) && !call.blocks();
+    is_caught.then_some((false, 0))
+}
+
 /// Queries, reference counts and the making of kernels vary with the driver, or with a garbage
 /// collector. They count only where they go wrong.
 fn matters(walk: &Walk, call: &Call) -> bool {
     let (name, role) = (&call.function.name, call.function.role);
     let is_query = name.starts_with("clGet") || name.starts_with("clUnload");
     let varies = matches!(role, Role::Retain | Role::Release) || name.starts_with("clCreateKernel");
-    // A process that exits catches its other threads wherever they are.
-    let exiting = walk.model.program.exiting;
-    let is_stuck = call.end.is_none() && exiting.is_none_or(|(thread, _)| thread == call.thread);
+    let is_stuck = result(walk, call).is_none();
     !call.by_cltap() && !call.is_callback() && (is_stuck || !(is_query || varies && !call.failed()))
 }
 
@@ -126,7 +135,7 @@ impl Collector {
             objects: FxBuildHasher.hash_one(&self.arguments.objects),
             opaque: self.arguments.opaque[..].into(),
             data: 0,
-            result: call.end.map(|_| (call.failed(), call.status)),
+            result: result(walk, call),
         });
     }
 
