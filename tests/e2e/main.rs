@@ -12,6 +12,7 @@ mod findings;
 mod fixtures;
 mod flight_recorder;
 mod gate;
+mod generated;
 mod manual;
 mod overwriting;
 mod packages;

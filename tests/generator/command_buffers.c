@@ -148,3 +148,82 @@ void run_command_buffer(void) {
     }
     CHECK(UNTYPED(clReleaseCommandBufferKHR)(r.buffer));
 }
+
+/* From cl_khr_command_buffer_mutable_dispatch, as of revision 0.9.2. */
+enum { MUTABLE = 1 << 1, GLOBAL_SIZE = 1 << 1, ARGUMENTS = 1 << 3 };
+enum { COMMAND_TYPE = 0x12ad, MUTABLE_CAPABILITIES = 0x12b0, UPDATABLE_FIELDS = 0x12b1 };
+
+typedef struct {
+    cl_uint index;
+    size_t size;
+    const void *value;
+} Argument;
+
+typedef struct {
+    void *command;
+    cl_uint argument_count, svm_count, exec_info_count, dimensions;
+    const Argument *arguments;
+    const void *svm, *exec_info, *offset, *global, *local;
+} Update;
+
+static void run_and_await(void *buffer, Queue *queue, Memory *memory) {
+    Command *command = begin_on(queue, (Use[MAX_USES]){WRITES(memory)});
+    CHECK(UNTYPED(clEnqueueCommandBufferKHR)(0, NULL, buffer, EVENTS(command)));
+    end_and_await(command);
+}
+
+/* A recorded launch gets other arguments or another size before it runs. */
+void update_command_buffer(void) {
+    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, MUTABLE, 0};
+    cl_bitfield updatable;
+    CHECK(clGetDeviceInfo(device.id, MUTABLE_CAPABILITIES, sizeof updatable, &updatable, NULL));
+    const cl_properties fields[] = {UPDATABLE_FIELDS, updatable, 0};
+    Queue *queue = any_queue();
+    Memory *recorded = any_memory(BUFFER, NULL), *used = any_memory(BUFFER, recorded);
+    cl_kernel kernel = CREATE(clCreateKernel, program_of_kernels(), "scramble");
+    set_memory_argument(kernel, 0, recorded);
+    set_number_argument(kernel, 1, 0);
+
+    void *buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle, flags), *launch;
+    CHECK(UNTYPED(clCommandNDRangeKernelKHR)(buffer, NULL, fields, kernel, 1, NULL, &(size_t){64},
+                                             &(size_t){16}, 0, NULL, NULL, &launch));
+    CHECK(UNTYPED(clFinalizeCommandBufferKHR)(buffer));
+    cl_command_type type;
+    size_t size;
+    digest_number(UNTYPED(clGetMutableCommandInfoKHR)(launch, COMMAND_TYPE, sizeof type,
+                                                      OR_NULL(&type), OR_NULL(&size)));
+
+    cl_uint key = pick(1000), dispatch = 0;
+    const Argument arguments[] = {{0, sizeof(cl_mem), &used->mem}, {1, sizeof key, &key}};
+    const size_t global = 128;
+    Update update = {.command = launch}, *updates = &update;
+    if (updatable & ARGUMENTS) {
+        update.argument_count = 2;
+        update.arguments = arguments;
+    }
+    if (updatable & GLOBAL_SIZE) {
+        update.dimensions = 1;
+        update.global = &global;
+    }
+    CHECK(UNTYPED(clUpdateMutableCommandsKHR)(buffer, 1, &dispatch, &updates));
+    run_and_await(buffer, queue, updatable & ARGUMENTS ? used : recorded);
+    CHECK(UNTYPED(clReleaseCommandBufferKHR)(buffer));
+    CHECK(clReleaseKernel(kernel));
+}
+
+/* A copy of a command buffer runs in its place. */
+void remap_command_buffer(void) {
+    Queue *queue = any_queue();
+    Recording r = {.revision = extension_version("cl_khr_command_buffer")};
+    r.first = any_memory(BUFFER, NULL);
+    r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle, NULL);
+    cl_uint pattern = pick(UINT32_MAX);
+    RECORD(&r, clCommandFillBufferKHR, r.first->mem, &pattern, sizeof pattern, ZERO, (size_t)BLOCK);
+    CHECK(UNTYPED(clFinalizeCommandBufferKHR)(r.buffer));
+
+    void *(*remap)() = look_up("clRemapCommandBufferKHR");
+    void *copy = CREATE(remap, r.buffer, CL_FALSE, 1, &queue->handle, 0, NULL, NULL);
+    run_and_await(copy, queue, r.first);
+    CHECK(UNTYPED(clReleaseCommandBufferKHR)(copy));
+    CHECK(UNTYPED(clReleaseCommandBufferKHR)(r.buffer));
+}

@@ -209,6 +209,8 @@ Command *begin_on(Queue *queue, const Use uses[MAX_USES]);
 void end(Command *command);
 /* Ends it and waits for it. */
 void end_and_await(Command *command);
+/* Ends a command that a driver may refuse. A barrier then takes its place. */
+void end_or_replace(Command *command, cl_int result);
 
 /* The value for a `blocking` parameter. */
 cl_bool blocking(Command *command), blocking_write(Command *command);
@@ -295,14 +297,17 @@ Memory *any_linear_memory(const Memory *other);
 void scramble(Memory *memory);
 void launch_scramble(void), launch_blend(void), launch_task(void), launch_native(void);
 
-void run_command_buffer(void);
+void run_command_buffer(void), update_command_buffer(void), remap_command_buffer(void);
 
 cl_context new_context(cl_device_id id);
 Queue *new_queue(void);
 cl_sampler new_sampler(void);
 void replace_queue(void), use_other_context(void), use_sub_devices(void), retain_and_release(void);
 void enqueue_marker(void), watch_event(void), wait_for_something(void);
-void use_pipe(void), use_vendor_calls(void);
+void use_pipe(void);
+
+void look_up_functions(void), use_intel_functions(void), use_accelerator(void);
+void ask_for_va_api_formats(void), set_content_size(void), use_device_address(void);
 
 void query_platform(void), query_objects(void), query_kernel(void), probe_absent_features(void);
 void query_event(cl_event event), query_program(cl_program program);

@@ -19,7 +19,7 @@ static struct {
     {.name = "out-of-order", .share = 8},    {.name = "threads", .share = 6},
     {.name = "command-buffers", .share = 6}, {.name = "builds", .share = 4},
     {.name = "objects", .share = 8},         {.name = "queries", .share = 8},
-    {.name = "uncapturable", .share = 1},
+    {.name = "vendors", .share = 6},         {.name = "uncapturable", .share = 1},
 };
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     size_t weight;
 } Step;
 
-static Step steps[64];
+static Step steps[96];
 static size_t step_count, total_weight;
 static const char *omitted;
 static bool is_verbose;
@@ -126,7 +126,13 @@ static void offer_other_steps(void) {
     offer(true, 3, enqueue_marker);
     offer(true, 3, wait_for_something);
     offer(is_enabled("callbacks") && !has_defect(LOSES_LATE_CALLBACKS), 5, watch_event);
-    offer(is_enabled("command-buffers"), 8, run_command_buffer);
+
+    bool command_buffers = is_enabled("command-buffers");
+    offer(command_buffers, 8, run_command_buffer);
+    offer(command_buffers && has_extension("cl_khr_command_buffer_mutable_dispatch"), 2,
+          update_command_buffer);
+    offer(command_buffers && has_extension("cl_khr_command_buffer_multi_device"), 1,
+          remap_command_buffer);
 
     bool builds = is_enabled("builds"), objects = is_enabled("objects");
     offer(builds, 3, rebuild_kernels);
@@ -143,13 +149,21 @@ static void offer_other_steps(void) {
     offer(queries, 2, query_platform);
     offer(queries, 2, query_objects);
     offer(queries, 2, query_kernel);
-    offer(queries, 1, use_vendor_calls);
+    offer(queries, 1, look_up_functions);
     offer(queries && device.version >= 300 && !has_defect(ABORTS_IN_ABSENT_FEATURES), 1,
           probe_absent_features);
+
+    bool vendors = is_enabled("vendors");
+    offer(vendors && is_offered("clEnqueueNDCountKernelINTEL"), 2, use_intel_functions);
+    offer(vendors && has_extension("cl_intel_accelerator"), 1, use_accelerator);
+    offer(vendors && has_extension("cl_intel_sharing_format_query") &&
+              has_extension("cl_intel_va_api_media_sharing"), 1, ask_for_va_api_formats);
+    offer(vendors && is_offered("clSetContentSizeBufferPoCL"), 1, set_content_size);
 
     bool uncapturable = is_enabled("uncapturable");
     offer(uncapturable && device.has_native_kernels, 3, launch_native);
     offer(uncapturable && device.svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER, 1, use_fine_grained_svm);
+    offer(uncapturable && has_extension("cl_ext_buffer_device_address"), 1, use_device_address);
 }
 
 void take_step(void) {

@@ -132,11 +132,3 @@ void use_pipe(void) {
     digest_number(packets + size);
     CHECK(clReleaseMemObject(pipe));
 }
-
-/* Programs look functions up before they know that they will call them. */
-void use_vendor_calls(void) {
-    const char *const names[] = {"clCreateFromGLTexture", "clEnqueueCopyBufferP2PAMD",
-                                 "clCreateCommandBufferKHR", "clNoSuchFunctionACME"};
-    clGetExtensionFunctionAddressForPlatform(device.platform, ONE_OF(names));
-    clGetExtensionFunctionAddress(ONE_OF(names));
-}

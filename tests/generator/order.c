@@ -134,6 +134,13 @@ void end_and_await(Command *command) {
         await(command);
 }
 
+void end_or_replace(Command *command, cl_int result) {
+    digest_number(result);
+    if (result != CL_SUCCESS)
+        CHECK(clEnqueueBarrierWithWaitList(QUEUE(command), EVENTS(command)));
+    end(command);
+}
+
 /* A command with an event, which is complete only when all that the queue holds is. */
 static Command *marker(Queue *queue) {
     CommandSet earlier = with_earlier(pending_on(queue));

@@ -92,8 +92,5 @@ void advise_usm(void) {
         result = EXTENSION(clEnqueueMigrateMemINTEL)(QUEUE(command), usm->pointer, usm->size,
                                                      CL_MIGRATE_MEM_OBJECT_HOST, EVENTS(command));
     /* Drivers differ in which hints they take. */
-    digest_number(result);
-    if (result != CL_SUCCESS)
-        CHECK(clEnqueueBarrierWithWaitList(QUEUE(command), EVENTS(command)));
-    end(command);
+    end_or_replace(command, result);
 }

@@ -1,5 +1,7 @@
 //! The seeded programs of `tests/generator`, and what cltap must say of them.
 
+use std::time::Duration;
+
 use crate::build::{compile_with, files_under, repository};
 use crate::{Driver, Sandbox, Subject, Verdicts, five_checks};
 
@@ -23,6 +25,9 @@ pub fn mistakes_on(driver: &Driver) -> Vec<&'static str> {
 /// Each seed also runs under one of these.
 const OTHER_OPTIONS: [&str; 5] =
     ["--verify", "--profile", "--via icd", "--via preload", "--capture --verify --profile"];
+
+/// A program takes a fraction of a second, or a few with a cold kernel cache.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// One program, on one driver.
 pub struct Generated {
@@ -54,6 +59,7 @@ impl Generated {
     pub fn check(&self, sandbox: &Sandbox) -> Result<Verdicts, String> {
         let mut subject = Subject::new(self.command());
         subject.also_under = vec![OTHER_OPTIONS[self.seed as usize % OTHER_OPTIONS.len()].into()];
+        subject.time_limit = TIME_LIMIT;
         let verdicts = five_checks(&self.driver, sandbox, &subject);
         if verdicts.has_failure() {
             return Err(verdicts.to_string());
@@ -108,7 +114,7 @@ impl Generated {
         let command = self.command();
         let run = || {
             let running = sandbox.command(&command[0]).args(&command[1..]).start();
-            running.finish_within(crate::job::LIMIT)
+            running.finish_within(TIME_LIMIT)
         };
         let first = run();
         let is_alike = |ran: crate::Ran| ran.status == Some(0) && ran.stdout == first.stdout;

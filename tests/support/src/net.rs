@@ -1,6 +1,7 @@
 //! The five checks that must hold for any legal program; `docs/reliability.md` describes them.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::build::{compile_with, repository};
 use crate::{Driver, Job, Ran, Sandbox};
@@ -24,6 +25,8 @@ pub struct Subject {
     pub kernel_to_spoil: Option<String>,
     /// More options of `cltap run`, under each of which it must also be the same and quiet.
     pub also_under: Vec<String>,
+    /// Any one command that takes longer hangs.
+    pub time_limit: Duration,
 }
 
 impl Subject {
@@ -35,6 +38,7 @@ impl Subject {
             true_alarm: None,
             kernel_to_spoil: None,
             also_under: Vec::new(),
+            time_limit: crate::job::LIMIT,
         }
     }
 }
@@ -93,7 +97,7 @@ impl fmt::Display for Verdicts {
 pub fn five_checks(driver: &Driver, sandbox: &Sandbox, subject: &Subject) -> Verdicts {
     let net = Net { sandbox, subject };
     // This run also fills the program's caches, so that the traced runs are alike.
-    let alone = run(sandbox.command(&subject.command[0]).args(&subject.command[1..]));
+    let alone = net.run(sandbox.command(&subject.command[0]).args(&subject.command[1..]));
 
     let mut runs = vec![("default.cltap".to_owned(), ""), ("first.cltap".to_owned(), "--capture")];
     for (index, options) in subject.also_under.iter().enumerate() {
@@ -116,13 +120,18 @@ struct Net<'a> {
 }
 
 impl Net<'_> {
+    /// A hang is a verdict here, so it does not end the test.
+    fn run(&self, job: Job) -> Ran {
+        job.start().finish_within(self.subject.time_limit)
+    }
+
     fn cltap(&self, words: &str) -> Ran {
-        run(self.sandbox.cltap(words))
+        self.run(self.sandbox.cltap(words))
     }
 
     fn trace(&self, trace: &str, options: &str) -> Ran {
         let words = format!("run -o {trace} {options} --");
-        run(self.sandbox.cltap(&words).args(&self.subject.command))
+        self.run(self.sandbox.cltap(&words).args(&self.subject.command))
     }
 
     fn behaves_the_same(&self, alone: &Ran, traced: &Ran) -> Result<(), Verdict> {
@@ -156,7 +165,7 @@ impl Net<'_> {
         let layer = repository().join("tests/spoil/layer.c");
         let layer = compile_with("cc", "libspoil.so", &[layer], "-shared -fPIC");
         let replay = self.sandbox.cltap("replay first.cltap");
-        let spoilt = run(replay.env("OPENCL_LAYERS", layer).env("SPOIL_KERNEL", &kernel));
+        let spoilt = self.run(replay.env("OPENCL_LAYERS", layer).env("SPOIL_KERNEL", &kernel));
         let is_noticed = spoilt.status == Some(1) && spoilt.has("difference at");
         require(is_noticed, &format!("no difference with {kernel} spoilt"), &spoilt)
     }
@@ -170,9 +179,9 @@ impl Net<'_> {
     fn exports(&self) -> Result<(), Verdict> {
         require_success(&self.cltap("export first.cltap --format c -o case"))?;
         let build = "cd case && cc -Wall -Wextra -Werror *.c -lOpenCL -lpthread";
-        let built = run(self.sandbox.shell(build));
+        let built = self.run(self.sandbox.shell(build));
         require(built.status == Some(0), "the export does not build", &built)?;
-        let ran = run(self.sandbox.shell("cd case && ./a.out"));
+        let ran = self.run(self.sandbox.shell("cd case && ./a.out"));
         require_success(&ran)?;
         require(ran.has("PASS"), "no verdict", &ran)
     }
@@ -185,11 +194,6 @@ impl Net<'_> {
         let compared = self.cltap("diff first.cltap second.cltap");
         require(compared.status == Some(0), "two runs differ", &compared)
     }
-}
-
-/// A hang is a verdict here, so it does not end the test.
-fn run(job: Job) -> Ran {
-    job.start().finish_within(crate::job::LIMIT)
 }
 
 fn require(holds: bool, otherwise: &str, evidence: &Ran) -> Result<(), Verdict> {
