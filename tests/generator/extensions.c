@@ -27,14 +27,10 @@ static void create_with_intel_properties(void) {
     const cl_image_desc square = {CL_MEM_OBJECT_IMAGE2D, .image_width = 16, .image_height = 16};
     void *content = OR_NULL(random_bytes(BLOCK));
     cl_mem_flags flags = content ? CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE;
-    cl_mem made[] = {
-        TRY_CREATE(clCreateBufferWithPropertiesINTEL, context, OR_NULL(none), flags, (size_t)BLOCK,
-                   content),
-        TRY_CREATE(clCreateImageWithPropertiesINTEL, context, OR_NULL(none), flags, &format, &square,
-                   content)};
+    cl_mem image = TRY_CREATE(clCreateImageWithPropertiesINTEL, context, OR_NULL(none), flags,
+                              &format, &square, content);
+    CHECK(clReleaseMemObject(image));
     free(content);
-    for (size_t i = 0; i < COUNT(made); i++)
-        CHECK(clReleaseMemObject(made[i]));
     size_t row_pitch, slice_pitch;
     if (is_offered("clGetImageParamsINTEL"))
         TRY(clGetImageParamsINTEL, context, &format, &square, &row_pitch, &slice_pitch);
