@@ -7,19 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
-use tracing::span::{Attributes, Id, Record};
-use tracing::{Event, Metadata, Subscriber};
+use tracing::{Event, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-/// Writes each message in one piece. It has no thread-local buffer, as `tracing-subscriber` has:
-/// a message from an exit handler would find that destroyed, and abort the program.
-struct Lines(LevelFilter);
+/// Writes each message in one piece. The stock layer has a thread-local buffer: a message from an
+/// exit handler would find that destroyed, and abort the program.
+struct Lines;
 
-impl Subscriber for Lines {
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        *metadata.level() <= self.0
-    }
-
-    fn event(&self, event: &Event<'_>) {
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         event.record(&mut |_: &Field, message: &dyn std::fmt::Debug| {
             // Names of files and kernels must not reach the terminal as commands.
             let line = format!("{message:?}\n")
@@ -27,22 +23,14 @@ impl Subscriber for Lines {
             _ = std::io::stderr().write_all(line.as_bytes());
         });
     }
-
-    // The library makes no spans.
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(1)
-    }
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
 }
 
 pub fn init() {
     static INIT: Once = Once::new();
     INIT.call_once(|| {
         let level = std::env::var("CLTAP_LOG").ok().and_then(|level| level.parse().ok());
-        _ = tracing::subscriber::set_global_default(Lines(level.unwrap_or(LevelFilter::INFO)));
+        let filtered = tracing_subscriber::registry().with(level.unwrap_or(LevelFilter::INFO));
+        _ = tracing::subscriber::set_global_default(filtered.with(Lines));
         // This library has its own copy of std, so a Rust program keeps its hook.
         panic::set_hook(Box::new(|fault| {
             static SAID: AtomicBool = AtomicBool::new(false);
