@@ -75,6 +75,7 @@ typedef enum {
     PROFILES_EARLY = 1 << 13,
     KERNELS_DO_NOT_KEEP_PROGRAM = 1 << 14,
     BLOCKING_WRITE_RETURNS_EARLY = 1 << 15,
+    QUEUES_DO_NOT_KEEP_DEVICE = 1 << 16,
 } Defect;
 
 typedef struct {

@@ -99,7 +99,8 @@ void use_sub_devices(void) {
     CHECK(clRetainDevice(part));
     round_trip_in_new_context(part);
     CHECK(clReleaseDevice(part));
-    CHECK(clReleaseDevice(part));
+    if (!has_defect(QUEUES_DO_NOT_KEEP_DEVICE))
+        CHECK(clReleaseDevice(part));
 }
 
 #define RETAIN_AND_RELEASE(kind, handle)    \
