@@ -48,7 +48,10 @@ void query_objects(void) {
 
     cl_mem buffer = any_memory(BUFFER, NULL)->mem;
     STEADY(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
-    STEADY(clGetMemObjectInfo, buffer, CL_MEM_FLAGS);
+    cl_mem_flags flags;
+    CHECK(clGetMemObjectInfo(buffer, CL_MEM_FLAGS, sizeof flags, &flags, NULL));
+    /* It is the default, which PoCL reports only where there is no other flag. */
+    digest_number(flags | CL_MEM_READ_WRITE);
     STEADY(clGetMemObjectInfo, buffer, CL_MEM_OFFSET);
     VARYING(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
     VARYING(clGetMemObjectInfo, buffer, CL_MEM_HOST_PTR);
