@@ -8,6 +8,7 @@ mod allocations;
 mod code;
 mod headers;
 mod host;
+mod implied;
 mod objects;
 mod pending;
 mod snapshots;
@@ -22,6 +23,7 @@ pub struct Capture {
     allocations: allocations::Allocations,
     objects: objects::Objects,
     pending: pending::Pending,
+    implied: implied::Implied,
     transfers: transfers::Transfers,
     budget: snapshots::Budget,
     sources: code::Sources,
@@ -37,6 +39,7 @@ pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
         allocations: Default::default(),
         objects: Default::default(),
         pending: Default::default(),
+        implied: Default::default(),
         transfers: Default::default(),
         budget: snapshots::Budget::new(verify),
         sources: Default::default(),
@@ -46,6 +49,7 @@ pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
         Link::Watch(leak(code::Code(capture))),
         Link::Watch(leak(objects::Tracker(capture))),
         Link::Watch(leak(allocations::Tracker(capture))),
+        Link::Hook(leak(implied::Follower(capture))),
         Link::Hook(leak(transfers::Commands(capture))),
     ]
 }

@@ -79,6 +79,18 @@ impl Pending {
         self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
+    pub fn next_ticket(&self) -> u64 {
+        self.tickets.load(Ordering::Relaxed)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count.load(Ordering::Acquire) == 0
+    }
+
+    pub fn has_before(&self, queue: u64, ticket: u64) -> bool {
+        lock(&self.state).entries.range((queue, 0)..(queue, ticket)).next().is_some()
+    }
+
     pub fn add(&self, queue: u64, ticket: u64, probe: Probe, work: Work) {
         let mut state = lock(&self.state);
         if let Work::Command { writes: Some((extent, _)), .. } = work {
@@ -127,10 +139,11 @@ impl Pending {
         }
     }
 
-    fn first_from(&self, key: Key) -> Option<(Key, Probe)> {
+    /// Also gives whether the command is the program's.
+    fn first_from(&self, key: Key) -> Option<(Key, Probe, bool)> {
         let state = lock(&self.state);
         let (&key, entry) = state.entries.range(key..).next()?;
-        Some((key, entry.probe.clone()))
+        Some((key, entry.probe.clone(), matches!(entry.work, Work::Command { .. })))
     }
 }
 
@@ -138,9 +151,10 @@ impl Capture {
     /// Takes the results of every command that has ended.
     pub(super) fn survey(&self, call: &Call<'_>) {
         let mut from = (0, 0);
-        while self.pending.count.load(Ordering::Acquire) != 0
-            && let Some((key, Probe { event, follows, in_order })) = self.pending.first_from(from)
+        while !self.pending.is_empty()
+            && let Some((key, probe, is_programs)) = self.pending.first_from(from)
         {
+            let Probe { event, follows, in_order } = probe;
             let is_in_callback = in_callback() || call.function.role == Role::Callback;
             let is_complete =
                 |command: Arc<Held>| self.pending.status(&command, false) == CL_COMPLETE;
@@ -150,10 +164,12 @@ impl Capture {
                 unsafe { driver::call(id::clWaitForEvents, &[1, list.as_ptr() as u64]) };
             }
             let status = self.pending.status(&event, is_in_callback);
-            if status <= CL_COMPLETE {
-                self.settle(call, key, status == CL_COMPLETE);
+            let is_implied = status > CL_COMPLETE && in_order && self.implied.is_over(key.0, key.1);
+            // The memory of our own reads is freed when they settle, so only their status will do.
+            if status <= CL_COMPLETE || (is_implied && is_programs) {
+                self.settle(call, key, status >= CL_COMPLETE);
             }
-            from = match status > CL_COMPLETE && in_order {
+            from = match status > CL_COMPLETE && in_order && !is_implied {
                 true => (key.0 + 1, 0),
                 false => (key.0, key.1 + 1),
             };
@@ -196,6 +212,17 @@ fn is_only_for_count(function: &Function) -> bool {
     gives_count(function) && function.id != id::clGetEventInfo
 }
 
+/// The events that a call which has returned shows to be complete.
+fn completed_events(call: &Call<'_>) -> Vec<u64> {
+    match call.function.id {
+        _ if !call.succeeded() => Vec::new(),
+        id::clWaitForEvents => call.items(1).collect(),
+        id::clGetEventInfo if polled_status(call) == Some(CL_COMPLETE) => vec![call.args[0]],
+        id::clGetEventProfilingInfo => vec![call.args[0]],
+        _ => Vec::new(),
+    }
+}
+
 fn event_and_status(callback: &Call<'_>) -> (u64, i32) {
     (callback.args[0], callback.args[1] as i32)
 }
@@ -215,6 +242,9 @@ impl Watch for Reveals {
     fn before(&self, call: &mut Call<'_>) {
         if call.function.id == id::event_notify {
             lock(&self.0.pending.called_back).push(event_and_status(call));
+            if let (event, CL_COMPLETE) = event_and_status(call) {
+                self.0.implied.event_is_complete(event);
+            }
         }
         if is_only_for_count(call.function) {
             if asks_for_count(call) {
@@ -245,7 +275,10 @@ impl Watch for Reveals {
             _ if call.function.blocks != Blocks::Never => call.blocks(),
             _ => !matches!(call.function.role, Role::Callback | Role::SetStatus),
         };
-        if reveals {
+        if reveals && !self.0.pending.is_empty() {
+            for event in completed_events(call) {
+                self.0.implied.event_is_complete(event);
+            }
             self.0.survey(call);
         }
     }

@@ -70,6 +70,13 @@ fn a_capture_asks_nothing_of_an_event_in_its_callback() {
 }
 
 #[test]
+fn a_read_is_taken_when_a_later_command_is_over_though_its_own_status_lags() {
+    let sandbox = Sandbox::quirk("late-status");
+    capture(&sandbox, "replay/learning", "later").exits(0);
+    sandbox.cltap("replay t.cltap").run().exits(0).says("compared 2 reads");
+}
+
+#[test]
 fn a_callback_inside_a_wait_needs_no_second_thread() {
     // Oclgrind runs kernels and callbacks inside the wait, and is not thread-safe.
     let sandbox = Sandbox::with_drivers(&[OCLGRIND]);
