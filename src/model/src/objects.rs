@@ -159,6 +159,10 @@ impl Objects {
     /// Ends an object whose address a new one has taken, whatever was thought to hold it.
     pub(crate) fn replace(&mut self, id: ObjectId) {
         let Some(object) = self.get(id) else { return };
+        // A released queue still orders its pending commands, and dies with the last of them.
+        if object.references == 0 && object.queue().is_some_and(|queue| queue.pending > 0) {
+            return;
+        }
         let bound = object.bindings > 0;
         if !object.dead {
             self.bury(id);
