@@ -26,6 +26,8 @@ pub struct Mem {
     pub has_snapshot: bool,
     /// The memory that `CL_MEM_USE_HOST_PTR` gave it, or 0.
     host_ptr: u64,
+    /// A sub-buffer's buffer, or 0.
+    parent: u64,
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +56,10 @@ impl Objects {
         self.mems.read(mem, holds) == Some(true)
     }
 
+    pub fn parent(&self, mem: u64) -> u64 {
+        self.mems.read(mem, |mem| mem.parent).unwrap_or(0)
+    }
+
     pub fn has_queue(&self, queue: u64) -> bool {
         self.queues.read(queue, |()| ()).is_some()
     }
@@ -77,7 +83,10 @@ impl Objects {
             0 => 0,
             _ => ask(CL_MEM_HOST_PTR).value::<usize>().unwrap_or(0) as u64,
         };
-        self.mems.insert(call.returned, Mem { size, is_output, has_snapshot: false, host_ptr });
+        self.mems.insert(
+            call.returned,
+            Mem { size, is_output, has_snapshot: false, host_ptr, parent: call.get("buffer") },
+        );
     }
 
     fn set_argument(&self, call: &Call<'_>) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use cltap_api::cl::CL_COMPLETE;
+use cltap_api::cl::{CL_COMPLETE, CL_QUEUED};
 use cltap_api::{Blocks, Extent, Function, Role, id};
 use cltap_trace::Captured;
 
@@ -25,6 +25,8 @@ pub enum Work {
         writes: Option<(Extent, bool)>,
         /// The allocations that it shares with the host.
         allocations: Vec<u64>,
+        /// The memory object that it reads or maps, and that one's parent; or 0.
+        mems: [u64; 2],
     },
     /// A read of our own, into these bytes.
     Snapshot(Vec<u8>),
@@ -89,6 +91,13 @@ impl Pending {
 
     pub fn has_before(&self, queue: u64, ticket: u64) -> bool {
         lock(&self.state).entries.range((queue, 0)..(queue, ticket)).next().is_some()
+    }
+
+    /// The ticket of the program's command with this event, which is `first` or a later one.
+    pub fn ticket_of(&self, queue: u64, first: u64, event: u64) -> Option<u64> {
+        let state = lock(&self.state);
+        let mut entries = state.entries.range((queue, first)..=(queue, u64::MAX));
+        entries.find(|(_, entry)| entry.probe.event.handle() == event).map(|(key, _)| key.1)
     }
 
     pub fn add(&self, queue: u64, ticket: u64, probe: Probe, work: Work) {
@@ -163,7 +172,14 @@ impl Capture {
                 // SAFETY: the event is held.
                 unsafe { driver::call(id::clWaitForEvents, &[1, list.as_ptr() as u64]) };
             }
-            let status = self.pending.status(&event, is_in_callback);
+            // In a callback, drivers hold locks that a query may need. But only a query can tell
+            // which commands of an out-of-order queue an event's command has come after.
+            let may_ask = !is_in_callback
+                || (!in_order
+                    && is_programs
+                    && ![id::mem_destructor, id::svm_free].contains(&call.function.id));
+            let status =
+                if may_ask { self.pending.status(&event, is_in_callback) } else { CL_QUEUED };
             let is_implied = status > CL_COMPLETE && in_order && self.implied.is_over(key.0, key.1);
             // The memory of our own reads is freed when they settle, so only their status will do.
             if status <= CL_COMPLETE || (is_implied && is_programs) {
@@ -176,12 +192,27 @@ impl Capture {
         }
     }
 
+    /// An object's destructor callback shows that its commands are over.
+    fn settle_users_of(&self, call: &Call<'_>, mem: u64) {
+        let uses = |entry: &Entry| matches!(&entry.work, Work::Command { mems, .. } if mems.contains(&mem));
+        let state = lock(&self.pending.state);
+        let users = state.entries.iter().filter(|(_, entry)| uses(entry));
+        let users: Vec<_> = users.map(|(&key, entry)| (key, entry.probe.in_order)).collect();
+        drop(state);
+        for (key, in_order) in users {
+            match in_order {
+                true => self.implied.command_is_over(key.0, key.1),
+                false => self.settle(call, key, true),
+            }
+        }
+    }
+
     fn settle(&self, call: &Call<'_>, key: Key, completed: bool) {
         // The lock holds back any other thread that has just learnt of the same end.
         let mut state = lock(&self.pending.state);
         let (Some(entry), ticket) = (state.entries.remove(&key), key.1) else { return };
         match &entry.work {
-            Work::Command { writes, allocations } => {
+            Work::Command { writes, allocations, .. } => {
                 note(call, Captured::Over { ticket });
                 if let Some((extent, kept)) = *writes {
                     state.written.remove(extent.span().start, ticket);
@@ -245,6 +276,10 @@ impl Watch for Reveals {
             if let (event, CL_COMPLETE) = event_and_status(call) {
                 self.0.implied.event_is_complete(event);
             }
+        } else if call.function.id == id::svm_free {
+            call.items(2).take(1).for_each(|first| self.0.implied.event_is_complete(first));
+        } else if call.function.id == id::mem_destructor {
+            self.0.settle_users_of(call, call.args[0]);
         }
         if is_only_for_count(call.function) {
             if asks_for_count(call) {

@@ -63,7 +63,10 @@ impl Hook for Commands {
             Some(event) if leaves_data => {
                 let (queue, ticket) = (queue_of(call), capture.pending.ticket());
                 note(call, Captured::Awaited { ticket });
-                let (event, work) = (event.clone(), Work::Command { writes, allocations: shared });
+                let mem = call.get("buffer") | call.get("image");
+                let mems = [mem, capture.objects.parent(mem)];
+                let (event, work) =
+                    (event.clone(), Work::Command { writes, allocations: shared, mems });
                 let probe = Probe { event, follows: None, in_order: in_order(queue) };
                 capture.pending.add(queue, ticket, probe, work);
             }

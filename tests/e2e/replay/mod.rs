@@ -77,6 +77,18 @@ fn a_read_is_taken_when_a_later_command_is_over_though_its_own_status_lags() {
 }
 
 #[test]
+fn a_capture_asks_nothing_in_a_destructor_callback() {
+    // Intel's driver calls it while it starts the read, and would never answer.
+    capture(&Driver::IntelGpu.sandbox(), "replay/callbacks", "gated-destructor").exits(0);
+    each_mode("replay/callbacks", "gated-destructor");
+}
+
+#[test]
+fn an_object_outlives_those_that_other_threads_use_while_it_is_made() {
+    each_mode("replay/overtaken", "");
+}
+
+#[test]
 fn a_callback_inside_a_wait_needs_no_second_thread() {
     // Oclgrind runs kernels and callbacks inside the wait, and is not thread-safe.
     let sandbox = Sandbox::with_drivers(&[OCLGRIND]);
@@ -230,7 +242,7 @@ fn a_reduction_keeps_threads_only_where_the_hazard_needs_them() {
     sandbox.cltap("reduce t.cltap --hazard cross-thread-release -o r.cltap").run().exits(0);
     build_export(&sandbox, "r.cltap");
     assert!(fs::read_to_string(sandbox.path("case/main.c")).unwrap().contains("on_thread(2"));
-    run_export(&sandbox, &sandbox, "").exits(0);
+    run_export(&sandbox, &sandbox, "").exits(2).says("every call returned as expected");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 // case: svm-free | args=svm-free | options=--capture
 // case: svm-pool | args=svm-pool | options=--capture
 // case: in-wait | args=in-wait | options=--capture
+// case: gated-destructor | args=gated-destructor | options=--capture
 // case: no-data | args=no-data | options=--capture
 
 /* Callbacks whose user_data is null. Each mode but the last also reads something back. */
@@ -86,6 +87,19 @@ static void destructors(void) {
     await_callback();
 }
 
+/* Only a read behind a user event holds the buffer. */
+static void gated_destructor(void) {
+    static cl_int values[N];
+    cl_mem buffer = new_buffer(4);
+    cl_event gate = new_gate();
+    CHECK(clSetMemObjectDestructorCallback(buffer, on_mem, NULL));
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, BYTES, values, 1, &gate, NULL));
+    CHECK(clReleaseMemObject(buffer));
+    open_gate(gate);
+    await_callback();
+    set_all(values, -1);
+}
+
 /* With a callback, clEnqueueSVMFree frees nothing, so a pool can hand the memory out again. */
 static void svm(bool is_pooled) {
     void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
@@ -109,7 +123,7 @@ static void free_unused(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "event refused destructors svm-free svm-pool in-wait no-data");
+    read_mode(argc, argv, "event refused destructors svm-free svm-pool in-wait gated-destructor no-data");
     set_up();
     if (mode_is("event") || mode_is("refused"))
         event();
@@ -117,6 +131,8 @@ int main(int argc, char **argv) {
         destructors();
     else if (mode_is("in-wait"))
         in_wait();
+    else if (mode_is("gated-destructor"))
+        gated_destructor();
     else if (mode_is("no-data"))
         free_unused();
     else

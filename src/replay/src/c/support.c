@@ -18,7 +18,7 @@ _Thread_local cl_int status;
 static char suspicion[512];
 static unsigned char next_mark, mark, *differed;
 static size_t comparisons;
-static int has_unset_memory, is_recorded_device, moves_data = 1;
+static int has_unset_memory, is_recorded_device;
 
 /* The steps are taken once, and again for each doubt about the data. */
 static enum { FIRST_RUN = 1, READS_AGAIN, OUTPUTS_AGAIN, OUTPUTS_ONCE_MORE } current_run;
@@ -106,7 +106,7 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
     if (varying_outputs)
         puts("some kernel outputs vary from run to run; those were not compared");
     compared_outputs -= varying_outputs;
-    if (moves_data && compared_reads + compared_outputs == 0) {
+    if (compared_reads + compared_outputs == 0) {
         puts("NO VERDICT: every call returned as expected, but no data was compared");
         return CANNOT_RUN;
     }
@@ -114,10 +114,6 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
            compared_outputs);
     fflush(stdout);
     return 0;
-}
-
-void moves_no_data(void) {
-    moves_data = 0;
 }
 
 void lacks_calls(const char *why) {

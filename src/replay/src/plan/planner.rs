@@ -245,14 +245,31 @@ impl Planner {
         is_made: bool,
     ) {
         self.returned(&mut open);
-        let actions = match call.end.is_some() || is_made {
+        let mut actions = match call.end.is_some() || is_made {
             true => self.complete(model, call, &mut open),
             false => SmallVec::new(),
         };
         if let Some((slot, _)) = open.slot {
+            if slot + 1 != self.first_slot + self.queue.len() {
+                self.publish_later(open.seq, &mut actions);
+            }
             self.queue[slot - self.first_slot] = Some((open.seq, open.lane, actions));
         }
         self.after_exit(model, call, &mut open);
+    }
+
+    #[inline(never)]
+    fn publish_later(&mut self, seq: u64, actions: &mut Actions) {
+        let mut makes_any = false;
+        for action in actions {
+            if let Action::Call(call) = action {
+                call.is_overtaken = call.made().count() != 0;
+                makes_any |= call.is_overtaken;
+            }
+        }
+        if makes_any {
+            self.push(seq, Action::Publish);
+        }
     }
 
     #[inline(always)]

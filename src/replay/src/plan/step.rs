@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-use cltap_api::{Extent, Function, Image, Role, builtin};
+use cltap_api::{Extent, Function, Image, builtin};
 use cltap_model::ObjectId;
 use cltap_trace::{Content, Data, Error, Moment};
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,8 @@ pub enum Action<C = Box<Call>> {
     Call(C),
     /// The call that was made [`Call::apart`] returns.
     Return,
+    /// The objects of a call that [`Call::is_overtaken`] exist from here on.
+    Publish,
     /// The call's command has ended.
     Settle,
     Expect(Box<Expect>),
@@ -56,6 +58,9 @@ pub struct Call {
     pub headers: Vec<(String, Content)>,
     /// It waits while other threads go on.
     pub apart: bool,
+    /// It makes objects, and other steps come before its return. Those may use an older object that
+    /// has the same slot as a new one.
+    pub is_overtaken: bool,
     /// A [`Action::Settle`] follows.
     pub settles: bool,
     /// The storage that its command uses, and whether it may change it.
@@ -80,6 +85,7 @@ impl Call {
             snapshots: Vec::new(),
             headers: Vec::new(),
             apart: false,
+            is_overtaken: false,
             settles: false,
             touches: Vec::new(),
             closes: Vec::new(),
@@ -133,12 +139,6 @@ impl Call {
         };
         outputs.copied().chain(returned)
     }
-}
-
-/// Without such calls, the results of its calls are all that a program can see.
-#[inline]
-pub fn works_on_data(function: &Function) -> bool {
-    matches!(function.role, Role::Launch | Role::Acquire) || !function.regions.is_empty()
 }
 
 pub fn is_query(function: &Function) -> bool {

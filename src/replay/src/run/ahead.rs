@@ -120,6 +120,7 @@ impl Source {
                 Action::ReadOutput(read) => Action::ReadOutput(read),
                 Action::Output(output) => Action::Output(output),
                 Action::Return => Action::Return,
+                Action::Publish => Action::Publish,
                 Action::Settle => Action::Settle,
                 Action::Expect(expect) => Action::Expect(expect),
                 Action::Await(queue) => Action::Await(queue),

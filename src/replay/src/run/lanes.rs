@@ -70,6 +70,7 @@ fn take_steps(
                 false => {}
             },
             Action::Return => away.take().into_iter().for_each(|call| machine.complete(&call)),
+            Action::Publish => machine.objects.publish(seq),
             Action::Settle => machine.settle(seq),
             Action::Expect(expect) => machine.progress.own_work(|| machine.expect(seq, &expect))?,
             Action::ReadOutput(read) => machine.read_output(seq, &read),

@@ -70,7 +70,10 @@ impl Layouts {
         let Call { function, result, .. } = *call;
         let is_plain = matches!(call.returns, Returned::Nothing)
             && (call.stores.is_empty() && call.headers.is_empty() && call.closes.is_empty())
-            && !(call.apart || call.settles || function.role == Role::SetStatus);
+            && !(call.apart
+                || call.is_overtaken
+                || call.settles
+                || function.role == Role::SetStatus);
         let (whole, spent) = if is_plain { (None, Some(call)) } else { (Some(call), None) };
         let (bytes, blanks) = (self.start..self.bytes.len(), first_blank..self.blanks.len());
         (Laid { function, result, bytes, blanks, whole }, spent)

@@ -21,9 +21,7 @@ use super::outputs::Outputs;
 use super::prepared::Prepared;
 use super::{Job, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
-use crate::plan::{
-    Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query, works_on_data,
-};
+use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query};
 use crate::replayer::MAX_DIFFERENCES;
 use crate::{Difference, Options, Plan};
 
@@ -129,7 +127,6 @@ impl Machine {
         if function.role == Role::Launch {
             self.progress.has_launched.store(true, Ordering::Relaxed);
         }
-        self.verdict.works_on_data |= works_on_data(function);
         let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
         (call.seq, call.function, call.result) = (seq, function, laid.result);
         (call.target, call.signal) = (target.map_err(stop)?, None);
@@ -204,7 +201,7 @@ impl Machine {
             return;
         }
         for &(id, output, index) in &made.made {
-            self.objects.set(id, made.arena.item(output, index, POINTER));
+            self.objects.add(made, id, made.arena.item(output, index, POINTER));
         }
         if let Some(flag) = made.signal {
             self.signals.insert(made.seq, flag);
@@ -273,12 +270,12 @@ impl Machine {
         let Prepared { seq, returned: address, .. } = *made;
         match call.returns {
             Returned::Nothing => {}
-            Returned::Object(id, memory) => self.created(id, address, memory, made.args[0]),
+            Returned::Object(id, memory) => self.created(made, id, memory),
             Returned::Allocation { id, memory, address: was_at } => {
                 let (recorded, was_at) = (Extent::linear(0, memory.size), Some(was_at));
                 self.host.open(seq, Space { address, recorded, actual: recorded, was_at });
                 self.objects.allocations.insert(seq, id);
-                self.created(id, address, Some(memory), made.args[0]);
+                self.created(made, id, Some(memory));
             }
             Returned::Mapping { extent: recorded, image } => {
                 let [row, slice] =

@@ -6,6 +6,7 @@ use cltap_model::ObjectId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::machine::Machine;
+use super::prepared::Prepared;
 use super::{Stopped, saved_path};
 use crate::plan::{Call, Memory, Returned};
 
@@ -13,6 +14,8 @@ use crate::plan::{Call, Memory, Returned};
 pub struct Objects {
     /// By slot. A dead object keeps its handle, as it did in the program.
     handles: Vec<Option<(ObjectId, u64)>>,
+    /// What overtaken calls have made, by call, until they return.
+    unpublished: FxHashMap<u64, Vec<(ObjectId, u64)>>,
     /// By the calls that made them.
     pub allocations: FxHashMap<u64, ObjectId>,
     /// The functions of the calls that were made apart.
@@ -37,7 +40,21 @@ impl Objects {
         self.handles.get(id.slot())?.filter(|entry| entry.0 == id).map(|entry| entry.1)
     }
 
-    pub fn set(&mut self, id: ObjectId, handle: u64) {
+    #[inline]
+    pub fn add(&mut self, made: &Prepared, id: ObjectId, handle: u64) {
+        match made.whole.as_ref().is_some_and(|call| call.is_overtaken) {
+            true => self.unpublished.entry(made.seq).or_default().push((id, handle)),
+            false => self.set(id, handle),
+        }
+    }
+
+    pub fn publish(&mut self, seq: u64) {
+        for (id, handle) in self.unpublished.remove(&seq).unwrap_or_default() {
+            self.set(id, handle);
+        }
+    }
+
+    fn set(&mut self, id: ObjectId, handle: u64) {
         self.handles.resize(self.handles.len().max(id.slot() + 1), None);
         self.handles[id.slot()] = (handle != 0).then_some((id, handle));
     }
@@ -61,15 +78,10 @@ impl Objects {
 }
 
 impl Machine {
-    /// `first` is the first argument of the call that has made the object.
-    pub(super) fn created(
-        &mut self,
-        id: ObjectId,
-        handle: u64,
-        memory: Option<Memory>,
-        first: u64,
-    ) {
-        self.objects.set(id, handle);
+    /// Takes in the object that a call has returned.
+    pub(super) fn created(&mut self, made: &Prepared, id: ObjectId, memory: Option<Memory>) {
+        let (handle, first) = (made.returned, made.args[0]);
+        self.objects.add(made, id, handle);
         let loader = &self.driver.loader;
         // SAFETY: the driver has just made the object, from `first`.
         unsafe {
