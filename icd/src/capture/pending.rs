@@ -174,10 +174,7 @@ impl Capture {
             }
             // In a callback, drivers hold locks that a query may need. But only a query can tell
             // which commands of an out-of-order queue an event's command has come after.
-            let may_ask = !is_in_callback
-                || (!in_order
-                    && is_programs
-                    && ![id::mem_destructor, id::svm_free].contains(&call.function.id));
+            let may_ask = !is_in_callback || (!in_order && is_programs && may_ask_in(call));
             let status =
                 if may_ask { self.pending.status(&event, is_in_callback) } else { CL_QUEUED };
             let is_implied = status > CL_COMPLETE && in_order && self.implied.is_over(key.0, key.1);
@@ -256,6 +253,16 @@ fn completed_events(call: &Call<'_>) -> Vec<u64> {
 
 fn event_and_status(callback: &Call<'_>) -> (u64, i32) {
     (callback.args[0], callback.args[1] as i32)
+}
+
+/// Whether a status may be asked for in this callback, or in this call of a callback's. When PoCL
+/// reports a command as submitted or running, it still holds the lock of the one before it.
+fn may_ask_in(call: &Call<'_>) -> bool {
+    match call.function.id {
+        id::event_notify => event_and_status(call).1 <= CL_COMPLETE,
+        id::mem_destructor | id::svm_free => false,
+        _ => true,
+    }
 }
 
 impl Watch for Reveals {

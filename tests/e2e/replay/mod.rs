@@ -58,7 +58,7 @@ fn every_route_of_data_is_followed() {
 
 #[test]
 fn callbacks_need_no_user_data() {
-    each_mode("replay/callbacks", "event refused destructors svm-free svm-pool");
+    each_mode("replay/callbacks", "event every-status refused destructors svm-free svm-pool");
 }
 
 #[test]

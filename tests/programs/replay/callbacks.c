@@ -1,4 +1,5 @@
 // case: event | args=event | options=--capture
+// case: every-status | args=every-status | options=--capture
 // case: refused | args=refused | options=--capture
 // case: destructors | args=destructors | options=--capture
 // case: svm-free | args=svm-free | options=--capture
@@ -58,6 +59,28 @@ static void event(void) {
     CHECK(clSetEventCallback(read, CL_COMPLETE, on_event, NULL));
     await_callback();
     require_all(values, 3);
+}
+
+/* A launch follows a read, and has a callback for each status that it goes through. */
+static void every_status(cl_command_queue on) {
+    static cl_int values[N];
+    cl_mem buffer = new_buffer(3);
+    cl_kernel kernel = build_increment();
+    cl_event gate = new_gate(), read, launched;
+    set_mem_arg(kernel, 0, buffer);
+    CHECK(clEnqueueReadBuffer(on, buffer, CL_FALSE, 0, BYTES, values, 1, &gate, &read));
+    CHECK(clEnqueueNDRangeKernel(on, kernel, 1, NULL, &(size_t){N}, NULL, 1, &read, &launched));
+    for (cl_int status = CL_SUBMITTED; status >= CL_COMPLETE; status--)
+        CHECK(clSetEventCallback(launched, status, ignore, NULL));
+    open_gate(gate);
+    CHECK(clWaitForEvents(1, &launched));
+    require_all(values, 3);
+    require_buffer(buffer, 4);
+}
+
+static void every_status_in_both_orders(void) {
+    every_status(queue);
+    every_status(new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
 }
 
 static void CL_CALLBACK release_event(cl_event event, cl_int status, void *nothing) {
@@ -123,10 +146,14 @@ static void free_unused(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "event refused destructors svm-free svm-pool in-wait gated-destructor no-data");
+    read_mode(argc, argv,
+              "event every-status refused destructors svm-free svm-pool in-wait gated-destructor "
+              "no-data");
     set_up();
     if (mode_is("event") || mode_is("refused"))
         event();
+    else if (mode_is("every-status"))
+        every_status_in_both_orders();
     else if (mode_is("destructors"))
         destructors();
     else if (mode_is("in-wait"))
