@@ -108,7 +108,7 @@ fn kernels_outputs_are_compared_where_nothing_is_read() {
 fn a_replay_that_compares_nothing_is_no_success() {
     let sandbox = Sandbox::pocl();
     let dirty = dirty_pocl();
-    for mode in ["only-unset", "two-queues", "large"] {
+    for mode in ["only-unset", "copies-unset", "two-queues", "large"] {
         capture(&dirty, "replay/unread", mode).exits(0);
         fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
         sandbox

@@ -3,6 +3,7 @@
 // case: partly | args=partly | options=--capture
 // case: from-unset | args=from-unset | options=--capture
 // case: only-unset | args=only-unset | options=--capture
+// case: copies-unset | args=copies-unset | options=--capture
 // case: two-queues | args=two-queues | options=--capture
 // case: large | args=large | options=--capture
 // case: vendor | quirk= | args=vendor | options=--capture
@@ -18,6 +19,7 @@ static const char source[] =
     "kernel void number(global float *out) { out[get_global_id(0)] = get_global_id(0) + BIAS; }\n"
     "kernel void scale(global uint *data) { data[get_global_id(0)] *= 3; }\n"
     "kernel void derive(global uint *d) { d[get_global_id(0)] = d[256] * 7; }\n"
+    "kernel void copy(global int *a, global int *b) { b[get_global_id(0)] = a[get_global_id(0)]; }\n"
     "kernel void paint(write_only image2d_t out) {\n"
     "    write_imagef(out, (int2)(get_global_id(0), 0), (float4)(BIAS));\n"
     "}\n";
@@ -37,6 +39,13 @@ static void derive_twice(cl_mem buffer) {
     run("derive", buffer, NULL);
 }
 
+static void copy_unset(void) {
+    cl_kernel kernel = build_kernel("copy", source);
+    set_mem_arg(kernel, 0, CREATE(clCreateBuffer, context, CL_MEM_READ_ONLY, BYTES, NULL));
+    set_mem_arg(kernel, 1, new_unset_buffer(BYTES));
+    launch(queue, kernel, NULL);
+}
+
 /* The fill may come before or after a read that follows the kernel on its own queue. */
 static void two_queues(void) {
     cl_command_queue other = new_queue(0);
@@ -54,7 +63,8 @@ static void call_unknown_function(void) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "buffer image partly from-unset only-unset two-queues large vendor");
+    read_mode(argc, argv,
+              "buffer image partly from-unset only-unset copies-unset two-queues large vendor");
     set_up();
     if (mode_is("vendor"))
         call_unknown_function();
@@ -64,6 +74,8 @@ int main(int argc, char **argv) {
         run("number", new_unset_buffer(2 * BYTES), NULL);
     else if (mode_is("only-unset"))
         derive_twice(new_unset_buffer(2 * BYTES));
+    else if (mode_is("copies-unset"))
+        copy_unset();
     else if (mode_is("two-queues"))
         two_queues();
     else if (mode_is("large"))

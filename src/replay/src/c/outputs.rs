@@ -31,6 +31,7 @@ impl Program<'_> {
             return Ok(invocation("remember_output", &arguments, ";"));
         }
         arguments.insert(0, format!("\"#{seq} {}, {}\"", output.origin.function, output.mem));
+        arguments.push(output.storage.number().to_string());
         Ok(invocation("expect_output", &arguments, ";"))
     }
 }

@@ -181,11 +181,11 @@ impl Program<'_> {
     fn target(&mut self, seq: u64, call: &Call, after: &mut Vec<String>) -> Option<String> {
         let Returns::Value(returned) = call.function.returns else { return None };
         let space = Place { base: Base::Space(seq), offset: 0 };
-        let (name, kind, memory) = match call.returns {
+        let (name, id, memory) = match call.returns {
             Returned::Nothing => {
                 (self.variable(type_of(returned), format!("result_{seq}")), None, None)
             }
-            Returned::Object(id, memory) => (self.object(id), Some(id.kind), memory),
+            Returned::Object(id, memory) => (self.object(id), Some(id), memory),
             Returned::Mapping { extent, image } => {
                 self.spaces
                     .mapped_images
@@ -200,18 +200,20 @@ impl Program<'_> {
                     self.place(space),
                     memory.size
                 ));
-                (self.place(space), Some(id.kind), Some(memory))
+                (self.place(space), Some(id), Some(memory))
             }
         };
         let context = call.args.first().and_then(Value::object);
-        if let Some((Memory { size, image, is_fresh: true }, context)) = memory.zip(context) {
-            let context = self.object(context);
+        if let Some((Memory { size, image, is_fresh: true }, context)) = memory.zip(context)
+            && let Some(id) = id
+        {
+            let object = format!("{}, {name}, {}", self.object(context), id.number());
             after.push(match image.map(|image| image.size) {
                 Some([x, y, z]) => {
-                    format!("unset_image({context}, {name}, {x}, {y}, {z}, {size});")
+                    format!("unset_image({object}, {x}, {y}, {z}, {size});")
                 }
-                None if kind == Some(Kind::Svm) => format!("unset_svm({context}, {name}, {size});"),
-                None => format!("unset_buffer({context}, {name}, {size});"),
+                None if id.kind == Kind::Svm => format!("unset_svm({object}, {size});"),
+                None => format!("unset_buffer({object}, {size});"),
             });
         }
         Some(name)

@@ -288,29 +288,38 @@ void remember_output(struct reading *reading, struct seen *seen, const char *fil
     replace_seen(seen, end_reading(reading, file));
 }
 
+/* Where outputs are compared, each object has a mark of its own. A kernel that copies unset memory
+ * then does not look like one that was dropped. */
+static unsigned char mark_of(size_t number, unsigned char runs_mark) {
+    return current_run >= OUTPUTS_AGAIN ? runs_mark ^ number % 16 : runs_mark;
+}
+
 /* A kernel that was dropped leaves marks too, and that must show. */
-static int has_written(const unsigned char *now, const unsigned char *before, size_t size) {
+static int has_written(const unsigned char *now, const unsigned char *before, size_t size,
+                       unsigned char own_mark) {
     size_t marks = 0;
-    while (marks < size && now[marks] == mark)
+    while (marks < size && now[marks] == own_mark)
         marks++;
     return marks < size && !(before && memcmp(now, before, size) == 0);
 }
 
-void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file) {
+void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
+                   size_t number) {
     size_t size = reading->size;
     struct seen now = end_reading(reading, file);
     const unsigned char *before = seen->run == now.run ? seen->actual : NULL;
-    int excuses = mark && is_recorded_device && has_written(now.actual, before, size);
+    unsigned char own_mark = mark_of(number, mark);
+    int excuses = mark && is_recorded_device && has_written(now.actual, before, size, own_mark);
     size_t wrong = 0, first = 0;
     uint64_t digest = 0;
     for (size_t at = 0; at < size; at++) {
         unsigned char byte = now.actual[at];
         int is_untouched = before && byte == before[at] && now.expected[at] == seen->expected[at];
-        if (byte == now.expected[at] || is_untouched || (excuses && byte == mark))
+        if (byte == now.expected[at] || is_untouched || (excuses && byte == own_mark))
             continue;
         if (wrong++ == 0)
             first = at;
-        if (byte != output_marks[0] && byte != output_marks[1])
+        if (byte != mark_of(number, output_marks[0]) && byte != mark_of(number, output_marks[1]))
             digest = (digest ^ (at << 8 | byte)) * 0x100000001b3u + 1;
     }
 
@@ -347,30 +356,32 @@ static void end_marking(cl_command_queue queue) {
     clReleaseCommandQueue(queue);
 }
 
-void unset_buffer(cl_context context, cl_mem buffer, size_t size) {
+void unset_buffer(cl_context context, cl_mem buffer, size_t number, size_t size) {
     cl_command_queue queue = begin_marking(context);
     if (queue) {
-        clEnqueueFillBuffer(queue, buffer, &mark, 1, 0, size, 0, NULL, NULL);
+        unsigned char own_mark = mark_of(number, mark);
+        clEnqueueFillBuffer(queue, buffer, &own_mark, 1, 0, size, 0, NULL, NULL);
         end_marking(queue);
     }
 }
 
-void unset_image(cl_context context, cl_mem image, size_t width, size_t height, size_t depth,
-                 size_t size) {
+void unset_image(cl_context context, cl_mem image, size_t number, size_t width, size_t height,
+                 size_t depth, size_t size) {
     cl_command_queue queue = begin_marking(context);
     if (queue) {
         size_t origin[4] = {0}, region[3] = {width, height, depth};
-        void *marks = memset(resize(NULL, size), mark, size);
+        void *marks = memset(resize(NULL, size), mark_of(number, mark), size);
         clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0, 0, marks, 0, NULL, NULL);
         end_marking(queue);
         free(marks);
     }
 }
 
-void unset_svm(cl_context context, void *start, size_t size) {
+void unset_svm(cl_context context, void *start, size_t number, size_t size) {
     cl_command_queue queue = begin_marking(context);
     if (queue) {
-        clEnqueueSVMMemFill(queue, start, &mark, 1, size, 0, NULL, NULL);
+        unsigned char own_mark = mark_of(number, mark);
+        clEnqueueSVMMemFill(queue, start, &own_mark, 1, size, 0, NULL, NULL);
         end_marking(queue);
     }
 }

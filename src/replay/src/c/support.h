@@ -69,14 +69,17 @@ struct seen {
 void read_output(struct reading *reading, cl_command_queue queue, cl_mem mem, size_t size,
                  const size_t *region, cl_uint wait_count, const cl_event *waits);
 void remember_output(struct reading *reading, struct seen *seen, const char *file);
-void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file);
+/* `number` is that of the object which holds the bytes. */
+void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
+                   size_t number);
 
 /* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with
- * these filling new memory with a mark, and bytes that still hold it are not compared. */
-void unset_buffer(cl_context context, cl_mem buffer, size_t size);
-void unset_image(cl_context context, cl_mem image, size_t width, size_t height, size_t depth,
-                 size_t size);
-void unset_svm(cl_context context, void *start, size_t size);
+ * these filling new memory with a mark, and bytes that still hold it are not compared.
+ * `number` is the object's. */
+void unset_buffer(cl_context context, cl_mem buffer, size_t number, size_t size);
+void unset_image(cl_context context, cl_mem image, size_t number, size_t width, size_t height,
+                 size_t depth, size_t size);
+void unset_svm(cl_context context, void *start, size_t number, size_t size);
 
 /* Data may hold pointers to shared allocations, which are made to point to this run's. */
 void allocated(void *start, size_t size, uint64_t recorded);

@@ -13,7 +13,6 @@ use super::{Action, Call, MAX_TRANSFER, Output, OutputRead, Value};
 struct Pending {
     seq: u64,
     queue: ObjectId,
-    storage: ObjectId,
     output: Output,
 }
 
@@ -50,7 +49,8 @@ impl Outputs {
 
     /// Gives the launch and its output, if the read with this ticket is of one.
     pub fn end(&mut self, ticket: u64, known_at: u64) -> Option<(u64, Output)> {
-        let Pending { seq, queue, storage, output } = self.pending.remove(&ticket)?;
+        let Pending { seq, queue, output } = self.pending.remove(&ticket)?;
+        let storage = output.storage;
         // A queue's reads end in order, so its last one is the last to go.
         if let Some(queues) = self.comparable.get_mut(&storage)
             && queues.get(&queue).and_then(|tickets| tickets.last()) == Some(&ticket)
@@ -118,8 +118,8 @@ impl Planner {
                 .push(ticket);
         }
         let region = origin.image.map(|image| image.size);
-        let output = Output { ticket, mem, content, origin, is_compared, known_at: 0 };
-        self.outputs.pending.insert(ticket, Pending { seq, queue, storage, output });
+        let output = Output { ticket, mem, storage, content, origin, is_compared, known_at: 0 };
+        self.outputs.pending.insert(ticket, Pending { seq, queue, output });
         Some(OutputRead { ticket, queue, mem, size, region, waits })
     }
 }

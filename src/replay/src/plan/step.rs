@@ -296,6 +296,8 @@ pub struct OutputRead {
 pub struct Output {
     pub ticket: u64,
     pub mem: ObjectId,
+    /// `mem`, or the buffer that holds its bytes.
+    pub storage: ObjectId,
     pub content: Content,
     pub origin: Origin,
     /// Otherwise it only tells what the next kernel changes.

@@ -9,6 +9,7 @@ use super::machine::Machine;
 use super::prepared::Prepared;
 use super::{Stopped, saved_path};
 use crate::plan::{Call, Memory, Returned};
+use crate::reruns::mark_of;
 
 #[derive(Default)]
 pub struct Objects {
@@ -112,6 +113,7 @@ impl Machine {
                 self.objects.wanted.push(Wanted { id, handle, context: context as u64, memory });
             }
             if let Some((mark, memory)) = self.mark.zip(memory.filter(|memory| memory.is_fresh)) {
+                let mark = if self.options.skips_outputs { mark } else { mark_of(id, mark) };
                 // Where this fails, the object's unset bytes count as differences.
                 _ = self
                     .on_own_queue(first, |queue| self.fill(queue, id.kind, handle, memory, mark));

@@ -13,7 +13,7 @@ use super::objects::corners;
 use crate::compare::Comparison;
 use crate::plan::{Action, MAX_TRANSFER, Output, OutputRead};
 use crate::replayer::MAX_DIFFERENCES;
-use crate::reruns::{OUTPUT_MARKS, OutputDifference};
+use crate::reruns::{OUTPUT_MARKS, OutputDifference, mark_of};
 use crate::{Difference, Result};
 
 /// An object as it was last read, in the recording and here.
@@ -121,7 +121,7 @@ impl Machine {
             old_expected.get(at) == Some(&expected[at]) && old_actual.get(at) == Some(&actual[at])
         };
         // A kernel that was dropped leaves marks too, and that must show.
-        let mark = self.mark.filter(|&mark| {
+        let mark = self.mark.map(|mark| mark_of(output.storage, mark)).filter(|&mark| {
             let has_written = *actual != old_actual && actual.iter().any(|&byte| byte != mark);
             has_written && self.driver.description.is_recorded_one
         });
@@ -133,8 +133,9 @@ impl Machine {
         let Some(text) = text else { return Ok(()) };
 
         let mut digest = FxHasher::default();
+        let marks = OUTPUT_MARKS.map(|mark| mark_of(output.storage, mark));
         for (at, byte) in actual.iter().enumerate().filter(|_| self.mark.is_some()) {
-            if *byte != expected[at] && !OUTPUT_MARKS.contains(byte) && !is_untouched(at) {
+            if *byte != expected[at] && !marks.contains(byte) && !is_untouched(at) {
                 (at, byte).hash(&mut digest);
             }
         }
