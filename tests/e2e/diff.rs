@@ -97,3 +97,13 @@ fn a_source_and_an_unread_output_show_where_they_differ() {
 fn another_object_is_named() {
     diffs("objects").by_input.says("buffer differs\n  A  mem#2").says("\n  B  mem#1");
 }
+
+#[test]
+fn an_output_that_another_queue_may_have_changed_is_not_compared() {
+    let sandbox = Sandbox::pocl();
+    let run =
+        |trace| format!("run --capture -o {trace} -- {} two-queues", program("replay/unread"));
+    sandbox.cltap(&run("a.cltap")).run().exits(0);
+    sandbox.cltap(&run("b.cltap")).env("POCL_EXTRA_BUILD_FLAGS", "-DBIAS=1").run().exits(0);
+    sandbox.cltap("diff a.cltap b.cltap").run().exits(0).says("lack the outputs of 1 kernel");
+}

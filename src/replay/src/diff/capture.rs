@@ -24,6 +24,8 @@ pub struct Output {
     pub content: Content,
     /// The object's last snapshot before.
     pub before: Option<Content>,
+    /// No other queue and no mapping can have changed the object while it was read.
+    pub is_reliable: bool,
 }
 
 #[derive(Default)]
@@ -82,6 +84,12 @@ impl Capture {
                     capture.calls.entry(step.seq).or_default().received.push(transfer);
                 }
                 Action::Call(call) => capture.add_call(step.seq, *call),
+                Action::Output(read) if read.is_compared => {
+                    let outputs = &mut capture.calls.entry(step.seq).or_default().outputs;
+                    for output in outputs.iter_mut() {
+                        output.is_reliable |= output.origin.object == Some(read.mem);
+                    }
+                }
                 Action::Gap(why) => _ = capture.gap.get_or_insert((step.seq, why)),
                 _ => {}
             }
@@ -126,7 +134,7 @@ impl Capture {
         for (moment, origin, content) in call.snapshots {
             let before = self.latest_snapshots.insert(origin.object, content.clone());
             if moment == Moment::After {
-                moved.outputs.push(Output { origin, content, before });
+                moved.outputs.push(Output { origin, content, before, is_reliable: false });
             }
         }
     }

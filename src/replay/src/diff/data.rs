@@ -198,7 +198,9 @@ impl Pair<'_> {
             else {
                 continue;
             };
-            for (a, b) in ours.outputs.iter().zip(&theirs.outputs) {
+            let both = ours.outputs.iter().zip(&theirs.outputs);
+            let reliable: Vec<_> = both.filter(|(a, b)| a.is_reliable && b.is_reliable).collect();
+            for (a, b) in &reliable {
                 let before = a.before.as_ref().zip(b.before.as_ref()).map(<[_; 2]>::from);
                 let now = [&a.content, &b.content];
                 if let Some(text) =
@@ -209,7 +211,7 @@ impl Pair<'_> {
                 }
             }
             let written: FxHashSet<_> = ours.written().collect();
-            if ours.outputs.len().min(theirs.outputs.len()) < written.len() {
+            if reliable.len() < written.len() {
                 found.unknown_launches.push(seq);
             }
         }
