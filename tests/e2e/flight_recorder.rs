@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use cltap_test_support::{Sandbox, program};
+use cltap_hazards::{Checker, Severity};
+use cltap_test_support::{Sandbox, cases, program};
+use cltap_trace::{Reader, Trace};
 
 const LIMIT: u64 = 1 << 20;
 
@@ -133,4 +135,34 @@ fn buffers_that_a_checkpoint_has_no_room_for_are_counted_and_cost_no_finding() {
     assert_limit_changes_no_finding("released-buffers", &[changed, "releasing 10 objects"]);
     let sandbox = assert_limit_changes_no_finding("leaked-buffers", &[changed, "3,000 objects"]);
     sandbox.cltap("check t.cltap").run().says("had no room for some live objects");
+}
+
+#[test]
+fn surfaces_are_remembered_wherever_the_checkpoint_falls() {
+    for (name, id) in [
+        ("field/1b_surface_address_reused", "address-reuse"),
+        ("hazards/interop_state", "interop-state"),
+    ] {
+        let error = format!("error:{id}");
+        let mut cases = cases().into_iter().filter(|case| case.program == name);
+        let case = cases.find(|case| case.list("finds").contains(&error.as_str())).unwrap();
+        let (sandbox, executable) = (case.sandbox(), program(name));
+        sandbox.trace("", &[vec![executable.as_str()], case.words("args")].concat());
+
+        let open = || Trace::open(&sandbox.path("t.cltap")).unwrap();
+        let (mut head, mut checkpoints) = (Checker::new(open(), &[]).unwrap(), 0);
+        while head.take_steps(1) {
+            if head.reader().open_calls().next().is_some() {
+                continue;
+            }
+            let bookmark = head.condense(1000).unwrap();
+            let seq = bookmark.seq();
+            let mut tail = Checker::reading(Reader::resume(open(), bookmark).unwrap(), &[]);
+            let findings = tail.finish(|_| {}).findings;
+            let is_found = findings.iter().any(|it| it.id == id && it.severity == Severity::Error);
+            assert!(is_found, "no {id} from call {seq} on");
+            checkpoints += 1;
+        }
+        assert!(checkpoints > 5, "{checkpoints}");
+    }
 }

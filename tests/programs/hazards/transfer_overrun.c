@@ -6,6 +6,8 @@
 // case: then-aborts | args=then-aborts | plain=crash
 //   | finds=error:transfer-overrun,error:crash-outside-call
 //   | says=cause: likely the program; transfer-overrun at #
+// case: allocation | args=allocation | finds=error:transfer-overrun
+//   | says=writes 1,024 bytes into svm#1, which ends after 1,023 bytes
 // case: whole | args=whole | absent=transfer-overrun
 // case: two-halves | args=two-halves | absent=transfer-overrun
 // case: refused | args=refused | absent=transfer-overrun
@@ -20,7 +22,7 @@ static char *map(cl_mem staging, size_t offset, size_t size) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "read inside pitched then-aborts whole two-halves refused");
+    read_mode(argc, argv, "read inside pitched then-aborts allocation whole two-halves refused");
     set_up();
     cl_mem data = new_buffer(7);
     cl_mem staging = CREATE(clCreateBuffer, context, CL_MEM_ALLOC_HOST_PTR, 4 * BYTES, NULL);
@@ -36,6 +38,11 @@ int main(int argc, char **argv) {
         const size_t origin[3] = {0}, two_rows[3] = {BYTES / 2, 2, 1};
         CHECK(clEnqueueWriteBufferRect(queue, data, CL_TRUE, origin, origin, two_rows, 0, 0, BYTES,
                                        0, host, 0, NULL, NULL));
+    } else if (mode_is("allocation")) {
+        // The allocator rounds this size up.
+        void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES - 1, 0);
+        CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, shared, host, BYTES, 0, NULL, NULL));
+        clSVMFree(context, shared);
     } else if (mode_is("refused")) {
         EXPECT(CL_INVALID_VALUE,
                clEnqueueReadBuffer(queue, data, CL_TRUE, 0, 2 * BYTES, host, 0, NULL, NULL));

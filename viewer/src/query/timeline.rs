@@ -41,7 +41,9 @@ impl Index {
         };
         let in_view: Vec<_> = (0..self.segments.len()).filter(is_in_view).collect();
         let mut coarse = in_view.clone();
-        coarse.retain(|&number| self.segments[number].grain > grain * 2 || shows_stall(number));
+        coarse.retain(|&number| {
+            self.segments[number].grain > grain.saturating_mul(2) || shows_stall(number)
+        });
         coarse.sort_by_key(|&number| Reverse((shows_stall(number), self.segments[number].grain)));
         coarse.truncate(MAX_READS);
 

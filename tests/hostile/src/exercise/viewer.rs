@@ -106,6 +106,7 @@ pub fn viewer(specimen: &Specimen) -> BTreeSet<&'static str> {
     let ([first, last], duration) =
         ([0, 1].map(|end| number(&status["range"][end])), number(&status["duration"]));
     page.ask("timeline", format!("from=0&to={duration}&width=800"));
+    page.ask("timeline", format!("from=0&to={}&width=1", u64::MAX));
     for kind in items(&status["kinds"]) {
         let object = format!("{}#{}", kind[0].as_str().unwrap(), page.number(1, number(&kind[1])));
         for what in ["objects", "lives", "source"] {
