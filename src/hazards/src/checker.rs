@@ -59,8 +59,10 @@ impl Rules {
         for (position, kept) in findings.iter().enumerate() {
             let sort = self.overview.sorts.get(position).copied().flatten();
             let Some(key) = earlier::key(kept, sort) else { continue };
-            let describe =
-                |finding: &mut Finding| earlier::describe(finding, kept, view.reader.trace().api());
+            let describe = |finding: &mut Finding| {
+                earlier::describe(finding, kept, view.reader.trace().api());
+                finding.kept_wording = self.overview.wordings.get(position).copied();
+            };
             self.findings.add(
                 key,
                 kept.evidence.first().map_or(0, |(call, _)| call.seq),

@@ -56,7 +56,8 @@ pub fn notes(
     }
 
     let sorts = findings.iter().map(|(key, ..)| key.sort).collect();
-    let overview = Note::Overview(Box::new(Overview { left_out, lost_findings, sorts }));
+    let wordings = findings.iter().map(|(.., finding)| finding.wording()).collect();
+    let overview = Note::Overview(Box::new(Overview { left_out, lost_findings, sorts, wordings }));
     view.model.notes_around([overview, Note::Earlier(earlier.into()), Note::Facts(facts)], items)
 }
 

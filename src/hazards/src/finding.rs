@@ -69,6 +69,9 @@ pub struct Finding {
     /// [`crate::Checker::announce`] has given it.
     #[serde(skip)]
     pub announced: bool,
+    /// [`Finding::wording`], if a checkpoint gave it.
+    #[serde(skip)]
+    pub(crate) kept_wording: Option<u64>,
 }
 
 impl Finding {

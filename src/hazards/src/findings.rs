@@ -231,7 +231,9 @@ impl Findings {
                 continue;
             }
             let position = match finding.severity {
-                Severity::Note => *notes.entry(finding.likeness()).or_insert(sorted.len()),
+                Severity::Note => {
+                    *notes.entry((key.hazard, finding.wording())).or_insert(sorted.len())
+                }
                 _ => sorted.len(),
             };
             let Some((_, first)) = sorted.get_mut(position) else {

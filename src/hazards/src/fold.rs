@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::words::{count, plural};
 use crate::{Finding, Report, Severity};
@@ -20,6 +21,11 @@ pub struct Likeness {
 }
 
 impl Finding {
+    /// A number that the findings of one hazard share if they say the same.
+    pub(crate) fn wording(&self) -> u64 {
+        self.kept_wording.unwrap_or_else(|| xxh3_64(self.likeness().words.as_bytes()))
+    }
+
     pub fn likeness(&self) -> Likeness {
         let (id, severity) = (self.id, self.severity);
         // Addresses, objects' numbers, times and temporary files differ. Error codes do not.

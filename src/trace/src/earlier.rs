@@ -125,6 +125,8 @@ pub struct Overview {
     pub lost_findings: u64,
     /// One for each of [`Earlier::findings`].
     pub sorts: Vec<Option<Sort>>,
+    /// Likewise: equal for findings that say the same. It outlasts their text, which `strip` removes.
+    pub wordings: Vec<u64>,
 }
 
 /// Tells apart the findings of one hazard at one place.
