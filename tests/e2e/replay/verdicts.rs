@@ -87,7 +87,7 @@ fn a_kernel_that_writes_nothing_is_not_taken_for_unset_memory() {
 #[test]
 fn kernels_outputs_are_compared_where_nothing_is_read() {
     let biased = Sandbox::pocl().env(BIASED.0, BIASED.1);
-    for mode in ["buffer", "image", "partly", "from-unset"] {
+    for mode in ["buffer", "image", "partly", "from-unset", "spare"] {
         let (dirty, sandbox) = (dirty_pocl(), Sandbox::pocl());
         capture(&dirty, "replay/unread", mode).exits(0);
         fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();

@@ -4,6 +4,7 @@
 // case: from-unset | args=from-unset | options=--capture
 // case: only-unset | args=only-unset | options=--capture
 // case: copies-unset | args=copies-unset | options=--capture
+// case: spare | args=spare | options=--capture
 // case: two-queues | args=two-queues | options=--capture
 // case: large | args=large | options=--capture
 // case: vendor | quirk= | args=vendor | options=--capture
@@ -20,6 +21,9 @@ static const char source[] =
     "kernel void scale(global uint *data) { data[get_global_id(0)] *= 3; }\n"
     "kernel void derive(global uint *d) { d[get_global_id(0)] = d[256] * 7; }\n"
     "kernel void copy(global int *a, global int *b) { b[get_global_id(0)] = a[get_global_id(0)]; }\n"
+    "kernel void first(global float *out, global int *spare) {\n"
+    "    out[get_global_id(0)] = 1 + BIAS;\n"
+    "}\n"
     "kernel void paint(write_only image2d_t out) {\n"
     "    write_imagef(out, (int2)(get_global_id(0), 0), (float4)(BIAS));\n"
     "}\n";
@@ -46,6 +50,18 @@ static void copy_unset(void) {
     launch(queue, kernel, NULL);
 }
 
+/* The kernel is given a second buffer, and leaves it alone. Only that one is read. */
+static void read_spare(void) {
+    cl_int values[N];
+    cl_mem spare = new_unset_buffer(BYTES);
+    cl_kernel kernel = build_kernel("first", source);
+    set_mem_arg(kernel, 0, new_buffer(0));
+    set_mem_arg(kernel, 1, spare);
+    launch(queue, kernel, NULL);
+    launch(queue, kernel, NULL);
+    CHECK(clEnqueueReadBuffer(queue, spare, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+}
+
 /* The fill may come before or after a read that follows the kernel on its own queue. */
 static void two_queues(void) {
     cl_command_queue other = new_queue(0);
@@ -64,7 +80,7 @@ static void call_unknown_function(void) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "buffer image partly from-unset only-unset copies-unset two-queues large vendor");
+              "buffer image partly from-unset only-unset copies-unset spare two-queues large vendor");
     set_up();
     if (mode_is("vendor"))
         call_unknown_function();
@@ -76,6 +92,8 @@ int main(int argc, char **argv) {
         derive_twice(new_unset_buffer(2 * BYTES));
     else if (mode_is("copies-unset"))
         copy_unset();
+    else if (mode_is("spare"))
+        read_spare();
     else if (mode_is("two-queues"))
         two_queues();
     else if (mode_is("large"))

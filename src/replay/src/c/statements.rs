@@ -303,6 +303,7 @@ impl Program<'_> {
                 Unset::Any => "ANY_UNSET",
                 Unset::NotAll => "SOME_UNSET",
                 Unset::NotAllOnRecordedDevice => "SOME_UNSET_ON_RECORDED_DEVICE",
+                Unset::AnyOnRecordedDevice => "ANY_UNSET_ON_RECORDED_DEVICE",
             }
             .into(),
         ];

@@ -214,7 +214,7 @@ static int may_be_unset(struct area area, enum unset unset) {
             for (size_t x = 0; x < area.width; x++)
                 if (row_of(area, row)[x] != mark)
                     return 1;
-    return unset == ANY_UNSET;
+    return unset == ANY_UNSET || (unset == ANY_UNSET_ON_RECORDED_DEVICE && is_recorded_device);
 }
 
 void expect(const char *call, struct area area, const char *file, size_t pixel_size,
@@ -222,7 +222,7 @@ void expect(const char *call, struct area area, const char *file, size_t pixel_s
     size_t size = area.width * area.rows * area.slices, wrong = 0, first = 0, index = comparisons++;
     if (current_run == FIRST_RUN) {
         differed = resize(differed, comparisons);
-        compared_reads += unset != ANY_UNSET;
+        compared_reads += unset != ANY_UNSET && unset != ANY_UNSET_ON_RECORDED_DEVICE;
     } else if (current_run != READS_AGAIN || !differed[index]) {
         return;
     }

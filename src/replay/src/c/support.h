@@ -47,7 +47,13 @@ unsigned char *host_memory(size_t size, size_t misalignment);
 void *load(const char *file);
 void put(struct area area, const char *file);
 /* Which bytes of a read may be unset: see `unset_buffer`. */
-enum unset { NONE_UNSET, ANY_UNSET, SOME_UNSET, SOME_UNSET_ON_RECORDED_DEVICE };
+enum unset {
+    NONE_UNSET,
+    ANY_UNSET,
+    SOME_UNSET,
+    ANY_UNSET_ON_RECORDED_DEVICE,
+    SOME_UNSET_ON_RECORDED_DEVICE
+};
 /* `pixel_size` is 0 for a buffer. */
 void expect(const char *call, struct area area, const char *file, size_t pixel_size,
             enum unset unset);

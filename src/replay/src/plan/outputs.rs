@@ -75,7 +75,7 @@ impl Planner {
     ) -> Actions {
         let mut reads = |moment| -> Vec<_> {
             let readings = open.readings.iter().filter(|reading| reading.2 == moment);
-            let read = |&reading| self.read_output(model, open.seq, &launch, reading);
+            let read = |&reading| self.read_output(model, open, &launch, reading);
             readings.filter_map(read).map(|read| Action::ReadOutput(Box::new(read))).collect()
         };
         let (before, after) = (reads(Moment::Before), reads(Moment::After));
@@ -85,7 +85,7 @@ impl Planner {
     fn read_output(
         &mut self,
         model: &Model,
-        seq: u64,
+        open: &Open,
         launch: &Call,
         (ticket, handle, moment): (u64, u64, Moment),
     ) -> Option<OutputRead> {
@@ -98,6 +98,9 @@ impl Planner {
         if whole_size.or(self.surface_sizes.get(&mem).copied()) != Some(size) || size > MAX_TRANSFER
         {
             return None;
+        }
+        if let Some(command) = open.command.filter(|_| mem == storage) {
+            self.uploads.saw(command, storage, moment, &content);
         }
         let waits = match (moment, launch.arg("event_wait_list")) {
             (Moment::Before, Value::List(events)) => {
@@ -119,7 +122,7 @@ impl Planner {
         }
         let region = origin.image.map(|image| image.size);
         let output = Output { ticket, mem, storage, content, origin, is_compared, known_at: 0 };
-        self.outputs.pending.insert(ticket, Pending { seq, queue, output });
+        self.outputs.pending.insert(ticket, Pending { seq: open.seq, queue, output });
         Some(OutputRead { ticket, queue, mem, size, region, waits })
     }
 }

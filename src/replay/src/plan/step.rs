@@ -331,4 +331,6 @@ pub enum Unset {
     /// The device may have; only the recorded one tells which it did.
     #[default]
     NotAllOnRecordedDevice,
+    /// Only kernels may have, and in the recording those left the object as it was.
+    AnyOnRecordedDevice,
 }

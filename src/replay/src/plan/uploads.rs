@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use cltap_api::{Extent, Role};
 use cltap_model::{Command, CommandId, Model, ObjectId};
-use cltap_trace::Content;
+use cltap_trace::{Content, Moment};
 use rustc_hash::FxHashMap;
 
 use super::Unset;
@@ -21,6 +21,10 @@ struct Known {
     /// Spans all that has been written.
     written: Option<Range<u64>>,
     is_written_by_device: bool,
+    /// The commands that may have written, less the kernels that were seen to change nothing.
+    writers: u64,
+    /// What the recording found in it before any command wrote.
+    first_seen: Option<Content>,
 }
 
 #[derive(Default)]
@@ -39,11 +43,24 @@ impl Uploads {
         let known = self.0.entry(storage).or_default();
         known.is_unordered |= !known.is_settled_before(model, command);
         known.uploads.retain(|upload| !upload.0.overlaps(&extent));
+        known.writers += u64::from(known.writer != Some(command.id));
         known.writer = Some(command.id);
         let (span, before) = (extent.span(), known.written.clone().unwrap_or(extent.span()));
         known.written = Some(span.start.min(before.start)..span.end.max(before.end));
         let is_upload = command.accesses.iter().any(|access| access.storage.is_none());
         known.is_written_by_device |= !is_upload && command.role() != Role::Map;
+    }
+
+    /// Takes in what all of `storage` held in the recording, right before `launch` or right after.
+    pub fn saw(&mut self, launch: CommandId, storage: ObjectId, moment: Moment, content: &Content) {
+        let is_only_writer =
+            |known: &&mut Known| known.writer == Some(launch) && known.writers == 1;
+        let Some(known) = self.0.get_mut(&storage).filter(is_only_writer) else { return };
+        if moment == Moment::Before {
+            known.first_seen = Some(content.clone());
+        } else if known.first_seen.as_ref().is_some_and(|first| first.digest == content.digest) {
+            known.writers = 0;
+        }
     }
 
     /// Whether some of its writers were not in order with each other.
@@ -58,6 +75,7 @@ impl Uploads {
         };
         match self.0.get(&storage).filter(meets) {
             None => Unset::Any,
+            Some(known) if known.writers == 0 => Unset::AnyOnRecordedDevice,
             Some(known) if known.is_written_by_device => Unset::NotAllOnRecordedDevice,
             Some(_) => Unset::NotAll,
         }

@@ -308,7 +308,8 @@ impl Machine {
         if self.undone.contains(&seq) || !self.host.has(area.base) {
             return Ok(());
         }
-        self.verdict.reads += u64::from(origin.unset != Unset::Any);
+        let may_be_all_unset = matches!(origin.unset, Unset::Any | Unset::AnyOnRecordedDevice);
+        self.verdict.reads += u64::from(!may_be_all_unset);
         let (mut comparison, mark) =
             (Comparison::new(origin, self.options.tolerance), self.excuse(expect)?);
         self.host.zip(area, content, |expected, actual| {
@@ -345,6 +346,7 @@ impl Machine {
         let is_excused = match expect.origin.unset {
             Unset::None => false,
             Unset::Any => true,
+            Unset::AnyOnRecordedDevice => self.driver.description.is_recorded_one,
             Unset::NotAllOnRecordedDevice if !self.driver.description.is_recorded_one => false,
             _ => self.host.load(&expect.area)?.iter().any(|&byte| byte != mark),
         };
