@@ -7,7 +7,7 @@ enum { SIMULTANEOUS_USE = 1 << 0, CAN_USE_SIMULTANEOUSLY = 1 << 2 };
 typedef struct {
     void *buffer;
     cl_version revision;
-    bool is_in_order;
+    bool is_in_order, runs_twice;
     /* The sync point of the last command, if it has one. */
     cl_uint point, wait_count, wait_for;
     cl_uint *point_place;
@@ -90,7 +90,7 @@ static void record_launch(Recording *r) {
 static void record(Recording *r) {
     for (size_t commands = 1 + pick(6); commands > 0; commands--) {
         size_t way = pick(5);
-        if (way == 0)
+        if (way == 0 && !(r->runs_twice && has_defect(RECORDED_LAUNCH_RUNS_ONCE)))
             record_launch(r);
         else if (way <= 2 && r->picture)
             record_on_images(r);
@@ -124,10 +124,10 @@ void run_command_buffer(void) {
     if (is_enabled("svm") && r.revision >= CL_MAKE_VERSION(0, 9, 4))
         r.svm = any_memory(SVM, NULL);
 
-    bool runs_twice = allows_simultaneous_use() && maybe();
-    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, runs_twice ? SIMULTANEOUS_USE : 0, 0};
+    r.runs_twice = allows_simultaneous_use() && maybe();
+    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, r.runs_twice ? SIMULTANEOUS_USE : 0, 0};
     r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle,
-                      runs_twice ? flags : OR_NULL(flags));
+                      r.runs_twice ? flags : OR_NULL(flags));
     record(&r);
 
     cl_uint queues = 0;
@@ -140,7 +140,7 @@ void run_command_buffer(void) {
 
     const Use uses[MAX_USES] = {WRITES(r.first), WRITES(r.second), WRITES(r.picture),
                                 WRITES(r.other_picture), WRITES(r.svm)};
-    for (size_t runs = runs_twice ? 2 : 1; runs > 0; runs--) {
+    for (size_t runs = r.runs_twice ? 2 : 1; runs > 0; runs--) {
         cl_command_queue *given = OR_NULL(&queue->handle);
         Command *command = begin_on(queue, uses);
         CHECK(UNTYPED(clEnqueueCommandBufferKHR)(given ? 1 : 0, given, r.buffer, EVENTS(command)));

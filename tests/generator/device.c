@@ -6,18 +6,22 @@ cl_context context;
 
 static char extensions[16384];
 
+/* By a part of the platform's name or version. */
 static const struct {
     const char *platform;
     Defect defects;
 } KNOWN_DEFECTS[] = {
-    {"PoCL 3.", QUEUES_DO_NOT_KEEP_DEVICE | ABORTS_IN_ABSENT_FEATURES | NO_WAIT_FOR_EVENTS_COMMAND |
-                    NO_SHAPED_COPY_OF_SUB_BUFFERS | NO_BUFFER_IMAGES},
+    {"PoCL 3.", ABORTS_IN_ABSENT_FEATURES | NO_WAIT_FOR_EVENTS_COMMAND | NO_BUFFER_IMAGES |
+                    NO_SHAPED_COPY_OF_SUB_BUFFERS | QUEUES_DO_NOT_KEEP_DEVICE |
+                    RECORDED_LAUNCH_RUNS_ONCE},
     {"PoCL 7.", NO_WAIT_FOR_EVENTS_COMMAND | REFUSES_NULL_DEVICE},
-    {"LINUX", KERNELS_DO_NOT_KEEP_PROGRAM | BLOCKING_WRITE_RETURNS_EARLY},
-    {"rusticl", ABORTS_IN_ABSENT_FEATURES | NO_WAIT_FOR_EVENTS_COMMAND | FINISH_RETURNS_EARLY |
-                    PROFILES_EARLY | NO_BUFFER_IMAGES | NO_BINARIES | NO_SEPARATE_LINKING},
+    {"rusticl", ABORTS_IN_ABSENT_FEATURES | NO_WAIT_FOR_EVENTS_COMMAND | NO_BUFFER_IMAGES |
+                    NO_SHAPED_COPY_OF_SUB_BUFFERS | FINISH_RETURNS_EARLY | PROFILES_EARLY |
+                    NO_BINARIES | NO_SEPARATE_LINKING},
     {"Oclgrind", FLUSH_BLOCKS | NOT_THREAD_SAFE | IGNORES_NEW_IMAGE_PITCHES | LOSES_LATE_CALLBACKS |
                      NO_OUT_OF_ORDER_BARRIERS | REFUSES_NULL_DEVICE},
+    /* Intel's CPU runtime. */
+    {" LINUX", KERNELS_DO_NOT_KEEP_PROGRAM | BLOCKING_WRITE_RETURNS_EARLY},
 };
 
 /* The answer stays as it is where the device does not know the question. */

@@ -76,6 +76,7 @@ typedef enum {
     KERNELS_DO_NOT_KEEP_PROGRAM = 1 << 14,
     BLOCKING_WRITE_RETURNS_EARLY = 1 << 15,
     QUEUES_DO_NOT_KEEP_DEVICE = 1 << 16,
+    RECORDED_LAUNCH_RUNS_ONCE = 1 << 17,
 } Defect;
 
 typedef struct {

@@ -58,7 +58,10 @@ impl Generated {
     /// The five checks. A blind spot fails too, unless the program says that it has that one.
     pub fn check(&self, sandbox: &Sandbox) -> Result<Verdicts, String> {
         let mut subject = Subject::new(self.command());
-        subject.also_under = vec![OTHER_OPTIONS[self.seed as usize % OTHER_OPTIONS.len()].into()];
+        let mut options = OTHER_OPTIONS.to_vec();
+        // `--verify` judges data.
+        options.retain(|option| self.driver.runs_commands() || !option.contains("--verify"));
+        subject.also_under = vec![options[self.seed as usize % options.len()].into()];
         subject.time_limit = TIME_LIMIT;
         let verdicts = five_checks(&self.driver, sandbox, &subject);
         if verdicts.has_failure() {
