@@ -73,18 +73,21 @@ fn calls_of_long_programs() -> Seen {
             assert_eq!(sandbox.alarms(), [""; 0], "on {}", driver.name());
             for call in sandbox.calls("t.cltap") {
                 let Some(function) = call["function"].as_str() else { continue };
-                let arguments = call["args"].as_object().unwrap().iter();
-                let nulls = arguments.map(|(name, value)| (name.clone(), value.is_null()));
-                seen.entry(function.into()).or_default().extend(nulls);
+                let nulls = seen.entry(function.into()).or_default();
+                // A refused call has no outputs to show.
+                if call["result"].is_null() || call["result"] == "CL_SUCCESS" {
+                    let arguments = call["args"].as_object().unwrap().iter();
+                    nulls.extend(arguments.map(|(name, value)| (name.clone(), value.is_null())));
+                }
             }
         }
     }
     seen
 }
 
-/// Pointers that may be null in every function that has them.
-const OPTIONAL: [&str; 22] = [
-    "errcode_ret",
+/// Pointers that may be null in most functions that have them. A trace does not show whether
+/// `errcode_ret` was; the generator's `CREATE` passes it both ways.
+const OPTIONAL: [&str; 21] = [
     "event",
     "event_wait_list",
     "pfn_notify",

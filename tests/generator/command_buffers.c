@@ -7,7 +7,7 @@ enum { SIMULTANEOUS_USE = 1 << 0, CAN_USE_SIMULTANEOUSLY = 1 << 2 };
 typedef struct {
     void *buffer;
     cl_version revision;
-    bool is_in_order, runs_twice;
+    bool is_in_order;
     /* The sync point of the last command, if it has one. */
     cl_uint point, wait_count, wait_for;
     cl_uint *point_place;
@@ -80,7 +80,8 @@ static void record_launch(Recording *r) {
     const cl_properties none[] = {0}, *properties = r->revision < CL_MAKE_VERSION(0, 9, 5) ? none : NULL;
     const size_t offset = 64, global = 64, local = 16;
     cl_kernel kernel = me->kernels[SCRAMBLE];
-    set_memory_argument(kernel, 0, maybe() ? r->first : r->second);
+    bool may_vary = !has_defect(TAKES_RECORDED_ARGUMENTS_LATE);
+    set_memory_argument(kernel, 0, may_vary && maybe() ? r->second : r->first);
     set_number_argument(kernel, 1, pick(1000));
     chain(r);
     CHECK(UNTYPED(clCommandNDRangeKernelKHR)(r->buffer, NULL, OR_NULL(properties), kernel, 1,
@@ -90,7 +91,7 @@ static void record_launch(Recording *r) {
 static void record(Recording *r) {
     for (size_t commands = 1 + pick(6); commands > 0; commands--) {
         size_t way = pick(5);
-        if (way == 0 && !(r->runs_twice && has_defect(RECORDED_LAUNCH_RUNS_ONCE)))
+        if (way == 0)
             record_launch(r);
         else if (way <= 2 && r->picture)
             record_on_images(r);
@@ -124,10 +125,10 @@ void run_command_buffer(void) {
     if (is_enabled("svm") && r.revision >= CL_MAKE_VERSION(0, 9, 4))
         r.svm = any_memory(SVM, NULL);
 
-    r.runs_twice = allows_simultaneous_use() && maybe();
-    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, r.runs_twice ? SIMULTANEOUS_USE : 0, 0};
+    bool runs_twice = allows_simultaneous_use() && maybe();
+    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, runs_twice ? SIMULTANEOUS_USE : 0, 0};
     r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle,
-                      r.runs_twice ? flags : OR_NULL(flags));
+                      runs_twice ? flags : OR_NULL(flags));
     record(&r);
 
     cl_uint queues = 0;
@@ -140,7 +141,7 @@ void run_command_buffer(void) {
 
     const Use uses[MAX_USES] = {WRITES(r.first), WRITES(r.second), WRITES(r.picture),
                                 WRITES(r.other_picture), WRITES(r.svm)};
-    for (size_t runs = r.runs_twice ? 2 : 1; runs > 0; runs--) {
+    for (size_t runs = runs_twice ? 2 : 1; runs > 0; runs--) {
         cl_command_queue *given = OR_NULL(&queue->handle);
         Command *command = begin_on(queue, uses);
         CHECK(UNTYPED(clEnqueueCommandBufferKHR)(given ? 1 : 0, given, r.buffer, EVENTS(command)));

@@ -31,9 +31,6 @@ static void create_with_intel_properties(void) {
                               &format, &square, content);
     CHECK(clReleaseMemObject(image));
     free(content);
-    size_t row_pitch, slice_pitch;
-    if (is_offered("clGetImageParamsINTEL"))
-        TRY(clGetImageParamsINTEL, context, &format, &square, &row_pitch, &slice_pitch);
 }
 
 static void ask_intel_about_kernels(void) {

@@ -76,7 +76,8 @@ typedef enum {
     KERNELS_DO_NOT_KEEP_PROGRAM = 1 << 14,
     BLOCKING_WRITE_RETURNS_EARLY = 1 << 15,
     QUEUES_DO_NOT_KEEP_DEVICE = 1 << 16,
-    RECORDED_LAUNCH_RUNS_ONCE = 1 << 17,
+    TAKES_RECORDED_ARGUMENTS_LATE = 1 << 17,
+    NO_SET_QUEUE_PROPERTY = 1 << 18,
 } Defect;
 
 typedef struct {
@@ -306,7 +307,7 @@ Queue *new_queue(void);
 cl_sampler new_sampler(void);
 void replace_queue(void), use_other_context(void), use_sub_devices(void), retain_and_release(void);
 void enqueue_marker(void), watch_event(void), wait_for_something(void);
-void use_pipe(void);
+void set_queue_property(void), use_pipe(void);
 
 void look_up_functions(void), use_intel_functions(void), use_accelerator(void);
 void ask_for_va_api_formats(void), set_content_size(void), use_device_address(void);

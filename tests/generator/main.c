@@ -143,6 +143,7 @@ static void offer_other_steps(void) {
     offer(objects, 2, use_other_context);
     offer(objects, 2, retain_and_release);
     offer(objects && device.has_sub_devices, 1, use_sub_devices);
+    offer(objects && !has_defect(NO_SET_QUEUE_PROPERTY), 1, set_queue_property);
     offer(objects && device.has_pipes, 1, use_pipe);
 
     bool queries = is_enabled("queries");

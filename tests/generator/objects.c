@@ -73,6 +73,9 @@ static void round_trip_in_new_context(cl_device_id id) {
     cl_command_queue queue = create_queue(other, id, 0);
     char *bytes = random_bytes(BLOCK);
     cl_mem buffer = CREATE(clCreateBuffer, other, CL_MEM_COPY_HOST_PTR, BLOCK, bytes);
+    /* Some drivers tell the context's callback why they refuse a call. */
+    if (maybe())
+        REQUIRE(!clCreateBuffer(other, CL_MEM_READ_WRITE, 0, NULL, error_place()));
     bool is_released_first = maybe();
     if (is_released_first)
         CHECK(clReleaseContext(other));
@@ -123,6 +126,16 @@ void retain_and_release(void) {
     cl_sampler sampler = new_sampler();
     RETAIN_AND_RELEASE(Sampler, sampler);
     CHECK(clReleaseSampler(sampler));
+}
+
+/* OpenCL 1.0's way, which later platforms may refuse. It changes nothing here. */
+void set_queue_property(void) {
+    Queue *queue = any_queue();
+    cl_command_queue_properties old;
+    await_everything();
+    digest_number(clSetCommandQueueProperty(queue->handle, CL_QUEUE_PROFILING_ENABLE,
+                                            !!(queue->properties & CL_QUEUE_PROFILING_ENABLE),
+                                            OR_NULL(&old)));
 }
 
 void use_pipe(void) {
