@@ -78,6 +78,13 @@ typedef enum {
     QUEUES_DO_NOT_KEEP_DEVICE = 1 << 16,
     TAKES_RECORDED_ARGUMENTS_LATE = 1 << 17,
     NO_SET_QUEUE_PROPERTY = 1 << 18,
+    NEEDS_PLATFORM = 1 << 19,
+    /* A transfer may still use host memory when only a later command's end shows it complete. */
+    TRANSFERS_OUTLAST_LATER_COMMANDS = 1 << 20,
+    TAKES_SOURCE_AT_ENQUEUE = 1 << 21,
+    NO_MIGRATION = 1 << 22,
+    NO_COPY_BETWEEN_IMAGE_AND_BUFFER = 1 << 23,
+    NO_BUFFER_ARGUMENT_AFTER_SVM = 1 << 24,
 } Defect;
 
 typedef struct {

@@ -16,8 +16,12 @@ void set_number_argument(cl_kernel kernel, cl_uint index, cl_uint number) {
     CHECK(clSetKernelArg(kernel, index, sizeof number, &number));
 }
 
+static bool may_pass_svm(void) {
+    return is_enabled("svm") && !has_defect(NO_BUFFER_ARGUMENT_AFTER_SVM) && one_in(3);
+}
+
 Memory *any_linear_memory(const Memory *other) {
-    if (is_enabled("svm") && one_in(3))
+    if (may_pass_svm())
         return any_memory(SVM, other);
     if (is_enabled("usm") && one_in(3))
         return any_memory(USM, other);
@@ -86,7 +90,7 @@ void launch_task(void) {
     cl_kernel kernel = me->kernels[SERIAL];
     set_memory_argument(kernel, 0, memory);
     /* There are two ways to pass a null buffer, and one to pass a null pointer. */
-    if (is_enabled("svm") && one_in(3))
+    if (may_pass_svm())
         CHECK(clSetKernelArgSVMPointer(kernel, 1, NULL));
     else
         CHECK(clSetKernelArg(kernel, 1, sizeof(cl_mem), OR_NULL(&(cl_mem){NULL})));

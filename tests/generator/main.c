@@ -89,8 +89,8 @@ static void offer_memory_steps(void) {
     offer(true, 10, read_buffer);
     offer(true, 5, copy_buffer);
     offer(true, 5, map_buffer);
-    offer(true, 2, migrate);
-    offer(true, 2, relay_through_host);
+    offer(!has_defect(NO_MIGRATION), 2, migrate);
+    offer(!has_defect(TAKES_SOURCE_AT_ENQUEUE), 2, relay_through_host);
     offer(true, 1, use_pinned_staging);
     offer(true, 1, refresh_host_pointer);
     offer(true, 1, use_scratch_buffer);
@@ -102,7 +102,7 @@ static void offer_memory_steps(void) {
     offer(images, 8, read_image);
     offer(images, 3, copy_image);
     offer(images, 4, map_image);
-    offer(images, 5, copy_between_image_and_buffer);
+    offer(images && !has_defect(NO_COPY_BETWEEN_IMAGE_AND_BUFFER), 5, copy_between_image_and_buffer);
     offer(images, 3, use_image_in_kernel);
     offer(images && has_extension("cl_khr_mipmap_image"), 2, use_mip_levels);
     offer(images && has_extension("cl_intel_planar_yuv"), 2, use_planes);

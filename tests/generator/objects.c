@@ -20,7 +20,8 @@ cl_context new_context(cl_device_id id) {
     if (id == device.id && maybe()) {
         cl_device_type type;
         CHECK(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL));
-        made_context = CREATE(clCreateContextFromType, OR_NULL(properties), type,
+        made_context = CREATE(clCreateContextFromType,
+                              has_defect(NEEDS_PLATFORM) ? properties : OR_NULL(properties), type,
                               notifies ? ignore_message : NULL, user_data);
     } else {
         made_context = CREATE(clCreateContext, OR_NULL(properties), 1, &id,

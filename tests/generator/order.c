@@ -91,6 +91,8 @@ static Command *new_command(Queue *queue, CommandSet waits) {
 }
 
 static void retire(Command *command) {
+    if (command->host && command->queue->handle && has_defect(TRANSFERS_OUTLAST_LATER_COMMANDS))
+        CHECK(clFinish(command->queue->handle));
     if (command->fills_host)
         digest_data(command->host, command->host_size);
     /* The source of a complete write is the program's again. */
@@ -322,6 +324,8 @@ void release_queue(Queue *queue) {
         marker(queue);
     /* Some drivers wait in the release. */
     open_gates();
+    if (has_defect(TRANSFERS_OUTLAST_LATER_COMMANDS))
+        CHECK(clFinish(queue->handle));
     CHECK(clReleaseCommandQueue(queue->handle));
     queue->handle = NULL;
     queue->needs_flush = false;
