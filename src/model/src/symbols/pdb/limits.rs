@@ -54,8 +54,11 @@ fn word(bytes: &[u8], offset: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
-/// The index of a stream's first record, and each record's kind and body.
-fn records(stream: &[u8]) -> Option<(u32, Vec<(u16, &[u8])>)> {
+/// Its kind and its body.
+type Record<'a> = (u16, &'a [u8]);
+
+/// The index of a stream's first record, and all its records.
+fn records(stream: &[u8]) -> Option<(u32, Vec<Record<'_>>)> {
     if stream.is_empty() {
         return Some((0, Vec::new()));
     }
@@ -101,7 +104,7 @@ struct Spelling {
 
 struct Types<'a> {
     first: u32,
-    records: Vec<(u16, &'a [u8])>,
+    records: Vec<Record<'a>>,
     /// For each record, once it is known.
     spellings: Vec<Option<Spelling>>,
 }
