@@ -14,7 +14,8 @@ use crate::bypass::Alarm;
 use crate::log::guard;
 use crate::thread::Thread;
 
-pub const MAX_ARGS: usize = 16;
+/// The most parameters that a function has, and the spare word that `entry` adds.
+pub const MAX_ARGS: usize = 17;
 const POINTER: usize = size_of::<usize>();
 
 /// Looks at a call before and after. A thread can be cancelled while it blocks in the driver, and
@@ -246,5 +247,15 @@ impl<'a> Call<'a> {
 
     pub fn note(&self, note: &Note) {
         self.thread.note(note);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_function_has_room_for_its_arguments_and_the_spare_word() {
+        for function in &cltap_api::builtin().functions {
+            assert!(function.params.len() < super::MAX_ARGS, "{}", function.name);
+        }
     }
 }

@@ -5,7 +5,7 @@ use cltap_api::{Element, Extent, Group, Image, Kind, Returns, Role, Scalar, Type
 use rustc_hash::FxHashMap;
 
 use super::Program;
-use super::literals::{invocation, scalar, type_of};
+use super::literals::{array, invocation, scalar, type_of};
 use crate::Result;
 use crate::plan::{
     Area, Base, Call, Expect, Expected, Memory, Older, Place, Returned, Unset, Value,
@@ -131,6 +131,9 @@ impl Program<'_> {
         [before, after]: [&mut Vec<String>; 2],
     ) -> Result<String> {
         let (param, value) = (&call.function.params[index], &call.args[index]);
+        if let Some(text) = self.sync_point_argument(call, &param.name) {
+            return Ok(text);
+        }
         let keeps_event =
             Some(index) == call.function.event && call.settles && self.plan.needs_event(seq);
         let done = keeps_event.then(|| self.variable("cl_event", format!("done_{seq}")));
@@ -175,6 +178,24 @@ impl Program<'_> {
             }
             _ => self.value(seq, param.shape.ty, value)?,
         })
+    }
+
+    /// A number that no call gave stays, for the driver to refuse.
+    fn sync_point_argument(&mut self, call: &Call, param: &str) -> Option<String> {
+        let points = call.sync_points.as_ref()?;
+        let name = |recorded| format!("sync_point_{}_{recorded}", points.command_buffer.number());
+        let given = |&recorded: &u64| {
+            Some(name(recorded))
+                .filter(|name| self.declared.contains(name))
+                .unwrap_or(recorded.to_string())
+        };
+        match param {
+            "sync_point" => Some(format!("&{}", self.variable("cl_uint", name(points.made?)))),
+            "sync_point_wait_list" if !points.awaited.is_empty() => {
+                Some(array("cl_uint", &points.awaited.iter().map(given).collect::<Vec<_>>()))
+            }
+            _ => None,
+        }
     }
 
     /// The variable that takes what the call returns.

@@ -9,7 +9,8 @@ use super::memory::Space;
 use super::planner::{Actions, Open, Planner};
 use super::values::{Checked, Converter, output};
 use super::{
-    Action, Base, Call, Expected, Memory, Origin, Place, Returned, Unset, Value, is_query, special,
+    Action, Base, Call, Expected, Memory, Origin, Place, Returned, SyncPoints, Unset, Value,
+    is_query, special,
 };
 
 type Recorded = cltap_trace::Call;
@@ -199,6 +200,9 @@ impl Planner {
         }
         (draft.apart, draft.settles) = (open.is_apart, open.ticket.is_some());
         draft.result = expected(call, &draft);
+        if !function.enqueues && function.queue.is_some() {
+            draft.sync_points = sync_points(call, &draft);
+        }
         if call.succeeded() && !matches!(function.role, Role::SetArg | Role::Launch) {
             draft.returns = self.returned_by(model, call, open, function)?;
             self.take_effects(model, call, open, &mut draft);
@@ -362,6 +366,17 @@ fn initial_extent(model: &Model, call: &Recorded) -> Option<Extent> {
         return call.arg("size").number().map(|size| Extent::linear(0, size));
     }
     model.frame_of(call)?.new_image_in_host(call)
+}
+
+#[inline(never)]
+fn sync_points(call: &Recorded, draft: &Call) -> Option<Box<SyncPoints>> {
+    draft.function.param("sync_point")?;
+    let awaited = match draft.arg("sync_point_wait_list") {
+        Value::List(points) => points.iter().map(Value::number).collect(),
+        _ => Vec::new(),
+    };
+    let made = call.arg("sync_point").item(0).number().filter(|_| call.succeeded());
+    Some(Box::new(SyncPoints { command_buffer: draft.args[0].object()?, awaited, made }))
 }
 
 fn expected(call: &Recorded, draft: &Call) -> Expected {

@@ -117,6 +117,14 @@ impl Planner {
         for (extent, content) in std::mem::take(&mut open.loaded) {
             self.expect(open.seq, open.origin.clone(), extent, content);
         }
+        // The model takes a blocking write for a wait, but a driver may just copy its source.
+        if !(self.awaited.is_empty() && open.settled.is_empty())
+            && call.blocks()
+            && call.function.param("blocking_write").is_some()
+        {
+            self.found.unawaited.extend(self.awaited.values().map(|awaited| awaited.seq));
+            self.found.unawaited.extend(open.settled.iter().map(|settled| settled.0));
+        }
         for &(seq, command) in &open.settled {
             let is_replayed_wait = call.succeeded()
                 && (call.blocks() || call.function.name == "clGetEventInfo")

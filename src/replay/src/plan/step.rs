@@ -63,10 +63,20 @@ pub struct Call {
     pub is_overtaken: bool,
     /// A [`Action::Settle`] follows.
     pub settles: bool,
+    /// For a command in a command buffer. Each driver numbers them in its own way.
+    pub sync_points: Option<Box<SyncPoints>>,
     /// The storage that its command uses, and whether it may change it.
     pub touches: Vec<(ObjectId, bool)>,
     /// The spaces that it unmaps or frees.
     pub closes: Vec<u64>,
+}
+
+/// As recorded.
+#[derive(Clone, Debug)]
+pub struct SyncPoints {
+    pub command_buffer: ObjectId,
+    pub awaited: Vec<u64>,
+    pub made: Option<u64>,
 }
 
 impl Call {
@@ -87,6 +97,7 @@ impl Call {
             apart: false,
             is_overtaken: false,
             settles: false,
+            sync_points: None,
             touches: Vec::new(),
             closes: Vec::new(),
         }

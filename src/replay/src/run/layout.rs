@@ -69,6 +69,7 @@ impl Layouts {
         }
         let Call { function, result, .. } = *call;
         let is_plain = matches!(call.returns, Returned::Nothing)
+            && call.sync_points.is_none()
             && (call.stores.is_empty() && call.headers.is_empty() && call.closes.is_empty())
             && !(call.apart
                 || call.is_overtaken

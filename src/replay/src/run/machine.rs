@@ -137,6 +137,9 @@ impl Machine {
             self.lead_up_to(whole, call).map_err(stop)?;
         }
         self.fill_in(&laid, call).map_err(stop)?;
+        if let Some(points) = laid.whole.as_ref().and_then(|whole| whole.sync_points.as_ref()) {
+            self.translate_sync_points(points, call);
+        }
         call.whole = laid.whole;
         let outputs = [function.errcode, function.event.filter(|_| call.wants_event)];
         for index in outputs.into_iter().flatten() {
@@ -284,6 +287,12 @@ impl Machine {
                 let actual = actual.unwrap_or(recorded);
                 self.host.open(seq, Space { address, recorded, actual, was_at: None });
             }
+        }
+        if let Some(points) = &call.sync_points
+            && let Some(recorded) = points.made
+        {
+            let given = made.output("sync_point", 4) as u32;
+            self.objects.sync_points.insert((points.command_buffer, recorded), given);
         }
         for &space in &call.closes {
             self.host.close(space);

@@ -10,6 +10,7 @@ use super::Stopped;
 use super::layout::{Blank, Laid};
 use super::machine::Machine;
 use super::prepared::Prepared;
+use crate::plan::SyncPoints;
 
 const POINTER: usize = size_of::<usize>();
 const MAX_CODE_BYTES: u64 = 2 << 30;
@@ -54,6 +55,20 @@ impl Machine {
                 Blank::Place(place) => self.host.has(place.base),
                 _ => true,
             })
+    }
+
+    /// A number that no call gave stays, for the driver to refuse.
+    pub(super) fn translate_sync_points(&self, points: &SyncPoints, call: &mut Prepared) {
+        let given = |&recorded: &u64| {
+            let known = self.objects.sync_points.get(&(points.command_buffer, recorded));
+            known.copied().unwrap_or(recorded as u32).to_ne_bytes()
+        };
+        let list: Vec<u8> = points.awaited.iter().flat_map(given).collect();
+        if let Some(param) =
+            call.function.param("sync_point_wait_list").filter(|_| !list.is_empty())
+        {
+            call.args[param] = call.arena.copy(&list) as u64;
+        }
     }
 
     #[inline(always)]

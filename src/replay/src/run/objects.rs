@@ -17,6 +17,8 @@ pub struct Objects {
     handles: Vec<Option<(ObjectId, u64)>>,
     /// What overtaken calls have made, by call, until they return.
     unpublished: FxHashMap<u64, Vec<(ObjectId, u64)>>,
+    /// By command buffer and recorded number.
+    pub sync_points: FxHashMap<(ObjectId, u64), u32>,
     /// By the calls that made them.
     pub allocations: FxHashMap<u64, ObjectId>,
     /// The functions of the calls that were made apart.
