@@ -11,6 +11,7 @@ use cltap_api::cl::{CL_COMPLETE, CL_QUEUED};
 use cltap_api::{Blocks, Extent, Function, Role, id};
 use cltap_trace::Captured;
 
+use super::host::sample;
 use super::{Capture, note};
 use crate::driver;
 use crate::fixes::support::{
@@ -27,6 +28,8 @@ pub enum Work {
         allocations: Vec<u64>,
         /// The memory object that it reads or maps, and that one's parent; or 0.
         mems: [u64; 2],
+        /// A sample of a read's host memory from before the read.
+        before: Option<Box<[u8; 128]>>,
     },
     /// A read of our own, into these bytes.
     Snapshot(Vec<u8>),
@@ -180,7 +183,7 @@ impl Capture {
             let is_implied = status > CL_COMPLETE && in_order && self.implied.is_over(key.0, key.1);
             // The memory of our own reads is freed when they settle, so only their status will do.
             if status <= CL_COMPLETE || (is_implied && is_programs) {
-                self.settle(call, key, status >= CL_COMPLETE);
+                self.settle(call, key, (status <= CL_COMPLETE).then_some(status));
             }
             from = match status > CL_COMPLETE && in_order && !is_implied {
                 true => (key.0 + 1, 0),
@@ -199,21 +202,27 @@ impl Capture {
         for (key, in_order) in users {
             match in_order {
                 true => self.implied.command_is_over(key.0, key.1),
-                false => self.settle(call, key, true),
+                false => self.settle(call, key, None),
             }
         }
     }
 
-    fn settle(&self, call: &Call<'_>, key: Key, completed: bool) {
+    /// `status` is `None` where the command's end is only implied.
+    fn settle(&self, call: &Call<'_>, key: Key, status: Option<i32>) {
+        let completed = status.is_none_or(|status| status == CL_COMPLETE);
         // The lock holds back any other thread that has just learnt of the same end.
         let mut state = lock(&self.pending.state);
         let (Some(entry), ticket) = (state.entries.remove(&key), key.1) else { return };
         match &entry.work {
-            Work::Command { writes, allocations, .. } => {
+            Work::Command { writes, allocations, before, .. } => {
                 note(call, Captured::Over { ticket });
                 if let Some((extent, kept)) = *writes {
                     state.written.remove(extent.span().start, ticket);
-                    if kept && completed {
+                    // NVIDIA's driver may fill the memory only after such a sign. If it is as it
+                    // was, the bytes are the same or have yet to come, and nothing tells which.
+                    let is_in_doubt = status.is_none()
+                        && before.as_deref().is_some_and(|before| sample(extent) == Some(*before));
+                    if kept && completed && !is_in_doubt {
                         self.note_loaded(call, Some(ticket), extent);
                     }
                 }

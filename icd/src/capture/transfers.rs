@@ -44,6 +44,7 @@ impl Hook for Commands {
         let shared = capture.before_use(call);
         capture.note_inputs(call);
         let read = capture.host_extent(call, Use::Writes);
+        let before = read.filter(|_| !call.blocks()).and_then(sample).map(Box::new);
         let snapshots = capture.snapshots_before(call);
         let leaves_data = read.is_some() || call.function.role == Role::Map || !shared.is_empty();
         let event = if (leaves_data && !call.blocks()) || !snapshots.is_empty() {
@@ -66,7 +67,7 @@ impl Hook for Commands {
                 let mem = call.get("buffer") | call.get("image");
                 let mems = [mem, capture.objects.parent(mem)];
                 let (event, work) =
-                    (event.clone(), Work::Command { writes, allocations: shared, mems });
+                    (event.clone(), Work::Command { writes, allocations: shared, mems, before });
                 let probe = Probe { event, follows: None, in_order: in_order(queue) };
                 capture.pending.add(queue, ticket, probe, work);
             }

@@ -230,6 +230,10 @@ fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
         }
         (End::Stopped(_), 0) if compared.is_empty() => "nothing was compared".into(),
         (End::Stopped(_), 0) => "no verdict".into(),
+        (_, 0) if compared.is_empty() => {
+            "the capture holds no data, and the calls' results are all equal to the recording"
+                .into()
+        }
         (_, 0) => "all equal to the recording".into(),
         (_, count) => plural(count as u64, "difference"),
     };

@@ -163,7 +163,7 @@ impl Replayer {
         // The search for a device would be recorded too.
         let device = options.record_in.as_ref().map(|_| self.choose(plan()?, options));
         let job = Job::new(options, device.transpose()?, None);
-        let (_, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
+        let (verdict, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
         let mut outcome = self.confirm(outcome, plan()?, options)?;
         outcome.end = outcome.end.weighed_against(plan()?)?;
         if let (Some(gap), Some(first)) = (&plan()?.lacks_calls, outcome.differences.first()) {
@@ -171,7 +171,8 @@ impl Replayer {
             outcome.differences.clear();
         }
         let is_empty = outcome.reads + outcome.outputs == 0 && outcome.differences.is_empty();
-        if is_empty && outcome.end == End::Finished {
+        let has_no_data = verdict.ran_to_the_end && verdict.calls != 0 && !verdict.works_on_data;
+        if is_empty && !has_no_data && outcome.end == End::Finished {
             outcome.end = End::Stopped(nothing_compared(plan()?, options));
         }
         Ok((plan()?.clone(), outcome))

@@ -89,6 +89,14 @@ fn an_object_outlives_those_that_other_threads_use_while_it_is_made() {
 }
 
 #[test]
+fn a_read_that_has_not_arrived_is_not_taken_on_a_waits_word() {
+    let (early, pocl) = (Sandbox::quirk("early-wait"), Sandbox::pocl());
+    capture(&early, "replay/learning", "unconfirmed").exits(0);
+    fs::copy(early.path("t.cltap"), pocl.path("t.cltap")).unwrap();
+    replays_and_exports(&pocl);
+}
+
+#[test]
 fn a_callback_inside_a_wait_needs_no_second_thread() {
     // Oclgrind runs kernels and callbacks inside the wait, and is not thread-safe.
     let sandbox = Sandbox::with_drivers(&[OCLGRIND]);
@@ -192,7 +200,7 @@ fn refusals_name_their_cause() {
     for (command, cause) in [
         ("replay t.cltap --device nonesuch", "there are:"),
         ("replay t.cltap -o notes.txt", "not a trace"),
-        ("replay t.cltap -o t.cltap", "name another"),
+        ("replay t.cltap -o t.cltap", "an input of this command"),
         ("replay t.cltap --save mem#9=x", "mem#9"),
         ("export t.cltap --format c -o .", "neither empty"),
         ("reduce t.cltap --crash -o r", "no crash"),
@@ -242,7 +250,7 @@ fn a_reduction_keeps_threads_only_where_the_hazard_needs_them() {
     sandbox.cltap("reduce t.cltap --hazard cross-thread-release -o r.cltap").run().exits(0);
     build_export(&sandbox, "r.cltap");
     assert!(fs::read_to_string(sandbox.path("case/main.c")).unwrap().contains("on_thread(2"));
-    run_export(&sandbox, &sandbox, "").exits(2).says("every call returned as expected");
+    run_export(&sandbox, &sandbox, "").exits(0);
 }
 
 #[test]

@@ -32,12 +32,12 @@ fn data_that_could_not_be_read_is_a_gap() {
 }
 
 #[test]
-fn equal_results_alone_are_no_success() {
+fn results_are_all_that_there_is_to_compare_where_no_data_moves() {
     let sandbox = Sandbox::pocl();
     capture(&sandbox, "replay/callbacks", "no-data").exits(0);
-    sandbox.cltap("replay t.cltap").run().exits(2).says("every call gave the recorded result");
+    sandbox.cltap("replay t.cltap").run().exits(0).says("holds no data").says(EQUAL);
     build_export(&sandbox, "t.cltap");
-    run_export(&sandbox, &sandbox, "").exits(2).says("every call returned as expected");
+    run_export(&sandbox, &sandbox, "").exits(0).says("PASS");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 // case: destructor | args=destructor | options=--capture
 // case: times | args=times | options=--capture
 // case: later | args=later | options=--capture
+// case: unconfirmed | args=unconfirmed | options=--capture
 
 /* The program learns that a slow kernel is over in an unusual way, and then reads its result on
  * another queue. In `later`, it learns of a read's end from a later command on another queue. */
@@ -29,7 +30,7 @@ static void later(cl_command_queue other) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "destructor times later");
+    read_mode(argc, argv, "destructor times later unconfirmed");
     set_up();
     cl_command_queue other = new_queue(CL_QUEUE_PROFILING_ENABLE);
     if (mode_is("later")) {
@@ -50,6 +51,14 @@ int main(int argc, char **argv) {
     if (mode_is("times")) {
         while (clGetEventProfilingInfo(launched, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
             sleep_ms(1);
+    } else if (mode_is("unconfirmed")) {
+        /* It trusts only the read's own status. */
+        static cl_int values[N];
+        cl_event read;
+        CHECK(clEnqueueReadBuffer(other, output, CL_FALSE, 0, BYTES, values, 0, NULL, &read));
+        CHECK(clFinish(other));
+        poll_event(read);
+        require_all(values, 5);
     } else {
         CHECK(clSetMemObjectDestructorCallback(input, on_destroyed, NULL));
         CHECK(clReleaseKernel(kernel));

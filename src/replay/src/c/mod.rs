@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use self::folder::Folder;
 use self::literals::string;
 use crate::error::cannot;
-use crate::plan::{Action, Step};
+use crate::plan::{Action, Step, works_on_data};
 pub use crate::sys::BUILD_AND_RUN;
 use crate::{Plan, Result};
 
@@ -45,6 +45,7 @@ struct Program<'a> {
     spaces: statements::Spaces,
     report: report::Report,
     calls: u64,
+    works_on_data: bool,
 }
 
 /// Gives the number of calls in the program. Nothing is run.
@@ -59,6 +60,7 @@ pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
         spaces: Default::default(),
         report: Default::default(),
         calls: 0,
+        works_on_data: false,
     };
     for step in plan.steps()? {
         program.add(step?)?;
@@ -90,6 +92,7 @@ impl Program<'_> {
         match action {
             Action::Call(call) if self.is_on_failed_link(&call) => {}
             Action::Call(call) => {
+                self.works_on_data |= works_on_data(call.function);
                 let [before, made] = self.call(seq, &call)?;
                 lines = before;
                 if call.apart { apart = made } else { lines.extend(made) }
@@ -156,6 +159,9 @@ impl Program<'_> {
         }
         if self.plan.needs_cpu {
             steps.push("require_cpu();".into());
+        }
+        if self.calls != 0 && !self.works_on_data {
+            steps.push("moves_no_data();".into());
         }
         for (index, part) in self.parts.iter().enumerate() {
             if self.parts.len() == 1 {

@@ -31,6 +31,7 @@ static struct output {
 static size_t output_count, compared_outputs, wrong_outputs, varying_outputs, compared_reads;
 
 static const char *gap_in_recording;
+static int moves_data = 1;
 
 static _Noreturn void stop(int exit_status, const char *format, ...) {
     va_list arguments;
@@ -106,7 +107,7 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
     if (varying_outputs)
         puts("some kernel outputs vary from run to run; those were not compared");
     compared_outputs -= varying_outputs;
-    if (compared_reads + compared_outputs == 0) {
+    if (moves_data && compared_reads + compared_outputs == 0) {
         puts("NO VERDICT: every call returned as expected, but no data was compared");
         return CANNOT_RUN;
     }
@@ -118,6 +119,10 @@ int run(int argc, char **argv, const char *preferred, void (*steps)(void)) {
 
 void lacks_calls(const char *why) {
     gap_in_recording = why;
+}
+
+void moves_no_data(void) {
+    moves_data = 0;
 }
 
 int has_version(int major, int minor) {

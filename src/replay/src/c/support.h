@@ -19,6 +19,8 @@ extern _Thread_local cl_int status;
 /* Picks the device that argv names by index or by a part of its name; by default the one called
  * `preferred`, or the first. Then takes the steps, and gives the exit status. */
 int run(int argc, char **argv, const char *preferred, void (*steps)(void));
+/* Without this, a run that compares no data ends with status 2. */
+void moves_no_data(void);
 /* After this, a difference ends the program with status 2, and `why` is printed with it. */
 void lacks_calls(const char *why);
 void *extension(const char *name);

@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-use cltap_api::{Extent, Function, Image, builtin};
+use cltap_api::{Extent, Function, Image, Role, builtin};
 use cltap_model::ObjectId;
 use cltap_trace::{Content, Data, Error, Moment};
 use serde::{Deserialize, Serialize};
@@ -150,6 +150,12 @@ impl Call {
         };
         outputs.copied().chain(returned)
     }
+}
+
+/// Without such calls, the results of its calls are all that a program can see.
+#[inline]
+pub fn works_on_data(function: &Function) -> bool {
+    matches!(function.role, Role::Launch | Role::Acquire) || !function.regions.is_empty()
 }
 
 pub fn is_query(function: &Function) -> bool {

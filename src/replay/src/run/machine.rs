@@ -21,7 +21,9 @@ use super::outputs::Outputs;
 use super::prepared::Prepared;
 use super::{Job, Progress, Stopped, Verdict};
 use crate::compare::Comparison;
-use crate::plan::{Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query};
+use crate::plan::{
+    Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query, works_on_data,
+};
 use crate::replayer::MAX_DIFFERENCES;
 use crate::{Difference, Options, Plan};
 
@@ -127,6 +129,7 @@ impl Machine {
         if function.role == Role::Launch {
             self.progress.has_launched.store(true, Ordering::Relaxed);
         }
+        self.verdict.works_on_data |= works_on_data(function);
         let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
         (call.seq, call.function, call.result) = (seq, function, laid.result);
         (call.target, call.signal) = (target.map_err(stop)?, None);

@@ -69,6 +69,7 @@ pub struct Verdict {
     pub calls: u64,
     pub reads: u64,
     pub outputs: u64,
+    pub works_on_data: bool,
     pub differences: Vec<Difference>,
     pub output_differences: Vec<OutputDifference>,
     pub remarks: Vec<String>,
