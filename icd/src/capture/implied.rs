@@ -104,8 +104,7 @@ impl Hook for Follower {
         let mut marks = self.0.marks_before(call, queue, &waits);
         let own_ticket = event.and_then(|event| pending.ticket_of(queue, next_ticket, event));
         merge(&mut marks, &[(queue, own_ticket.map_or(next_ticket, |own| own + 1))]);
-        // A blocking write may return as soon as its source is copied.
-        if call.blocks() && call.function.param("blocking_write").is_none() {
+        if call.blocks() {
             implied.are_over(&marks);
         }
         let first_freed = has_callback.then(|| call.items(2).next()).flatten();
