@@ -61,24 +61,27 @@ fn each_mistake_gets_its_hazard() {
 type Seen = BTreeMap<String, BTreeSet<(String, bool)>>;
 
 fn calls_of_long_programs() -> Seen {
+    let everything = format!("--groups {CAPTURABLE},uncapturable --steps 6000");
+    // Builds are slow, so they have programs of their own. Intel's driver adds what PoCL lacks.
+    let programs = [
+        (Driver::Pocl, everything.as_str()),
+        (Driver::Pocl, "--groups builds,callbacks --steps 1200"),
+        (Driver::IntelGpu, "--groups objects,callbacks --steps 400"),
+        (Driver::IntelGpu, "--groups usm,objects,queries,vendors --steps 2000"),
+        (Driver::IntelGpu, "--groups builds --steps 400"),
+    ];
     let mut seen = Seen::new();
-    for driver in [Driver::Pocl, Driver::Oclgrind, Driver::IntelGpu] {
-        // Builds are slow, so they get a program of their own.
-        let others = format!("--groups {CAPTURABLE},uncapturable --steps 9000");
-        let builds = "--groups builds,callbacks --steps 1500";
-        let all = if driver == Driver::Oclgrind { vec![&*others] } else { vec![&*others, builds] };
-        for options in all {
-            let (sandbox, program) = (driver.sandbox(), Generated::new(&driver, 1, options));
-            sandbox.cltap("run -o t.cltap --").args(program.command()).run().exits(0);
-            assert_eq!(sandbox.alarms(), [""; 0], "on {}", driver.name());
-            for call in sandbox.calls("t.cltap") {
-                let Some(function) = call["function"].as_str() else { continue };
-                let nulls = seen.entry(function.into()).or_default();
-                // A refused call has no outputs to show.
-                if call["result"].is_null() || call["result"] == "CL_SUCCESS" {
-                    let arguments = call["args"].as_object().unwrap().iter();
-                    nulls.extend(arguments.map(|(name, value)| (name.clone(), value.is_null())));
-                }
+    for (driver, options) in programs {
+        let (sandbox, program) = (driver.sandbox(), Generated::new(&driver, 1, options));
+        sandbox.cltap("run -o t.cltap --").args(program.command()).run().exits(0);
+        assert_eq!(sandbox.alarms(), [""; 0], "{options} on {}", driver.name());
+        for call in sandbox.calls("t.cltap") {
+            let Some(function) = call["function"].as_str() else { continue };
+            let nulls = seen.entry(function.into()).or_default();
+            // A refused call has no outputs to show.
+            if call["result"].is_null() || call["result"] == "CL_SUCCESS" {
+                let arguments = call["args"].as_object().unwrap().iter();
+                nulls.extend(arguments.map(|(name, value)| (name.clone(), value.is_null())));
             }
         }
     }

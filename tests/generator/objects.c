@@ -12,9 +12,14 @@ static void CL_CALLBACK context_gone(cl_context gone, void *user_data) {
 }
 
 cl_context new_context(cl_device_id id) {
-    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                                (cl_context_properties)device.platform, 0};
+    cl_context_properties properties[5] = {CL_CONTEXT_PLATFORM,
+                                           (cl_context_properties)device.platform};
     bool notifies = is_enabled("callbacks") && maybe();
+    /* Intel's GPU driver then gives its hints to the callback. */
+    if (notifies && has_extension("cl_intel_driver_diagnostics")) {
+        properties[2] = CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL;
+        properties[3] = CL_CONTEXT_DIAGNOSTICS_LEVEL_ALL_INTEL;
+    }
     void *user_data = notifies ? OR_NULL(&device) : NULL;
     cl_context made_context;
     if (id == device.id && maybe()) {
