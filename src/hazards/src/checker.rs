@@ -107,7 +107,9 @@ impl Observer for Dispatch<'_> {
             }
             Change::Note(Note::Facts(facts), _) => {
                 return rules.each(view, |rule, _| {
-                    facts.iter().for_each(|fact| _ = rule.recall(view, fact));
+                    for fact in facts.iter().take_while(|_| !view.reader.is_spent()) {
+                        rule.recall(view, fact);
+                    }
                 });
             }
             Change::Note(Note::Overdue, _) => {

@@ -40,4 +40,9 @@ impl Reader {
             self.effort.0.store(self.effort.0.load(Relaxed).saturating_sub(units as u64), Relaxed);
         }
     }
+
+    /// Whether the limit has been reached. A step that may spend without end stops then.
+    pub fn is_spent(&self) -> bool {
+        self.effort.is_spent()
+    }
 }
