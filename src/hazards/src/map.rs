@@ -22,11 +22,6 @@ pub fn maps_for_writing(call: &Call) -> bool {
     call.arg("map_flags").number().or(call.arg("flags").number()) != Some(CL_MAP_READ)
 }
 
-/// The pointer that an unmap call gives back.
-pub fn unmapped_pointer(call: &Call) -> Option<u64> {
-    call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())
-}
-
 impl Map {
     /// Of a map call that has returned.
     pub fn new(call: &Call, command: &Command) -> Option<Map> {

@@ -3,9 +3,10 @@ use std::ops::Range;
 
 use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_api::{Function, Region, Scalar, Type, Use};
+use cltap_model::unmapped_pointer;
 
 use super::prelude::*;
-use crate::map::{Map, unmapped_pointer};
+use crate::map::Map;
 use crate::words::plural;
 
 pub static HAZARD: Hazard = Hazard {

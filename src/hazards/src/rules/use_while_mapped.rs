@@ -1,9 +1,9 @@
 use cltap_api::Use;
 use cltap_api::cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
-use cltap_model::Access;
+use cltap_model::{Access, unmapped_pointer};
 
 use super::prelude::*;
-use crate::map::{Map, unmapped_pointer};
+use crate::map::Map;
 use crate::per_object::{PerObject, push_within};
 
 pub static HAZARD: Hazard = Hazard {

@@ -26,6 +26,11 @@ struct Mapped {
     written: Option<Access>,
 }
 
+/// The pointer that an unmap call gives back.
+pub fn unmapped_pointer(call: &Call) -> Option<u64> {
+    call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())
+}
+
 /// How the host sees what a map call has mapped of `mem`.
 fn in_host_memory(call: &Call, mem: &Mem, access: &Access) -> Option<Extent> {
     let Some(image) = &mem.image else { return Some(access.extent) };
@@ -70,7 +75,7 @@ impl Maps {
         command: &mut Command,
         object: Option<ObjectId>,
     ) -> Option<()> {
-        let pointer = call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())?;
+        let pointer = unmapped_pointer(call)?;
         let Entry::Occupied(mut entry) = self.0.entry((object?, pointer)) else { return None };
         entry.get_mut().count -= 1;
         if entry.get().count == 0 {
