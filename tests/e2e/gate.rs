@@ -37,6 +37,16 @@ fn a_run_that_was_not_checked_to_its_end_has_no_verdict() {
 }
 
 #[test]
+fn a_run_with_more_objects_than_its_checkpoint_holds_never_passes() {
+    let (sandbox, crowded) = (sandbox(), program("scenes/crowded_run"));
+    let run = || sandbox.trace("--fail-on error --max-size 256K", &[&crowded, "leaked-buffers"]);
+    // The first of the two is among the dropped calls.
+    run().exits(1).says("while the write was pending (2 times)");
+    sandbox.write("cltap.toml", "suppress = ['host-memory-changed']");
+    run().exits(2).says("had no room for some live objects").says("no verdict for --fail-on");
+}
+
+#[test]
 fn a_process_that_runs_on_has_no_verdict() {
     let sandbox = sandbox().env("CLTAP_STALL", 1000);
     let script = r#"mkfifo said

@@ -31,7 +31,7 @@ pub use command_line::{SOME_PROGRAM, command_of, join_for_windows};
 pub use finding::{Evidence, Finding, Severity};
 pub use findings::Suppression;
 pub use fold::{Folded, Likeness, Together, fold, some_of};
-pub use report::{Report, describe_dropped, describe_ending, describe_state};
+pub use report::{NO_ROOM, Report, describe_dropped, describe_ending, describe_state};
 pub use rule::Hazard;
 pub use rules::HAZARDS;
 pub use words::{count, plural};

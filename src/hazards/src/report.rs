@@ -16,6 +16,8 @@ use crate::{Finding, Severity};
 /// A text report shows this many findings of one hazard in full.
 const SHOWN_PER_HAZARD: usize = 5;
 const LISTS_THEM: &str = "`cltap check --format json` lists them";
+/// How [`Report::incomplete`] begins when every call was recorded, and a checkpoint lost something.
+pub const NO_ROOM: &str = "that summary had no room for";
 
 /// All text in it is safe to print.
 #[derive(Debug, Serialize)]
@@ -99,7 +101,7 @@ fn describe_loss(program: &Program, overview: &Overview) -> Option<String> {
     } else {
         return None;
     };
-    Some(format!("that summary had no room for {loss}; raise --max-size"))
+    Some(format!("{NO_ROOM} {loss}; raise --max-size"))
 }
 
 impl Report {

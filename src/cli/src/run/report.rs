@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use bytesize::ByteSize;
-use cltap_hazards::{Together, some_of};
+use cltap_hazards::{NO_ROOM, Together, some_of};
 
 use super::finish::Finished;
 use super::output;
@@ -31,8 +31,9 @@ pub fn print(traces: &[Finished]) {
     let (findings, tally) = together.findings_text_and_tally();
     _ = io::stderr().write_all(findings.as_bytes());
     let incomplete: Vec<_> = together.0.iter().flat_map(|named| &named.1.incomplete).collect();
-    // The library has said why recording stopped.
-    together.summary().iter().filter(|line| !incomplete.contains(line)).for_each(say);
+    // The library has said why recording stopped. It does not know what a checkpoint has lost.
+    let is_said = |line: &String| incomplete.contains(&line) && !line.starts_with(NO_ROOM);
+    together.summary().iter().filter(|line| !is_said(line)).for_each(say);
     troubles.iter().take(MAX_TROUBLES).for_each(say);
     if troubles.len() > MAX_TROUBLES {
         say(format_args!("{} more traces could not be read", troubles.len() - MAX_TROUBLES));
