@@ -36,6 +36,7 @@ static const char *const names[BUG_COUNT] = {
     [LATE_KERNELS] = "late-kernels",
     [NOT_THREAD_SAFE] = "not-thread-safe",
     [EXIT_TEARDOWN] = "exit-teardown",
+    [UNLOAD_CRASH] = "unload-crash",
     [REVERSED_KERNELS] = "reversed-kernels",
     [MIPMAPS] = "mipmaps",
     [MORE_EXTENSIONS] = "more-extensions",

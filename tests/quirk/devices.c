@@ -48,7 +48,7 @@ static cl_int list_extensions(cl_platform_id platform, cl_device_id device, cl_u
     cl_int error = real_info(platform, device, name, 0, NULL, &size);
     if (error)
         return error;
-    char *list = allocate(size + sizeof added + sizeof more + sizeof mipmaps);
+    char *list = allocate(size + sizeof added + sizeof more + sizeof mipmaps + sizeof usm);
     real_info(platform, device, name, size, list, NULL);
 
     const cl_name_version *first = added + !has_bug(D3D_WRONG_DEVICE);

@@ -147,6 +147,11 @@ static cl_int CL_API_CALL release_mem(cl_mem mem) {
     return below.clReleaseMemObject(mem);
 }
 
+static cl_int CL_API_CALL unload_compiler(cl_platform_id platform) {
+    crash();
+    return below.clUnloadPlatformCompiler(platform);
+}
+
 /* Threads */
 
 static void be_alone_for_a_moment(void) {
@@ -188,6 +193,8 @@ void patch_unforgiving(cl_icd_dispatch *live) {
         live->clReleaseMemObject = release_mem;
     if (has_bug(EXIT_TEARDOWN))
         atexit(tear_down);
+    if (has_bug(UNLOAD_CRASH))
+        live->clUnloadPlatformCompiler = unload_compiler;
     if (has_bug(NOT_THREAD_SAFE)) {
         live->clGetMemObjectInfo = get_mem_info;
         live->clSetUserEventStatus = set_user_event;

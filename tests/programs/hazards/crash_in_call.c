@@ -1,32 +1,34 @@
-// case: rules-kept | quirk=zombie-memory | args=rules-kept | plain=crash | finds=error:crash-in-call
-//   | says=cause: likely the driver; the call's handles were valid
-// case: dead-argument | quirk=zombie-memory | args=dead-argument | plain=crash
+// case: rules-kept | quirk=zombie-memory,unload-crash | args=rules-kept | plain=crash
+//   | finds=error:crash-in-call | says=cause: likely the driver; the call's handles were valid
+// case: dead-argument | quirk=zombie-memory,unload-crash | args=dead-argument | plain=crash
 //   | finds=error:crash-in-call,error:use-after-release
 //   | says=cause: likely the program; see use-after-release at #
-// case: earlier-damage | quirk=zombie-memory | args=earlier-damage | plain=crash
+// case: earlier-damage | quirk=zombie-memory,unload-crash | args=earlier-damage | plain=crash
 //   | finds=error:crash-in-call,error:use-after-release
 //   | says=cause: likely the program; use-after-release at #
-// case: suppressed-damage | quirk=zombie-memory | args=earlier-damage | plain=crash
+// case: suppressed-damage | quirk=zombie-memory,unload-crash | args=earlier-damage | plain=crash
 //   | toml=suppress = ['use-after-release'] | finds=error:crash-in-call
 //   | says=cause: likely the program; use-after-release at #
-// case: kernel-ran | quirk=zombie-memory | args=kernel-ran | plain=crash | finds=error:crash-in-call
-//   | says=cause: the trace cannot tell; on a CPU device
-// case: kernel-verified | quirk=zombie-memory | args=kernel-ran | options=--verify | plain=crash
-//   | finds=error:crash-in-call | says=cause: likely the driver
-// case: transfer-pending | quirk=zombie-memory | args=transfer-pending | plain=crash
+// case: kernel-ran | quirk=zombie-memory,unload-crash | args=kernel-ran | plain=crash
+//   | finds=error:crash-in-call | says=cause: the trace cannot tell; on a CPU device
+// case: kernel-verified | quirk=zombie-memory,unload-crash | args=kernel-ran | options=--verify
+//   | plain=crash | finds=error:crash-in-call | says=cause: likely the driver
+// case: transfer-pending | quirk=zombie-memory,unload-crash | args=transfer-pending | plain=crash
 //   | finds=error:crash-in-call | says=cause: the trace cannot tell; a transfer was in flight
 // case: short-host-memory | args=short-host-memory | plain=crash | finds=error:crash-in-call
 //   | says=cause: the trace cannot tell; the host memory that the call was given may be too short
+// case: read-only-answer | args=read-only-answer | plain=crash | finds=error:crash-in-call
+//   | says=cause: the trace cannot tell; the host memory that the call was given
 
-/* The process dies inside a call, after the program has kept the rules or broken one. To die at a
- * chosen point, it gives a query a read-only page for its answer, which the trace does not show. */
+/* The process dies inside a call, after the program has kept the rules or broken one. */
 #include "../common.h"
 
 #include <sys/mman.h>
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "rules-kept dead-argument earlier-damage kernel-ran transfer-pending short-host-memory");
+              "rules-kept dead-argument earlier-damage kernel-ran transfer-pending "
+              "short-host-memory read-only-answer");
     set_up();
     enum { LONG = 1 << 20 };
     char *pages = mmap(NULL, LONG, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -51,6 +53,8 @@ int main(int argc, char **argv) {
     } else if (mode_is("short-host-memory")) {
         REQUIRE(mprotect(pages + LONG / 2, LONG / 2, PROT_NONE) == 0, "cannot protect memory");
         CREATE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, LONG, pages);
+    } else if (mode_is("read-only-answer")) {
+        clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof(size_t), pages, NULL);
     }
-    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof(size_t), pages, NULL);
+    clUnloadPlatformCompiler(platform);
 }

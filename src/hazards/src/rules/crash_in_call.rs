@@ -14,8 +14,9 @@ ended abruptly, which a kill does too.
 
 A driver must answer bad arguments with an error, but cannot check dead handles, wild pointers and the
 length of host memory, and it shares the heap with the program. So the finding names the driver only
-when the handles were valid, the call took no host memory, no other finding bears on it, and nothing
-else is known to have run: no other call, no transfer, and no kernel on a CPU device.",
+when the handles were valid, the call took no host memory for data or for a query's answer, no other
+finding bears on it, and nothing else is known to have run: no other call, no transfer, and no kernel
+on a CPU device.",
     fixes: &[],
     is_symptom: true,
     rule: || Box::new(CrashInCall),
@@ -25,6 +26,10 @@ struct CrashInCall;
 
 /// How the C library of Linux, and Windows, end a process whose heap is damaged.
 const ABORTS: [i32; 3] = [6, 0xC000_0374_u32 as i32, 0xC000_0409_u32 as i32];
+
+/// A call that has one of these and not 0 takes host memory. The trace lacks the outputs of an
+/// unfinished call, so the room for a query's answer shows only by its size.
+const HOST_MEMORY: [&str; 5] = ["host_ptr", "ptr", "src_ptr", "dst_ptr", "param_value_size"];
 
 /// What the call's own arguments show against the program.
 fn bad_argument(view: View<'_>, call: &Call) -> Option<String> {
@@ -55,7 +60,7 @@ fn may_have_run_on_cpu(view: View<'_>) -> bool {
 
 /// Why valid handles do not yet show that the program kept the rules.
 fn doubt(view: View<'_>, call: &Call) -> Option<&'static str> {
-    let is_given = |name: &&str| call.arg(name).number().is_some_and(|pointer| pointer != 0);
+    let is_given = |name: &&str| call.arg(name).number().is_some_and(|value| value != 0);
     let on_host = |command: &Command| {
         command.id.seq != call.seq && command.accesses.iter().any(|access| access.storage.is_none())
     };
@@ -63,7 +68,7 @@ fn doubt(view: View<'_>, call: &Call) -> Option<&'static str> {
     Some(match view.fate() {
         _ if view.fatal_calls().len() > 1 => "any of these threads may have faulted",
         Fate::Abrupt => "a kill looks the same, and `cltap run` records which it was",
-        _ if ["host_ptr", "ptr", "src_ptr", "dst_ptr"].iter().any(is_given) => {
+        _ if HOST_MEMORY.iter().any(is_given) => {
             "the host memory that the call was given may be too short, or freed"
         }
         _ if view.pending().any(on_host) => {
