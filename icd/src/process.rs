@@ -96,7 +96,7 @@ impl Process {
         let captured = recording.as_ref().filter(|_| settings.capture);
         links.extend(captured.map_or_else(Vec::new, |to| capture::links(to.sink, settings.verify)));
         if settings.verify && recording.is_some() {
-            links.extend(observe::verify::links());
+            links.extend(observe::verify::links(settings.profile));
         }
         links.extend(fixes::links(&settings, recording.is_some()));
         links.push(Link::Watch(images));

@@ -157,6 +157,7 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Shifted { upload: _, download: _, shift: _ }
         | Note::Stack { number: _, frames: _ }
         | Note::Profiled { ticket: _ }
+        | Note::EventKept { ticket: _ }
         | Note::OutlastedWait { ticket: _, status: _, lag_ns: _ }
         | Note::Overview(_)
         | Note::Facts(_)

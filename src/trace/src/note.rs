@@ -134,11 +134,16 @@ pub enum Note {
     Overview(Box<crate::earlier::Overview>),
     /// Comes after [`Note::Earlier`]: what the hazards remember of the dropped calls.
     Facts(Vec<crate::earlier::Fact>),
-    /// This wait covers a profiled command that had not ended this long after the driver returned.
+    /// This wait covers a command that had not ended this long after the driver returned. The ticket
+    /// is that of a [`Note::Profiled`] or a [`Note::EventKept`]; no trace has both.
     OutlastedWait {
         ticket: u64,
         status: i32,
         lag_ns: u64,
+    },
+    /// `--verify` keeps the event of this call's command, to look at it after a `clFinish`.
+    EventKept {
+        ticket: u64,
     },
 }
 

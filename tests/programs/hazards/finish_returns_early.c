@@ -5,11 +5,16 @@
 //   | options=--profile | finds=error:wait-returned-early
 // case: sound-driver | quirk= | options=--profile | absent=wait-returned-early
 // case: late-status | quirk=late-status | options=--profile | absent=wait-returned-early
+// case: verified | quirk=early-wait | options=--verify | finds=error:wait-returned-early
+//   | says=clFinish returned success before clEnqueueReadBuffer of mem#1 on queue#1 was complete
+// case: verified-on-rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1
+//   | env=RUSTICL_ENABLE=llvmpipe | options=--verify | finds=error:wait-returned-early
+// case: verified-late-status | quirk=late-status | options=--verify | absent=wait-returned-early
 
-/* The program asks for no event of its read, so only `--profile` can see how that stands after
- * clFinish. The read is behind a user event, which another thread sets once clFinish has returned,
- * or after a second. A marker on another queue stands between them, so that no wait list gives the
- * early return away. */
+/* The program asks for no event of its read, so only `--profile` and `--verify` can see how that
+ * stands after clFinish. The read is behind a user event, which another thread sets once clFinish has
+ * returned, or after a second. A marker on another queue stands between them, so that no wait list
+ * gives the early return away. */
 #include "../common.h"
 
 static atomic_bool returned;

@@ -35,7 +35,8 @@ impl Profiler {
     }
 }
 
-fn note_if_outlasting(wait: &Call<'_>, ticket: u64, event: Alive) {
+/// `event` is of a command that the wait has covered.
+pub fn note_if_outlasting(wait: &Call<'_>, ticket: u64, event: Alive) {
     let (returned, mut status) = (Instant::now(), CL_COMPLETE);
     let is_pending = |_| {
         status = event.event_status().unwrap_or(CL_COMPLETE);

@@ -16,6 +16,7 @@ use cltap_trace::{Memory, Note};
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 
+pub use self::early_waits::note_if_outlasting;
 use self::queue::{Queue, Reach};
 use crate::driver::{self, Alive};
 use crate::hook::{Call, Watch};

@@ -4,6 +4,7 @@
 //! ended. Nothing waits for one without a deadline, so commands may be gated on user events.
 
 mod buffers;
+mod downloads;
 mod guards;
 mod launches;
 mod reading;
@@ -17,15 +18,20 @@ use crate::fixes::support::asks_for_count;
 use crate::hook::{Call, Link, Watch};
 
 /// Outermost first.
-pub fn links() -> Vec<Link> {
+pub fn links(profile: bool) -> Vec<Link> {
     let buffers = &*Box::leak(Box::<buffers::Buffers>::default());
-    vec![
+    let mut links = vec![
         Link::Watch(&Counts),
         Link::Hook(&uploads::Uploads),
         Link::Hook(Box::leak(Box::new(launches::Launches::new(buffers)))),
         Link::Hook(buffers),
         Link::Hook(&guards::Guards),
-    ]
+    ];
+    // The profiler has the event of every command already.
+    if !profile {
+        links.extend([Link::Hook(&downloads::Downloads), Link::Watch(&downloads::Finishes)]);
+    }
+    links
 }
 
 /// Drivers count a pending probe among the references to its buffer, queue and context.

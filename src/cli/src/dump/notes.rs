@@ -112,6 +112,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         }
         Note::ValueArguments { .. } | Note::UnknownFunctionWatched => return Vec::new(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
+        Note::EventKept { .. } => return Vec::new(),
         // See `describe_times`.
         Note::Profiled { .. } | Note::DeviceTimes(_) => return Vec::new(),
     };

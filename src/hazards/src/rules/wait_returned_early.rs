@@ -4,7 +4,7 @@ use cltap_api::names::describe_status;
 use cltap_api::{Blocks, cl::CL_COMPLETE};
 use cltap_model::show::duration;
 use cltap_model::{CommandId, Finish};
-use cltap_trace::Note::{EventStatus, OutlastedWait, Profiled};
+use cltap_trace::Note::{EventKept, EventStatus, OutlastedWait, Profiled};
 
 use super::prelude::*;
 
@@ -19,7 +19,8 @@ It takes proof: a command that the wait covers awaits a user event that is still
 is still not `CL_COMPLETE` 100 ms after the wait. A driver may update a status an instant after a
 wait returns, and that is not reported. To tell the two apart, cltap holds such a wait until the
 status changes or that time is up, at most three times in a run. It sees the statuses of commands
-whose events the program holds, and with `--profile` those of all that a `clFinish` covers.
+whose events the program holds. After a `clFinish` it also sees those of reads and maps with
+`--verify`, and those of all commands with `--profile`.
 
 To work around it, poll the last command's event until it is `CL_COMPLETE`.",
     fixes: &[],
@@ -27,7 +28,7 @@ To work around it, poll the last command's event until it is `CL_COMPLETE`.",
     rule: || Box::<WaitReturnedEarly>::default(),
 };
 
-const MAX_PROFILED: usize = 1 << 16;
+const MAX_TICKETS: usize = 1 << 16;
 
 #[derive(Default)]
 struct WaitReturnedEarly {
@@ -35,8 +36,8 @@ struct WaitReturnedEarly {
     doubts: FxHashMap<CommandId, (u64, u64)>,
     /// Those whose waits, given first, have not been seen to return.
     fresh: Vec<(u64, CommandId)>,
-    /// With `--profile`: tickets and their commands, from the oldest that is pending.
-    profiled: VecDeque<(u64, CommandId)>,
+    /// The commands whose events the library holds, with their tickets, from the oldest that is pending.
+    ticketed: VecDeque<(u64, CommandId)>,
 }
 
 /// The unset user event in the command's own wait list.
@@ -135,18 +136,21 @@ impl Rule for WaitReturnedEarly {
                     _ => _ = self.look_again(cx, command, now),
                 }
             }
-            Change::Note(&Profiled { ticket }, Some(_)) => {
-                while self.profiled.front().is_some_and(|(_, id)| model.commands.get(*id).is_none())
-                    || self.profiled.len() >= MAX_PROFILED
+            Change::Note(&(Profiled { ticket } | EventKept { ticket }), Some(_)) => {
+                while self.ticketed.front().is_some_and(|(_, id)| model.commands.get(*id).is_none())
+                    || self.ticketed.len() >= MAX_TICKETS
                 {
-                    self.profiled.pop_front();
+                    self.ticketed.pop_front();
                 }
-                self.profiled.extend(model.frame().command.map(|id| (ticket, id)));
+                self.ticketed.extend(model.frame().command.map(|id| (ticket, id)));
             }
             Change::Note(&OutlastedWait { ticket, status, lag_ns }, Some(wait)) => {
-                cx.reader.spend(self.profiled.len());
-                let profiled = self.profiled.iter().find(|profiled| profiled.0 == ticket);
-                if let Some(command) = profiled.and_then(|(_, id)| model.commands.get(*id)) {
+                cx.reader.spend(self.ticketed.len());
+                let found = self.ticketed.iter().find(|(its, _)| *its == ticket);
+                // The library goes by the queue's address, which a released queue may have had too.
+                if let Some(command) = found.and_then(|(_, id)| model.commands.get(*id))
+                    && command.queue == model.frame().first(Kind::Queue)
+                {
                     report(cx, wait.into(), command, &still(Some(status), lag_ns));
                 }
             }
