@@ -99,6 +99,11 @@ fn another_object_is_named() {
 }
 
 #[test]
+fn a_wait_for_another_sync_point_is_named() {
+    diffs("sync-points").by_input.says("sync_point_wait_list differs");
+}
+
+#[test]
 fn an_output_that_another_queue_may_have_changed_is_not_compared() {
     let sandbox = Sandbox::pocl();
     let run =

@@ -224,6 +224,19 @@ static void unused(void) {
     require_buffer(new_buffer(0), 0);
 }
 
+/* The input picks the command that a barrier waits for. The signature is that of PoCL 3.1. */
+static void sync_points(void) {
+    void *(*create)(cl_uint, const cl_command_queue *, const void *, cl_int *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clCreateCommandBufferKHR");
+    cl_int (*barrier)(void *, cl_command_queue, cl_uint, const cl_uint *, cl_uint *, void *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clCommandBarrierWithWaitListKHR");
+    void *commands = CREATE(create, 1, &queue, NULL);
+    cl_uint points[2];
+    CHECK(barrier(commands, NULL, 0, NULL, &points[0], NULL));
+    CHECK(barrier(commands, NULL, 0, NULL, &points[1], NULL));
+    CHECK(barrier(commands, NULL, 1, &points[value % 2], NULL, NULL));
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
@@ -232,9 +245,9 @@ int main(int argc, char **argv) {
                  {"pool", pool},         {"polls", polls},         {"padding", padding},
                  {"pointers", pointers}, {"unset", unset},         {"garbage", garbage},
                  {"cache", cache},       {"source", source},       {"objects", objects},
-                 {"unused", unused}};
+                 {"unused", unused},     {"sync-points", sync_points}};
     read_mode(argc, argv, "callback straggler threads pool polls padding pointers unset garbage "
-                          "cache source objects unused");
+                          "cache source objects unused sync-points");
     REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
     luck = atoi(argv[2]), value = atoi(argv[3]);
     set_up();

@@ -33,7 +33,12 @@ impl Comparable {
         let param = &call.function.params[index];
         // These only tell how a source was cut up, or how many devices there are.
         let is_incidental = ["count", "lengths", "num_devices"].contains(&&*param.name);
-        if param.shape.is_input() && !is_incidental && !is_context_creation(call) {
+        if param.name == "sync_point_wait_list" {
+            for point in call.at(index).items() {
+                let place = point.number().and_then(|point| walk.place_of_sync_point(call, point));
+                self.values.extend(place.unwrap_or(u64::MAX).to_le_bytes());
+            }
+        } else if param.shape.is_input() && !is_incidental && !is_context_creation(call) {
             self.add(walk, walk.model.frame_of(call), param.shape.ty, call.at(index));
         }
     }

@@ -31,6 +31,8 @@ pub struct Walk {
     callbacks: FxHashMap<u32, Vec<u64>>,
     made: FxHashMap<(Strand, Kind), u64>,
     ordinals: FxHashMap<ObjectId, u64>,
+    /// Each command buffer's sync points, and their places among those that it has given.
+    sync_points: FxHashMap<ObjectId, FxHashMap<u64, u64>>,
 }
 
 impl Walk {
@@ -41,6 +43,7 @@ impl Walk {
             callbacks: FxHashMap::default(),
             made: FxHashMap::default(),
             ordinals: FxHashMap::default(),
+            sync_points: FxHashMap::default(),
         })
     }
 
@@ -60,6 +63,13 @@ impl Walk {
             let made = self.made.entry((self.strand(call), id.kind)).or_default();
             *made += 1;
             self.ordinals.insert(id, *made);
+        } else if step == Step::Exit
+            && let Some(command_buffer) = self.model.frame().first(Kind::CommandBuffer)
+            && let Some(point) = call.arg("sync_point").item(0).number()
+            && call.succeeded()
+        {
+            let points = self.sync_points.entry(command_buffer).or_default();
+            points.insert(point, points.len() as u64);
         }
         Ok(Some(step))
     }
@@ -69,6 +79,12 @@ impl Walk {
         let open = self.callbacks.get(&call.thread).into_iter().flatten();
         let around = open.rev().find(|&&callback| callback < call.seq);
         around.map_or(Strand::Thread(call.thread), |&callback| Strand::Callback(callback))
+    }
+
+    /// For a sync point that the call names. Some drivers number them differently in each run.
+    pub fn place_of_sync_point(&self, call: &Call, point: u64) -> Option<u64> {
+        let command_buffer = self.model.frame_of(call)?.first(Kind::CommandBuffer)?;
+        self.sync_points.get(&command_buffer)?.get(&point).copied()
     }
 
     /// Counts the objects of its kind that its strand has made, from 1, where a kernel can be given
