@@ -12,7 +12,8 @@ fn capture(sandbox: &Sandbox, name: &str, args: &str) {
 fn replays_and_exports(drivers: &Sandbox, home: &Sandbox) {
     let trace = home.path("t.cltap");
     let trace = trace.display();
-    drivers.cltap(&format!("replay {trace}")).run().exits(0).says("equal").never_says(" 0 reads");
+    let replayed = drivers.cltap(&format!("replay {trace}")).run().exits(0);
+    replayed.says("and compared").says("all equal to the recording");
     drivers.cltap(&format!("export {trace} --format c -o case")).run().exits(0);
     drivers.shell("cd case && cc *.c -lOpenCL -lpthread && ./a.out").run().exits(0).says("PASS");
 }

@@ -194,7 +194,10 @@ impl Capture {
 
     /// An object's destructor callback shows that its commands are over.
     fn settle_users_of(&self, call: &Call<'_>, mem: u64) {
-        let uses = |entry: &Entry| matches!(&entry.work, Work::Command { mems, .. } if mems.contains(&mem));
+        let uses = |entry: &Entry| match &entry.work {
+            Work::Command { mems, .. } => mems.contains(&mem),
+            Work::Snapshot(_) => false,
+        };
         let state = lock(&self.pending.state);
         let users = state.entries.iter().filter(|(_, entry)| uses(entry));
         let users: Vec<_> = users.map(|(&key, entry)| (key, entry.probe.in_order)).collect();
@@ -222,7 +225,9 @@ impl Capture {
                     // was, the bytes are the same or have yet to come, and nothing tells which.
                     let is_in_doubt = status.is_none()
                         && before.as_deref().is_some_and(|before| sample(extent) == Some(*before));
-                    if kept && completed && !is_in_doubt {
+                    if kept && is_in_doubt {
+                        note(call, Captured::InDoubt { ticket });
+                    } else if kept && completed {
                         self.note_loaded(call, Some(ticket), extent);
                     }
                 }

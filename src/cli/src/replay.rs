@@ -187,10 +187,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let mut failed = !outcome.differences.is_empty();
     if let (Some(recording), Some(output)) = (outcome.recording.take(), &args.output) {
         keep(recording, output)?;
-        let findings = crate::check::check(output, &settings)?;
-        failed |= findings.worst() == Some(Severity::Error);
-        text +=
-            &format!("{}{}: {}\n", findings.findings_text(), output.display(), findings.tally());
+        let name = output.display();
+        if outcome.has_died && matches!(outcome.end, End::Stopped(_)) {
+            // The findings would put that death down to the driver or the program.
+            text += &format!("{name}: not checked, since the replay itself failed\n");
+        } else {
+            let findings = crate::check::check(output, &settings)?;
+            failed |= findings.worst() == Some(Severity::Error);
+            text += &format!("{}{name}: {}\n", findings.findings_text(), findings.tally());
+        }
     }
     for (contents, (_, path)) in outcome.contents.iter().zip(&args.save) {
         let image = contents.memory.and_then(|memory| memory.image);

@@ -1,7 +1,7 @@
 //! How a replay ended, and whose doing a crash or a hang was.
 //!
-//! It is the driver's only if the replay's own code, a gap in the capture and the program's own
-//! errors are all ruled out.
+//! It is the driver's only if the replay's own code, cltap's library, a gap in the capture and the
+//! program's own errors are all ruled out.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -92,14 +92,19 @@ impl End {
         }
     }
 
-    /// Takes a crash or a hang off the driver, if the capture has another cause for it.
-    pub(crate) fn weighed_against(self, plan: &Arc<Plan>) -> Result<End> {
-        let (what, during) = match self {
+    /// For a crash or a hang: words for it that blame no one, and its call.
+    pub(crate) fn failure(&self) -> Option<(String, During)> {
+        let (what, during) = match *self {
             End::Crashed { during, .. } => ("crashed", during),
             End::Hung { during, .. } => ("hung", during),
-            _ => return Ok(self),
+            _ => return None,
         };
-        let what = format!("the replay {what} {}", place(during));
+        Some((format!("the replay {what} {}", place(during)), during))
+    }
+
+    /// Takes a crash or a hang off the driver, if the capture has another cause for it.
+    pub(crate) fn weighed_against(self, plan: &Arc<Plan>) -> Result<End> {
+        let Some((what, during)) = self.failure() else { return Ok(self) };
         let seq = during.map_or(u64::MAX, |call| call.0);
         if let Some(gap) = &plan.lacks_calls {
             return Ok(End::Stopped(format!("{what}, but {gap}")));

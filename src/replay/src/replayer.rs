@@ -121,6 +121,8 @@ pub struct Outcome {
     /// The start and the end of what the driver printed or told the context. Safe to print.
     pub messages: Vec<String>,
     pub end: End,
+    /// The replay's process did not exit in good order, whoever's doing that was.
+    pub has_died: bool,
     pub contents: Vec<Contents>,
     pub recording: Option<Recording>,
 }
@@ -166,6 +168,9 @@ impl Replayer {
         let (verdict, outcome) = self.start(&job, || Ok(Some(&**plan()?)))?;
         let mut outcome = self.confirm(outcome, plan()?, options)?;
         outcome.end = outcome.end.weighed_against(plan()?)?;
+        if self.has_fixes || options.record_in.is_some() {
+            self.rule_out_library(&mut outcome, plan()?, options)?;
+        }
         if let (Some(gap), Some(first)) = (&plan()?.lacks_calls, outcome.differences.first()) {
             outcome.end = End::Stopped(first.despite(gap));
             outcome.differences.clear();
@@ -176,6 +181,34 @@ impl Replayer {
             outcome.end = End::Stopped(nothing_compared(plan()?, options));
         }
         Ok((plan()?.clone(), outcome))
+    }
+
+    /// cltap's library runs inside the calls to the driver, so a crash or a hang in it looks like the
+    /// driver's. Only one that comes without the library too is.
+    fn rule_out_library(
+        &self,
+        outcome: &mut Outcome,
+        plan: &Arc<Plan>,
+        options: &Options,
+    ) -> Result<()> {
+        let Some((with_library, _)) = outcome.end.failure() else { return Ok(()) };
+        let skips_outputs = options.skips_outputs || options.record_in.is_some();
+        let plain = Options { record_in: None, save: Vec::new(), skips_outputs, ..options.clone() };
+        let replayer = Replayer::new(self.program.clone(), self.args.clone());
+        let end = replayer.attempt(outcome.device.clone(), plan, &plain, None)?.end;
+        let with = format!("{with_library} with cltap's library, which --fix and -o load");
+        match end.failure() {
+            None => {
+                outcome.end =
+                    End::Stopped(format!("{with}, and not without it; the fault may be cltap's"));
+            }
+            Some((without_library, _)) if without_library != with_library => {
+                outcome.remarks.push(format!("{with}; the verdict is that of a replay without it"));
+                outcome.end = end.weighed_against(plan)?;
+            }
+            Some(_) => {}
+        }
+        Ok(())
     }
 
     /// Replays up to a call, and gives a buffer's, an image's or an allocation's bytes then.
@@ -277,7 +310,10 @@ impl Replayer {
                 Ok(mut trace) if trace.stop().is_none() => trace.record_ending(&path, ending)?,
                 // The library has said why, unless the replay never came to its first call.
                 _ => {
-                    let why = end.describe().unwrap_or(messages(&mut log)?.join("\n"));
+                    let why = match end.failure() {
+                        Some((what, _)) => what,
+                        None => end.describe().unwrap_or(messages(&mut log)?.join("\n")),
+                    };
                     return cannot(format!("cannot record the replay: {why}"));
                 }
             }
@@ -295,6 +331,7 @@ impl Replayer {
             remarks: std::mem::take(&mut verdict.remarks),
             messages: messages(&mut log)?,
             end,
+            has_died: ending != Ending::Exited(0),
             contents: verdict.saved.drain(..).enumerate().map(load).collect::<Result<_>>()?,
             recording,
         };

@@ -44,6 +44,10 @@ impl Replayer {
         }
         if options.record_in.is_some() && plan.has_snapshots() {
             let unrecorded = self.attempt(outcome.device.clone(), plan, &quiet, None)?;
+            if let Some((what, _)) = unrecorded.end.failure() {
+                let remark = format!("not compared: kernels' outputs; when they were read, {what}");
+                outcome.remarks.push(remark);
+            }
             outcome.outputs = unrecorded.outputs;
             outcome.output_differences = unrecorded.output_differences;
         }
@@ -108,10 +112,18 @@ impl Replayer {
         let wrong_again: FxHashSet<_> = wrong_again.map(|output| output.ticket).collect();
         let confirmed = one.output_differences.into_iter().filter(repeats);
         outcome.differences = confirmed.map(|output| output.difference).collect();
-        let varying =
-            (suspects.intersection(&wrong_again).count() - outcome.differences.len()) as u64;
+        let still_wrong = suspects.intersection(&wrong_again).count();
+        if still_wrong < suspects.len() {
+            outcome.remarks.push(format!(
+                "{} differed in the first replay and in neither of two more, through unset memory \
+                 or a race",
+                plural((suspects.len() - still_wrong) as u64, "kernel output")
+            ));
+        }
+        // A damaged capture may give several outputs one ticket.
+        let varying = still_wrong.saturating_sub(outcome.differences.len()) as u64;
         if varying != 0 {
-            outcome.outputs -= varying;
+            outcome.outputs = outcome.outputs.saturating_sub(varying);
             outcome.remarks.push(format!(
                 "not compared: {} on which two replays disagree, through a race or unset memory",
                 plural(varying, "kernel output")

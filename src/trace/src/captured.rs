@@ -53,6 +53,10 @@ pub enum Captured {
     Missing {
         what: String,
     },
+    /// The read with this ticket has no `Loaded`, since its data may not have arrived when it was `Over`.
+    InDoubt {
+        ticket: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -65,6 +65,42 @@ fn a_drivers_crash_and_hang_are_outcomes() {
 }
 
 #[test]
+fn a_crash_that_takes_cltaps_library_is_not_the_drivers() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/pipeline", "0").exits(0);
+    sandbox.write("wild.toml", "[[build-options]]\nadd = \"-DWILD\"\n");
+    for output in ["", "-o again.cltap"] {
+        let replay = sandbox.cltap(&format!("replay t.cltap --fix build-options {output}"));
+        let replayed = replay.env("CLTAP_CONFIG", "wild.toml").run().exits(2);
+        replayed.says("and not without it").never_says("the driver");
+    }
+
+    let crashing = Sandbox::quirk("thread-crash");
+    let replay = format!("replay {} -o again.cltap", sandbox.path("t.cltap").display());
+    crashing.cltap(&replay).run().exits(1).says("the driver crashed");
+}
+
+#[test]
+fn a_read_that_may_not_have_arrived_is_named() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/callbacks", "unchanged").exits(0);
+    let note = format!("not compared: 1 read, from #{} on", last(&sandbox, "clEnqueueReadBuffer"));
+    sandbox.cltap("replay t.cltap").run().exits(2).says(&note).never_says(EQUAL);
+    sandbox.cltap("diff t.cltap t.cltap").run().exits(0).says(&note);
+    sandbox.cltap("dump t.cltap").run().exits(0).says("not captured: a read");
+    build_export(&sandbox, "t.cltap");
+    assert!(fs::read_to_string(sandbox.path("case/report.txt")).unwrap().contains(&note));
+}
+
+#[test]
+fn an_output_that_cannot_be_read_is_named() {
+    let (sound, failing) = (Sandbox::pocl(), Sandbox::quirk("kernel-fails"));
+    capture(&sound, "replay/unread", "buffer").exits(0);
+    let replayed = failing.cltap(&format!("replay {}", sound.path("t.cltap").display())).run();
+    replayed.exits(2).says("not compared: an output of #").never_says(EQUAL);
+}
+
+#[test]
 fn a_hang_that_the_program_causes_is_not_the_drivers() {
     let (sandbox, stalled) = (Sandbox::pocl(), program("hazards/stalled_command"));
     sandbox.trace("--capture --stall 0.3 --on-stall kill", &[&stalled, "finish"]).exits(124);

@@ -1,4 +1,5 @@
 // case: event | args=event | options=--capture
+// case: unchanged | args=unchanged | options=--capture
 // case: every-status | args=every-status | options=--capture
 // case: refused | args=refused | options=--capture
 // case: destructors | args=destructors | options=--capture
@@ -52,6 +53,8 @@ static void await_callback(void) {
 static void event(void) {
     static cl_int values[N];
     cl_event read;
+    if (mode_is("unchanged"))
+        set_all(values, 3);
     CHECK(clEnqueueReadBuffer(queue, new_buffer(3), CL_FALSE, 0, BYTES, values, 0, NULL, &read));
     if (mode_is("refused"))
         EXPECT(CL_INVALID_VALUE, clSetEventCallback(read, CL_QUEUED, on_event, NULL));
@@ -148,9 +151,9 @@ static void free_unused(void) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "event every-status refused destructors svm-free svm-pool in-wait gated-destructor "
-              "no-data");
+              "unchanged no-data");
     set_up();
-    if (mode_is("event") || mode_is("refused"))
+    if (mode_is("event") || mode_is("refused") || mode_is("unchanged"))
         event();
     else if (mode_is("every-status"))
         every_status_in_both_orders();

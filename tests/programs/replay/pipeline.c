@@ -1,9 +1,9 @@
 // case: runs | args=0 | options=--capture
 
 /* Three kernels in a row, with unrelated work around them. Tests define macros from outside: the
- * second kernel adds BIAS, and the third does nothing with IDLE and never ends with ENDLESS. The
- * first argument is the rounds of unrelated work; with a second, an image is also created from host
- * memory and read back. */
+ * second kernel adds BIAS, and the third does nothing with IDLE, never ends with ENDLESS and crashes
+ * with WILD. The first argument is the rounds of unrelated work; with a second, an image is also
+ * created from host memory and read back. */
 #include "../image.h"
 
 static const char source[] =
@@ -18,6 +18,9 @@ static const char source[] =
     "kernel void twice(global float *in, global float *out) {\n"
     "#ifdef ENDLESS\n"
     "    while (*(volatile global float *)in >= 0) {}\n"
+    "#endif\n"
+    "#ifdef WILD\n"
+    "    *(volatile global float *)8 = 0;\n"
     "#endif\n"
     "#ifndef IDLE\n"
     "    out[get_global_id(0)] = 2 * in[get_global_id(0)];\n"

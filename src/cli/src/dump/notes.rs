@@ -76,6 +76,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::Workaround { fix, text, .. } => format!("{fix} cannot apply: {text}"),
         Note::Captured(captured) => match &**captured {
             Captured::Missing { what } => format!("not captured: {what}"),
+            Captured::InDoubt { .. } => "not captured: a read that may not have arrived".into(),
             Captured::Stored { content, .. } => format!("captured {} bytes sent", content.size()),
             Captured::Loaded { content, .. } => {
                 format!("captured {} bytes received", content.size())

@@ -56,6 +56,8 @@ pub struct Capture {
     pub calls: BTreeMap<u64, Moved>,
     /// The first call whose data it lacks, and why.
     pub gap: Option<(u64, String)>,
+    /// See [`Plan::describe_reads_in_doubt`].
+    pub reads_in_doubt: Option<String>,
     /// SVM and USM, by the call that made them.
     allocations: FxHashMap<u64, ObjectId>,
     latest_snapshots: FxHashMap<Option<ObjectId>, Content>,
@@ -73,6 +75,7 @@ impl Capture {
             data: plan.data()?,
             calls: BTreeMap::new(),
             gap: None,
+            reads_in_doubt: plan.describe_reads_in_doubt(),
             allocations: FxHashMap::default(),
             latest_snapshots: FxHashMap::default(),
         };

@@ -89,6 +89,9 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
                 remarks
                     .push(format!("not all data was compared, because of {name}'s #{seq} {why}"));
             }
+            if let Some(reads) = &capture.reads_in_doubt {
+                remarks.push(format!("in {name}, {reads}"));
+            }
         }
         let addresses = [&a.addresses, &b.addresses];
         data = Pair { captures, addresses, aligned: &aligned, tolerance }.differences()?;

@@ -57,6 +57,8 @@ pub struct Plan {
     pub adds_thread_at: Option<u64>,
     /// The host writes device USM, which only a CPU device allows.
     pub needs_cpu: bool,
+    /// How many reads have no data because it may not have arrived, and the first of them.
+    reads_in_doubt: Option<(u64, u64)>,
     /// The calls whose commands are settled before any replayed wait covers them.
     unawaited: FxHashSet<u64>,
     /// What whole objects held, by ticket.
@@ -93,6 +95,16 @@ impl Plan {
 
     pub fn data(&self) -> Result<Data> {
         Ok(Data::open(&self.path)?)
+    }
+
+    /// Names the reads that cannot be compared.
+    pub fn describe_reads_in_doubt(&self) -> Option<String> {
+        let (count, first) = self.reads_in_doubt?;
+        Some(format!(
+            "not compared: {}, from #{first} on, whose host memory was still unchanged when a \
+             callback or a later command implied the end",
+            cltap_hazards::plural(count, "read")
+        ))
     }
 
     pub fn has_snapshots(&self) -> bool {

@@ -52,6 +52,12 @@ impl Planner {
                     self.over = Some((*ticket, awaited));
                 }
             }
+            Captured::InDoubt { ticket } => {
+                if let Some((_, awaited)) = self.over.as_ref().filter(|over| over.0 == *ticket) {
+                    let (count, _) = self.found.reads_in_doubt.get_or_insert((0, awaited.seq));
+                    *count += 1;
+                }
+            }
             Captured::Code { content } => open.code.push(content.clone()),
             Captured::Headers { folders, files } => {
                 if let Ok(Some(draft)) = &mut open.draft

@@ -427,6 +427,7 @@ impl Steps {
                 "left out {calls} that failed in the recording and cannot be made safely"
             ));
         }
+        remarks.extend(planner.found.describe_reads_in_doubt());
         if planner.found.needs_cpu {
             remarks.push(
                 "the host writes device USM; the capture lacks such writes that were made while a \

@@ -29,6 +29,7 @@ pub struct Outputs {
     pending: FxHashMap<u64, (usize, Vec<u8>)>,
     /// By the object's slot, which a later object takes over.
     seen: FxHashMap<usize, Seen>,
+    has_missed_one: bool,
 }
 
 impl Machine {
@@ -41,8 +42,10 @@ impl Machine {
             return;
         };
         let (mut bytes, mut event) = (Vec::new(), 0_usize);
-        if self.undone.contains(&seq) || bytes.try_reserve_exact(read.size as usize).is_err() {
+        if self.undone.contains(&seq) {
             return;
+        } else if bytes.try_reserve_exact(read.size as usize).is_err() {
+            return self.miss_output(seq, "there is no memory for it");
         }
         self.progress.own_work(|| bytes.resize(read.size as usize, 0));
         let list = if waits.is_empty() { 0 } else { waits.as_ptr() as u64 };
@@ -57,8 +60,19 @@ impl Machine {
         };
         self.progress.enter(seq, function);
         // SAFETY: the launch names the same objects, and `bytes` is kept until the read ends.
-        if unsafe { self.driver.loader.call(function, &[&head[..], &tail].concat()) }.is_ok() {
-            self.outputs.pending.insert(read.ticket, (event, bytes));
+        match unsafe { self.driver.loader.call(function, &[&head[..], &tail].concat()) } {
+            // The driver may still fill the bytes of an earlier read that had this ticket.
+            Ok(_) => std::mem::forget(self.outputs.pending.insert(read.ticket, (event, bytes))),
+            Err(why) => self.miss_output(seq, &why),
+        }
+    }
+
+    /// Only the first is named, since a driver that has failed once often goes on failing.
+    fn miss_output(&mut self, seq: u64, why: &str) {
+        if !std::mem::replace(&mut self.outputs.has_missed_one, true) {
+            let remark =
+                format!("not compared: an output of #{seq}, and perhaps later ones: {why}");
+            self.verdict.remarks.push(remark);
         }
     }
 
@@ -69,6 +83,7 @@ impl Machine {
         if !self.wait_and_release(seq, event as u64) {
             // The read has not been seen to end.
             std::mem::forget(replayed);
+            self.miss_output(seq, "the kernel or the read of its output failed");
             return Ok(());
         }
         let now = Seen { mem: output.mem, recorded: output.content.clone(), replayed };
