@@ -141,6 +141,16 @@ fn kernels_outputs_are_compared_where_nothing_is_read() {
 }
 
 #[test]
+fn unset_memory_that_happens_to_match_is_no_evidence() {
+    // New memory holds the same pattern in every process here.
+    let sandbox = dirty_pocl();
+    capture(&sandbox, "replay/unread", "idle").exits(0);
+    sandbox.cltap("replay t.cltap").run().exits(2).says("no data was compared");
+    build_export(&sandbox, "t.cltap");
+    run_export(&sandbox, &sandbox, "").exits(2).never_says("PASS");
+}
+
+#[test]
 fn a_replay_that_compares_nothing_is_no_success() {
     let sandbox = Sandbox::pocl();
     let dirty = dirty_pocl();

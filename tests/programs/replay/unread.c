@@ -5,6 +5,7 @@
 // case: only-unset | args=only-unset | options=--capture
 // case: copies-unset | args=copies-unset | options=--capture
 // case: spare | args=spare | options=--capture
+// case: idle | args=idle | options=--capture
 // case: two-queues | args=two-queues | options=--capture
 // case: large | args=large | options=--capture
 // case: vendor | quirk= | args=vendor | options=--capture
@@ -24,6 +25,7 @@ static const char source[] =
     "kernel void first(global float *out, global int *spare) {\n"
     "    out[get_global_id(0)] = 1 + BIAS;\n"
     "}\n"
+    "kernel void idle(global int *spare) {}\n"
     "kernel void paint(write_only image2d_t out) {\n"
     "    write_imagef(out, (int2)(get_global_id(0), 0), (float4)(BIAS));\n"
     "}\n";
@@ -80,7 +82,7 @@ static void call_unknown_function(void) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "buffer image partly from-unset only-unset copies-unset spare two-queues large vendor");
+              "buffer image partly from-unset only-unset copies-unset spare idle two-queues large vendor");
     set_up();
     if (mode_is("vendor"))
         call_unknown_function();
@@ -94,6 +96,8 @@ int main(int argc, char **argv) {
         copy_unset();
     else if (mode_is("spare"))
         read_spare();
+    else if (mode_is("idle"))
+        run("idle", new_unset_buffer(BYTES), NULL);
     else if (mode_is("two-queues"))
         two_queues();
     else if (mode_is("large"))

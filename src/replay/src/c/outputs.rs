@@ -32,6 +32,7 @@ impl Program<'_> {
         }
         arguments.insert(0, format!("\"#{seq} {}, {}\"", output.origin.function, output.mem));
         arguments.push(output.storage.number().to_string());
+        arguments.push(u8::from(output.is_unset).to_string());
         Ok(invocation("expect_output", &arguments, ";"))
     }
 }

@@ -309,7 +309,7 @@ static int has_written(const unsigned char *now, const unsigned char *before, si
 }
 
 void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
-                   size_t number) {
+                   size_t number, int is_unset) {
     size_t size = reading->size;
     struct seen now = end_reading(reading, file);
     const unsigned char *before = seen->run == now.run ? seen->actual : NULL;
@@ -335,7 +335,7 @@ void expect_output(const char *call, struct reading *reading, struct seen *seen,
         wrong_outputs += wrong != 0;
         /* A kernel that has changed nothing on either side has shown nothing. */
         compared_outputs += wrong || !before || memcmp(now.expected, seen->expected, size) != 0 ||
-                            memcmp(now.expected, now.actual, size) == 0;
+                            (!is_unset && memcmp(now.expected, now.actual, size) == 0);
     } else if (current_run == OUTPUTS_AGAIN) {
         outputs[index].was_wrong_again = wrong != 0;
         outputs[index].digest = digest;

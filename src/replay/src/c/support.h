@@ -77,9 +77,10 @@ struct seen {
 void read_output(struct reading *reading, cl_command_queue queue, cl_mem mem, size_t size,
                  const size_t *region, cl_uint wait_count, const cl_event *waits);
 void remember_output(struct reading *reading, struct seen *seen, const char *file);
-/* `number` is that of the object which holds the bytes. */
+/* `number` is that of the object which holds the bytes. `is_unset`: in the recording it held what
+ * the new memory happened to, so a match shows nothing. */
 void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
-                   size_t number);
+                   size_t number, int is_unset);
 
 /* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with
  * these filling new memory with a mark, and bytes that still hold it are not compared.

@@ -120,8 +120,11 @@ impl Planner {
                 .or_default()
                 .push(ticket);
         }
+        let is_unset = self.uploads.is_unchanged(storage)
+            && model.objects.get(storage)?.mem().is_some_and(|mem| mem.host_ptr == 0);
         let region = origin.image.map(|image| image.size);
-        let output = Output { ticket, mem, storage, content, origin, is_compared, known_at: 0 };
+        let output =
+            Output { ticket, mem, storage, content, origin, is_compared, is_unset, known_at: 0 };
         self.outputs.pending.insert(ticket, Pending { seq: open.seq, queue, output });
         Some(OutputRead { ticket, queue, mem, size, region, waits })
     }

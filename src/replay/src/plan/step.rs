@@ -319,6 +319,8 @@ pub struct Output {
     pub origin: Origin,
     /// Otherwise it only tells what the next kernel changes.
     pub is_compared: bool,
+    /// In the recording it held what the new memory happened to, so a match shows nothing.
+    pub is_unset: bool,
     /// The call in which the program learnt of the kernel's end.
     pub known_at: u64,
 }

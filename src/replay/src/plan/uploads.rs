@@ -63,6 +63,11 @@ impl Uploads {
         }
     }
 
+    /// Whether only kernels may have written it, and those were seen to change nothing.
+    pub fn is_unchanged(&self, storage: ObjectId) -> bool {
+        self.0.get(&storage).is_some_and(|known| known.writers == 0 && known.first_seen.is_some())
+    }
+
     /// Whether some of its writers were not in order with each other.
     pub fn is_unordered(&self, storage: ObjectId) -> bool {
         self.0.get(&storage).is_some_and(|known| known.is_unordered)

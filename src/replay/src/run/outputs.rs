@@ -124,7 +124,7 @@ impl Machine {
     ) -> Result<()> {
         let (expected, actual) = (self.recorded_bytes(now)?, &now.replayed);
         if expected == *actual {
-            self.verdict.outputs += 1;
+            self.verdict.outputs += u64::from(!output.is_unset);
             return Ok(());
         }
         let (old_expected, old_actual) = match before {
