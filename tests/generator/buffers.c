@@ -12,7 +12,8 @@ static cl_mem create_buffer(cl_mem_flags flags, size_t size, void *host) {
 }
 
 static Memory *add_buffer(cl_mem_flags flags, size_t size, void *host) {
-    return add_memory((Memory){.kind = BUFFER, .mem = create_buffer(flags, size, host), .size = size});
+    return add_memory(
+        (Memory){.kind = BUFFER, .mem = create_buffer(flags, size, host), .size = size});
 }
 
 static void fill(Memory *buffer, Range range) {
@@ -60,7 +61,8 @@ static void use_mapped(Memory *buffer, cl_map_flags flags, Range range) {
 
 Memory *new_buffer(void) {
     size_t size = any_size(), way = pick(5);
-    cl_mem_flags flags = (maybe() ? CL_MEM_READ_WRITE : 0) | (one_in(3) ? CL_MEM_ALLOC_HOST_PTR : 0);
+    cl_mem_flags flags =
+        (maybe() ? CL_MEM_READ_WRITE : 0) | (one_in(3) ? CL_MEM_ALLOC_HOST_PTR : 0);
     void *host = way == 0 ? lend_host_memory(size) : NULL;
     Memory *buffer;
     if (way == 0) {
@@ -130,8 +132,8 @@ static void transfer_rect(Memory *buffer, bool writes) {
     Rect region = any_rect_region(), inside = place_rect(region), host = place_rect(region);
     Command *command = BEGIN({buffer, writes});
     if (writes)
-        CHECK(clEnqueueWriteBufferRect(QUEUE(command), buffer->mem, blocking_write(command), inside.origin,
-                                       host.origin, region.region, inside.row_pitch,
+        CHECK(clEnqueueWriteBufferRect(QUEUE(command), buffer->mem, blocking_write(command),
+                                       inside.origin, host.origin, region.region, inside.row_pitch,
                                        inside.slice_pitch, host.row_pitch, host.slice_pitch,
                                        host_source(command, BLOCK), EVENTS(command)));
     else
@@ -207,7 +209,8 @@ void migrate(void) {
 /* A read fills host memory that a write then takes, and the host waits for neither. */
 void relay_through_host(void) {
     Memory *from = any_memory(BUFFER, NULL), *to = any_memory(BUFFER, NULL);
-    Memory *host = add_memory((Memory){.kind = HOST, .pointer = random_bytes(BLOCK), .size = BLOCK});
+    Memory *host =
+        add_memory((Memory){.kind = HOST, .pointer = random_bytes(BLOCK), .size = BLOCK});
     forget_memory(host);
 
     Command *command = BEGIN(READS(from), WRITES(host));
@@ -226,8 +229,8 @@ void relay_through_host(void) {
 static void transfer_block(Memory *buffer, void *host, bool writes) {
     Command *command = BEGIN(WRITES(buffer));
     if (writes)
-        CHECK(clEnqueueWriteBuffer(QUEUE(command), buffer->mem, blocking_write(command), 0, BLOCK, host,
-                                   EVENTS(command)));
+        CHECK(clEnqueueWriteBuffer(QUEUE(command), buffer->mem, blocking_write(command), 0, BLOCK,
+                                   host, EVENTS(command)));
     else
         CHECK(clEnqueueReadBuffer(QUEUE(command), buffer->mem, blocking(command), 0, BLOCK, host,
                                   EVENTS(command)));

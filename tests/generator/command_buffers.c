@@ -14,7 +14,8 @@ typedef struct {
     Memory *first, *second, *picture, *other_picture, *svm;
 } Recording;
 
-/* An out-of-order queue needs sync points between the commands, and an in-order one may have them. */
+/* An out-of-order queue needs sync points between the commands, and an in-order one may have them.
+ */
 static void chain(Recording *r) {
     r->wait_for = r->point;
     r->wait_count = r->point_place && (!r->is_in_order || maybe());
@@ -23,13 +24,13 @@ static void chain(Recording *r) {
 
 #define SYNC(r) (r)->wait_count, (r)->wait_count ? &(r)->wait_for : NULL, (r)->point_place, NULL
 
-#define RECORD(r, function, ...)                                                            \
-    do {                                                                                    \
-        chain(r);                                                                           \
-        if ((r)->revision >= CL_MAKE_VERSION(0, 9, 5))                                      \
-            CHECK(UNTYPED(function)((r)->buffer, NULL, NULL, ##__VA_ARGS__, SYNC(r)));      \
-        else                                                                                \
-            CHECK(UNTYPED(function)((r)->buffer, NULL, ##__VA_ARGS__, SYNC(r)));            \
+#define RECORD(r, function, ...)                                                                   \
+    do {                                                                                           \
+        chain(r);                                                                                  \
+        if ((r)->revision >= CL_MAKE_VERSION(0, 9, 5))                                             \
+            CHECK(UNTYPED(function)((r)->buffer, NULL, NULL, ##__VA_ARGS__, SYNC(r)));             \
+        else                                                                                       \
+            CHECK(UNTYPED(function)((r)->buffer, NULL, ##__VA_ARGS__, SYNC(r)));                   \
     } while (0)
 
 static const size_t ZERO = 0, CORNER[3] = {0}, TILE[3] = {8, 8, 1};
@@ -60,10 +61,11 @@ static void record_on_images(Recording *r) {
         RECORD(r, clCommandCopyImageKHR, r->picture->mem, r->other_picture->mem, rect.origin,
                CORNER, rect.region);
     else if (way == 2)
-        RECORD(r, clCommandCopyBufferToImageKHR, r->first->mem, r->picture->mem, ZERO, CORNER, TILE);
+        RECORD(r, clCommandCopyBufferToImageKHR, r->first->mem, r->picture->mem, ZERO, CORNER,
+               TILE);
     else
-        RECORD(r, clCommandCopyImageToBufferKHR, r->other_picture->mem, r->second->mem, CORNER, TILE,
-               ZERO);
+        RECORD(r, clCommandCopyImageToBufferKHR, r->other_picture->mem, r->second->mem, CORNER,
+               TILE, ZERO);
 }
 
 static void record_on_svm(Recording *r) {
@@ -77,7 +79,8 @@ static void record_on_svm(Recording *r) {
 
 static void record_launch(Recording *r) {
     /* PoCL 7 refuses an empty list. */
-    const cl_properties none[] = {0}, *properties = r->revision < CL_MAKE_VERSION(0, 9, 5) ? none : NULL;
+    const cl_properties none[] = {0},
+                        *properties = r->revision < CL_MAKE_VERSION(0, 9, 5) ? none : NULL;
     const size_t offset = 64, global = 64, local = 16;
     cl_kernel kernel = me->kernels[SCRAMBLE];
     bool may_vary = !has_defect(TAKES_RECORDED_ARGUMENTS_LATE);
@@ -126,7 +129,8 @@ void run_command_buffer(void) {
         r.svm = any_memory(SVM, NULL);
 
     bool runs_twice = allows_simultaneous_use() && maybe();
-    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, runs_twice ? SIMULTANEOUS_USE : 0, 0};
+    const cl_properties flags[] = {CL_COMMAND_BUFFER_FLAGS_KHR, runs_twice ? SIMULTANEOUS_USE : 0,
+                                   0};
     r.buffer = CREATE(EXTENSION(clCreateCommandBufferKHR), 1, &queue->handle,
                       runs_twice ? flags : OR_NULL(flags));
     record(&r);

@@ -42,16 +42,17 @@ static void ask_intel_about_kernels(void) {
     set_memory_argument(kernel, 0, buffer);
     set_number_argument(kernel, 1, 0);
     cl_command_queue queue = any_queue()->handle;
-    TRY(clGetKernelSuggestedLocalWorkSizeINTEL, queue, kernel, 1, OR_NULL(&offset), &global, &answer);
+    TRY(clGetKernelSuggestedLocalWorkSizeINTEL, queue, kernel, 1, OR_NULL(&offset), &global,
+        &answer);
     TRY(clGetKernelMaxConcurrentWorkGroupCountINTEL, queue, kernel, 1, &offset, &local, &answer);
     TRY(clGetDeviceFunctionPointerINTEL, device.id, program_of_kernels(), "stir", &address);
     TRY(clGetDeviceGlobalVariablePointerINTEL, device.id, program_of_kernels(), "none",
         OR_NULL(&answer), &address);
 
     Command *command = BEGIN(WRITES(buffer));
-    end_or_replace(command, UNTYPED(clEnqueueNDCountKernelINTEL)(QUEUE(command), kernel, 1,
-                                                                 OR_NULL(&offset), &groups, &local,
-                                                                 EVENTS(command)));
+    end_or_replace(command,
+                   UNTYPED(clEnqueueNDCountKernelINTEL)(QUEUE(command), kernel, 1, OR_NULL(&offset),
+                                                        &groups, &local, EVENTS(command)));
 }
 
 static void CL_CALLBACK ignore_call(cl_uint function, void *call, void *user_data) {
@@ -83,7 +84,8 @@ void use_intel_functions(void) {
 
 void use_accelerator(void) {
     const cl_motion_estimation_desc_intel description = {0};
-    void *accelerator = TRY_CREATE(clCreateAcceleratorINTEL, context, 0, sizeof description, &description);
+    void *accelerator =
+        TRY_CREATE(clCreateAcceleratorINTEL, context, 0, sizeof description, &description);
     digest_number(accelerator != NULL);
     if (!accelerator)
         return;
@@ -133,7 +135,8 @@ void use_device_address(void) {
     CHECK(UNTYPED(clSetKernelArgDevicePointerEXT)(kernel, 0, address));
     set_number_argument(kernel, 1, 0);
     Command *command = BEGIN(WRITES(buffer));
-    CHECK(clEnqueueNDRangeKernel(QUEUE(command), kernel, 1, NULL, &(size_t){64}, NULL, EVENTS(command)));
+    CHECK(clEnqueueNDRangeKernel(QUEUE(command), kernel, 1, NULL, &(size_t){64}, NULL,
+                                 EVENTS(command)));
     end_and_await(command);
     CHECK(clReleaseKernel(kernel));
 }

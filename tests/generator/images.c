@@ -11,10 +11,10 @@ static const struct {
     {{CL_RGBA, CL_UNORM_INT8}, 4},      {{CL_BGRA, CL_UNORM_INT8}, 4},
 };
 
-static const cl_mem_object_type TYPES[] = {
-    CL_MEM_OBJECT_IMAGE2D,       CL_MEM_OBJECT_IMAGE2D,       CL_MEM_OBJECT_IMAGE3D,
-    CL_MEM_OBJECT_IMAGE1D,       CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY,
-    CL_MEM_OBJECT_IMAGE1D_BUFFER};
+static const cl_mem_object_type TYPES[] = {CL_MEM_OBJECT_IMAGE2D,       CL_MEM_OBJECT_IMAGE2D,
+                                           CL_MEM_OBJECT_IMAGE3D,       CL_MEM_OBJECT_IMAGE1D,
+                                           CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY,
+                                           CL_MEM_OBJECT_IMAGE1D_BUFFER};
 
 static bool is_supported(const Shape *shape) {
     cl_image_format formats[512];
@@ -243,10 +243,10 @@ void map_image(void) {
     bool needs_slice_pitch = has_slices(shape) || is_1d_array(shape);
 
     Command *command = BEGIN({image, flags != CL_MAP_READ});
-    char *mapped = CREATE(clEnqueueMapImage, QUEUE(command), image->mem, blocking(command), flags,
-                          rect.origin, rect.region, &rect.row_pitch,
-                          needs_slice_pitch ? &rect.slice_pitch : OR_NULL(&rect.slice_pitch),
-                          EVENTS(command));
+    char *mapped =
+        CREATE(clEnqueueMapImage, QUEUE(command), image->mem, blocking(command), flags, rect.origin,
+               rect.region, &rect.row_pitch,
+               needs_slice_pitch ? &rect.slice_pitch : OR_NULL(&rect.slice_pitch), EVENTS(command));
     end_and_await(command);
     while_mapped(image);
 
@@ -288,14 +288,15 @@ void use_image_in_kernel(void) {
 static void write_part(cl_mem mem, const size_t origin[4], const size_t region[3], size_t pixel) {
     Command *command = BEGIN({0});
     void *source = host_source(command, region[0] * region[1] * region[2] * pixel);
-    CHECK(clEnqueueWriteImage(QUEUE(command), mem, blocking_write(command), origin, region, 0, 0, source,
-                              EVENTS(command)));
+    CHECK(clEnqueueWriteImage(QUEUE(command), mem, blocking_write(command), origin, region, 0, 0,
+                              source, EVENTS(command)));
     end(command);
 }
 
 void use_mip_levels(void) {
     bool is_3d = maybe();
-    cl_image_desc description = {.image_type = is_3d ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
+    cl_image_desc description = {.image_type =
+                                     is_3d ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
                                  .image_width = 8,
                                  .image_height = 8,
                                  .image_depth = is_3d ? 8 : 0,
@@ -312,7 +313,8 @@ void use_mip_levels(void) {
 void use_planes(void) {
     const cl_mem_flags flags =
         CL_MEM_READ_ONLY | CL_MEM_HOST_NO_ACCESS | CL_MEM_ACCESS_FLAGS_UNRESTRICTED_INTEL;
-    cl_image_desc whole = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 64, .image_height = 64};
+    cl_image_desc whole = {
+        .image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 64, .image_height = 64};
     cl_mem nv12 = CREATE(clCreateImage, context, flags,
                          &(cl_image_format){CL_NV12_INTEL, CL_UNORM_INT8}, &whole, NULL);
     for (size_t index = 0; index < 2; index++) {

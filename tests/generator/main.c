@@ -1,4 +1,5 @@
-/* A legal OpenCL program whose every choice comes from a seed. It prints a digest of all that it reads. */
+/* A legal OpenCL program whose every choice comes from a seed. It prints a digest of all that it
+ * reads. */
 #include "generator.h"
 
 #include <getopt.h>
@@ -13,13 +14,20 @@ static struct {
     size_t share;
     bool is_enabled;
 } groups[] = {
-    {.name = "images", .share = 10},         {.name = "svm", .share = 8},
-    {.name = "usm", .share = 8},             {.name = "sub-buffers", .share = 8},
-    {.name = "callbacks", .share = 10},      {.name = "user-events", .share = 8},
-    {.name = "out-of-order", .share = 8},    {.name = "threads", .share = 6},
-    {.name = "command-buffers", .share = 6}, {.name = "builds", .share = 4},
-    {.name = "objects", .share = 8},         {.name = "queries", .share = 8},
-    {.name = "vendors", .share = 6},         {.name = "uncapturable", .share = 1},
+    {.name = "images", .share = 10},
+    {.name = "svm", .share = 8},
+    {.name = "usm", .share = 8},
+    {.name = "sub-buffers", .share = 8},
+    {.name = "callbacks", .share = 10},
+    {.name = "user-events", .share = 8},
+    {.name = "out-of-order", .share = 8},
+    {.name = "threads", .share = 6},
+    {.name = "command-buffers", .share = 6},
+    {.name = "builds", .share = 4},
+    {.name = "objects", .share = 8},
+    {.name = "queries", .share = 8},
+    {.name = "vendors", .share = 6},
+    {.name = "uncapturable", .share = 1},
 };
 
 typedef struct {
@@ -102,7 +110,8 @@ static void offer_memory_steps(void) {
     offer(images, 8, read_image);
     offer(images, 3, copy_image);
     offer(images, 4, map_image);
-    offer(images && !has_defect(NO_COPY_BETWEEN_IMAGE_AND_BUFFER), 5, copy_between_image_and_buffer);
+    offer(images && !has_defect(NO_COPY_BETWEEN_IMAGE_AND_BUFFER), 5,
+          copy_between_image_and_buffer);
     offer(images, 3, use_image_in_kernel);
     offer(images && has_extension("cl_khr_mipmap_image"), 2, use_mip_levels);
     offer(images && has_extension("cl_intel_planar_yuv"), 2, use_planes);
@@ -158,7 +167,8 @@ static void offer_other_steps(void) {
     offer(vendors && is_offered("clEnqueueNDCountKernelINTEL"), 2, use_intel_functions);
     offer(vendors && has_extension("cl_intel_accelerator"), 1, use_accelerator);
     offer(vendors && has_extension("cl_intel_sharing_format_query") &&
-              has_extension("cl_intel_va_api_media_sharing"), 1, ask_for_va_api_formats);
+              has_extension("cl_intel_va_api_media_sharing"),
+          1, ask_for_va_api_formats);
     offer(vendors && is_offered("clSetContentSizeBufferPoCL"), 1, set_content_size);
 
     bool uncapturable = is_enabled("uncapturable");
@@ -283,7 +293,8 @@ int main(int argc, char **argv) {
 
     context = new_context(device.id);
     void *table = random_bytes(BLOCK);
-    constants = CREATE(clCreateBuffer, context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, BLOCK, table);
+    constants =
+        CREATE(clCreateBuffer, context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, BLOCK, table);
     cl_program program = build_from_source();
     for (size_t i = 0; i < worker_count; i++)
         start_worker(&workers[i], program);

@@ -1,4 +1,5 @@
-/* Each mistake breaks one rule, once, amid the legal steps. It is named after the hazard that it is. */
+/* Each mistake breaks one rule, once, amid the legal steps. It is named after the hazard that it
+ * is. */
 #include "generator.h"
 
 static Memory *any_target(void) {
@@ -59,6 +60,14 @@ static void release_early(void) {
     use(memory);
 }
 
+/* Commands go to one queue with no user event before them, so their order is certain. */
+static cl_command_queue use_one_queue(void) {
+    await_everything();
+    me->lapse = DROP_WAITS;
+    me->only_queue = any_queue();
+    return me->only_queue->handle;
+}
+
 /* Holds the queue back until the user event that this gives is set. */
 static cl_event hold_back(cl_command_queue queue) {
     cl_event gate = CREATE(clCreateUserEvent, context);
@@ -74,10 +83,7 @@ static void let_go(cl_event gate) {
 static void free_early(void) {
     REQUIRE(device.svm);
     Memory *svm = any_memory(SVM, NULL);
-    await_everything();
-    me->lapse = DROP_WAITS;
-    me->only_queue = any_queue();
-    cl_event gate = hold_back(me->only_queue->handle);
+    cl_event gate = hold_back(use_one_queue());
     if (maybe())
         scramble(svm);
     else
@@ -102,8 +108,7 @@ static void change_a_source(void) {
 
 static void forget_an_unmap(void) {
     Memory *buffer = any_memory(BUFFER, NULL);
-    await_everything();
-    cl_command_queue queue = any_queue()->handle;
+    cl_command_queue queue = use_one_queue();
     void *mapped = CREATE(clEnqueueMapBuffer, queue, buffer->mem, CL_TRUE, CL_MAP_WRITE, 0,
                           buffer->size, 0, NULL, NULL);
     if (maybe())
@@ -118,6 +123,7 @@ static void forget_an_unmap(void) {
 static void forget_to_write(void) {
     cl_mem mem = CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, BLOCK, NULL);
     Memory *buffer = add_memory((Memory){.kind = BUFFER, .mem = mem, .size = BLOCK});
+    use_one_queue();
     read_from_buffer(buffer);
     release_memory(buffer);
 }
@@ -136,10 +142,10 @@ static const struct {
     const char *hazard;
     void (*make)(void);
 } MISTAKES[] = {
-    {"unordered-access", drop_a_wait},       {"missing-flush", drop_a_flush},
-    {"use-after-release", release_early},    {"freed-in-flight", free_early},
+    {"unordered-access", drop_a_wait},        {"missing-flush", drop_a_flush},
+    {"use-after-release", release_early},     {"freed-in-flight", free_early},
     {"host-memory-changed", change_a_source}, {"use-while-mapped", forget_an_unmap},
-    {"uninitialised-read", forget_to_write}, {"wrong-context", mix_contexts},
+    {"uninitialised-read", forget_to_write},  {"wrong-context", mix_contexts},
 };
 
 bool can_make_mistake(const char *name) {

@@ -99,8 +99,8 @@ void use_other_context(void) {
 }
 
 void use_sub_devices(void) {
-    const cl_device_partition_property one_unit[] = {
-        CL_DEVICE_PARTITION_BY_COUNTS, 1, CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
+    const cl_device_partition_property one_unit[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1,
+                                                     CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
     cl_device_id part;
     cl_uint count;
     CHECK(clCreateSubDevices(device.id, one_unit, 0, NULL, &count));
@@ -112,11 +112,11 @@ void use_sub_devices(void) {
         CHECK(clReleaseDevice(part));
 }
 
-#define RETAIN_AND_RELEASE(kind, handle)    \
-    do {                                    \
-        __auto_type object = handle;        \
-        CHECK(clRetain##kind(object));      \
-        CHECK(clRelease##kind(object));     \
+#define RETAIN_AND_RELEASE(kind, handle)                                                           \
+    do {                                                                                           \
+        __auto_type object = handle;                                                               \
+        CHECK(clRetain##kind(object));                                                             \
+        CHECK(clRelease##kind(object));                                                            \
     } while (0)
 
 void retain_and_release(void) {
@@ -148,7 +148,8 @@ void use_pipe(void) {
     cl_mem pipe = CREATE(clCreatePipe, context, CL_MEM_READ_WRITE, 4, 16, NULL);
     cl_uint packets = 0;
     size_t size = 0;
-    CHECK(clGetPipeInfo(pipe, CL_PIPE_MAX_PACKETS, sizeof packets, OR_NULL(&packets), OR_NULL(&size)));
+    CHECK(clGetPipeInfo(pipe, CL_PIPE_MAX_PACKETS, sizeof packets, OR_NULL(&packets),
+                        OR_NULL(&size)));
     digest_number(packets + size);
     CHECK(clReleaseMemObject(pipe));
 }

@@ -3,8 +3,8 @@
  * one of the ways that OpenCL offers, by chance, and not at all where the order already follows. */
 #include "generator.h"
 
-#define FOR_EACH(command, set)                                                          \
-    for (Command *command = me->commands; command < me->commands + MAX_COMMANDS; command++) \
+#define FOR_EACH(command, set)                                                                     \
+    for (Command *command = me->commands; command < me->commands + MAX_COMMANDS; command++)        \
         if ((set) & only(command))
 
 /* Leaves room for the markers and barriers that one more command may need. */
@@ -19,19 +19,24 @@ static CommandSet only(const Command *command) {
 /* The commands, and all that they come after. */
 static CommandSet with_earlier(CommandSet set) {
     CommandSet all = set;
-    FOR_EACH(command, set) all |= command->after;
+    FOR_EACH(command, set)
+        all |= command->after;
     return all;
 }
 
 static CommandSet pending_on(const Queue *queue) {
     CommandSet set = 0;
-    FOR_EACH(command, me->pending) if (command->queue == queue) set |= only(command);
+    FOR_EACH(command, me->pending)
+        if (command->queue == queue)
+            set |= only(command);
     return set;
 }
 
 static Command *any_of(CommandSet set) {
     size_t skip = pick(__builtin_popcountll(set));
-    FOR_EACH(command, set) if (skip-- == 0) return command;
+    FOR_EACH(command, set)
+        if (skip-- == 0)
+            return command;
     return NULL;
 }
 
@@ -111,7 +116,8 @@ static void retire(Command *command) {
 /* The host now knows that these commands are complete. */
 static void complete(CommandSet set) {
     set = with_earlier(set);
-    FOR_EACH(command, set) retire(command);
+    FOR_EACH(command, set)
+        retire(command);
     me->pending &= ~set;
     FOR_EACH(command, me->pending) {
         command->after &= ~set;
@@ -249,8 +255,8 @@ void *host_destination(Command *command, size_t size) {
 
 static void poll_status(cl_event event) {
     for (cl_int status;; pause_briefly()) {
-        CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                             NULL));
+        CHECK(
+            clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
         REQUIRE(status >= CL_COMPLETE);
         if (status == CL_COMPLETE)
             return;
@@ -310,7 +316,9 @@ static void await(Command *command) {
 
 void await_memory(const Memory *memory) {
     const Use all_of_it[MAX_USES] = {WRITES(memory->root)};
-    FOR_EACH(command, me->pending) if (conflicts(command, all_of_it)) await(command);
+    FOR_EACH(command, me->pending)
+        if (conflicts(command, all_of_it))
+            await(command);
 }
 
 void await_everything(void) {

@@ -1,7 +1,8 @@
 /* The kernels, and each way to make them. Sources are fixed, so that drivers' caches serve. */
 #include "generator.h"
 
-static const char *const NAMES[KERNELS] = {"scramble", "blend", "serial", "paint", "sample", "follow"};
+static const char *const NAMES[KERNELS] = {
+    "scramble", "blend", "serial", "paint", "sample", "follow"};
 
 static const char *const HEADER = "uint stir(uint a, uint b);\n";
 static const char *const HELPER = "uint stir(uint a, uint b) { return a * 31 + b * 7 + 1; }\n";
@@ -185,7 +186,8 @@ void rebuild_kernels(void) {
 
 /* Programs try options and sources that may not build, and go on. */
 void fail_to_build(void) {
-    cl_program program = from_parts(HEADER, "kernel void lone(global uint *a) { *a = stir(1, 2); }");
+    cl_program program =
+        from_parts(HEADER, "kernel void lone(global uint *a) { *a = stir(1, 2); }");
     if (maybe() && !has_defect(NO_SEPARATE_LINKING)) {
         cl_int error;
         compile(program, NULL);
@@ -201,7 +203,7 @@ void fail_to_build(void) {
 
 #define OP(code, ...) (sizeof((cl_uint[]){0, __VA_ARGS__}) / 4) << 16 | (code), __VA_ARGS__
 
-/* kernel void set(global uint *data) { *data = VALUE; }, where VALUE is specialization constant 7. */
+/* kernel void set(global uint *data) { *data = VALUE; }, with specialization constant 7. */
 enum { SET = 1, VALUE, UINT, VOID, POINTER, SIGNATURE, DATA, START, IDS };
 static const cl_uint SPIRV[] = {
     0x07230203, 0x10000, 0, IDS, 0,
@@ -240,5 +242,6 @@ void use_built_in_kernels(void) {
     char names[4096];
     CHECK(clGetDeviceInfo(device.id, CL_DEVICE_BUILT_IN_KERNELS, sizeof names, names, NULL));
     names[strcspn(names, ";")] = '\0';
-    CHECK(clReleaseProgram(CREATE(clCreateProgramWithBuiltInKernels, context, 1, &device.id, names)));
+    cl_program program = CREATE(clCreateProgramWithBuiltInKernels, context, 1, &device.id, names);
+    CHECK(clReleaseProgram(program));
 }

@@ -2,15 +2,15 @@
 #include "generator.h"
 
 /* Asks for the size, the value or both, as programs do. */
-#define QUERY(is_steady, function, ...)                                           \
-    do {                                                                          \
-        char value[16384] = {0};                                                  \
-        size_t size = sizeof value, way = pick(3);                                \
-        if (way == 0)                                                             \
-            CHECK(function(__VA_ARGS__, 0, NULL, &size));                         \
-        CHECK(function(__VA_ARGS__, size, value, way == 1 ? &size : NULL));       \
-        if (is_steady)                                                            \
-            digest(value, size);                                                  \
+#define QUERY(is_steady, function, ...)                                                            \
+    do {                                                                                           \
+        char value[16384] = {0};                                                                   \
+        size_t size = sizeof value, way = pick(3);                                                 \
+        if (way == 0)                                                                              \
+            CHECK(function(__VA_ARGS__, 0, NULL, &size));                                          \
+        CHECK(function(__VA_ARGS__, size, value, way == 1 ? &size : NULL));                        \
+        if (is_steady)                                                                             \
+            digest(value, size);                                                                   \
     } while (0)
 
 #define STEADY(...) QUERY(true, __VA_ARGS__)
@@ -67,8 +67,8 @@ void query_objects(void) {
 
 static void query_sub_groups(cl_kernel kernel) {
     const size_t local = 16;
-    STEADY(clGetKernelSubGroupInfo, kernel, optional_device(), CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
-           sizeof local, &local);
+    STEADY(clGetKernelSubGroupInfo, kernel, optional_device(),
+           CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, sizeof local, &local);
     STEADY(clGetKernelSubGroupInfo, kernel, device.id, CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, NULL);
     if (has_extension("cl_khr_subgroups") || has_extension("cl_intel_subgroups"))
         STEADY(EXTENSION(clGetKernelSubGroupInfoKHR), kernel, optional_device(),
@@ -125,7 +125,8 @@ static void CL_CALLBACK program_gone(cl_program program, void *user_data) {
 
 /* OpenCL 3.0 lets a program call what the device lacks, and promises an error code. */
 void probe_absent_features(void) {
-    digest_number(clSetProgramReleaseCallback(program_of_kernels(), program_gone, OR_NULL(&device)));
+    digest_number(
+        clSetProgramReleaseCallback(program_of_kernels(), program_gone, OR_NULL(&device)));
     digest_number(clSetDefaultDeviceCommandQueue(context, device.id, any_queue()->handle));
     if (!device.has_pipes) {
         cl_uint packets;

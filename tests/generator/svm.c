@@ -163,7 +163,8 @@ void wrap_svm_in_buffer(void) {
     Memory *svm = any_memory(SVM, NULL);
     await_memory(svm);
     cl_mem mem = CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, svm->size, svm->pointer);
-    Memory *buffer = add_memory((Memory){.kind = BUFFER, .mem = mem, .size = svm->size, .root = svm});
+    Memory *buffer =
+        add_memory((Memory){.kind = BUFFER, .mem = mem, .size = svm->size, .root = svm});
     scramble(buffer);
     read_from_svm(svm);
     await_memory(svm);

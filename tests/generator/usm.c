@@ -59,9 +59,9 @@ void transfer_usm(void) {
         return;
     }
     Command *command = BEGIN(READS(usm));
-    CHECK(EXTENSION(clEnqueueMemcpyINTEL)(QUEUE(command), blocking(command),
-                                          host_destination(command, range.size),
-                                          usm->pointer + range.offset, range.size, EVENTS(command)));
+    CHECK(EXTENSION(clEnqueueMemcpyINTEL)(
+        QUEUE(command), blocking(command), host_destination(command, range.size),
+        usm->pointer + range.offset, range.size, EVENTS(command)));
     end(command);
 }
 
