@@ -69,3 +69,13 @@ fn traces_with_one_process_id_stay_apart_in_perfetto() {
     let contexts = all(&trace["slices"], "name", "clCreateContext");
     assert!(contexts.len() == 2 && contexts[0]["pid"] != contexts[1]["pid"]);
 }
+
+#[test]
+fn a_process_that_is_left_in_the_middle_of_an_exec_is_named() {
+    let sandbox = Sandbox::pocl();
+    // About one run in ten looks at such a moment.
+    for _ in 0..40 {
+        let ran = sandbox.trace("", &["sh", "-c", "env env env sleep 1000 &"]);
+        ran.exits(0).says("the program has left ");
+    }
+}

@@ -1,11 +1,13 @@
 //! Children and signals.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use cltap_trace::Ending;
@@ -161,14 +163,59 @@ pub fn has_variable(pid: u32, value: &OsStr) -> bool {
 }
 
 /// The ids and names of the processes that [`has_variable`] holds for.
+///
+/// A program often ends just as it has started another. So the search goes on until it has met every
+/// process, also one that is forked meanwhile.
 pub fn processes_with_variable(value: &OsStr) -> Vec<(u32, String)> {
+    /// On a busy machine there are always new processes.
+    const MAX_LISTINGS: usize = 5;
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    for _ in 0..MAX_LISTINGS {
+        let mut new = all_processes();
+        new.retain(|&pid| seen.insert(pid));
+        if new.is_empty() {
+            break;
+        }
+        for pid in new.into_iter().filter(|&pid| has_variable_after_exec(pid, value)) {
+            if let Ok(name) = std::fs::read(about(pid, "comm")) {
+                found.push((pid, String::from_utf8_lossy(&name).trim_end().into()));
+            }
+        }
+    }
+    found
+}
+
+fn all_processes() -> Vec<u32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let named = |pid| {
-        let name = std::fs::read(about(pid, "comm")).ok()?;
-        Some((pid, String::from_utf8_lossy(&name).trim_end().into()))
-    };
-    pids.filter(|&pid| has_variable(pid, value)).filter_map(named).collect()
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// An `exec` cuts a reading of the environment short, and leaves it empty until the new program is
+/// loaded. So "no" counts only if the same program was loaded before and after.
+fn has_variable_after_exec(pid: u32, value: &OsStr) -> bool {
+    // Some sandboxes give 0 for every process.
+    static CAN_TELL: LazyLock<bool> = LazyLock::new(|| start_of_code(std::process::id()) != 0);
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while is_running(pid) && Instant::now() < deadline {
+        let before = start_of_code(pid);
+        if has_variable(pid, value) {
+            return true;
+        }
+        if !*CAN_TELL || (before != 0 && start_of_code(pid) == before) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
+}
+
+/// The address of the process's program, or 0 while an `exec` is loading it.
+fn start_of_code(pid: u32) -> u64 {
+    let fields = std::fs::read(about(pid, "stat")).unwrap_or_default();
+    let fields = String::from_utf8_lossy(&fields);
+    // It is the 26th. The second is a name in parentheses, which may have blanks.
+    let from_third = fields.rsplit(") ").next().unwrap_or_default();
+    from_third.split(' ').nth(26 - 3).and_then(|field| field.parse().ok()).unwrap_or(0)
 }
 
 pub fn kill(pid: u32) {
