@@ -76,9 +76,9 @@ fn create(settings: &Settings) -> Result<Sink, String> {
 fn replace_or_stay_beside(sink: &mut Sink, name: &Path) {
     let Some(folder) = launcher::folder() else { return };
     let permit = folder.join(launcher::REPLACEABLE);
-    let may_replace = fs::read_to_string(&permit).is_ok_and(|earlier| {
-        fs::remove_file(&permit).is_ok() && launcher::fingerprint(name) == Some(earlier)
-    });
+    let is_for_this_file = fs::read_to_string(&permit)
+        .is_ok_and(|earlier| launcher::fingerprint(name) == Some(earlier));
+    let may_replace = is_for_this_file && fs::remove_file(&permit).is_ok();
     if !may_replace || sink.rename(name).is_err() {
         sink.mark_beside();
     }

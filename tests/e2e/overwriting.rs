@@ -37,6 +37,11 @@ fn the_old_trace_stays_until_a_new_one_has_begun() {
     assert!(content(&sandbox, "before") == old && content(&sandbox, "t.cltap") != old);
     assert_eq!(sandbox.traces().len(), 2, "the trace that was made by hand stays");
 
+    // A process with an output of its own leaves the replacing to the next one.
+    let old = content(&sandbox, "t.cltap");
+    run("sh -c 'CLTAP_OUTPUT=before $PROGRAM; $PROGRAM'").exits(0);
+    assert!(content(&sandbox, "t.cltap") != old);
+
     run("sh -c 'echo notes >t.cltap; $PROGRAM'").exits(0);
     assert_eq!(content(&sandbox, "t.cltap"), b"notes\n");
 }
