@@ -35,9 +35,8 @@ static void work(cl_command_queue own, cl_kernel increment) {
     CHECK(clReleaseMemObject(buffer));
 }
 
-static void *count(void *argument) {
-    cl_ulong index = (uintptr_t)argument;
-    cl_kernel kernel = CREATE(clCreateKernel, program, "take"), increment = NULL;
+static void count_with(cl_kernel kernel, cl_ulong index) {
+    cl_kernel increment = NULL;
     cl_command_queue own = NULL;
     if (mode_is("busy")) {
         own = new_queue(0), increment = CREATE(clCreateKernel, program, "increment");
@@ -54,6 +53,11 @@ static void *count(void *argument) {
         CHECK(clReleaseKernel(increment));
         CHECK(clReleaseCommandQueue(own));
     }
+}
+
+static void *count(void *index) {
+    cl_kernel kernel = CREATE(clCreateKernel, program, "take");
+    count_with(kernel, (uintptr_t)index);
     CHECK(clReleaseKernel(kernel));
     return NULL;
 }
@@ -70,20 +74,22 @@ static void run_threads(uintptr_t threads, uintptr_t at_once) {
     }
 }
 
-/* Its own file must keep its descriptors, its lock and its size. */
-static void take_every_descriptor(uintptr_t round, const char *path) {
+/* Its own file must keep its descriptors, its lock and its size. Gives the kernel that it made. */
+static cl_kernel take_every_descriptor(uintptr_t round, const char *path) {
     for (int file = 3; file < 1024; file++)
         close(file);
     int own = open(path, O_RDWR | O_CREAT, 0600);
     REQUIRE(own >= 0 && flock(own, LOCK_EX) == 0, "cannot lock %s", path);
     for (int file = 3; file < DESCRIPTORS; file++)
         dup2(own, file);
-    count((void *)round);
+    cl_kernel kernel = CREATE(clCreateKernel, program, "take");
+    count_with(kernel, round);
     sleep_ms(120);
     struct stat status;
     for (int file = 3; file < DESCRIPTORS; file++)
         REQUIRE(fstat(file, &status) == 0 && status.st_size == 0, "descriptor %d is harmed", file);
     REQUIRE(flock(open(path, O_RDONLY), LOCK_SH | LOCK_NB) != 0, "the lock is gone");
+    return kernel;
 }
 
 int main(int argc, char **argv) {
@@ -106,8 +112,12 @@ int main(int argc, char **argv) {
         char path[4096];
         snprintf(path, sizeof path, "%s/own", getcwd((char[4000]){0}, 4000));
         REQUIRE(chdir("/") == 0, "no root");
+        /* They all stay alive, or one might get another's address, which is a note. */
+        cl_kernel kernels[threads];
         for (uintptr_t round = 0; round < threads; round++)
-            take_every_descriptor(round, path);
+            kernels[round] = take_every_descriptor(round, path);
+        for (uintptr_t round = 0; round < threads; round++)
+            CHECK(clReleaseKernel(kernels[round]));
     } else {
         run_threads(threads, mode_is("brief") ? 8 : threads);
     }
