@@ -14,7 +14,7 @@ fn checks_hold(driver: Driver, programs: &[(u64, &str)]) {
     for &(seed, options) in programs {
         let verdicts = Generated::new(&driver, seed, options).check(&driver.sandbox());
         let verdicts = verdicts.unwrap_or_else(|evidence| panic!("{evidence}"));
-        assert_eq!(verdicts.blind_spots().count(), 0, "{verdicts}");
+        assert!(verdicts.all_hold_on(&driver), "{verdicts}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Programs that we did not write pass the five checks. `scripts/real-programs` runs more of them.
 
 use cltap_test_support::{
-    Driver, MODES, Sandbox, Verdict, check_real_program, five_checks, piglit_test, piglit_verdicts,
+    Driver, MODES, Sandbox, check_real_program, five_checks, piglit_test, piglit_verdicts,
 };
 
 #[test]
@@ -19,11 +19,9 @@ fn piglit_gives_the_same_verdicts_in_every_mode() {
     }
 }
 
-/// Every check that the driver allows holds: none is a blind spot, and none does not apply.
 fn passes(driver: Driver, name: &str) {
     let verdicts = check_real_program(&driver, name);
-    let checks = if driver.runs_commands() { 5 } else { 2 };
-    assert!(verdicts.0[..checks].iter().all(|verdict| *verdict == Verdict::Holds), "{verdicts}");
+    assert!(verdicts.all_hold_on(&driver), "{verdicts}");
 }
 
 macro_rules! tests {
@@ -46,6 +44,6 @@ tests!(intel_gpu, IntelGpu: clfft clinfo opencv pyopencl);
 fn piglits_kernels_pass_the_five_checks() {
     for name in ["image-read-2d", "local-memory", "calls-struct"] {
         let verdicts = five_checks(&Driver::Pocl, &Sandbox::pocl(), &piglit_test(name));
-        assert!(verdicts.0.iter().all(|verdict| *verdict == Verdict::Holds), "{name}: {verdicts}");
+        assert!(verdicts.all_hold_on(&Driver::Pocl), "{name}: {verdicts}");
     }
 }

@@ -66,6 +66,12 @@ impl Verdicts {
         self.0.iter().any(|verdict| matches!(verdict, Verdict::Fails(_)))
     }
 
+    /// Every check that the driver allows holds: none is a blind spot, and none does not apply.
+    pub fn all_hold_on(&self, driver: &Driver) -> bool {
+        let checks = if driver.runs_commands() { 5 } else { 2 };
+        self.0[..checks].iter().all(|verdict| *verdict == Verdict::Holds)
+    }
+
     /// Whether the program does not work on the driver even without cltap.
     pub fn fails_alone(&self) -> bool {
         matches!(&self.0[0], Verdict::Fails(evidence) if evidence.starts_with(FAILS_ALONE))

@@ -10,6 +10,7 @@ use cltap_test_support::{Driver, Generated, Sandbox, mistakes_on, repository};
 
 const USAGE: &str = "usage: generated-programs SECONDS FIRST_SEED DRIVER,... [OPTION...]";
 const FAILED: &str = "FAILED";
+const FAILS_ALONE: &str = "fails without cltap too";
 
 fn main() -> ExitCode {
     let mut words = std::env::args().skip(1);
@@ -35,7 +36,16 @@ fn main() -> ExitCode {
     for ((driver, outcome), count) in &tally {
         println!("{driver}: {outcome}: {count}");
     }
-    u8::from(tally.keys().any(|(_, outcome)| *outcome == FAILED)).into()
+    if tally.keys().any(|(_, outcome)| *outcome == FAILED) {
+        return ExitCode::FAILURE;
+    }
+    for name in drivers.iter().map(Driver::name) {
+        if !tally.keys().any(|&(driver, outcome)| driver == name && outcome != FAILS_ALONE) {
+            println!("{name}: no program works on it, so nothing was checked");
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
 }
 
 fn outcomes(program: &Generated) -> Vec<&'static str> {
@@ -44,8 +54,8 @@ fn outcomes(program: &Generated) -> Vec<&'static str> {
         Ok(verdicts) if verdicts.blind_spots().next().is_some() => "its blind spot is named",
         Ok(_) => "the checks hold",
         Err(_) if !program.is_steady_alone(&sandbox) => {
-            println!("{}, seed {}: fails without cltap too", program.driver.name(), program.seed);
-            return vec!["fails without cltap too"];
+            println!("{}, seed {}: {FAILS_ALONE}", program.driver.name(), program.seed);
+            return vec![FAILS_ALONE];
         }
         Err(evidence) => failure(program, &sandbox, "legal", &evidence),
     };
