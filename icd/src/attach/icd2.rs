@@ -83,11 +83,8 @@ fn stand_in(id: usize, real: usize) -> usize {
 }
 
 fn find(is_it: impl Fn(&Platform) -> bool) -> Option<&'static Dispatch> {
-    let platforms = vendors().iter().flat_map(|vendor| &vendor.platforms);
-    platforms
-        .filter_map(|platform| Some((platform, platform.dispatch.as_ref()?)))
-        .find(|found| is_it(found.0))
-        .map(|found| found.1)
+    let mut platforms = vendors().iter().flat_map(|vendor| &vendor.platforms);
+    platforms.find(|platform| platform.dispatch.is_some() && is_it(platform))?.dispatch.as_ref()
 }
 
 /// The functions for an object's platform, by id, if that is of such a driver.

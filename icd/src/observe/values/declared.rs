@@ -43,14 +43,14 @@ fn is_in_name(c: char) -> bool {
 fn without_comments(mut source: &str) -> String {
     let mut kept = String::new();
     while let Some((before, after)) = source.split_once('/') {
-        let end = match after.chars().next() {
-            Some('/') => "\n",
-            Some('*') => "*/",
-            _ => "",
+        let beyond = |end| after[1..].split_once(end).map_or("", |(_, rest)| rest);
+        let (replacement, rest) = match after.chars().next() {
+            Some('/') => (" ", beyond("\n")),
+            Some('*') => (" ", beyond("*/")),
+            _ => ("/", after),
         };
-        kept.extend([before, if end.is_empty() { "/" } else { " " }]);
-        source =
-            if end.is_empty() { after } else { after[1..].split_once(end).unwrap_or_default().1 };
+        kept.extend([before, replacement]);
+        source = rest;
     }
     kept + source
 }
