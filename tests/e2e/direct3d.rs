@@ -24,6 +24,6 @@ fn a_capture_with_direct3d_surfaces_replays_on_linux() {
         let sandbox = Sandbox::wine(bugs);
         sandbox.trace(&format!("--capture {fix}"), &[&program]).exits(0);
         let replayed = sandbox.cltap("replay t.cltap").run().exits(0);
-        replayed.says("all equal to the recording").never_says(" 0 reads");
+        replayed.says("all equal to the recording").says(", and compared ");
     }
 }

@@ -48,6 +48,9 @@ pub struct Probe {
 struct Entry {
     probe: Probe,
     work: Work,
+    /// Set if a command with a higher ticket was enqueued at the same time, and so may be ahead of
+    /// this one in the queue. This later ticket then stands for it in what other ends imply.
+    late_ticket: Option<u64>,
 }
 
 /// A queue and a ticket.
@@ -80,7 +83,7 @@ impl Default for Pending {
 }
 
 impl Pending {
-    pub fn ticket(&self) -> u64 {
+    fn ticket(&self) -> u64 {
         self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
@@ -103,12 +106,26 @@ impl Pending {
         entries.find(|(_, entry)| entry.probe.event.handle() == event).map(|(key, _)| key.1)
     }
 
-    pub fn add(&self, queue: u64, ticket: u64, probe: Probe, work: Work) {
+    /// Gives a command its ticket, and tells `announce` before anyone can settle it. `first` is
+    /// [`Pending::next_ticket`] from right before its enqueue.
+    pub fn add(
+        &self,
+        queue: u64,
+        first: u64,
+        probe: Probe,
+        work: Work,
+        announce: impl FnOnce(u64),
+    ) {
         let mut state = lock(&self.state);
+        let ticket = self.ticket();
+        announce(ticket);
+        for (_, rival) in state.entries.range_mut((queue, first)..(queue, ticket)) {
+            rival.late_ticket = Some(self.ticket());
+        }
         if let Work::Command { writes: Some((extent, _)), .. } = work {
             state.written.insert(extent.span(), ticket);
         }
-        state.entries.insert((queue, ticket), Entry { probe, work });
+        state.entries.insert((queue, ticket), Entry { probe, work, late_ticket: None });
         self.count.fetch_add(1, Ordering::Release);
     }
 
@@ -151,11 +168,20 @@ impl Pending {
         }
     }
 
-    /// Also gives whether the command is the program's.
-    fn first_from(&self, key: Key) -> Option<(Key, Probe, bool)> {
+    fn is_called_back_as_complete(&self, event: &Held) -> bool {
+        lock(&self.called_back).contains(&(event.handle(), CL_COMPLETE))
+    }
+
+    /// Also gives whether the command is the program's, and its late ticket.
+    fn first_from(&self, key: Key) -> Option<(Key, Probe, bool, Option<u64>)> {
         let state = lock(&self.state);
         let (&key, entry) = state.entries.range(key..).next()?;
-        Some((key, entry.probe.clone(), matches!(entry.work, Work::Command { .. })))
+        Some((
+            key,
+            entry.probe.clone(),
+            matches!(entry.work, Work::Command { .. }),
+            entry.late_ticket,
+        ))
     }
 }
 
@@ -164,7 +190,7 @@ impl Capture {
     pub(super) fn survey(&self, call: &Call<'_>) {
         let mut from = (0, 0);
         while !self.pending.is_empty()
-            && let Some((key, probe, is_programs)) = self.pending.first_from(from)
+            && let Some((key, probe, is_programs, late_ticket)) = self.pending.first_from(from)
         {
             let Probe { event, follows, in_order } = probe;
             let is_in_callback = in_callback() || call.function.role == Role::Callback;
@@ -180,12 +206,16 @@ impl Capture {
             let may_ask = !is_in_callback || (!in_order && is_programs && may_ask_in(call));
             let status =
                 if may_ask { self.pending.status(&event, is_in_callback) } else { CL_QUEUED };
-            let is_implied = status > CL_COMPLETE && in_order && self.implied.is_over(key.0, key.1);
+            let is_implied = status > CL_COMPLETE
+                && in_order
+                && (self.implied.is_over(key.0, late_ticket.unwrap_or(key.1))
+                    || self.pending.is_called_back_as_complete(&event));
             // The memory of our own reads is freed when they settle, so only their status will do.
             if status <= CL_COMPLETE || (is_implied && is_programs) {
                 self.settle(call, key, (status <= CL_COMPLETE).then_some(status));
             }
-            from = match status > CL_COMPLETE && in_order && !is_implied {
+            let holds_up_the_rest = in_order && late_ticket.is_none();
+            from = match status > CL_COMPLETE && holds_up_the_rest && !is_implied {
                 true => (key.0 + 1, 0),
                 false => (key.0, key.1 + 1),
             };
@@ -200,12 +230,15 @@ impl Capture {
         };
         let state = lock(&self.pending.state);
         let users = state.entries.iter().filter(|(_, entry)| uses(entry));
-        let users: Vec<_> = users.map(|(&key, entry)| (key, entry.probe.in_order)).collect();
+        let users: Vec<_> =
+            users.map(|(&key, entry)| (key, entry.probe.in_order, entry.late_ticket)).collect();
         drop(state);
-        for (key, in_order) in users {
-            match in_order {
-                true => self.implied.command_is_over(key.0, key.1),
-                false => self.settle(call, key, None),
+        for (key, in_order, late_ticket) in users {
+            if in_order {
+                self.implied.command_is_over(key.0, key.1);
+            }
+            if !in_order || late_ticket.is_some() {
+                self.settle(call, key, None);
             }
         }
     }
@@ -337,5 +370,41 @@ impl Watch for Reveals {
             }
             self.0.survey(call);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::ManuallyDrop;
+
+    use cltap_api::Kind;
+
+    use super::*;
+    use crate::capture::implied::Implied;
+
+    #[test]
+    fn the_end_of_one_of_two_racing_commands_implies_nothing_of_the_other() {
+        const QUEUE: u64 = 1;
+        let (pending, implied) = (ManuallyDrop::new(Pending::default()), Implied::default());
+        let add = |first| {
+            // SAFETY: the event is never used or dropped.
+            let event = Arc::new(unsafe { Held::adopt(Kind::Event, 8) });
+            let (probe, mut given) = (Probe { event, follows: None, in_order: true }, 0);
+            pending.add(QUEUE, first, probe, Work::Snapshot(Vec::new()), |ticket| given = ticket);
+            given
+        };
+        let is_over = |ticket| {
+            let late_ticket = pending.first_from((QUEUE, ticket)).unwrap().3;
+            implied.is_over(QUEUE, late_ticket.unwrap_or(ticket))
+        };
+        let earlier = add(pending.next_ticket());
+        let both_began_at = pending.next_ticket();
+        let (one, other) = (add(both_began_at), add(both_began_at));
+        let later = add(pending.next_ticket());
+
+        implied.command_is_over(QUEUE, other);
+        assert_eq!([earlier, one, other, later].map(is_over), [true, false, true, false]);
+        implied.command_is_over(QUEUE, later);
+        assert!(is_over(one));
     }
 }

@@ -104,6 +104,7 @@ impl Capture {
             (None, None) => [0, 0],
         };
         let (into, output) = (bytes.as_mut_ptr() as u64, (&raw mut event) as u64);
+        let first_ticket = self.pending.next_ticket();
         // SAFETY: the objects are alive or the program's own to pass, and `bytes` has room for all
         // of `mem` and is kept until the read ends.
         let event = unsafe {
@@ -127,9 +128,8 @@ impl Capture {
             Arc::new(Held::adopt(Kind::Event, event as u64))
         };
         let moment = if command.is_some() { Moment::After } else { Moment::Before };
-        let ticket = self.pending.ticket();
-        note(call, Captured::Reading { ticket, mem, moment });
+        let announce = |ticket| note(call, Captured::Reading { ticket, mem, moment });
         let probe = Probe { event, follows: command.cloned(), in_order };
-        self.pending.add(queue, ticket, probe, Work::Snapshot(bytes));
+        self.pending.add(queue, first_ticket, probe, Work::Snapshot(bytes), announce);
     }
 }

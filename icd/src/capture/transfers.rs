@@ -47,6 +47,7 @@ impl Hook for Commands {
         let before = read.filter(|_| !call.blocks()).and_then(sample).map(Box::new);
         let snapshots = capture.snapshots_before(call);
         let leaves_data = read.is_some() || call.function.role == Role::Map || !shared.is_empty();
+        let first_ticket = capture.pending.next_ticket();
         let event = if (leaves_data && !call.blocks()) || !snapshots.is_empty() {
             forward_for_event(call, Call::forward).map(Arc::new)
         } else {
@@ -62,14 +63,14 @@ impl Hook for Commands {
         }
         match &event {
             Some(event) if leaves_data => {
-                let (queue, ticket) = (queue_of(call), capture.pending.ticket());
-                note(call, Captured::Awaited { ticket });
+                let queue = queue_of(call);
                 let mem = call.get("buffer") | call.get("image");
                 let mems = [mem, capture.objects.parent(mem)];
                 let (event, work) =
                     (event.clone(), Work::Command { writes, allocations: shared, mems, before });
                 let probe = Probe { event, follows: None, in_order: in_order(queue) };
-                capture.pending.add(queue, ticket, probe, work);
+                let announce = |ticket| note(call, Captured::Awaited { ticket });
+                capture.pending.add(queue, first_ticket, probe, work, announce);
             }
             _ => {
                 if let Some((extent, true)) = writes {

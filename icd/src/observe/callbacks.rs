@@ -4,7 +4,7 @@ use std::mem::transmute;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cltap_api::{Function, Type, Word, builtin, id};
+use cltap_api::{Function, Word, builtin, id};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::fixes::support::lock;
@@ -33,23 +33,15 @@ fn issue(closure: Closure) -> usize {
     ticket
 }
 
-/// The position of a function's callback parameter, and the callback's id.
-fn callback_of(function: &Function) -> Option<(usize, usize)> {
-    function.params.iter().enumerate().find_map(|(index, param)| match param.shape.ty {
-        Type::Callback(callback) => Some((index, callback.into())),
-        _ => None,
-    })
-}
-
 pub struct Callbacks;
 
 impl Hook for Callbacks {
     fn wants(&self, function: &Function) -> bool {
-        callback_of(function).is_some()
+        function.callback().is_some()
     }
 
     fn around(&self, call: &mut Call<'_>) {
-        let Some((param, callback)) = callback_of(call.function) else { return call.forward() };
+        let Some((param, callback)) = call.function.callback() else { return call.forward() };
         let closure = (call.args[param] as usize, call.args[param + 1] as usize);
         // A driver's messages are worth keeping even where the program does not listen.
         if closure.0 == 0 && (callback != id::context_notify || closure.1 != 0) {

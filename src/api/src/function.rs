@@ -206,6 +206,14 @@ impl Function {
         self.params.iter().position(|param| param.name == name)
     }
 
+    /// The position of its callback parameter, and the callback's id.
+    pub fn callback(&self) -> Option<(usize, usize)> {
+        self.params.iter().enumerate().find_map(|(index, param)| match param.shape.ty {
+            Type::Callback(callback) => Some((index, callback.into())),
+            _ => None,
+        })
+    }
+
     /// Whether a platform may hand out this function, given its own and its devices' extensions.
     pub fn is_offered_by<'a>(&self, mut extensions: impl Iterator<Item = &'a str>) -> bool {
         let origin = self.origin.as_str();

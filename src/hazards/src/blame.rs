@@ -27,10 +27,33 @@ const OMISSIONS: [&str; 2] = ["exit-with-work-pending", "leak"];
 
 const CRASHES: [&str; 2] = ["crash-in-call", "crash-outside-call"];
 
+/// Whose fault a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Program,
+    /// The trace shows a mistake of the program's, which likely led to this.
+    LikelyProgram,
+    /// The program's code was running, and the trace shows no mistake in it.
+    ProgramsCode,
+    /// For certain or likely.
+    Driver,
+    Unknown,
+}
+
+/// How a cause that blames begins; the first match counts. A checkpoint keeps only a cause's text,
+/// so these words are part of the trace format.
+const OPENINGS: [(&str, Fault); 5] = [
+    ("the program", Fault::Program),
+    ("likely the program;", Fault::LikelyProgram),
+    ("likely the program", Fault::ProgramsCode),
+    ("the driver", Fault::Driver),
+    ("likely the driver", Fault::Driver),
+];
+
 impl Finding {
-    /// A cause begins with the party at fault, if it has one.
-    fn blames(&self, party: &str) -> bool {
-        self.cause.trim_start_matches("likely ").starts_with(party)
+    pub fn fault(&self) -> Fault {
+        let known = OPENINGS.iter().find(|(opening, _)| self.cause.starts_with(opening));
+        known.map_or(Fault::Unknown, |&(_, fault)| fault)
     }
 }
 
@@ -55,7 +78,8 @@ impl Breaches {
     pub fn add(&mut self, finding: &Finding, caller: u64, calls: RangeInclusive<u64>) {
         let Finding { id, severity, .. } = *finding;
         let is_damaging = severity == Severity::Error && DAMAGING.contains(&id);
-        let is_breach = is_damaging || (finding.blames("the program") && !OMISSIONS.contains(&id));
+        let blames_program = !matches!(finding.fault(), Fault::Driver | Fault::Unknown);
+        let is_breach = is_damaging || (blames_program && !OMISSIONS.contains(&id));
         if !is_breach || finding.worked_around_by.is_some() {
             return;
         }
@@ -82,8 +106,9 @@ impl Breaches {
 
     /// The cause that a finding must give in place of its own, if a breach bears on it.
     pub fn better_cause(&self, finding: &Finding) -> Option<String> {
-        let blames_driver = finding.blames("the driver");
-        let is_open_crash = CRASHES.contains(&finding.id) && !finding.blames("the program;");
+        let blames_driver = finding.fault() == Fault::Driver;
+        let names_mistake = matches!(finding.fault(), Fault::Program | Fault::LikelyProgram);
+        let is_open_crash = CRASHES.contains(&finding.id) && !names_mistake;
         if !blames_driver && !is_open_crash {
             return None;
         }

@@ -59,7 +59,7 @@ pub struct Finding {
     /// The workaround that kept this bug of the program's from the driver.
     pub worked_around_by: Option<&'static str>,
     /// Whose fault it is by the specification, or that the trace cannot tell. One that blames
-    /// begins with `the program` or `the driver`, perhaps after `likely`: `blame` goes by that.
+    /// begins with `the program` or `the driver`, perhaps after `likely`: see [`Finding::fault`].
     pub cause: String,
     /// What to change in the program.
     pub advice: Option<String>,

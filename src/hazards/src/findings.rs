@@ -55,11 +55,21 @@ pub struct Ticket(usize);
 #[derive(Clone)]
 struct Entry {
     key: Key,
+    /// With the cause that its rule gave, which is all that counts against other findings.
     finding: Finding,
+    /// What to show as its cause, if another finding speaks against its own.
+    better_cause: Option<String>,
     is_suppressed: bool,
     count: u64,
     /// From the earliest call that it occurred in to the latest.
     calls: RangeInclusive<u64>,
+}
+
+impl Entry {
+    fn to_show(&self) -> Finding {
+        let cause = self.better_cause.as_ref().unwrap_or(&self.finding.cause).clone();
+        Finding { count: self.count, cause, ..self.finding.clone() }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -145,7 +155,14 @@ impl Findings {
             // Even if it is suppressed: hiding the program's bug does not make it the driver's.
             describe(&mut finding);
             let calls = call..=call;
-            self.entries.push(Entry { key, finding, is_suppressed: suppressed, count: 0, calls });
+            self.entries.push(Entry {
+                key,
+                finding,
+                better_cause: None,
+                is_suppressed: suppressed,
+                count: 0,
+                calls,
+            });
             self.entries.len() - 1
         })
     }
@@ -189,17 +206,16 @@ impl Findings {
         self.add(Key { severity, sort, ..key }, *calls.start(), 1, || module(caller), describe);
     }
 
-    /// Rewrites each cause that another finding speaks against.
+    /// Finds a better cause for each one that another finding speaks against.
     fn reconcile(&mut self) {
         let mut breaches = Breaches::default();
         for entry in self.entries.iter().filter(|entry| entry.count > 0) {
             breaches.add(&entry.finding, entry.key.caller, entry.calls.clone());
         }
-        for Entry { finding, .. } in &mut self.entries {
-            if let Some(cause) = breaches.better_cause(finding) {
-                finding.announced &= finding.cause == cause;
-                finding.cause = cause;
-            }
+        for Entry { finding, better_cause, .. } in &mut self.entries {
+            let cause = breaches.better_cause(finding);
+            finding.announced &= *better_cause == cause;
+            *better_cause = cause;
         }
     }
 
@@ -214,7 +230,7 @@ impl Findings {
         }
         let announce = |entry: &mut Entry| {
             entry.finding.announced = true;
-            Finding { count: entry.count, ..entry.finding.clone() }
+            entry.to_show()
         };
         self.entries.iter_mut().filter(|entry| is_news(entry)).map(announce).collect()
     }
@@ -225,7 +241,8 @@ impl Findings {
         self.reconcile();
         let (mut sorted, mut suppressed) = (Vec::<(usize, Finding)>::new(), 0_u64);
         let mut notes = FxHashMap::default();
-        for Entry { key, finding, count, is_suppressed, .. } in self.entries {
+        for entry in self.entries {
+            let (finding, Entry { key, count, is_suppressed, .. }) = (entry.to_show(), entry);
             if is_suppressed || count == 0 {
                 suppressed = suppressed.saturating_add(count);
                 continue;
@@ -237,7 +254,7 @@ impl Findings {
                 _ => sorted.len(),
             };
             let Some((_, first)) = sorted.get_mut(position) else {
-                sorted.push((key.hazard, Finding { count, ..finding }));
+                sorted.push((key.hazard, finding));
                 continue;
             };
             first.count = first.count.saturating_add(count);
@@ -263,4 +280,37 @@ impl Findings {
 /// Programs probe with these, and expect some to fail.
 pub fn is_query(function: &str) -> bool {
     function.starts_with("clGet")
+}
+
+#[cfg(test)]
+mod tests {
+    use cltap_model::CallRef;
+
+    use super::*;
+    use crate::Fault;
+
+    /// An error at the one place that all of these tests' calls come from.
+    fn report(findings: &mut Findings, id: &str, seq: u64, cause: &str) -> Ticket {
+        let hazard = HAZARDS.iter().position(|hazard| hazard.id == id).unwrap();
+        let key = Key { hazard, severity: Severity::Error, caller: 1, kernel: None, sort: None };
+        let function = &cltap_api::builtin().functions[0];
+        let call = CallRef { seq, thread: 1, function, caller: 1, stack: 0 };
+        findings.add(key, seq, 1, || None, |finding| _ = finding.call(call, "").cause(cause))
+    }
+
+    #[test]
+    fn a_cause_that_was_rewritten_is_no_breach() {
+        let mut findings = Findings::default();
+        let breach = report(&mut findings, "use-while-mapped", 5, "the program; it must not");
+        report(&mut findings, "pitch-mismatch", 5, "the driver; it must not");
+        report(&mut findings, "pitch-mismatch", 9, "the driver; it must not");
+        let faults = |all: Vec<Finding>| all.iter().map(Finding::fault).collect::<Vec<_>>();
+        assert_eq!(faults(findings.announce()), [Fault::Program, Fault::LikelyProgram]);
+
+        report(&mut findings, "wait-returned-early", 9, "the driver; it must not");
+        assert_eq!(faults(findings.announce()), [Fault::Driver]);
+
+        findings.withdraw(breach);
+        assert_eq!(faults(findings.into_sorted().0), [Fault::Driver; 2]);
+    }
 }

@@ -26,6 +26,7 @@ mod subscriptions;
 mod tickets;
 mod words;
 
+pub use blame::Fault;
 pub use checker::Checker;
 pub use command_line::{SOME_PROGRAM, command_of, join_for_windows};
 pub use finding::{Evidence, Finding, Severity};

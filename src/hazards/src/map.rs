@@ -1,8 +1,7 @@
 //! A mapped range, for the rules that must know of one until it is unmapped.
 
 use cltap_api::Use;
-use cltap_api::cl::CL_MAP_READ;
-use cltap_model::{Access, CallRef, Command, CommandId, Object};
+use cltap_model::{Access, CallRef, Command, CommandId, Object, maps_for_writing};
 use cltap_trace::Call;
 use cltap_trace::earlier::Fact;
 
@@ -15,11 +14,6 @@ pub struct Map {
     pub access: Access,
     pub pointer: u64,
     pub is_writable: bool,
-}
-
-/// Whether a map call lets the host write.
-pub fn maps_for_writing(call: &Call) -> bool {
-    call.arg("map_flags").number().or(call.arg("flags").number()) != Some(CL_MAP_READ)
 }
 
 impl Map {

@@ -23,7 +23,7 @@ mod summarize;
 mod symbols;
 
 pub use access::Access;
-pub use apply::{frees_memory, unmapped_pointer};
+pub use apply::{frees_memory, maps_for_writing, unmapped_pointer};
 pub use change::{CallRef, Change, Finish, Observer};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};

@@ -14,6 +14,8 @@ const MAX_ENTRIES: usize = 4096;
 const MAX_KERNELS: usize = 1 << 16;
 /// Above any device's limit on a kernel's arguments.
 pub(crate) const MAX_ARGUMENTS: usize = 4096;
+/// Of all kernels together.
+const MAX_VALUE_ARGUMENTS: usize = 1 << 20;
 /// Enough for the calls that threads are in at one time.
 const MAX_WRAPPINGS: usize = 64;
 
@@ -37,6 +39,8 @@ pub struct Program {
     pub late_calls: Option<(CallRef, u64)>,
     /// By kernel handle, and sorted by index. Most kernels have none.
     pub(crate) value_arguments: FxHashMap<u64, Vec<ValueArgument>>,
+    /// Of all kernels together.
+    value_argument_count: usize,
     /// It has called a function that cltap does not know, whose effects the trace lacks. Where the
     /// library could not watch for that call, to have the function's address is enough.
     pub has_unknown_function: bool,
@@ -158,6 +162,7 @@ impl Program {
         drivers * 4096
             + (self.modules.len() + self.stacks.len()) * 256
             + self.value_arguments.len() * 128
+            + self.value_argument_count * size_of::<ValueArgument>()
     }
 
     pub(crate) fn take_in(&mut self, note: &Note) {
@@ -196,10 +201,13 @@ impl Program {
                 self.modules.insert(module.start, (**module).clone());
             }
             Note::ValueArguments { kernel, arguments } => {
-                self.value_arguments.remove(kernel);
+                let old = self.value_arguments.remove(kernel);
+                self.value_argument_count -= old.map_or(0, |old| old.len());
                 if (1..=MAX_ARGUMENTS).contains(&arguments.len())
                     && self.value_arguments.len() < MAX_KERNELS
+                    && self.value_argument_count + arguments.len() <= MAX_VALUE_ARGUMENTS
                 {
+                    self.value_argument_count += arguments.len();
                     self.value_arguments.insert(*kernel, arguments.clone());
                 }
             }
@@ -215,4 +223,21 @@ impl Program {
 pub(crate) fn file_name(path: &str) -> String {
     let separators = if path.starts_with('/') { ['/'; 2] } else { ['/', '\\'] };
     short_name(path.rsplit(separators).next().unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn value_arguments_are_counted_and_limited() {
+        let mut program = Program::default();
+        let arguments = vec![ValueArgument { index: 0, is_number: true }; MAX_ARGUMENTS];
+        for kernel in (0..1000).chain(0..1000) {
+            program.take_in(&Note::ValueArguments { kernel, arguments: arguments.clone() });
+        }
+        let held: usize = program.value_arguments.values().map(|all| size_of_val(&all[..])).sum();
+        assert_eq!(held, MAX_VALUE_ARGUMENTS * size_of::<ValueArgument>());
+        assert!((held..2 * held).contains(&program.footprint()));
+    }
 }

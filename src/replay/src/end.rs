@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cltap_api::{Role, builtin};
-use cltap_hazards::{Checker, Finding, Severity, describe_ending};
+use cltap_hazards::{Checker, Fault, Finding, Severity, describe_ending};
 use cltap_trace::{Ending, Trace};
 
 use crate::plan::{Action, Expected, Returned};
@@ -165,7 +165,7 @@ fn programs_error(plan: &Plan, seq: u64) -> Result<Option<Finding>> {
     let shows_at = |finding: &Finding| finding.evidence.first().map_or(0, |first| first.call);
     findings.retain(|finding| {
         finding.severity == Severity::Error
-            && finding.cause.starts_with("the program")
+            && finding.fault() == Fault::Program
             && shows_at(finding) <= seq
     });
     Ok(findings.into_iter().max_by_key(shows_at))

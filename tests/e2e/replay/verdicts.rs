@@ -104,10 +104,16 @@ fn an_output_that_cannot_be_read_is_named() {
 fn a_hang_that_the_program_causes_is_not_the_drivers() {
     let (sandbox, stalled) = (Sandbox::pocl(), program("hazards/stalled_command"));
     sandbox.trace("--capture --stall 0.3 --on-stall kill", &[&stalled, "finish"]).exits(124);
-    let replayed = sandbox.cltap("replay t.cltap --timeout 0.5").run().exits(1);
-    replayed.says("the replay hung in #").says("stalled-command").never_says("the driver");
-    let reduced = sandbox.cltap("reduce t.cltap --crash --timeout 0.5 -o r").run().exits(2);
-    reduced.says("--hazard stalled-command");
+    let place = format!("hung in #{} clFinish", last(&sandbox, "clFinish"));
+    // On a busy machine, a short timeout can end the replay before it has come to that call.
+    let run_to_the_hang = |command: &str| {
+        let run = |seconds| sandbox.cltap(&format!("{command} --timeout {seconds}")).run();
+        [0.5, 4.0].into_iter().map(run).find(|ran| ran.has(&place)).unwrap_or_else(|| run(30.0))
+    };
+    let replayed = run_to_the_hang("replay t.cltap").exits(1);
+    replayed.says(&format!("the replay {place}")).says("stalled-command").never_says("the driver");
+    let reduced = run_to_the_hang("reduce t.cltap --crash -o r").exits(2);
+    reduced.says(&place).says("--hazard stalled-command");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cltap_api::id;
+use cltap_api::{Extent, id};
 use cltap_hostile::exercise::assert_printable;
 use cltap_hostile::{Anatomy, CLIMB, Chunk, ESCAPE, FIRST_CHUNK, Item, Layer, Patch, Record, What};
 use cltap_test_support::{Ran, Sandbox, Value, json};
@@ -196,6 +196,30 @@ fn one_piece_of_data_that_stands_for_gigabytes() {
             ran.exits(2).says("limit on captured data");
         }
     });
+}
+
+#[test]
+fn reads_that_differ_and_stand_for_gigabytes() {
+    let sandbox = Sandbox::pocl();
+    for digest in [1, 2] {
+        let runs = vec![[0, Content::PIECE]; 60_000];
+        let huge: Content =
+            serde_json::from_value(json!({"runs": runs, "digest": digest})).unwrap();
+        let mut anatomy = SEEDS[6].clone();
+        let first_read = anatomy.records.iter_mut().find_map(|record| match &mut record.what {
+            What::Note(Note::Captured(captured)) => match &mut **captured {
+                Captured::Loaded { extent, content, .. } => Some((extent, content)),
+                _ => None,
+            },
+            _ => None,
+        });
+        let (extent, content) = first_read.unwrap();
+        (*extent, *content) = (Extent::linear(extent.offset, huge.size()), huge);
+        anatomy.is_packed = true;
+        anatomy.data_size = anatomy.data_size.max(Content::PIECE as u32);
+        sandbox.write(&format!("t{digest}"), anatomy.assemble());
+    }
+    sandbox.cltap("diff t1 t2").run().exits(2).says("limit on captured data");
 }
 
 #[test]

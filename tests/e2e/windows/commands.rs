@@ -35,7 +35,7 @@ fn a_capture_from_either_system_reads_and_replays_on_the_other() {
                 .run()
                 .exits(0)
                 .says(EQUAL)
-                .never_says(" 0 reads");
+                .says(", and compared ");
         }
     }
 }

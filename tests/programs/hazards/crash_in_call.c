@@ -19,6 +19,10 @@
 //   | says=cause: the trace cannot tell; the host memory that the call was given may be too short
 // case: read-only-answer | args=read-only-answer | plain=crash | finds=error:crash-in-call
 //   | says=cause: the trace cannot tell; the host memory that the call was given
+// case: read-only-event | args=read-only-event | plain=crash | finds=error:crash-in-call
+//   | says=cause: the trace cannot tell; a bad pointer for one of the call's outputs
+// case: read-only-count | args=read-only-count | plain=crash | finds=error:crash-in-call
+//   | says=cause: the trace cannot tell; a bad pointer for one of the call's outputs
 
 /* The process dies inside a call, after the program has kept the rules or broken one. */
 #include "../common.h"
@@ -28,7 +32,7 @@
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "rules-kept dead-argument earlier-damage kernel-ran transfer-pending "
-              "short-host-memory read-only-answer");
+              "short-host-memory read-only-answer read-only-event read-only-count");
     set_up();
     enum { LONG = 1 << 20 };
     char *pages = mmap(NULL, LONG, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -55,6 +59,10 @@ int main(int argc, char **argv) {
         CREATE(clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, LONG, pages);
     } else if (mode_is("read-only-answer")) {
         clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof(size_t), pages, NULL);
+    } else if (mode_is("read-only-event")) {
+        clEnqueueMarkerWithWaitList(queue, 0, NULL, (cl_event *)pages);
+    } else if (mode_is("read-only-count")) {
+        clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, (cl_uint *)pages);
     }
     clUnloadPlatformCompiler(platform);
 }

@@ -1,6 +1,7 @@
 // case: buffer | args=buffer | finds=error:unordered-access
 //   | says=clEnqueueUnmapMemObject of mem#1 on queue#2 writes bytes 0 to 511 of mem#1
 // case: svm | args=svm | finds=error:unordered-access | says=clEnqueueSVMUnmap of svm#1
+// case: no-flags | args=no-flags | finds=error:unordered-access
 // case: legal | args=legal | absent=unordered-access
 // case: other-half | args=other-half | absent=unordered-access
 // case: for-reading | args=for-reading | absent=unordered-access
@@ -10,7 +11,7 @@
 #include "../common.h"
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "buffer svm legal other-half for-reading");
+    read_mode(argc, argv, "buffer svm no-flags legal other-half for-reading");
     set_up();
     cl_command_queue other = new_queue(0);
     cl_int result[N / 2];
@@ -26,6 +27,8 @@ int main(int argc, char **argv) {
     } else {
         cl_mem buffer = new_buffer(0);
         cl_map_flags flags = mode_is("for-reading") ? CL_MAP_READ : CL_MAP_WRITE;
+        if (mode_is("no-flags"))
+            flags = 0;
         void *half =
             CREATE(clEnqueueMapBuffer, other, buffer, CL_TRUE, flags, 0, BYTES / 2, 0, NULL, NULL);
         CHECK(clEnqueueUnmapMemObject(other, buffer, half, 0, NULL, &unmap));

@@ -1,3 +1,4 @@
+use cltap_api::Type;
 use cltap_api::cl::CL_DEVICE_TYPE_CPU;
 
 use super::prelude::*;
@@ -14,9 +15,9 @@ ended abruptly, which a kill does too.
 
 A driver must answer bad arguments with an error, but cannot check dead handles, wild pointers and the
 length of host memory, and it shares the heap with the program. So the finding names the driver only
-when the handles were valid, the call took no host memory for data or for a query's answer, no other
-finding bears on it, and nothing else is known to have run: no other call, no transfer, and no kernel
-on a CPU device.",
+when the handles were valid, the call took no host memory for data and has no output such as `event`
+or `errcode_ret`, no other finding bears on it, and nothing else is known to have run: no other call,
+no transfer, and no kernel on a CPU device.",
     fixes: &[],
     is_symptom: true,
     rule: || Box::new(CrashInCall),
@@ -29,7 +30,14 @@ const ABORTS: [i32; 3] = [6, 0xC000_0374_u32 as i32, 0xC000_0409_u32 as i32];
 
 /// A call that has one of these and not 0 takes host memory. The trace lacks the outputs of an
 /// unfinished call, so the room for a query's answer shows only by its size.
-const HOST_MEMORY: [&str; 5] = ["host_ptr", "ptr", "src_ptr", "dst_ptr", "param_value_size"];
+const HOST_MEMORY: [&str; 6] = ["host_ptr", "ptr", "src_ptr", "dst_ptr", "il", "param_value_size"];
+
+/// Whether the driver may write through a pointer of the program's. The trace does not hold such a
+/// pointer, or even whether it was null, until the call returns.
+fn has_outputs(call: &Call) -> bool {
+    let mut shapes = call.function.params.iter().map(|param| param.shape);
+    shapes.any(|shape| !shape.is_input() || shape.ty == Type::Errcode)
+}
 
 /// What the call's own arguments show against the program.
 fn bad_argument(view: View<'_>, call: &Call) -> Option<String> {
@@ -82,6 +90,7 @@ fn doubt(view: View<'_>, call: &Call) -> Option<&'static str> {
         Fate::Crashed(signal) if ABORTS.contains(&signal) => {
             "a driver's assertion aborts, and so does a heap that the program has damaged"
         }
+        _ if has_outputs(call) => "a bad pointer for one of the call's outputs does this too",
         _ => return None,
     })
 }

@@ -1,6 +1,5 @@
-use cltap_api::cl::CL_MAP_READ;
 use cltap_api::{Extent, Function, Image, Use};
-use cltap_model::{CommandId, Model};
+use cltap_model::{CommandId, Model, maps_for_writing};
 use cltap_trace::Note as Seen;
 use cltap_trace::note::{Shift, Side};
 
@@ -245,7 +244,7 @@ impl Rule for PitchMismatch {
             // An unmap's bytes count from its map on.
             Change::Enqueued { call, command } if command.role() != Role::Unmap => {
                 let writes = |usage| match usage {
-                    Use::Maps => call.arg("map_flags").number() != Some(CL_MAP_READ),
+                    Use::Maps => maps_for_writing(call),
                     _ => usage == Use::Writes,
                 };
                 for storage in

@@ -2,10 +2,9 @@ use std::ops::Range;
 
 use cltap_api::Use;
 use cltap_api::cl::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-use cltap_model::{Access, Object};
+use cltap_model::{Access, Object, maps_for_writing};
 
 use super::prelude::*;
-use crate::map::maps_for_writing;
 use crate::per_object::PerObject;
 
 pub static HAZARD: Hazard = Hazard {

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use cltap_api::cl::{CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_SVM_FINE_GRAIN_BUFFER};
+use cltap_api::cl::{CL_MAP_READ, CL_MEM_SVM_FINE_GRAIN_BUFFER};
 use cltap_api::{Extent, Use};
 use cltap_trace::Call;
 use rustc_hash::FxHashMap;
@@ -31,6 +31,11 @@ pub fn unmapped_pointer(call: &Call) -> Option<u64> {
     call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())
 }
 
+/// Whether a map call lets the host write. Flags of 0 rule nothing out, so they do.
+pub fn maps_for_writing(call: &Call) -> bool {
+    call.arg("map_flags").number().or(call.arg("flags").number()) != Some(CL_MAP_READ)
+}
+
 /// How the host sees what a map call has mapped of `mem`.
 fn in_host_memory(call: &Call, mem: &Mem, access: &Access) -> Option<Extent> {
     let Some(image) = &mem.image else { return Some(access.extent) };
@@ -50,10 +55,8 @@ impl Maps {
     ) -> Option<()> {
         let access = *command.accesses.first()?;
         let (object, mem) = (access.object?, objects.get(access.object?)?.mem()?);
-        let flags = call.arg("map_flags").number().or(call.arg("flags").number())?;
         // Fine-grained SVM has one copy, so its unmap moves nothing.
-        let writes = flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION) != 0
-            && mem.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
+        let writes = maps_for_writing(call) && mem.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
         let written = writes.then_some(Access { usage: Use::Writes, ..access });
         let pointer = call.arg("svm_ptr").number().unwrap_or(call.returned);
         command.mapped = in_host_memory(call, mem, &access).map(|extent| extent.at(pointer).span());

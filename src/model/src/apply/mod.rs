@@ -13,7 +13,7 @@ use cltap_trace::{Call, Note, Reader, Step};
 
 pub use self::lifetime::frees_memory;
 pub(crate) use self::maps::Maps;
-pub use self::maps::unmapped_pointer;
+pub use self::maps::{maps_for_writing, unmapped_pointer};
 use crate::show::short_name;
 use crate::{CallRef, Change, Finish, Model, Observer};
 

@@ -163,7 +163,9 @@ impl Pair<'_> {
             && a.content.digest != b.content.digest
         {
             for side in [0, 1] {
-                at_first[side] = self.captures[side].data.bytes(&snapshots[side], MAX_TRANSFER)?;
+                let data = &self.captures[side].data;
+                data.take_out(&snapshots[side])?;
+                at_first[side] = data.bytes(&snapshots[side], MAX_TRANSFER)?;
             }
         }
         let may_be_unset = Cell::new(false);
@@ -254,13 +256,14 @@ impl Pair<'_> {
             return Ok(Some(format!("the {size} bytes differ, and are too many to search")));
         }
         let before = before.filter(|before| before.iter().all(|content| content.size() == size));
+        let contents = now.iter().chain(before.iter().flatten()).zip(self.captures.iter().cycle());
+        for (content, capture) in contents.clone() {
+            capture.data.take_out(content)?;
+        }
         let (mut comparison, mut pieces) =
             (Comparison::new(origin, self.tolerance), [const { Vec::new() }; 4]);
         for position in (0..size).step_by(Content::PIECE) {
-            let contents = now.iter().chain(before.iter().flatten());
-            for ((content, piece), capture) in
-                contents.zip(&mut pieces).zip(self.captures.iter().cycle())
-            {
+            for ((content, capture), piece) in contents.clone().zip(&mut pieces) {
                 piece.resize((size - position).min(Content::PIECE as u64) as usize, 0);
                 capture.data.read(content, position, piece)?;
             }

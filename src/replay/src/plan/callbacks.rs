@@ -2,7 +2,7 @@
 //! a command's end.
 
 use cltap_api::cl::CL_COMPLETE;
-use cltap_api::{Function, Kind, Type, id};
+use cltap_api::{Function, Kind, id};
 use cltap_model::{Model, ObjectId};
 
 use super::planner::Planner;
@@ -29,18 +29,9 @@ fn key(callback: usize, call: &Recorded) -> Key {
     (callback, subject.number().unwrap_or(0), call.arg("user_data").number().unwrap_or(0))
 }
 
-/// The position of a function's callback parameter, and the callback's id.
-fn callback_of(function: &Function) -> Option<(usize, usize)> {
-    function.params.iter().enumerate().find_map(|(index, param)| match param.shape.ty {
-        Type::Callback(callback) => Some((index, callback.into())),
-        _ => None,
-    })
-}
-
 impl Planner {
     pub(super) fn register(&mut self, model: &Model, call: &Recorded, draft: &mut Call) {
-        let given =
-            callback_of(draft.function).filter(|&(at, _)| draft.args[at] == Value::Callback);
+        let given = draft.function.callback().filter(|&(at, _)| draft.args[at] == Value::Callback);
         let Some((param, callback)) = given else { return };
         // The replay's callback needs its flag there, even where the program's needed nothing.
         draft.args[param + 1] = Value::UserData;
@@ -60,7 +51,7 @@ impl Planner {
     #[cold]
     pub(super) fn unregister(&mut self, call: &Recorded) {
         let ours = self.functions[call.function.id];
-        let Some((_, callback)) = ours.and_then(callback_of) else { return };
+        let Some((_, callback)) = ours.and_then(Function::callback) else { return };
         self.take_registered(key(callback, call), |one| one.seq == call.seq);
     }
 

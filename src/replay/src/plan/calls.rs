@@ -122,13 +122,12 @@ impl Planner {
         };
         let hands_over = matches!(function.role, Role::Acquire | Role::Unacquire);
         let named = model.frame().all.iter().filter(|_| hands_over || function.role == Role::Unmap);
-        let map_flags = || number(call, "map_flags") | number(call, "flags");
         open.is_gated = hands_over && model.commands.gate(command).is_some();
         open.origin.function = &function.name;
         for access in command.accesses.iter().copied().chain(named.filter_map(whole)) {
             let Some(storage) = access.storage else { continue };
             let writes = access.usage == Use::Writes
-                || (access.usage == Use::Maps && map_flags() != CL_MAP_READ);
+                || (access.usage == Use::Maps && cltap_model::maps_for_writing(call));
             draft.touches.push((storage, writes));
             self.outputs.follow(function.role, command.queue, storage, writes);
             let mem = model.objects.get(storage).and_then(|object| object.mem());
