@@ -39,6 +39,7 @@ typedef struct {
 static Step steps[96];
 static size_t step_count, total_weight;
 static const char *omitted;
+static size_t omitted_count;
 static bool is_verbose;
 
 enum { MAX_WORKERS = 3, ROUNDS = 3, MEMORY_KEPT = 10 };
@@ -52,6 +53,28 @@ bool is_enabled(const char *name) {
             return groups[i].is_enabled;
     require(false, name, 0, __FILE__, __LINE__);
     return false;
+}
+
+/* `list` has commas between its names, and may be null. */
+static bool is_listed(const char *list, const char *name) {
+    size_t length = strlen(name);
+    for (const char *item = list; item && *item; item += strspn(item, ",")) {
+        size_t item_length = strcspn(item, ",");
+        if (item_length == length && strncmp(item, name, length) == 0)
+            return true;
+        item += item_length;
+    }
+    return false;
+}
+
+static void require_all_known(const char *list, size_t known) {
+    size_t names = list && *list;
+    for (const char *at = list; at && *at; at++)
+        names += *at == ',';
+    if (names == known)
+        return;
+    fprintf(stderr, "%s has a name that main.c does not list\n", list);
+    exit(2);
 }
 
 static bool device_allows(const char *group) {
@@ -69,22 +92,27 @@ static bool device_allows(const char *group) {
 
 /* `wanted` is a list of groups, `all`, or null to let the seed choose. */
 static void choose_groups(const char *wanted) {
+    bool takes_all = is_listed(wanted, "all");
+    size_t known = takes_all;
     printf("groups:");
     for (size_t i = 0; i < COUNT(groups); i++) {
         bool is_chosen = pick(16) < groups[i].share;
         if (wanted)
-            is_chosen = strcmp(wanted, "all") == 0 || strstr(wanted, groups[i].name);
+            is_chosen = takes_all || is_listed(wanted, groups[i].name);
+        known += is_listed(wanted, groups[i].name);
         groups[i].is_enabled = is_chosen && device_allows(groups[i].name);
         if (groups[i].is_enabled)
             printf(" %s", groups[i].name);
     }
     printf("\n");
+    require_all_known(wanted, known);
 }
 
 #define offer(is_possible, weight, step) offer_step(is_possible, (Step){#step, step, weight})
 
 static void offer_step(bool is_possible, Step step) {
-    if (!is_possible || (omitted && strstr(omitted, step.name)))
+    omitted_count += is_listed(omitted, step.name);
+    if (!is_possible || is_listed(omitted, step.name))
         return;
     REQUIRE(step_count < COUNT(steps));
     steps[step_count++] = step;
@@ -288,6 +316,7 @@ int main(int argc, char **argv) {
     choose_groups(options.groups);
     offer_memory_steps();
     offer_other_steps();
+    require_all_known(omitted, omitted_count);
     size_t worker_count = is_enabled("threads") ? 2 + pick(MAX_WORKERS - 1) : 1;
     steps_in_round = options.steps / ROUNDS / worker_count;
 
