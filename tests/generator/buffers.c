@@ -76,8 +76,6 @@ Memory *new_buffer(void) {
     }
     return_when_destroyed(buffer->mem, host);
 
-    /* Steps that are taken meanwhile must not find it unset. */
-    buffer->is_mapped = true;
     if (way == 2)
         fill(buffer, (Range){0, size});
     else if (way == 3)
@@ -87,7 +85,6 @@ Memory *new_buffer(void) {
         randomise(mapped, size);
         unmap(buffer, mapped);
     }
-    buffer->is_mapped = false;
     return buffer;
 }
 

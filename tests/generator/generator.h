@@ -85,6 +85,7 @@ typedef enum {
     NO_MIGRATION = 1 << 22,
     NO_COPY_BETWEEN_IMAGE_AND_BUFFER = 1 << 23,
     NO_BUFFER_ARGUMENT_AFTER_SVM = 1 << 24,
+    MAPS_WRONG_LAYER = 1 << 25,
 } Defect;
 
 typedef struct {
@@ -294,7 +295,6 @@ void wrap_svm_in_buffer(void), use_fine_grained_svm(void);
 void transfer_usm(void), touch_usm(void), advise_usm(void);
 void write_to_svm(Memory *svm), read_from_svm(Memory *svm);
 
-extern const char *const SOURCE;
 cl_program build_from_source(void), program_of_kernels(void);
 void make_kernels(cl_program program), release_kernels(void);
 void rebuild_kernels(void), clone_kernel(void), use_spirv(void), use_built_in_kernels(void);

@@ -240,6 +240,8 @@ void map_image(void) {
     Memory *image = any_memory(IMAGE, NULL);
     const Shape *shape = &image->shape;
     Rect rect = any_image_rect(image);
+    if (is_1d_array(shape) && has_defect(MAPS_WRONG_LAYER))
+        rect.origin[1] = 0;
     bool needs_slice_pitch = has_slices(shape) || is_1d_array(shape);
 
     Command *command = BEGIN({image, flags != CL_MAP_READ});

@@ -226,7 +226,7 @@ static void *take_steps(void *worker) {
     return NULL;
 }
 
-/* A worker moves to a new thread in each round, and its pending commands go with it. */
+/* Each worker but the first moves to a new thread in each round, with its pending commands. */
 static void run_round(size_t worker_count) {
     pthread_t threads[MAX_WORKERS];
     bool side_by_side = !has_defect(NOT_THREAD_SAFE);

@@ -55,7 +55,7 @@ static void drop_a_flush(void) {
 static void release_early(void) {
     Memory *memory = is_enabled("images") && maybe() ? new_image() : new_buffer();
     await_everything();
-    CHECK(clReleaseMemObject(memory->mem));
+    release_memory(memory);
     me->lapse = DROP_WAITS;
     use(memory);
 }

@@ -7,7 +7,7 @@ static const char *const NAMES[KERNELS] = {
 static const char *const HEADER = "uint stir(uint a, uint b);\n";
 static const char *const HELPER = "uint stir(uint a, uint b) { return a * 31 + b * 7 + 1; }\n";
 
-const char *const SOURCE =
+static const char *const SOURCE =
     "typedef struct { uint first; uint step; ulong salt; } Stride;\n"
     "kernel void scramble(global uint *data, uint key) {\n"
     "    size_t row = get_global_id(2) * get_global_size(1) + get_global_id(1);\n"
