@@ -98,8 +98,9 @@ impl Generated {
         if !alarms.iter().any(|alarm| alarm["id"] == hazard) {
             return Err(format!("no {hazard}: {traced}"));
         }
-        // A mistake may end in a crash or a hang. Nothing else may be said to be wrong.
-        let allowed = [hazard, "crash-in-call", "crash-outside-call", "stalled-command"];
+        // A mistake may end in a crash, a hang or a failed command. Nothing else may be said to be wrong.
+        let allowed =
+            [hazard, "crash-in-call", "crash-outside-call", "stalled-command", "command-failed"];
         for alarm in alarms {
             let (id, cause) = (alarm["id"].as_str().unwrap(), alarm["cause"].as_str().unwrap());
             if !allowed.contains(&id) {
