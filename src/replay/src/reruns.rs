@@ -14,8 +14,8 @@ use crate::{Difference, End, Options, Outcome, Plan, Replayer, Result};
 /// As numbers, they are far apart and of opposite signs. `support.c` has the same.
 pub const OUTPUT_MARKS: [u8; 2] = [0xa5, 0x5a];
 
-/// Where outputs are compared, each object has a mark of its own. A kernel that copies unset memory
-/// then does not look like one that was dropped. `support.c` does the same.
+/// Where outputs are compared, an object's number picks one of 16 marks. A kernel that copies unset
+/// memory then seldom looks like one that was dropped. `support.c` does the same.
 pub fn mark_of(storage: ObjectId, mark: u8) -> u8 {
     mark ^ (storage.number() % 16) as u8
 }

@@ -91,6 +91,8 @@ fn read_back(
     let (reading, layout) = match call.thread.process.images.get(transfer.mem) {
         // The read would have to name the level.
         Some(_) if call.thread.process.images.is_mipmapped(transfer.mem) => return None,
+        // NVIDIA's driver accepts the copy of one to a buffer, and then fails the whole queue.
+        Some(image) if image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY => return None,
         Some(image) => {
             let host = image.in_host_memory(device, [0; 2]);
             (reader.image(mem, device, image.pixel_size()?)?, Layout { host, device })

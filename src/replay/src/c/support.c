@@ -293,8 +293,8 @@ void remember_output(struct reading *reading, struct seen *seen, const char *fil
     replace_seen(seen, end_reading(reading, file));
 }
 
-/* Where outputs are compared, each object has a mark of its own. A kernel that copies unset memory
- * then does not look like one that was dropped. */
+/* Where outputs are compared, an object's number picks one of 16 marks. A kernel that copies unset
+ * memory then seldom looks like one that was dropped. */
 static unsigned char mark_of(size_t number, unsigned char runs_mark) {
     return current_run >= OUTPUTS_AGAIN ? runs_mark ^ number % 16 : runs_mark;
 }
