@@ -152,3 +152,24 @@ fn a_running_command_shows_that_those_before_it_are_over() {
         assert_eq!(finds(&script, "unordered-access"), status == CL_SUBMITTED);
     }
 }
+
+#[test]
+fn a_sampler_at_a_released_buffers_address_is_the_sampler() {
+    for makes_sampler in [true, false] {
+        let mut script = Script::default();
+        let (queue, data) = (script.queue(false), buffer(&mut script, 0));
+        let program = script.call("clCreateProgramWithSource", &[]);
+        let kernel = script.call("clCreateKernel", &[("program", program)]);
+        read(&mut script, queue, data);
+        script.call("clReleaseMemObject", &[("memobj", data)]);
+        if makes_sampler {
+            script.reused = Some(data);
+            script.call("clCreateSampler", &[]);
+        }
+        let argument = [("kernel", kernel), ("arg_size", 8), ("arg_value", script.array(&[data]))];
+        script.call("clSetKernelArg", &argument);
+        script.call("clFinish", &[("command_queue", queue)]);
+        script.enqueue("clEnqueueTask", queue, &[], &[("kernel", kernel)]);
+        assert_eq!(finds(&script, "use-after-release"), !makes_sampler);
+    }
+}

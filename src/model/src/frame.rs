@@ -150,21 +150,25 @@ impl Frame {
 
 impl Objects {
     /// Kernel arguments are untyped: a value of a pointer's size that equals a handle is taken for
-    /// it. A live object goes before a dead one of another kind at the same address.
+    /// it. An object that the program holds goes before a released one of another kind at the same
+    /// address: the driver may have freed that one before the trace shows its commands complete.
     #[inline(always)]
     pub(crate) fn named_by_argument(&mut self, value: Arg<'_>) -> Option<ObjectId> {
         let address = value
             .bytes_as_number()
             .filter(|_| value.bytes().map(<[u8]>::len) == Some(self.pointer_width))?;
-        let mut dead = None;
+        let mut released = None;
         for kind in [Kind::Mem, Kind::Sampler, Kind::Queue] {
             let Some(id) = self.recall(kind, address) else { continue };
-            if !self.get(id)?.is_dead() {
+            let object = self.get(id)?;
+            if object.references > 0 {
                 return Some(id);
             }
-            dead = dead.or(Some(id));
+            if released.is_none() || !object.is_dead() {
+                released = Some(id);
+            }
         }
-        dead
+        released
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Script {
     /// The calls so far, and so the number of the latest.
     pub calls: u64,
     pub context: u64,
+    /// An old handle for the next call that returns one, as when a driver reuses an address.
+    pub reused: Option<u64>,
 }
 
 impl Default for Script {
@@ -31,7 +33,8 @@ impl Default for Script {
         let folder = tempfile::tempdir().unwrap();
         let sink = Sink::create(&folder.path().join("live"), u64::MAX, Box::new(|_, _| {}));
         let stream = Stream::new(Box::leak(Box::new(sink.unwrap())), 1);
-        let mut script = Script { folder, stream, arena: Arena(Vec::new()), calls: 0, context: 0 };
+        let mut script =
+            Script { folder, stream, arena: Arena(Vec::new()), calls: 0, context: 0, reused: None };
         script.context = script.call("clCreateContextFromType", &[]);
         script
     }
@@ -56,7 +59,7 @@ impl Script {
         function.param("context").into_iter().for_each(|param| args[param] = self.context);
         named.iter().for_each(|&(name, value)| args[function.param(name).expect(name)] = value);
         let makes = status == 0 && matches!(function.returns, Returns::Value(_));
-        let returned = if makes { self.new_handle() } else { 0 };
+        let returned = if makes { self.reused.take().unwrap_or(self.new_handle()) } else { 0 };
         self.stream.enter(function.id, 0x1000 + function.id as u64, &args, &self.arena);
         let outcome = Outcome { status, returned, actual_count: None };
         self.stream.exit(function.id, &args, outcome, &self.arena);

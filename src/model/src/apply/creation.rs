@@ -82,11 +82,12 @@ impl<O: Observer> Update<'_, O> {
             && let Some(object) =
                 model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
         {
-            // Asking again for the default device queue retains it; a program may be adopted.
+            // Asking again for the default device queue retains it, and a link's callback may have
+            // shown its program already. Any other new program only has that one's address.
             let default_queue =
                 kind == Kind::Queue && queue_properties(call) & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
             if (default_queue && object.references > 0)
-                || (kind == Kind::Program && object.created.is_none())
+                || (call.function.role == Role::Build && object.created.is_none())
             {
                 object.references += u32::from(default_queue);
                 return object.id;
