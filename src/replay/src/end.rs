@@ -119,6 +119,16 @@ impl End {
                      it finds only whole, aligned pointers to SVM and USM"
                 ))
             }
+            // Where two of a driver's threads fault at once, the second can end the process
+            // before the first has noted its address.
+            End::Crashed { fault_address: 0, has_launched: true, .. }
+                if any_allocation(plan, |_, _| true)? =>
+            {
+                End::Stopped(format!(
+                    "{what}, at an address that is not known; it may be a pointer to SVM or USM \
+                     that cltap did not translate"
+                ))
+            }
             End::Crashed { .. } if plan.adds_thread_at.is_some_and(|first| first <= seq) => {
                 End::Stopped(format!(
                     "{what}, perhaps because cltap makes a callback's calls on a thread of its own"
@@ -177,15 +187,21 @@ fn is_recorded_address(plan: &Arc<Plan>, address: u64) -> Result<bool> {
     if address == 0 {
         return Ok(false);
     }
+    let is_in_block = plan.blocks.iter().any(|block| holds(block.address, block.size));
+    Ok(is_in_block || any_allocation(plan, holds)?)
+}
+
+/// Whether the recorded start and size of any SVM or USM allocation pass the test.
+fn any_allocation(plan: &Arc<Plan>, test: impl Fn(u64, u64) -> bool) -> Result<bool> {
     for step in plan.steps()? {
         if let Action::Call(call) = step?.action
             && let Returned::Allocation { address: start, memory, .. } = call.returns
-            && holds(start, memory.size)
+            && test(start, memory.size)
         {
             return Ok(true);
         }
     }
-    Ok(plan.blocks.iter().any(|block| holds(block.address, block.size)))
+    Ok(false)
 }
 
 fn recording_ends_in(plan: &Arc<Plan>, during: During) -> Result<bool> {
