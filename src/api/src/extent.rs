@@ -35,6 +35,14 @@ impl Extent {
             .saturating_add(slice.saturating_mul(self.slice_pitch))
     }
 
+    /// Where the byte lies that is moved after `position` others.
+    pub fn nth_byte(&self, position: u64) -> u64 {
+        let width = self.width.max(1);
+        let rows = self.rows.max(1);
+        let row = position / width;
+        self.row_start(row % rows, row / rows).saturating_add(position % width)
+    }
+
     /// From the first byte to just past the last.
     #[inline]
     pub fn span(&self) -> Range<u64> {

@@ -1,4 +1,4 @@
-//! The format and size of an image.
+//! The type and size of an image. `pixel.rs` explains its format.
 
 use opencl_sys::*;
 use serde::{Deserialize, Serialize};
@@ -67,47 +67,5 @@ impl Image {
             _ => ([width / 2, height / 2, 1, 1], width.saturating_mul(height)),
         };
         Some((Image::new(CL_MEM_OBJECT_IMAGE2D, format, size), offset))
-    }
-
-    /// Whether only the driver can tell the size of a pixel of this order; see `stored_in`.
-    pub fn driver_sizes_pixels(channel_order: u32) -> bool {
-        [CL_Rx, CL_RGx, CL_RGBx].contains(&channel_order)
-    }
-
-    /// The image as a driver lays it out that gives this `CL_IMAGE_ELEMENT_SIZE`: Oclgrind stores no
-    /// padding channel.
-    #[allow(non_upper_case_globals, reason = "the specification's names")]
-    pub fn stored_in(self, element_size: u64) -> Image {
-        let channel_order = match self.channel_order {
-            CL_Rx => CL_R,
-            CL_RGx => CL_RG,
-            CL_RGBx => CL_RGB,
-            other => other,
-        };
-        let fits = |image: &Image| image.pixel_size() == Some(element_size);
-        [self, Image { channel_order, ..self }].into_iter().find(fits).unwrap_or(self)
-    }
-
-    /// Bytes in a pixel, or `None` for planar and unknown formats.
-    #[allow(non_upper_case_globals, reason = "the specification's names")]
-    pub fn pixel_size(&self) -> Option<u64> {
-        let channel = match self.channel_type {
-            CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 => return Some(2),
-            CL_UNORM_INT_101010 | CL_UNORM_INT_101010_2 => return Some(4),
-            CL_SNORM_INT8 | CL_UNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8 => 1,
-            CL_SNORM_INT16 | CL_UNORM_INT16 | CL_SIGNED_INT16 | CL_UNSIGNED_INT16 => 2,
-            CL_HALF_FLOAT => 2,
-            CL_SIGNED_INT32 | CL_UNSIGNED_INT32 | CL_FLOAT => 4,
-            _ => return None,
-        };
-        let channels = match self.channel_order {
-            CL_R | CL_A | CL_INTENSITY | CL_LUMINANCE | CL_DEPTH => 1,
-            CL_RG | CL_RA | CL_Rx => 2,
-            CL_RGB | CL_RGx | CL_sRGB => 3,
-            CL_RGBA | CL_BGRA | CL_ARGB | CL_ABGR | CL_RGBx => 4,
-            CL_sRGBA | CL_sBGRA | CL_sRGBx => 4,
-            _ => return None,
-        };
-        Some(channel * channels)
     }
 }

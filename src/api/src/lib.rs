@@ -6,9 +6,11 @@ include!(concat!(env!("OUT_DIR"), "/generated.rs"));
 mod extent;
 mod function;
 mod image;
+mod image_description;
 mod invoke;
 pub mod names;
 mod parse;
+mod pixel;
 pub mod properties;
 mod types;
 
@@ -17,8 +19,10 @@ use std::sync::LazyLock;
 pub use extent::{Arguments, Extent};
 pub use function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struct, Use};
 pub use image::Image;
+pub use image_description::ImageDescription;
 pub use invoke::{MARKS_CALLS, Word, invoke, is_inside_invoke, outside_invoke};
 pub use opencl_sys as cl;
+pub use pixel::{ChannelType, Number, NumberKind};
 pub use types::{Content, Count, Element, Flow, Form, Group, Kind, Param, Scalar, Shape, Type};
 
 /// The text of this build's description.

@@ -1,9 +1,10 @@
 //! Compares bytes that came back, and says where they first differ.
 
-use cltap_api::cl::*;
+use cltap_api::{ChannelType, Number, NumberKind};
 use cltap_hazards::{count, plural};
 use serde::{Deserialize, Serialize};
 
+use crate::pixels;
 use crate::plan::Origin;
 
 /// How buffers are read when a tolerance applies. An image's format speaks for itself.
@@ -24,53 +25,47 @@ pub struct Tolerance {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Element {
-    Float(Floats),
-    Normalised { bytes: usize, signed: bool },
+    Float { bytes: usize },
+    Normalised(Number),
     Exact,
 }
 
 impl Element {
     fn of(origin: &Origin, buffers: Floats) -> Element {
-        let normalised = |bytes, signed| Element::Normalised { bytes, signed };
-        match origin.image.map(|image| image.channel_type) {
-            None => Element::Float(buffers),
-            Some(CL_FLOAT) => Element::Float(Floats::Float),
-            Some(CL_HALF_FLOAT) => Element::Float(Floats::Half),
-            Some(CL_UNORM_INT8) => normalised(1, false),
-            Some(CL_SNORM_INT8) => normalised(1, true),
-            Some(CL_UNORM_INT16) => normalised(2, false),
-            Some(CL_SNORM_INT16) => normalised(2, true),
-            Some(_) => Element::Exact,
+        let Some(image) = origin.image else {
+            return Element::Float { bytes: 2 << buffers as usize };
+        };
+        match ChannelType::of(image.channel_type) {
+            Some(ChannelType::Plain(Number { kind: NumberKind::Float, bytes })) => {
+                Element::Float { bytes }
+            }
+            Some(ChannelType::Normalised(number)) => Element::Normalised(number),
+            _ => Element::Exact,
         }
     }
 
     fn bytes(self) -> usize {
         match self {
-            Element::Float(floats) => 2 << floats as usize,
-            Element::Normalised { bytes, .. } => bytes,
+            Element::Float { bytes } => bytes,
+            Element::Normalised(number) => number.bytes,
             Element::Exact => 1,
         }
     }
 
     /// `None` for what must match exactly. In a buffer, a subnormal is most likely a small integer.
     fn value(self, bytes: &[u8]) -> Option<f64> {
-        Some(match self {
-            Element::Float(Floats::Half) => half::f16::from_le_bytes(bytes.try_into().ok()?).into(),
-            Element::Float(Floats::Float) => Some(f32::from_le_bytes(bytes.try_into().ok()?))
-                .filter(|v| !v.is_subnormal())?
-                .into(),
-            Element::Float(Floats::Double) => {
-                Some(f64::from_le_bytes(bytes.try_into().ok()?)).filter(|v| !v.is_subnormal())?
+        match self {
+            Element::Float { bytes: size } if size == bytes.len() => {
+                let value = pixels::value(NumberKind::Float, bytes);
+                let is_subnormal =
+                    value.is_subnormal() || (size == 4 && (value as f32).is_subnormal());
+                (!is_subnormal).then_some(value)
             }
-            Element::Normalised { signed, .. } => match (bytes, signed) {
-                (&[byte], false) => f64::from(byte) / 255.0,
-                (&[byte], true) => f64::from(byte as i8) / 127.0,
-                (&[low, high], false) => f64::from(u16::from_le_bytes([low, high])) / 65535.0,
-                (&[low, high], true) => f64::from(i16::from_le_bytes([low, high])) / 32767.0,
-                _ => return None,
-            },
-            Element::Exact => return None,
-        })
+            Element::Normalised(number) => {
+                Some(pixels::value(number.kind, bytes) / number.largest())
+            }
+            _ => None,
+        }
     }
 
     fn error(self, expected: &[u8], actual: &[u8]) -> f64 {
@@ -167,12 +162,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn place(&self, position: u64) -> String {
-        let in_object = self.origin.extent.filter(|extent| extent.bytes() != 0).map(|extent| {
-            let row = position / extent.width;
-            extent
-                .row_start(row % extent.rows, row / extent.rows)
-                .saturating_add(position % extent.width)
-        });
+        let extent = self.origin.extent.filter(|extent| extent.bytes() != 0);
+        let in_object = extent.map(|extent| extent.nth_byte(position));
         let pixel = || {
             let image = self.origin.image?;
             let (index, [width, height, depth]) = (in_object? / image.pixel_size()?, image.size);
@@ -190,6 +181,7 @@ impl<'a> Comparison<'a> {
 
 #[cfg(test)]
 mod tests {
+    use cltap_api::cl::*;
     use cltap_api::{Extent, Image};
 
     use super::*;

@@ -1,35 +1,15 @@
 //! Writes a buffer's or an image's bytes as they are, as a NumPy array, or as a PNG.
 
+pub use cltap_api::Number;
+use cltap_api::{ChannelType, Image, NumberKind};
+use cltap_trace::{Content, Data};
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::str::FromStr;
-
-use cltap_api::Image;
-use cltap_api::cl::*;
-
-use cltap_trace::{Content, Data};
 
 use crate::error::cannot;
-use crate::pixels::Format;
+use crate::pixels::{Format, value};
 use crate::plan::MAX_TRANSFER;
 use crate::{Error, Result};
-
-/// A sort of number, by NumPy's letter for it and its bytes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Number(char, usize);
-
-impl FromStr for Number {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Number, String> {
-        match text.split_at_checked(1).map(|(sort, bits)| (sort, bits.parse::<usize>())) {
-            Some((sort @ ("u" | "i" | "f"), Ok(bits @ (8 | 16 | 32 | 64)))) if text != "f8" => {
-                Ok(Number(sort.chars().next().unwrap_or('u'), bits / 8))
-            }
-            _ => Err("expected u8 to u64, i8 to i64, f16, f32 or f64".into()),
-        }
-    }
-}
 
 /// How to read a buffer. An image's format speaks for itself.
 #[derive(Clone, Copy, Debug)]
@@ -42,20 +22,9 @@ pub struct Shape {
 
 impl Shape {
     fn of(image: &Image) -> Option<Shape> {
-        let pixel = image.pixel_size()? as usize;
-        let number = match image.channel_type {
-            CL_UNORM_INT8 | CL_UNSIGNED_INT8 => Number('u', 1),
-            CL_SNORM_INT8 | CL_SIGNED_INT8 => Number('i', 1),
-            CL_UNORM_INT16 | CL_UNSIGNED_INT16 => Number('u', 2),
-            CL_SNORM_INT16 | CL_SIGNED_INT16 => Number('i', 2),
-            CL_UNSIGNED_INT32 => Number('u', 4),
-            CL_SIGNED_INT32 => Number('i', 4),
-            CL_HALF_FLOAT => Number('f', 2),
-            CL_FLOAT => Number('f', 4),
-            // A packed pixel stays one number.
-            _ => Number('u', pixel),
-        };
-        Some(Shape { number, channels: (pixel / number.1) as u64, width: Some(image.size[0]) })
+        let number = ChannelType::of(image.channel_type)?.number();
+        let channels = image.pixel_size()? / number.bytes as u64;
+        Some(Shape { number, channels, width: Some(image.size[0]) })
     }
 }
 
@@ -71,17 +40,15 @@ pub fn write(path: &Path, bytes: &[u8], image: Option<&Image>, buffer: Shape) ->
 }
 
 pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let written = cltap_trace::private::file(path).map(BufWriter::new).and_then(|mut file| {
-        let written = parts.iter().try_for_each(|part| file.write_all(part));
-        // Half a file could be taken for the whole.
-        written.and_then(|()| file.flush()).inspect_err(|_| {
-            _ = path
-                .symlink_metadata()
-                .is_ok_and(|it| it.is_file())
-                .then(|| std::fs::remove_file(path));
-        })
-    });
-    written.map_err(|error| Error::unwritable(path, error))
+    let unwritable = |error| Error::unwritable(path, error);
+    let mut file = BufWriter::new(cltap_trace::private::file(path).map_err(unwritable)?);
+    let written =
+        parts.iter().try_for_each(|part| file.write_all(part)).and_then(|()| file.flush());
+    // Half a file could be taken for the whole.
+    if written.is_err() && path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        _ = std::fs::remove_file(path);
+    }
+    written.map_err(unwritable)
 }
 
 /// Takes a piece at a time into memory.
@@ -103,7 +70,7 @@ pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Resu
 
 /// Outermost first: slices, rows, columns and channels, as far as there are any.
 fn dimensions(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u64>> {
-    let row = (shape.number.1 as u64)
+    let row = (shape.number.bytes as u64)
         .saturating_mul(shape.channels)
         .saturating_mul(shape.width.unwrap_or(1));
     let size = bytes.len() as u64;
@@ -121,25 +88,15 @@ fn dimensions(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u
     Ok(all.into_iter().flatten().collect())
 }
 
-fn npy_header(dimensions: &[u64], Number(sort, size): Number) -> Vec<u8> {
+fn npy_header(dimensions: &[u64], number: Number) -> Vec<u8> {
     const START: &[u8] = b"\x93NUMPY\x01\x00";
+    let letter = number.kind.letter();
+    let size = number.bytes;
     let shape: String = dimensions.iter().map(|length| format!("{length},")).collect();
-    let text = format!("{{'descr': '<{sort}{size}', 'fortran_order': False, 'shape': ({shape})}}");
+    let text =
+        format!("{{'descr': '<{letter}{size}', 'fortran_order': False, 'shape': ({shape})}}");
     let width = (START.len() + 2 + text.len() + 1).next_multiple_of(64) - START.len() - 3;
     [START, &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()].concat()
-}
-
-fn value(Number(sort, size): Number, bytes: &[u8]) -> f64 {
-    let mut word = [0; 8];
-    word[8 - size..].copy_from_slice(bytes);
-    let (high, spare) = (u64::from_le_bytes(word), 64 - 8 * size);
-    match (sort, size) {
-        ('u', _) => (high >> spare) as f64,
-        ('i', _) => (high as i64 >> spare) as f64,
-        (_, 2) => half::f16::from_bits((high >> spare) as u16).into(),
-        (_, 4) => f32::from_bits((high >> spare) as u32).into(),
-        _ => f64::from_bits(high),
-    }
 }
 
 /// Which of a pixel's values are a PNG's grey; or its red, green and blue; or those and its alpha.
@@ -163,22 +120,21 @@ fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
     let values = |pixel: &[u8]| match format {
         Some(format) => format.values(pixel),
         None => std::array::from_fn(|channel| {
-            pixel.chunks(number.1).nth(channel).map_or(0.0, |bytes| value(number, bytes))
+            pixel.chunks(number.bytes).nth(channel).map_or(0.0, |bytes| value(number.kind, bytes))
         }),
     };
-    let pixels = || bytes.chunks_exact(number.1 * channels).map(values);
+    let pixels = || bytes.chunks_exact(number.bytes * channels).map(values);
     let order = png_order(format.map_or(&"RGBA"[..channels], |format| format.channels));
     let packed_bits = format.and_then(|format| format.packed_bits());
     let (low, high) = match number {
         _ if packed_bits.is_some() => (0.0, 1.0),
-        Number('u', 1) => (0.0, 255.0),
-        Number('u', 2) => (0.0, 65535.0),
+        Number { kind: NumberKind::Unsigned, bytes: 1 | 2 } => (0.0, number.largest()),
         _ => pixels()
             .flat_map(|pixel| order.iter().flatten().map(move |&channel| pixel[channel]))
             .filter(|v| v.is_finite())
             .fold((0.0, 1.0), |(low, high), v| (v.min(low), v.max(high))),
     };
-    let depth = packed_bits.map_or(number.1, |bits| bits.div_ceil(8) as usize).min(2);
+    let depth = packed_bits.map_or(number.bytes, |bits| bits.div_ceil(8) as usize).min(2);
     let white = if depth == 1 { 255.0 } else { 65535.0 };
     let mut samples = Vec::new();
     for pixel in pixels() {
@@ -188,7 +144,7 @@ fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
             samples.extend(&level.to_be_bytes()[2 - depth..]);
         }
     }
-    let height = bytes.len() / (number.1 * channels) / width as usize;
+    let height = bytes.len() / (number.bytes * channels) / width as usize;
     let mut encoded = Vec::new();
     let mut encoder = png::Encoder::new(&mut encoded, width as u32, height as u32);
     encoder.set_color(match order.len() {
@@ -203,6 +159,8 @@ fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use cltap_api::cl::*;
+
     use super::*;
 
     /// The samples of a PNG of one pixel.

@@ -1,9 +1,6 @@
 //! The values in a pixel, for the viewer and for PNG files.
 
-#![allow(non_upper_case_globals, reason = "the specification's names")]
-
-use cltap_api::Image;
-use cltap_api::cl::*;
+use cltap_api::{ChannelType, Image, Number, NumberKind};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Serialize)]
@@ -14,82 +11,76 @@ pub struct Format {
     /// The values that are black and white by default.
     pub range: [f64; 2],
     #[serde(skip)]
-    channel_type: u32,
+    channel_type: ChannelType,
 }
 
-/// The widths of a packed pixel's fields, from the highest.
-fn packed_fields(channel_type: u32) -> Option<&'static [u32]> {
-    match channel_type {
-        CL_UNORM_SHORT_565 => Some(&[5, 6, 5]),
-        CL_UNORM_SHORT_555 => Some(&[5, 5, 5]),
-        CL_UNORM_INT_101010 => Some(&[10, 10, 10]),
-        CL_UNORM_INT_101010_2 => Some(&[10, 10, 10, 2]),
-        _ => None,
+/// Up to 8 little-endian bytes.
+#[inline]
+fn word(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+/// The number that these bytes store.
+#[inline]
+pub(crate) fn value(kind: NumberKind, bytes: &[u8]) -> f64 {
+    let word = word(bytes);
+    match (kind, bytes.len()) {
+        (NumberKind::Unsigned, _) => word as f64,
+        (NumberKind::Signed, size) => {
+            let spare_bits = 64 - 8 * size;
+            ((word << spare_bits) as i64 >> spare_bits) as f64
+        }
+        (NumberKind::Float, 2) => half::f16::from_bits(word as u16).into(),
+        (NumberKind::Float, 4) => f32::from_bits(word as u32).into(),
+        (NumberKind::Float, _) => f64::from_bits(word),
+    }
+}
+
+fn default_range(channel_type: ChannelType) -> [f64; 2] {
+    let number = channel_type.number();
+    // Integers of 32 bits mostly hold small values.
+    let shown = if number.bytes == 4 { Number { bytes: 1, ..number } } else { number };
+    match number.kind {
+        _ if matches!(channel_type, ChannelType::Packed { .. }) => [0.0, 1.0],
+        NumberKind::Float => [0.0, 1.0],
+        NumberKind::Unsigned => [0.0, shown.largest()],
+        NumberKind::Signed => [-shown.largest(), shown.largest()],
     }
 }
 
 impl Format {
     pub fn of(image: &Image) -> Option<Format> {
-        let Image { channel_type, channel_order, .. } = *image;
-        let channels = match (packed_fields(channel_type), channel_order) {
-            (Some(fields), _) => &"RGBA"[..fields.len()],
-            (_, CL_R) => "R",
-            (_, CL_A) => "A",
-            (_, CL_INTENSITY) => "I",
-            (_, CL_LUMINANCE) => "L",
-            (_, CL_DEPTH) => "D",
-            (_, CL_RG) => "RG",
-            (_, CL_RA) => "RA",
-            (_, CL_Rx) => "Rx",
-            (_, CL_RGx) => "RGx",
-            (_, CL_RGB | CL_sRGB) => "RGB",
-            (_, CL_RGBA | CL_sRGBA) => "RGBA",
-            (_, CL_RGBx | CL_sRGBx) => "RGBx",
-            (_, CL_BGRA | CL_sBGRA) => "BGRA",
-            (_, CL_ARGB) => "ARGB",
-            (_, CL_ABGR) => "ABGR",
-            _ => return None,
-        };
-        let range = match channel_type {
-            CL_UNORM_INT8 | CL_UNSIGNED_INT8 | CL_UNSIGNED_INT32 => [0.0, 255.0],
-            CL_SNORM_INT8 | CL_SIGNED_INT8 | CL_SIGNED_INT32 => [-127.0, 127.0],
-            CL_UNORM_INT16 | CL_UNSIGNED_INT16 => [0.0, 65535.0],
-            CL_SNORM_INT16 | CL_SIGNED_INT16 => [-32767.0, 32767.0],
-            _ => [0.0, 1.0],
-        };
-        Some(Format { pixel_bytes: image.pixel_size()?, channels, range, channel_type })
+        let channel_type = ChannelType::of(image.channel_type)?;
+        Some(Format {
+            pixel_bytes: image.pixel_size()?,
+            channels: image.channels()?,
+            range: default_range(channel_type),
+            channel_type,
+        })
     }
 
     /// The bits of its widest field, if a pixel is one number with the channels packed into it.
     pub fn packed_bits(&self) -> Option<u32> {
-        packed_fields(self.channel_type)?.iter().copied().max()
+        let ChannelType::Packed { fields, .. } = self.channel_type else { return None };
+        fields.iter().copied().max()
     }
 
     /// Integers as they are stored; a packed pixel's fields from 0 to 1.
     #[inline]
     pub fn values(&self, pixel: &[u8]) -> [f64; 4] {
-        let load =
-            |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
         let mut values = [0.0; 4];
-        if let Some(fields) = packed_fields(self.channel_type) {
-            let mut word = load(pixel);
-            for (value, &bits) in values.iter_mut().zip(fields).rev() {
-                let most = (1 << bits) - 1;
-                (*value, word) = (f64::from(word & most) / f64::from(most), word >> bits);
+        if let ChannelType::Packed { fields, .. } = self.channel_type {
+            let mut rest = word(pixel) as u32;
+            for (channel, &bits) in values.iter_mut().zip(fields).rev() {
+                let largest = (1 << bits) - 1;
+                *channel = f64::from(rest & largest) / f64::from(largest);
+                rest >>= bits;
             }
-            return values;
-        }
-        for (value, bytes) in values.iter_mut().zip(pixel.chunks(pixel.len() / self.channels.len()))
-        {
-            let word = load(bytes);
-            *value = match self.channel_type {
-                CL_SNORM_INT8 | CL_SIGNED_INT8 => (word as i8).into(),
-                CL_SNORM_INT16 | CL_SIGNED_INT16 => (word as i16).into(),
-                CL_SIGNED_INT32 => (word as i32).into(),
-                CL_HALF_FLOAT => half::f16::from_bits(word as u16).into(),
-                CL_FLOAT => f32::from_bits(word).into(),
-                _ => word.into(),
-            };
+        } else {
+            let number = self.channel_type.number();
+            for (channel, bytes) in values.iter_mut().zip(pixel.chunks(number.bytes)) {
+                *channel = value(number.kind, bytes);
+            }
         }
         values
     }
@@ -105,6 +96,8 @@ impl Format {
 
 #[cfg(test)]
 mod tests {
+    use cltap_api::cl::*;
+
     use super::*;
 
     fn texts(order: u32, channel_type: u32, pixel: &[u8]) -> String {
@@ -112,6 +105,16 @@ mod tests {
         let format = Format::of(&image).unwrap();
         assert_eq!(format.pixel_bytes, pixel.len() as u64);
         format!("{} {}", format.channels, format.texts(pixel).join(" "))
+    }
+
+    #[test]
+    fn the_default_range_follows_the_channel_type() {
+        let range = |token| default_range(ChannelType::of(token).unwrap());
+        assert_eq!([CL_UNORM_INT8, CL_UNSIGNED_INT32].map(range), [[0.0, 255.0]; 2]);
+        assert_eq!([CL_SNORM_INT8, CL_SIGNED_INT32].map(range), [[-127.0, 127.0]; 2]);
+        assert_eq!(range(CL_UNORM_INT16), [0.0, 65535.0]);
+        assert_eq!(range(CL_SIGNED_INT16), [-32767.0, 32767.0]);
+        assert_eq!([CL_HALF_FLOAT, CL_UNORM_SHORT_565].map(range), [[0.0, 1.0]; 2]);
     }
 
     #[test]

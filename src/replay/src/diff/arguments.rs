@@ -1,7 +1,6 @@
 //! A call's arguments without what depends on the process or the device, and how two calls' differ.
 
-use cltap_api::cl::*;
-use cltap_api::{Content, Count, Element, Kind, Scalar, Type};
+use cltap_api::{Content, Count, Element, ImageDescription, Kind, Scalar, Type};
 use cltap_model::Frame;
 use cltap_model::show::{argument_text, printable};
 use cltap_trace::{Arg, Call};
@@ -79,8 +78,9 @@ impl Comparable {
             }
             Element::Struct(index) => {
                 let fields = &walk.reader.trace().api().structs[usize::from(index)].fields;
+                let image_type = item.item(0).number().unwrap_or(0) as u32;
                 for (field, value) in fields.iter().zip(item.items()) {
-                    if !is_unused_size(&field.name, item.item(0).number()) {
+                    if !ImageDescription::is_unused_size(&field.name, image_type) {
                         self.add(walk, frame, field.shape.ty, value);
                     }
                 }
@@ -120,19 +120,6 @@ impl Comparable {
 /// A replay makes every context in the same way, and devices differ anyway.
 pub fn is_context_creation(call: &Call) -> bool {
     call.function.name.starts_with("clCreateContext")
-}
-
-/// A driver reads only those sizes of a `cl_image_desc` that the image's type has.
-fn is_unused_size(field: &str, image_type: Option<u64>) -> bool {
-    let types: &[u32] = match field {
-        "image_height" => {
-            &[CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE3D]
-        }
-        "image_depth" => &[CL_MEM_OBJECT_IMAGE3D],
-        "image_array_size" => &[CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY],
-        _ => return false,
-    };
-    !types.iter().any(|&ty| Some(ty.into()) == image_type)
 }
 
 /// One argument of a call that is reported.

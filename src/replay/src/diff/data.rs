@@ -129,7 +129,7 @@ impl Pair<'_> {
         let left_alone = RefCell::new(RangeSet::new());
         let is_unset = |byte: Byte| {
             let Some((fresh, (part, _))) = fresh.zip(mapped) else { return false };
-            let offset = part.offset(byte.position);
+            let offset = part.extent.nth_byte(byte.position);
             let is_unset = byte.is_unchanged && fresh.unwritten.contains(&offset);
             if is_unset {
                 left_alone.borrow_mut().insert(offset..offset + 1);
@@ -171,7 +171,7 @@ impl Pair<'_> {
         let may_be_unset = Cell::new(false);
         let is_unset = |byte: Byte| {
             let Some((part, fresh)) = &fresh else { return false };
-            let offset = part.offset(byte.position);
+            let offset = part.extent.nth_byte(byte.position);
             let is_as_at_first =
                 |side: usize| at_first[side].get(offset as usize) == Some(&byte.values[side]);
             match fresh.kernels {

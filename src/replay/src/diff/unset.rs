@@ -19,15 +19,6 @@ pub struct Part {
     pub extent: Extent,
 }
 
-impl Part {
-    /// Where in the object a transfer's byte lies.
-    pub fn offset(&self, position: u64) -> u64 {
-        let (width, rows) = (self.extent.width.max(1), self.extent.rows.max(1));
-        let row = position / width;
-        self.extent.row_start(row % rows, row / rows).saturating_add(position % width)
-    }
-}
-
 /// A kernel may write any bytes of its argument, or none.
 #[derive(Default)]
 pub enum Kernels {

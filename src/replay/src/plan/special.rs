@@ -219,20 +219,17 @@ fn stand_in(draft: Box<Call>) -> Checked<Box<Call>> {
         return Err("it wraps another API's surface, whose size the trace does not tell".into());
     };
     let mut args = vec![draft.arg("context").clone(), draft.arg("flags").clone()];
-    let Some(Image { image_type, channel_order, channel_type, size }) = memory.image else {
+    let Some(image) = memory.image else {
         args.push(Value::Number(memory.size));
         return Ok(instead(draft, id::clCreateBuffer, args));
     };
-    let [width, height, depth, layers] = match (image_type, size) {
-        (CL_MEM_OBJECT_IMAGE1D_ARRAY, [width, layers, _]) => [width, 0, 0, layers],
-        (CL_MEM_OBJECT_IMAGE2D_ARRAY, [width, height, layers]) => [width, height, 0, layers],
-        (_, [width, height, depth]) => [width, height, depth, 0],
-    };
-    let image_type =
-        if image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER { CL_MEM_OBJECT_IMAGE1D } else { image_type };
-    let fields = [image_type.into(), width, height, depth, layers, 0, 0, 0, 0].map(Value::Number);
+    let mut description = image.description();
+    if description.image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER {
+        description.image_type = CL_MEM_OBJECT_IMAGE1D;
+    }
+    let [fields @ .., _mem_object] = description.fields().map(Value::Number);
     let description = Value::List(fields.into_iter().chain([Value::Null]).collect());
-    let format = numbers([channel_order.into(), channel_type.into()]);
+    let format = numbers(image.format().map(u64::from));
     args.extend([format, description].map(|fields| Value::List(vec![fields])));
     Ok(instead(draft, id::clCreateImage, args))
 }

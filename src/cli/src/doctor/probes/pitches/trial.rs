@@ -1,7 +1,7 @@
 //! Moves one image or rect by one route, and checks it by a route that has no pitch.
 
 use cltap_api::cl::*;
-use cltap_api::{Extent, Image};
+use cltap_api::{Extent, Image, ImageDescription};
 use cltap_hazards::count;
 use memchr::memmem;
 
@@ -134,23 +134,15 @@ impl Trial<'_> {
     }
 
     fn image(&self, flags: u64, host: u64) -> Outcome<u64> {
-        let Image { image_type, channel_order, channel_type, size: [width, height, depth] } =
-            self.image;
+        let Image { image_type, size: [width, height, depth], .. } = self.image;
         let [row, slice] = if host == 0 { [0; 2] } else { self.pitches() };
-        let description = cl_image_desc {
-            image_type,
-            image_width: width as usize,
-            image_height: height as usize,
-            image_depth: depth as usize,
-            image_array_size: depth as usize,
-            image_row_pitch: row as usize,
-            image_slice_pitch: slice as usize,
-            num_mip_levels: 0,
-            num_samples: 0,
-            buffer: std::ptr::null_mut(),
-        };
-        let (session, format) = (self.session, &[channel_order, channel_type]);
-        let (context, flags) = (session.context, CL_MEM_READ_ONLY | flags);
+        let description =
+            ImageDescription { row_pitch: row, slice_pitch: slice, ..self.image.description() }
+                .to_cl();
+        let format = &self.image.format();
+        let session = self.session;
+        let context = session.context;
+        let flags = CL_MEM_READ_ONLY | flags;
         match image_type {
             _ if session.version >= (1, 2) => {
                 cl!(session, clCreateImage(context, flags, format, &description, host))
