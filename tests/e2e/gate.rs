@@ -38,8 +38,10 @@ fn a_run_that_was_not_checked_to_its_end_has_no_verdict() {
 
 #[test]
 fn a_run_with_more_objects_than_its_checkpoint_holds_never_passes() {
-    let (sandbox, crowded) = (sandbox(), program("scenes/crowded_run"));
-    let run = || sandbox.trace("--fail-on error --max-size 256K", &[&crowded, "leaked-buffers"]);
+    let sandbox = sandbox().env("CROWDED", program("scenes/crowded_run"));
+    // A `run` that keeps up with the program checks every call, and needs no checkpoint.
+    let unwatched = "kill -STOP $PPID; $CROWDED leaked-buffers; kill -CONT $PPID";
+    let run = || sandbox.trace("--fail-on error --max-size 256K", &["sh", "-c", unwatched]);
     // The first of the two is among the dropped calls.
     run().exits(1).says("while the write was pending (2 times)");
     sandbox.write("cltap.toml", "suppress = ['host-memory-changed']");

@@ -30,8 +30,8 @@ fn start(sink: &'static Sink) -> bool {
 }
 
 /// Each call's caller is its number. Gives how many there are.
-fn check_tail(path: &Path, entered: u64) -> u64 {
-    let mut reader = Reader::new(Trace::open(path).unwrap()).unwrap();
+fn check_tail(trace: Trace, entered: u64) -> u64 {
+    let mut reader = Reader::new(trace).unwrap();
     let mut last = reader.resumed_after();
     while let Some(step) = reader.advance().unwrap() {
         if step != Step::Note {
@@ -43,12 +43,33 @@ fn check_tail(path: &Path, entered: u64) -> u64 {
     entered - reader.resumed_after()
 }
 
+fn flight_recorder(folder: &Path) -> &'static Sink {
+    let mut sink = Sink::create(&folder.join("live"), LIMIT, Box::new(|_, _| {})).unwrap();
+    sink.keep_newest(start);
+    Box::leak(Box::new(sink))
+}
+
+#[test]
+fn a_reader_begins_at_a_checkpoint_that_came_after_the_file_was_opened() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+    let sink = flight_recorder(folder.path());
+    let (mut stream, mut entered) = (Stream::new(sink, 1), 0);
+    // The first time, the file has no checkpoint yet; then its checkpoint is out of date.
+    for _ in 0..2 {
+        let opened_before = Trace::open(sink.path()).unwrap();
+        for _ in 0..LIMIT / 8 {
+            entered += 1;
+            stream.enter(id::clRetainEvent, entered, &[random.u64(..)], &Nothing);
+            stream.exit(id::clRetainEvent, &[1], Outcome::default(), &Nothing);
+        }
+        assert!(check_tail(opened_before, entered) < LIMIT / 8);
+    }
+}
+
 #[test]
 fn the_tail_is_whole_at_any_moment() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(6));
-    let mut sink = Sink::create(&folder.path().join("live"), LIMIT, Box::new(|_, _| {})).unwrap();
-    sink.keep_newest(start);
-    let sink = &*Box::leak(Box::new(sink));
+    let sink = flight_recorder(folder.path());
     let mut threads: Vec<_> =
         (1..6).map(|number| (number, Stream::new(sink, number), false)).collect();
     let (mut entered, copy) = (0, folder.path().join("killed"));
@@ -70,9 +91,10 @@ fn the_tail_is_whole_at_any_moment() {
         }
         if turn % 10_000 == 0 {
             assert!(fs::copy(sink.path(), &copy).unwrap() <= LIMIT && !sink.is_stopped());
-            let kept = check_tail(&copy, entered);
+            let open = || Trace::open(&copy).unwrap();
+            let kept = check_tail(open(), entered);
             pack(&copy).unwrap();
-            assert!(check_tail(&copy, entered) == kept && kept >= entered.min(3000), "{kept}");
+            assert!(check_tail(open(), entered) == kept && kept >= entered.min(3000), "{kept}");
         }
     }
     assert!(Trace::open(&copy).unwrap().has_dropped());

@@ -64,10 +64,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads what the trace holds now.
-    pub fn new(trace: Trace) -> Result<Reader, Error> {
-        let checkpoint = trace.checkpoint().map_err(|error| trace.blame(error))?;
-        Reader::resume(trace, checkpoint)
+    /// Reads what the trace holds now. If its writer drops the first calls before they are reached,
+    /// reading begins at the newer checkpoint.
+    pub fn new(mut trace: Trace) -> Result<Reader, Error> {
+        loop {
+            let checkpoint = trace.checkpoint().map_err(|error| trace.blame(error));
+            match checkpoint.and_then(|checkpoint| Reader::resume(trace.clone(), checkpoint)) {
+                Err(Error::Overwritten) if trace.has_newer_checkpoint() => {
+                    trace = trace.reopen()?
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     pub(super) fn before_start(trace: Trace) -> Reader {

@@ -237,13 +237,14 @@ impl Trace {
     /// What looks like damage is not, if the writer has dropped chunks since the file was opened,
     /// or the program has taken the descriptor. Either way a new reader can start over.
     pub(crate) fn blame(&self, error: Error) -> Error {
+        if self.has_newer_checkpoint() || self.file.is_lost() { Error::Overwritten } else { error }
+    }
+
+    /// Whether the writer has dropped chunks since the file was opened.
+    pub(crate) fn has_newer_checkpoint(&self) -> bool {
         let mut count = self.checkpoints.to_le_bytes();
         _ = sys::read_at(&self.file, &mut count, Field::Checkpoints as u64 * 8);
-        if u64::from_le_bytes(count) == self.checkpoints && !self.file.is_lost() {
-            error
-        } else {
-            Error::Overwritten
-        }
+        u64::from_le_bytes(count) != self.checkpoints
     }
 
     /// A chunk as it is now, provided that it is still there.
