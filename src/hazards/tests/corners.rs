@@ -154,6 +154,37 @@ fn a_running_command_shows_that_those_before_it_are_over() {
 }
 
 #[test]
+fn a_program_that_its_links_callback_shows_lives_as_any_other() {
+    // What the callback does, and how many references that leaves.
+    for (in_callback, references) in
+        [("clUnloadCompiler", 1), ("clRetainProgram", 2), ("clReleaseProgram", 0)]
+    {
+        let mut script = Script::default();
+        let mut program = None;
+        // The second link gets the address of the first.
+        for _ in 0..2 {
+            script.reused = program;
+            let linked = script.link(|script, program| {
+                let args = [("program", program)];
+                script.call(in_callback, if references == 1 { &[] } else { &args });
+            });
+            for _ in 0..references {
+                script.call("clReleaseProgram", &[("program", linked)]);
+            }
+            program = Some(linked);
+        }
+        assert!(!finds(&script, "use-after-release"), "{in_callback}");
+
+        script.call("clCreateKernel", &[("program", program.unwrap())]);
+        let report = Checker::new(script.trace(), &[]).unwrap().finish(|_| {});
+        let found = report.findings.iter().find(|finding| finding.id == "use-after-release");
+        let found = found.expect(in_callback);
+        assert!(found.message.contains("program#2"), "{}", found.message);
+        assert!(found.evidence.iter().any(|evidence| evidence.function == "clLinkProgram"));
+    }
+}
+
+#[test]
 fn a_sampler_at_a_released_buffers_address_is_the_sampler() {
     for makes_sampler in [true, false] {
         let mut script = Script::default();

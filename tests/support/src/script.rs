@@ -72,6 +72,24 @@ impl Script {
         self.call_giving(0, name, named)
     }
 
+    /// Records a link whose callback runs inside it and makes the calls of `in_callback`, which is
+    /// given the program.
+    pub fn link(&mut self, in_callback: impl FnOnce(&mut Script, u64)) -> u64 {
+        let program = self.reused.take().unwrap_or(self.new_handle());
+        let [link, callback] =
+            ["clLinkProgram", "program_built"].map(|name| builtin().function(name).expect(name));
+        let mut args = vec![0; link.params.len()];
+        args[0] = self.context;
+        self.stream.enter(link.id, 0x1000 + link.id as u64, &args, &self.arena);
+        self.stream.enter(callback.id, 0, &[program, 0], &self.arena);
+        self.calls += 2;
+        in_callback(self, program);
+        self.stream.exit(callback.id, &[program, 0], Outcome::default(), &self.arena);
+        let outcome = Outcome { returned: program, ..Outcome::default() };
+        self.stream.exit(link.id, &args, outcome, &self.arena);
+        program
+    }
+
     /// Records an enqueue that gives this status, and gives its event.
     pub fn enqueue_giving(
         &mut self,

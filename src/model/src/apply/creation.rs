@@ -63,35 +63,59 @@ impl<O: Observer> Update<'_, O> {
     }
 
     /// `clLinkProgram` may call back with its program before it returns it.
-    pub(super) fn adopt_linked_program(&mut self, call: &Call) {
+    pub(super) fn adopt_linked_program(&mut self, callback: &Call) {
         let Some(&Handle { kind, address, object, .. }) = self.model.frame().all.first() else {
             return;
         };
-        let alive = object
-            .and_then(|id| self.model.objects.get(id))
-            .is_some_and(|object| !object.is_dead());
-        if call.function.name == "program_built" && !alive {
-            self.model.frames.current.all[0].object = Some(self.adopt(kind, address));
+        let object = object.and_then(|id| self.model.objects.get(id));
+        let is_known = object.is_some_and(|object| object.created.is_some() && !object.is_dead());
+        if callback.function.name != "program_built" || is_known {
+            return;
         }
+        let is_linking = self.reader.open_calls().any(|call| call.function.name == "clLinkProgram");
+        if is_linking || object.is_none_or(|object| object.is_dead()) {
+            let id = self.adopt(kind, address);
+            self.model.frames.current.all[0].object = Some(id);
+            // The callback stands in for the link, so that its retains and releases are counted.
+            if let Some(program) = self.model.objects.get_mut(id).filter(|_| is_linking) {
+                program.created = Some(callback.into());
+            }
+        }
+    }
+
+    /// The program that `link` returns, if a callback has shown it since `link` began. Any other at
+    /// its address is an older one.
+    fn claim_linked_program(&mut self, link: &Call, address: u64) -> Option<ObjectId> {
+        let context = self.model.frame().first(Kind::Context);
+        let objects = &mut self.model.objects;
+        let id = objects.at(Kind::Program, address)?;
+        let program = objects.get_mut(id)?;
+        program.created.filter(|by| by.function.role == Role::Callback && by.seq > link.seq)?;
+        program.created = Some(link.into());
+        if let Some(context) = context.filter(|_| !program.is_dead()) {
+            program.context = Some(context);
+            objects.hold(context);
+        }
+        Some(id)
     }
 
     #[inline(never)]
     fn create(&mut self, call: &Call, kind: Kind, address: u64) -> ObjectId {
-        let model = &mut *self.model;
-        if matches!(kind, Kind::Queue | Kind::Program)
-            && let Some(object) =
-                model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
+        if call.function.role == Role::Build
+            && let Some(program) = self.claim_linked_program(call, address)
         {
-            // Asking again for the default device queue retains it, and a link's callback may have
-            // shown its program already. Any other new program only has that one's address.
-            let default_queue =
-                kind == Kind::Queue && queue_properties(call) & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
-            if (default_queue && object.references > 0)
-                || (call.function.role == Role::Build && object.created.is_none())
-            {
-                object.references += u32::from(default_queue);
-                return object.id;
-            }
+            return program;
+        }
+        let model = &mut *self.model;
+        // Asking again for the default device queue retains it.
+        if kind == Kind::Queue
+            && queue_properties(call) & CL_QUEUE_ON_DEVICE_DEFAULT != 0
+            && let Some(queue) =
+                model.objects.at(kind, address).and_then(|id| model.objects.get_mut(id))
+            && queue.references > 0
+        {
+            queue.references += 1;
+            return queue.id;
         }
         let frame = model.frame();
         // The frame also has what this call has made so far, which a new object does not come from.
