@@ -22,6 +22,16 @@ pub fn mistakes_on(driver: &Driver) -> Vec<&'static str> {
     MISTAKES.into_iter().filter(|&hazard| has_svm || hazard != "freed-in-flight").collect()
 }
 
+/// Whether a mistake can lead to this other hazard. Nothing else may be said to be wrong.
+fn may_end_in(mistake: &str, hazard: &str) -> bool {
+    match hazard {
+        "crash-in-call" | "crash-outside-call" | "stalled-command" => true,
+        // These hand the device memory that is gone.
+        "command-failed" => ["freed-in-flight", "use-after-release"].contains(&mistake),
+        _ => false,
+    }
+}
+
 /// Each seed also runs under one of these.
 const OTHER_OPTIONS: [&str; 5] =
     ["--verify", "--profile", "--via icd", "--via preload", "--capture --verify --profile"];
@@ -98,12 +108,9 @@ impl Generated {
         if !alarms.iter().any(|alarm| alarm["id"] == hazard) {
             return Err(format!("no {hazard}: {traced}"));
         }
-        // A mistake may end in a crash, a hang or a failed command. Nothing else may be said to be wrong.
-        let allowed =
-            [hazard, "crash-in-call", "crash-outside-call", "stalled-command", "command-failed"];
         for alarm in alarms {
             let (id, cause) = (alarm["id"].as_str().unwrap(), alarm["cause"].as_str().unwrap());
-            if !allowed.contains(&id) {
+            if id != hazard && !may_end_in(hazard, id) {
                 return Err(format!("{id} beside {hazard}: {traced}"));
             }
             if cause.starts_with("the driver") || cause.starts_with("likely the driver") {
@@ -123,5 +130,16 @@ impl Generated {
         let first = run();
         let is_alike = |ran: crate::Ran| ran.status == Some(0) && ran.stdout == first.stdout;
         first.status == Some(0) && (0..10).all(|_| is_alike(run()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_use_of_freed_memory_excuses_a_failed_command() {
+        let excused = MISTAKES.iter().filter(|mistake| may_end_in(mistake, "command-failed"));
+        assert!(excused.eq(&["use-after-release", "freed-in-flight"]));
     }
 }
