@@ -27,6 +27,7 @@ static const char *const names[BUG_COUNT] = {
     [EARLY_WAIT] = "early-wait",
     [LATE_STATUS] = "late-status",
     [KERNEL_FAILS] = "kernel-fails",
+    [ARRAY_COPY_FAILS] = "array-copy-fails",
     [NOTIFY_MESSAGE] = "notify-message",
     [ZOMBIE_MEMORY] = "zombie-memory",
     [DIRTY_MEMORY] = "dirty-memory",

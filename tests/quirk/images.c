@@ -1,4 +1,4 @@
-/* Images created from host memory, whose bytes land flat in padded rows. */
+/* Images created from host memory, whose bytes land flat in padded rows; and copies that fail. */
 #include "quirk.h"
 
 static size_t image_info(cl_mem image, cl_image_info name) {
@@ -97,7 +97,21 @@ static cl_mem CL_API_CALL create_3d(cl_context context, cl_mem_flags flags,
     return create_image(context, flags, format, &desc, host, errcode_ret);
 }
 
+static cl_int CL_API_CALL copy_to_buffer(cl_command_queue queue, cl_mem image, cl_mem buffer,
+                                         const size_t *origin, const size_t *region, size_t offset,
+                                         cl_uint wait_count, const cl_event *waits,
+                                         cl_event *event) {
+    cl_mem_object_type type = 0;
+    real.clGetMemObjectInfo(image, CL_MEM_TYPE, sizeof type, &type, NULL);
+    if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
+        hold_queue(queue, THEN_FAIL);
+    return real.clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region, offset, wait_count,
+                                           waits, event);
+}
+
 void patch_images(cl_icd_dispatch *live, bool is_opencl_3) {
+    if (has_bug(ARRAY_COPY_FAILS))
+        live->clEnqueueCopyImageToBuffer = copy_to_buffer;
     if (!has_bug(PITCH_CREATE) && !has_bug(PITCH_SLICES))
         return;
     live->clCreateImage = create_image;

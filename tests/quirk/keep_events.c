@@ -52,7 +52,7 @@ static cl_int CL_API_CALL ignore_release(cl_event event) {
 }
 
 void keep_events(cl_icd_dispatch *live) {
-    if (!has_bug(ACQUIRE_FAILS) && !has_bug(KERNEL_FAILS))
+    if (!has_bug(ACQUIRE_FAILS) && !has_bug(KERNEL_FAILS) && !has_bug(ARRAY_COPY_FAILS))
         return;
     below = *live;
 #define PATCH(name, ...) live->clEnqueue##name = keep_##name;
