@@ -38,6 +38,7 @@ static const char *const names[BUG_COUNT] = {
     [NOT_THREAD_SAFE] = "not-thread-safe",
     [EXIT_TEARDOWN] = "exit-teardown",
     [UNLOAD_CRASH] = "unload-crash",
+    [ONE_SHOT_HANDLER] = "one-shot-handler",
     [REVERSED_KERNELS] = "reversed-kernels",
     [MIPMAPS] = "mipmaps",
     [MORE_EXTENSIONS] = "more-extensions",

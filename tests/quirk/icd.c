@@ -50,6 +50,7 @@ static void start(void) {
     patch_unforgiving(live);
 #ifndef _WIN32
     patch_usm(live);
+    add_one_shot_handler();
 #endif
     patch_mipmaps(live);
     patch_external_memory(live);

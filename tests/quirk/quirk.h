@@ -81,6 +81,7 @@ enum bug {
     NOT_THREAD_SAFE,
     EXIT_TEARDOWN,
     UNLOAD_CRASH,
+    ONE_SHOT_HANDLER,
     REVERSED_KERNELS,
     MIPMAPS,
     MORE_EXTENSIONS,
@@ -100,6 +101,9 @@ void *gl_function(const char *name);
 void stay_loaded(void);
 /* The bytes are never freed, and the next one after them faults. */
 void *allocate_before_guard_page(size_t size);
+
+/* linux/signals.c */
+void add_one_shot_handler(void);
 
 /* linux/usm.c */
 void patch_usm(cl_icd_dispatch *live);

@@ -34,7 +34,8 @@ pub enum End {
         ending: Ending,
         during: During,
         has_launched: bool,
-        fault_address: u64,
+        /// `None` for an abort or a trap, and where the system does not tell.
+        fault_address: Option<u64>,
     },
     Hung {
         after: Duration,
@@ -86,7 +87,7 @@ impl End {
                 End::Stopped(format!("cltap's own code crashed {place}: the replay {how}"))
             }
             _ => {
-                let fault_address = progress.fault_address.load(Relaxed) as u64;
+                let fault_address = progress.fault_address();
                 End::Crashed { ending, during, has_launched, fault_address }
             }
         }
@@ -113,20 +114,21 @@ impl End {
             return Ok(End::BrokeRule { hazard: error.id, text });
         }
         Ok(match self {
-            End::Crashed { fault_address, .. } if is_recorded_address(plan, fault_address)? => {
+            End::Crashed { fault_address: Some(address), .. }
+                if is_recorded_address(plan, address)? =>
+            {
                 End::Stopped(format!(
                     "{what}, on a pointer of the recorded process that cltap did not translate; \
                      it finds only whole, aligned pointers to SVM and USM"
                 ))
             }
-            // Where two of a driver's threads fault at once, the second can end the process
-            // before the first has noted its address.
-            End::Crashed { fault_address: 0, has_launched: true, .. }
+            // A GPU's driver may answer a kernel's bad pointer with an abort.
+            End::Crashed { fault_address: None, has_launched: true, .. }
                 if any_allocation(plan, |_, _| true)? =>
             {
                 End::Stopped(format!(
-                    "{what}, at an address that is not known; it may be a pointer to SVM or USM \
-                     that cltap did not translate"
+                    "{what}, and no address is known; a kernel may have used a pointer to SVM or \
+                     USM that cltap did not translate"
                 ))
             }
             End::Crashed { .. } if plan.adds_thread_at.is_some_and(|first| first <= seq) => {

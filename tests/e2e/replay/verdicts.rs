@@ -4,11 +4,23 @@ use super::*;
 
 #[test]
 fn a_crash_on_a_pointer_that_was_not_translated_is_not_the_drivers() {
-    let sandbox = Sandbox::pocl();
-    capture(&sandbox, "replay/pointers", "disguised").exits(0);
-    for command in ["replay t.cltap", "reduce t.cltap --crash -o r"] {
-        sandbox.cltap(command).run().exits(2).says("did not translate").never_says("the driver");
+    for sandbox in [Sandbox::pocl(), Sandbox::quirk("one-shot-handler")] {
+        capture(&sandbox, "replay/pointers", "disguised").exits(0);
+        for command in ["replay t.cltap", "reduce t.cltap --crash -o r"] {
+            let ran = sandbox.cltap(command).run().exits(2).never_says("the driver");
+            ran.says("on a pointer of the recorded process that cltap did not translate");
+        }
     }
+}
+
+#[test]
+fn with_svm_a_null_access_is_the_drivers_and_a_crash_with_no_address_is_no_verdict() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/pointers", "end").exits(0);
+    let replay = format!("replay {}", sandbox.path("t.cltap").display());
+    Sandbox::quirk("thread-crash").cltap(&replay).run().exits(1).says("the driver crashed");
+    let trapped = sandbox.env(BIASED.0, "-DTRAP").cltap(&replay).run().exits(2);
+    trapped.says("no address is known").never_says("the driver");
 }
 
 #[test]

@@ -36,6 +36,9 @@ int main(int argc, char **argv) {
                         table, 0, 5);
     } else if (mode_is("end")) {
         run_and_require("kernel void run(ulong end) {\n"
+                        "#ifdef TRAP\n"
+                        "    __builtin_trap();\n"
+                        "#endif\n"
                         "    ((global int *)end - 1)[-(long)get_global_id(0)] = 6;\n"
                         "}",
                         &end, sizeof end, 6);

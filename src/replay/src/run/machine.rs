@@ -25,7 +25,7 @@ use crate::plan::{
     Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query, works_on_data,
 };
 use crate::replayer::MAX_DIFFERENCES;
-use crate::{Difference, Options, Plan};
+use crate::{Difference, Options, Plan, sys};
 
 const POINTER: usize = size_of::<usize>();
 const MAX_HEADER_BYTES: u64 = 16 << 20;
@@ -192,6 +192,9 @@ impl Machine {
     #[inline(always)]
     pub(super) fn complete(&mut self, made: &Prepared) {
         self.verdict.calls += 1;
+        if made.function.role == Role::Build {
+            sys::replace_one_shot_handlers();
+        }
         let had_succeeded = made.result == Expected::Status(0);
         if !(had_succeeded && made.succeeded())
             && let Some(text) = self.compare_result(made)

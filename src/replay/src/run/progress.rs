@@ -6,7 +6,7 @@ use std::fs::{self, OpenOptions};
 use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use memmap2::{MmapMut, MmapOptions};
@@ -21,8 +21,8 @@ pub struct Progress {
     seq: AtomicU64,
     function: AtomicUsize,
     pub unset_user_events: AtomicUsize,
-    /// The address whose use ended the process, or 0.
-    pub fault_address: AtomicUsize,
+    fault_address: AtomicUsize,
+    has_fault_address: AtomicBool,
     pub own_code_crashed: AtomicBool,
     /// The replay is busy with files and comparisons, and waits for no driver.
     pub is_at_own_work: AtomicBool,
@@ -47,6 +47,11 @@ impl Progress {
 
     pub fn steps(&self) -> u64 {
         self.steps.load(Relaxed)
+    }
+
+    /// The address whose use ended the process, if one did and the system has said which.
+    pub fn fault_address(&self) -> Option<u64> {
+        self.has_fault_address.load(Relaxed).then(|| self.fault_address.load(Relaxed) as u64)
     }
 
     pub fn place(&self) -> (u64, usize) {
@@ -96,9 +101,12 @@ pub fn report_to(path: &Path) -> io::Result<&'static Progress> {
 }
 
 /// Runs in a signal handler, on the thread that has crashed.
-pub fn note_crash(address: usize) {
+pub fn note_crash(address: Option<usize>) {
     let Some(progress) = CHILDS_FILE.get().map(ProgressFile::get) else { return };
-    progress.fault_address.store(address, Relaxed);
+    if let Some(address) = address {
+        progress.fault_address.store(address, Relaxed);
+        progress.has_fault_address.store(true, Release);
+    }
     progress.own_code_crashed.fetch_or(RUNS_OWN_CODE.get(), Relaxed);
 }
 

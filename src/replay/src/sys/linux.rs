@@ -25,11 +25,36 @@ const CRASHES: [c_int; 6] =
 /// Has a crash noted before it ends the process. Drivers that handle these signals come later, and
 /// pass on what is not theirs.
 pub(crate) fn watch_for_crashes() {
+    CRASHES.into_iter().for_each(watch_for);
+}
+
+/// A compiler such as LLVM leaves handlers that the system removes as they begin. A second thread
+/// that faults just then would end the process with nothing noted. Such a handler serves only to
+/// tidy up after a crash; those that serve page faults stay.
+pub(crate) fn replace_one_shot_handlers() {
+    for signal in CRASHES {
+        // SAFETY: zeros are an empty action, and the call only fills it in.
+        let flags = unsafe {
+            let mut current: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut current);
+            current.sa_flags
+        };
+        if flags & libc::SA_RESETHAND != 0 {
+            watch_for(signal);
+        }
+    }
+}
+
+fn watch_for(signal: c_int) {
     extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
         // SAFETY: the kernel gives the details, and a handler may call these functions.
         unsafe {
-            let fault = info.as_ref().filter(|info| info.si_code > 0);
-            crate::run::note_crash(fault.map_or(0, |fault| fault.si_addr() as usize));
+            let is_access = [libc::SIGSEGV, libc::SIGBUS].contains(&signal);
+            // Other codes are for signals that were sent, and for addresses that cannot exist.
+            let has_address =
+                |info: &&libc::siginfo_t| (1..libc::SI_KERNEL).contains(&info.si_code);
+            let access = info.as_ref().filter(|_| is_access).filter(has_address);
+            crate::run::note_crash(access.map(|access| access.si_addr() as usize));
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
         }
@@ -39,9 +64,7 @@ pub(crate) fn watch_for_crashes() {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        for signal in CRASHES {
-            libc::sigaction(signal, &action, std::ptr::null_mut());
-        }
+        libc::sigaction(signal, &action, std::ptr::null_mut());
     }
 }
 

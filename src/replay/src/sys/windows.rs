@@ -29,14 +29,19 @@ pub(crate) fn watch_for_crashes() {
     unsafe extern "system" fn filter(exception: *const EXCEPTION_POINTERS) -> i32 {
         // SAFETY: the system gives a valid record.
         let record = unsafe { &*(*exception).ExceptionRecord };
-        // An access violation's second parameter is the address.
+        // An access violation's second parameter is the address, or all ones if it is not known.
         let has_address = record.NumberParameters >= 2;
-        crate::run::note_crash(if has_address { record.ExceptionInformation[1] } else { 0 });
+        crate::run::note_crash(
+            has_address.then_some(record.ExceptionInformation[1]).filter(|&at| at != usize::MAX),
+        );
         EXCEPTION_CONTINUE_SEARCH
     }
     // SAFETY: the filter only writes to the replay's own memory.
     unsafe { SetUnhandledExceptionFilter(Some(filter)) };
 }
+
+/// No exception filter is removed while it runs.
+pub(crate) fn replace_one_shot_handlers() {}
 
 /// Windows gives such a process an exit code like any other.
 pub(crate) fn was_ended_from_outside(_: cltap_trace::Ending) -> bool {
