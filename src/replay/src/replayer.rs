@@ -79,9 +79,29 @@ pub struct Difference {
     pub(crate) byte: Option<u8>,
     /// For one in a kernel's output, the call in which the program learnt of the kernel's end.
     pub(crate) output_known_at: Option<u64>,
+    /// All that differs is addresses, which cannot be compared.
+    pub(crate) is_in_addresses: bool,
 }
 
 impl Difference {
+    pub(crate) fn new(seq: u64, function: &str, text: String) -> Difference {
+        let function = function.into();
+        Difference {
+            seq,
+            function,
+            text,
+            byte: None,
+            output_known_at: None,
+            is_in_addresses: false,
+        }
+    }
+
+    pub(crate) fn in_addresses(seq: u64, function: &str) -> Difference {
+        let why = "only in words that are addresses in each run; a replay translates no address \
+                   that a kernel stores, except those of SVM and USM";
+        Difference { is_in_addresses: true, ..Difference::new(seq, function, why.into()) }
+    }
+
     /// Why it is no verdict.
     pub(crate) fn despite(&self, gap: &str) -> String {
         format!("#{} {} differs, but {gap}", self.seq, self.function)
@@ -117,6 +137,8 @@ pub struct Outcome {
     pub differences: Vec<Difference>,
     /// These have yet to be confirmed.
     pub(crate) output_differences: Vec<OutputDifference>,
+    /// The first data that differs only in addresses. It is not among the `differences`.
+    pub(crate) in_addresses: Option<Difference>,
     pub remarks: Vec<String>,
     /// The start and the end of what the driver printed or told the context. Safe to print.
     pub messages: Vec<String>,
@@ -174,6 +196,15 @@ impl Replayer {
         if let (Some(gap), Some(first)) = (&plan()?.lacks_calls, outcome.differences.first()) {
             outcome.end = End::Stopped(first.despite(gap));
             outcome.differences.clear();
+        }
+        if let Some(first) = outcome.in_addresses.take() {
+            let blind_spot = first.despite(&first.text);
+            match outcome.end {
+                End::Finished if outcome.differences.is_empty() => {
+                    outcome.end = End::Stopped(blind_spot)
+                }
+                _ => outcome.remarks.push(blind_spot),
+            }
         }
         let is_empty = outcome.reads + outcome.outputs == 0 && outcome.differences.is_empty();
         let has_no_data = verdict.ran_to_the_end && verdict.calls != 0 && !verdict.works_on_data;
@@ -328,6 +359,7 @@ impl Replayer {
             outputs: verdict.outputs,
             output_differences: std::mem::take(&mut verdict.output_differences),
             differences: std::mem::take(&mut verdict.differences),
+            in_addresses: None,
             remarks: std::mem::take(&mut verdict.remarks),
             messages: messages(&mut log)?,
             end,

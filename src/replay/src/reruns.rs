@@ -23,9 +23,18 @@ pub fn mark_of(storage: ObjectId, mark: u8) -> u8 {
 #[derive(Serialize, Deserialize)]
 pub struct OutputDifference {
     pub ticket: u64,
-    /// Of the bytes that differ, apart from marks.
+    /// Of the bytes that differ, apart from marks and addresses.
     pub digest: u64,
     pub difference: Difference,
+}
+
+impl Outcome {
+    /// Only after the replays with marks, since unset memory often holds old pointers.
+    fn set_addresses_aside(&mut self) {
+        for difference in self.differences.extract_if(.., |one| one.is_in_addresses) {
+            self.in_addresses.get_or_insert(difference);
+        }
+    }
 }
 
 impl Replayer {
@@ -38,6 +47,7 @@ impl Replayer {
     ) -> Result<Outcome> {
         let quiet = Options { record_in: None, save: Vec::new(), ..options.clone() };
         let mut outcome = self.discount_unset(first, plan, &quiet)?;
+        outcome.set_addresses_aside();
         let is_sound = matches!(outcome.end, End::Finished | End::Stopped(_));
         if !is_sound || !outcome.differences.is_empty() || options.skips_outputs {
             return Ok(outcome);
@@ -51,7 +61,9 @@ impl Replayer {
             outcome.outputs = unrecorded.outputs;
             outcome.output_differences = unrecorded.output_differences;
         }
-        self.confirm_outputs(outcome, plan, &quiet)
+        let mut outcome = self.confirm_outputs(outcome, plan, &quiet)?;
+        outcome.set_addresses_aside();
+        Ok(outcome)
     }
 
     /// Where a read differs, a second replay fills new memory with a mark. Only what differs in

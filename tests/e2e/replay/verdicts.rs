@@ -34,6 +34,36 @@ fn a_difference_is_no_verdict_where_calls_are_missing() {
     run_export(&biased, &biased, "").exits(2).says("calls clAddQUIRK");
 }
 
+fn replay_built_with(sandbox: &Sandbox, flag: &str) -> Ran {
+    sandbox.cltap("replay t.cltap").env(BIASED.0, flag).run()
+}
+
+#[test]
+fn addresses_that_a_kernel_stores_are_named_and_hide_no_difference() {
+    for (mode, function) in [("read", "clEnqueueReadBuffer"), ("unread", "clEnqueueNDRangeKernel")]
+    {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, "replay/addresses", mode).exits(0);
+        let call = format!("#{} {function}", last(&sandbox, function));
+        let replayed = sandbox.cltap("replay t.cltap").run().exits(2).never_says(EQUAL);
+        replayed.says(&format!("{call} differs, but only in words that are addresses"));
+
+        let wrong = replay_built_with(&sandbox, "-DWRONG_NUMBER=1").exits(1);
+        wrong.says(&format!("difference at {call}")).says("in 1 of 16 bytes, first at byte 8");
+        replay_built_with(&sandbox, "-DMASK=0").exits(1).never_says("addresses");
+    }
+}
+
+#[test]
+fn an_address_that_can_be_compared_must_be_right() {
+    for mode in ["svm", "passed-through"] {
+        let sandbox = Sandbox::pocl();
+        capture(&sandbox, "replay/addresses", mode).exits(0);
+        sandbox.cltap("replay t.cltap").run().exits(0).says(EQUAL);
+        replay_built_with(&sandbox, "-DWRONG_ITEM=1").exits(1).never_says("addresses");
+    }
+}
+
 #[test]
 fn data_that_could_not_be_read_is_a_gap() {
     let sandbox = Sandbox::quirk("usm-migrates");

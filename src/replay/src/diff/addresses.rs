@@ -74,11 +74,19 @@ impl Addresses {
         if let Some((start, allocation)) = around {
             return Some(Target::Allocation { ordinal: allocation.ordinal, offset: word - start });
         }
-        let region = word >> REGION_BITS;
-        let is_host = may_be_address(word)
-            && (region - 1..=region + 1).any(|near| self.regions.contains(&near));
-        is_host.then_some(Target::Host)
+        self.is_near_known(word).then_some(Target::Host)
     }
+
+    /// Whether `word` lies in or beside a region that the process is known to have used.
+    pub fn is_near_known(&self, word: u64) -> bool {
+        let region = word >> REGION_BITS;
+        may_be_address(word) && (region - 1..=region + 1).any(|near| self.regions.contains(&near))
+    }
+}
+
+/// The aligned word that byte `at` is part of.
+pub fn word_around(bytes: &[u8], at: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(at - at % WORD..)?.first_chunk::<WORD>()?))
 }
 
 /// Whether byte `at` is part of an aligned word that points to the same on both sides.
@@ -88,9 +96,6 @@ pub fn is_same_pointer(
     bytes: [&[u8]; 2],
     at: usize,
 ) -> bool {
-    let target = |side: usize| {
-        let word = bytes[side].get(at - at % WORD..)?.first_chunk::<WORD>()?;
-        addresses[side].target(u64::from_le_bytes(*word), seqs[side])
-    };
+    let target = |side: usize| addresses[side].target(word_around(bytes[side], at)?, seqs[side]);
     target(0).is_some_and(|ours| target(1) == Some(ours))
 }

@@ -1,9 +1,9 @@
 //! Aligns two traces of one program, and finds where they first part. Nothing is run.
 
-mod addresses;
+pub(crate) mod addresses;
 mod align;
 mod arguments;
-mod calls;
+pub(crate) mod calls;
 mod capture;
 mod data;
 mod unset;

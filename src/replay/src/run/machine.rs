@@ -1,5 +1,6 @@
 //! Takes steps, and compares what they give with the recording.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use cltap_api::{Extent, Role, id};
 use cltap_model::show::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::addresses::StoredAddresses;
 use super::ahead::Ahead;
 use super::driver::Driver;
 use super::host::{Host, Space};
@@ -42,6 +44,7 @@ pub struct Machine {
     pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
     pub(super) driver: Driver,
     pub(super) host: Host,
+    pub(super) addresses: StoredAddresses,
     pub(super) objects: Objects,
     pub(super) outputs: Outputs,
     /// By call: our own events, and the flags that callbacks set.
@@ -72,6 +75,7 @@ impl Machine {
             awaits_destructors: true,
             lanes: FxHashMap::default(),
             host: Host::new(plan.clone())?,
+            addresses: StoredAddresses::new(&plan.path),
             objects: Objects::default(),
             outputs: Outputs::default(),
             events: FxHashMap::default(),
@@ -200,7 +204,7 @@ impl Machine {
             && let Some(text) = self.compare_result(made)
         {
             let text = text + &self.build_log(made);
-            self.differ(made.seq, &made.function.name, text, None);
+            self.differ(Difference::new(made.seq, &made.function.name, text));
             if had_succeeded && !self.options.keep_going {
                 (self.is_done, self.next) = (true, None);
             }
@@ -283,6 +287,7 @@ impl Machine {
             Returned::Allocation { id, memory, address: was_at } => {
                 let (recorded, was_at) = (Extent::linear(0, memory.size), Some(was_at));
                 self.host.open(seq, Space { address, recorded, actual: recorded, was_at });
+                self.addresses.add_allocation(address, memory.size);
                 self.objects.allocations.insert(seq, id);
                 self.created(made, id, Some(memory));
             }
@@ -327,8 +332,17 @@ impl Machine {
         self.verdict.reads += u64::from(!may_be_all_unset);
         let (mut comparison, mark) =
             (Comparison::new(origin, self.options.tolerance), self.excuse(expect)?);
+        // The replay's first byte that differs as part of an address.
+        let in_address = Cell::new(None);
         self.host.zip(area, content, |expected, actual| {
-            comparison.feed(expected, actual, |at| Some(actual[at]) == mark)
+            comparison.feed(expected, actual, |at| {
+                if Some(actual[at]) == mark {
+                    return true;
+                }
+                let is_address = self.addresses.explain(expected, actual, at);
+                in_address.set(in_address.get().or(is_address.then_some(actual[at])));
+                is_address
+            })
         })?;
         let is_upload = match expect.upload_if_other(&self.host.data).map_err(|e| e.to_string())? {
             Some(upload) => Some(upload == self.host.load(area)?),
@@ -341,7 +355,12 @@ impl Machine {
                 } else if is_upload == Some(true) {
                     text += "\nthe replay gives back what was uploaded; the recording did not";
                 }
-                self.differ(seq, origin.function, text, Some(actual[0]));
+                let byte = Some(actual[0]);
+                self.differ(Difference { byte, ..Difference::new(seq, origin.function, text) });
+            }
+            _ if in_address.get().is_some() => {
+                let byte = in_address.get();
+                self.differ(Difference { byte, ..Difference::in_addresses(seq, origin.function) });
             }
             _ if is_upload == Some(false) && self.verdict.remarks.len() < 8 => {
                 let name = origin.function;
@@ -368,16 +387,10 @@ impl Machine {
         Ok(is_excused.then_some(mark))
     }
 
-    fn differ(&mut self, seq: u64, function: &str, text: String, byte: Option<u8>) {
+    fn differ(&mut self, difference: Difference) {
         let differences = &mut self.verdict.differences;
         if differences.len() < MAX_DIFFERENCES {
-            differences.push(Difference {
-                seq,
-                function: function.into(),
-                text,
-                byte,
-                output_known_at: None,
-            });
+            differences.push(difference);
             // A crash may follow.
             if differences.len().is_power_of_two() {
                 _ = self.verdict.publish(&self.folder);

@@ -1,6 +1,7 @@
 //! The child process: it loads the driver and takes a plan's steps. It talks to its parent through
 //! files in a private folder, which outlast a crash.
 
+mod addresses;
 mod ahead;
 mod arena;
 mod driver;

@@ -1,5 +1,6 @@
 //! Reads kernels' outputs, and compares them with those that the capture holds.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 
 use cltap_api::id;
@@ -141,27 +142,37 @@ impl Machine {
             has_written && self.driver.description.is_recorded_one
         });
         let mut comparison = Comparison::new(&output.origin, self.options.tolerance);
-        comparison.feed(&expected, actual, |at| is_untouched(at) || Some(actual[at]) == mark);
-        let text = comparison.describe(["recorded", "replayed"]);
+        let has_address = Cell::new(false);
+        let is_address = |at: usize| {
+            let is_address = self.addresses.explain(&expected, actual, at);
+            has_address.set(has_address.get() || is_address);
+            is_address
+        };
+        comparison.feed(&expected, actual, |at| {
+            is_untouched(at) || Some(actual[at]) == mark || is_address(at)
+        });
+        let function = output.origin.function;
+        let difference = match comparison.describe(["recorded", "replayed"]) {
+            Some(text) => Some(Difference::new(seq, function, format!("after the kernel, {text}"))),
+            None => has_address.get().then(|| Difference::in_addresses(seq, function)),
+        };
         // A kernel that has changed nothing on either side has shown nothing.
-        self.verdict.outputs += u64::from(text.is_some() || expected != old_expected);
-        let Some(text) = text else { return Ok(()) };
+        self.verdict.outputs += u64::from(difference.is_some() || expected != old_expected);
+        let Some(difference) = difference else { return Ok(()) };
 
         let mut digest = FxHasher::default();
         let marks = OUTPUT_MARKS.map(|mark| mark_of(output.storage, mark));
         for (at, byte) in actual.iter().enumerate().filter(|_| self.mark.is_some()) {
-            if *byte != expected[at] && !marks.contains(byte) && !is_untouched(at) {
+            if *byte != expected[at]
+                && !marks.contains(byte)
+                && !is_untouched(at)
+                && !is_address(at)
+            {
                 (at, byte).hash(&mut digest);
             }
         }
         if self.verdict.output_differences.len() < MAX_DIFFERENCES {
-            let difference = Difference {
-                seq,
-                function: output.origin.function.into(),
-                text: format!("after the kernel, {text}"),
-                byte: None,
-                output_known_at: Some(output.known_at),
-            };
+            let difference = Difference { output_known_at: Some(output.known_at), ..difference };
             let (ticket, digest) = (output.ticket, digest.finish());
             self.verdict.output_differences.push(OutputDifference { ticket, digest, difference });
         }

@@ -73,6 +73,15 @@ pub(crate) fn was_ended_from_outside(ending: Ending) -> bool {
     matches!(ending, Ending::Signaled(signal) if !CRASHES.contains(&signal))
 }
 
+/// Whether the address is in use in this process, even if only a device can reach it.
+pub(crate) fn is_mapped(address: usize) -> bool {
+    // SAFETY: with this flag, `msync` only checks the range.
+    unsafe {
+        let page = address - address % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::msync(page as *mut c_void, 1, libc::MS_ASYNC) == 0
+    }
+}
+
 /// A tool such as `oclgrind` preloads a whole OpenCL runtime, which takes the loader's place.
 /// cltap's own library may be preloaded too, but that is also a layer.
 pub(crate) fn preloaded_runtime() -> Option<libloading::Library> {

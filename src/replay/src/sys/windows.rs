@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use windows_sys::Win32::System::Diagnostics::Debug::*;
 use windows_sys::Win32::System::JobObjects::*;
+use windows_sys::Win32::System::Memory::{MEM_FREE, MEMORY_BASIC_INFORMATION, VirtualQuery};
 
 /// How an exported C program is built and run. Windows shells expand no wildcards.
 pub const BUILD_AND_RUN: [&str; 2] = ["gcc main.c support.c -lOpenCL -lpthread", r".\a.exe"];
@@ -46,6 +47,14 @@ pub(crate) fn replace_one_shot_handlers() {}
 /// Windows gives such a process an exit code like any other.
 pub(crate) fn was_ended_from_outside(_: cltap_trace::Ending) -> bool {
     false
+}
+
+/// Whether the address is in use in this process, even if only a device can reach it.
+pub(crate) fn is_mapped(address: usize) -> bool {
+    let mut about = MEMORY_BASIC_INFORMATION::default();
+    // SAFETY: the pointer is to a local.
+    let written = unsafe { VirtualQuery(address as _, &mut about, size_of_val(&about)) };
+    written != 0 && about.State != MEM_FREE
 }
 
 /// Windows has no preloading.
