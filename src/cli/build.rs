@@ -12,6 +12,12 @@ fn main() {
     // The outer build has locked its own folder. One beside it is shared by all such builds.
     let target_dir =
         out.ancestors().nth(4).expect("OUT_DIR is deep in the target folder").join("embedded");
+    // `cargo install --git` and `RUSTFLAGS` both lose what `.cargo/config.toml` sets, and explains.
+    let inherited = variable("CARGO_ENCODED_RUSTFLAGS");
+    let mut flags: Vec<&str> = inherited.split_terminator('\x1f').collect();
+    if target.contains("windows") {
+        flags.push("--cfg=windows_slim_errors");
+    }
     let status = Command::new(variable("CARGO"))
         .args([
             "build",
@@ -24,6 +30,7 @@ fn main() {
             "--target-dir",
         ])
         .arg(&target_dir)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         // Under `cargo clippy`, this would lint the library instead of just building it.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .stdout(std::io::stderr())

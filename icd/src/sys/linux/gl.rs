@@ -12,19 +12,25 @@ const BINDINGS: [(&str, &str, &str); 3] = [
     ("libGL.so.1", "glXGetCurrentContext", "glXGetProcAddressARB"),
 ];
 
+// EGL and GLX give these two functions the same signatures.
+type GetCurrentContext = extern "C" fn() -> usize;
+type GetProcAddress = unsafe extern "C" fn(*const c_char) -> usize;
+
 /// If `context` is this thread's current one, a way to look up its functions.
 pub fn current_gl(context: u64) -> Option<impl Fn(&CStr) -> Option<usize>> {
-    BINDINGS.into_iter().find_map(|(library, current, look_up)| {
+    let get_address = BINDINGS.into_iter().find_map(|(library, get_context, get_address)| {
         let library = open_library(library.as_ref(), false)?;
-        let (current, look_up) = (symbol(library, current)?, symbol(library, look_up)?);
-        // SAFETY: EGL and GLX give these functions the same signatures.
-        let (current, look_up) = unsafe {
-            (
-                transmute::<usize, extern "C" fn() -> usize>(current),
-                transmute::<usize, extern "C" fn(*const c_char) -> usize>(look_up),
-            )
-        };
-        let look_up = move |name: &CStr| Some(look_up(name.as_ptr())).filter(|&found| found != 0);
-        (current() as u64 == context).then_some(look_up)
+        let get_context = symbol(library, get_context)?;
+        // SAFETY: the symbol is that function, which needs no context.
+        let get_context = unsafe { transmute::<usize, GetCurrentContext>(get_context) };
+        if get_context() as u64 != context {
+            return None;
+        }
+        symbol(library, get_address)
+    })?;
+    Some(move |name: &CStr| {
+        // SAFETY: the symbol is that function, and the name ends in a zero.
+        let address = unsafe { transmute::<usize, GetProcAddress>(get_address)(name.as_ptr()) };
+        (address != 0).then_some(address)
     })
 }

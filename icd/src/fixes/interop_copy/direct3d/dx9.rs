@@ -6,27 +6,37 @@ use cltap_api::id;
 use cltap_trace::Memory;
 
 use super::super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
-use super::{Content, Wrapped, list_all_devices, object_at};
+use super::{Content, Wrapped, list_all_devices};
 use crate::hook::Call;
 use crate::observe::direct3d::wrapped_by;
 use crate::sys::direct3d::{DeviceKind, Surface9, Unknown, Way};
 
 /// Each `cl_dx9_media_adapter_type_khr`, and the context properties in the same order.
-const TYPES: [u32; 3] = [CL_ADAPTER_D3D9_KHR, CL_ADAPTER_D3D9EX_KHR, 0x2022];
-const PROPERTIES: [isize; 3] =
-    [CL_CONTEXT_ADAPTER_D3D9_KHR as isize, CL_CONTEXT_ADAPTER_D3D9EX_KHR as isize, 0x2027];
+const TYPES: [u32; 3] = [CL_ADAPTER_D3D9_KHR, CL_ADAPTER_D3D9EX_KHR, CL_ADAPTER_DXVA_KHR];
+const PROPERTIES: [isize; 3] = [
+    CL_CONTEXT_ADAPTER_D3D9_KHR as isize,
+    CL_CONTEXT_ADAPTER_D3D9EX_KHR as isize,
+    CL_CONTEXT_ADAPTER_DXVA_KHR as isize,
+];
 const BAD_SURFACE: i32 = CL_INVALID_DX9_MEDIA_SURFACE_KHR;
 
 pub struct Dx9;
 
 /// `None` unless the object is an adapter of this type.
-fn adapter_at(adapter_type: u32, address: usize) -> Option<Unknown> {
-    object_at(address).filter(|adapter| match adapter_type {
+///
+/// # Safety
+/// As for [`Unknown::at`].
+unsafe fn adapter_at(adapter_type: u32, address: usize) -> Option<Unknown> {
+    // SAFETY: if it looks like an object, it is one.
+    let adapter = unsafe { Unknown::at(address) }?;
+    let is_of_the_type = match adapter_type {
         CL_ADAPTER_D3D9_KHR => adapter.is_device(DeviceKind::D3d9),
         CL_ADAPTER_D3D9EX_KHR => adapter.is_device(DeviceKind::D3d9Ex),
         // A DXVA device is never called: its surfaces are those of Direct3D 9.
-        _ => TYPES.contains(&adapter_type),
-    })
+        CL_ADAPTER_DXVA_KHR => true,
+        _ => false,
+    };
+    is_of_the_type.then_some(adapter)
 }
 
 impl Backend for Dx9 {
@@ -63,16 +73,26 @@ impl Backend for Dx9 {
     }
 
     fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
-        let named = TYPES.into_iter().zip(PROPERTIES.map(|key| properties.get(key)));
-        let adapters: Option<Vec<_>> =
-            named.filter(|named| named.1 != 0).map(|named| adapter_at(named.0, named.1)).collect();
-        Ok(Box::new(adapters.ok_or(CL_INVALID_DX9_MEDIA_ADAPTER_KHR)?))
+        let mut adapters = Vec::new();
+        for (adapter_type, key) in TYPES.into_iter().zip(PROPERTIES) {
+            let address = properties.get(key);
+            if address != 0 {
+                // SAFETY: the extension requires the property to be a live adapter.
+                let adapter = unsafe { adapter_at(adapter_type, address) };
+                adapters.push(adapter.ok_or(CL_INVALID_DX9_MEDIA_ADAPTER_KHR)?);
+            }
+        }
+        Ok(Box::new(adapters))
     }
 
     fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal> {
         let [_, count, _, _, set, ..] = call.args;
         let named = call.items(2).zip(call.items(3));
-        let valid = named.filter_map(|named| adapter_at(named.0 as u32, named.1 as usize)).count();
+        let adapters = named.filter_map(|(adapter_type, address)| {
+            // SAFETY: the extension requires each entry to be a live adapter.
+            unsafe { adapter_at(adapter_type as u32, address as usize) }
+        });
+        let valid = adapters.count();
         let sets = [
             CL_PREFERRED_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR,
             CL_ALL_DEVICES_FOR_DX9_MEDIA_ADAPTER_KHR,
@@ -90,7 +110,9 @@ impl Backend for Dx9 {
         }
         let info = call.thread.memory.read(call.get("surface_info"), size_of::<[usize; 2]>());
         let info = info.ok_or(BAD_SURFACE)?.to_vec();
-        let object = wrapped_by(call).and_then(object_at).ok_or(BAD_SURFACE)?;
+        let address = wrapped_by(call).ok_or(BAD_SURFACE)?;
+        // SAFETY: the extension requires it to be a live surface.
+        let object = unsafe { Unknown::at(address) }.ok_or(BAD_SURFACE)?;
         let surface = Surface9::of(&object).ok_or(BAD_SURFACE)?;
         let lacks_ex =
             adapter_type == CL_ADAPTER_D3D9EX_KHR && surface.describe().is_ex != Some(true);
@@ -114,7 +136,7 @@ struct Plane {
 
 impl Content for Plane {
     unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Option<()> {
-        // SAFETY: passed on.
+        // SAFETY: `bytes` is of this plane's size, and writable for a copy outwards.
         unsafe { self.surface.copy(self.plane, way, bytes) }
     }
 }

@@ -13,13 +13,7 @@ use super::backend::{Refusal, Shape, Surface};
 use crate::driver::Alive;
 use crate::fixes::support::queries;
 use crate::hook::Call;
-use crate::sys::direct3d::{Unknown, Way};
-
-/// An object that the program names. Only a freed one that still looks alive cannot be refused.
-fn object_at(address: usize) -> Option<Unknown> {
-    // SAFETY: the program vouches for it, as it does to a driver.
-    unsafe { Unknown::at(address) }
-}
+use crate::sys::direct3d::Way;
 
 /// Answers a `clGetDeviceIDsFrom*` whose own arguments are good. A copy serves every device alike.
 fn list_all_devices(call: &mut Call<'_>) -> Result<(), Refusal> {
@@ -28,10 +22,13 @@ fn list_all_devices(call: &mut Call<'_>) -> Result<(), Refusal> {
     if platform == 0 {
         return Err(CL_INVALID_PLATFORM.into());
     }
-    if if list == 0 { count == 0 } else { room == 0 } {
+    let asks_for_nothing = list == 0 && count == 0;
+    let has_no_room = list != 0 && room == 0;
+    if asks_for_nothing || has_no_room {
         return Err(CL_INVALID_VALUE.into());
     }
-    // SAFETY: the program vouches for its platform, and for its outputs.
+    // SAFETY: OpenCL requires a platform, which never ends, a list with `room` places or none, and
+    // a place for the count or none.
     unsafe {
         let devices = queries::devices_of(Alive::new(platform));
         let room = if list == 0 { 0 } else { room as usize };
@@ -84,18 +81,19 @@ impl<C: Content> Surface for Wrapped<C> {
     }
 
     fn describe(&self, call: &mut Call<'_>) -> Result<(), i32> {
-        let answer = self.answers.iter().find(|answer| u64::from(answer.0) == call.args[1]);
-        queries::answer_query(call, &answer.ok_or(CL_INVALID_MEM_OBJECT)?.1);
+        let found = self.answers.iter().find(|(name, _)| u64::from(*name) == call.args[1]);
+        let (_, answer) = found.ok_or(CL_INVALID_MEM_OBJECT)?;
+        queries::answer_query(call, answer);
         Ok(())
     }
 
     unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal> {
-        // SAFETY: passed on.
+        // SAFETY: `to` has room for the shape's bytes, and the shape is the content's.
         unsafe { self.content.copy(Way::Out, to) }.ok_or(NO_COPY)
     }
 
     unsafe fn write(&self, from: *const u8) -> Result<(), Refusal> {
-        // SAFETY: passed on.
+        // SAFETY: `from` holds the content's bytes, and a copy inwards only reads them.
         unsafe { self.content.copy(Way::In, from.cast_mut()) }.ok_or(NO_COPY)
     }
 }

@@ -10,11 +10,11 @@ use cltap_api::id;
 
 use super::super::BACKENDS;
 use super::super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
-use super::{Content, Wrapped, list_all_devices, object_at};
+use super::{Content, Wrapped, list_all_devices};
 use crate::fixes::support::lock;
 use crate::hook::Call;
 use crate::observe::direct3d::{resource_of, wrapped_by};
-use crate::sys::direct3d::{DeviceKind, Resource, Way};
+use crate::sys::direct3d::{DeviceKind, Resource, Unknown, Way};
 
 pub struct Resources {
     extension: &'static str,
@@ -65,6 +65,14 @@ pub const D3D11: Resources = Resources {
     state_errors: [CL_D3D11_RESOURCE_ALREADY_ACQUIRED_KHR, CL_D3D11_RESOURCE_NOT_ACQUIRED_KHR],
 };
 
+impl Resources {
+    /// What a context's properties name as its device.
+    fn device_in(&self, properties: &Properties) -> Option<Unknown> {
+        // SAFETY: the extension requires a live device, and the context then keeps a reference.
+        unsafe { Unknown::at(properties.get(self.property[0])) }
+    }
+}
+
 impl Backend for Resources {
     fn extension(&self) -> &'static str {
         self.extension
@@ -106,8 +114,11 @@ impl Backend for Resources {
         if keys.filter(|&&key| properties.get(key) != 0).count() > 1 {
             return Err(CL_INVALID_OPERATION.into());
         }
-        let device = object_at(properties.get(self.property[0]));
-        Ok(Box::new(device.filter(|device| device.is_device(self.kind)).ok_or(self.bad_device)?))
+        let device = self.device_in(properties).ok_or(self.bad_device)?;
+        if !device.is_device(self.kind) {
+            return Err(self.bad_device.into());
+        }
+        Ok(Box::new(device))
     }
 
     fn list_devices(&self, call: &mut Call<'_>) -> Result<(), Refusal> {
@@ -115,23 +126,31 @@ impl Backend for Resources {
         if !self.sources.contains(&(source as u32)) || !self.sets.contains(&(set as u32)) {
             return Err(CL_INVALID_VALUE.into());
         }
-        object_at(object as usize).ok_or(CL_DEVICE_NOT_FOUND)?;
+        // SAFETY: the extension requires it to be a live device or adapter.
+        unsafe { Unknown::at(object as usize) }.ok_or(CL_DEVICE_NOT_FOUND)?;
         list_all_devices(call)
     }
 
     fn open(&self, call: &Call<'_>, properties: &Properties) -> Result<Box<dyn Surface>, Refusal> {
         let address = wrapped_by(call).ok_or(self.bad_resource)?;
-        let resource = object_at(address).and_then(|object| resource_of(call, &object));
-        let resource = resource.filter(Resource::can_be_shared).ok_or(self.bad_resource)?;
-        let [identity, device] = resource.identities();
-        let contexts = object_at(properties.get(self.property[0]));
-        contexts.filter(|contexts| contexts.identity() == device).ok_or(self.bad_resource)?;
+        // SAFETY: the extension requires it to be a live resource.
+        let object = unsafe { Unknown::at(address) }.ok_or(self.bad_resource)?;
+        let resource = resource_of(call, &object).ok_or(self.bad_resource)?;
+        let [identity, its_device] = resource.identities();
+        let context_device = self.device_in(properties).ok_or(self.bad_resource)?;
+        if !resource.can_be_shared() || its_device != context_device.identity() {
+            return Err(self.bad_resource.into());
+        }
 
         let part = call.get("subresource") as u32;
         let mut answers = vec![(self.resource_query, address.to_ne_bytes().into())];
-        let image = resource.image()?;
-        answers.extend(image.map(|_| (self.subresource_query, part.to_ne_bytes().into())));
-        let shape = image.map_or(Shape::Buffer { size: resource.size()[0].into() }, Shape::Image);
+        let shape = match resource.image()? {
+            Some(image) => {
+                answers.push((self.subresource_query, part.to_ne_bytes().into()));
+                Shape::Image(image)
+            }
+            None => Shape::Buffer { size: resource.size()[0].into() },
+        };
         if !lock(&WRAPPED).insert((identity, part)) {
             return Err(self.bad_resource.into());
         }
@@ -149,7 +168,7 @@ struct Subresource {
 
 impl Content for Subresource {
     unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Option<()> {
-        // SAFETY: passed on.
+        // SAFETY: `bytes` is of this subresource's size, and writable for a copy outwards.
         unsafe { self.resource.copy(way, bytes) }
     }
 }

@@ -1,102 +1,94 @@
 //! Contexts of EGL.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
+use std::ptr::null;
 
 use cltap_api::cl::{CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, CL_INVALID_OPERATION};
 use once_cell::sync::OnceCell;
 
 use super::Refusal;
-use super::group::{Helper, WindowSystem, loaded};
-
-const NONE: i32 = 0x3038;
-const SURFACE_TYPE: i32 = 0x3033;
-const RENDERABLE_TYPE: i32 = 0x3040;
-const OPENGL_BIT: i32 = 8;
-const DRAW: i32 = 0x3059;
-const READ: i32 = 0x305A;
-const CONTEXT_CLIENT_TYPE: i32 = 0x3097;
-const OPENGL_API: u32 = 0x30A2;
-
-functions!(Egl {
-    eglGetProcAddress(*const c_char) -> usize;
-    eglQueryAPI() -> u32;
-    eglBindAPI(u32) -> u32;
-    eglGetCurrentContext() -> usize;
-    eglGetCurrentDisplay() -> usize;
-    eglGetCurrentSurface(i32) -> usize;
-    eglQueryContext(usize, usize, i32, *mut u32) -> u32;
-    eglChooseConfig(usize, *const i32, *mut usize, i32, *mut i32) -> u32;
-    eglCreateContext(usize, usize, usize, *const i32) -> usize;
-    eglDestroyContext(usize, usize) -> u32;
-    eglMakeCurrent(usize, usize, usize, usize) -> u32;
-});
+use super::api::egl::*;
+use super::api::{Handle, load_table, loaded_library};
+use super::group::{Helper, WindowSystem};
+use crate::sys;
 
 pub fn system() -> Option<&'static dyn WindowSystem> {
     static EGL: OnceCell<Egl> = OnceCell::new();
-    // SAFETY: the symbols are EGL's.
-    let load = || unsafe { Egl::load(loaded(&["libEGL.so.1", "libEGL.so"])?) };
-    Some(EGL.get_or_try_init(|| load().ok_or(())).ok()?)
+    let egl = EGL.get_or_try_init(|| load().ok_or(())).ok()?;
+    Some(egl)
+}
+
+fn load() -> Option<Egl> {
+    let library = loaded_library(&["libEGL.so.1", "libEGL.so"])?;
+    load_table(|find| Egl::load_with(find), |name| sys::symbol(library, name))
 }
 
 impl Egl {
     fn with_opengl_bound<T>(&self, work: impl FnOnce() -> T) -> T {
         // SAFETY: these take no handle, and concern only this thread.
         unsafe {
-            let api = (self.eglQueryAPI)();
-            (self.eglBindAPI)(OPENGL_API);
+            let api = self.QueryAPI();
+            self.BindAPI(OPENGL_API);
             let result = work();
-            (self.eglBindAPI)(api);
+            self.BindAPI(api);
             result
         }
     }
 }
 
 impl WindowSystem for Egl {
-    fn function(&self, name: &CStr) -> usize {
-        // SAFETY: a C string.
-        unsafe { (self.eglGetProcAddress)(name.as_ptr()) }
+    fn function(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: the name ends in a zero.
+        Some(unsafe { self.GetProcAddress(name.as_ptr()) }.expose_provenance())
     }
 
-    fn current_context(&self) -> usize {
-        // SAFETY: no preconditions.
-        unsafe { (self.eglGetCurrentContext)() }
+    fn current_context(&self) -> Handle {
+        // SAFETY: it takes no argument, and needs no context.
+        unsafe { self.GetCurrentContext() }
     }
 
-    fn check(&self, display: usize, context: usize) -> Result<(), Refusal> {
+    fn check(&self, display: Handle, context: Handle) -> Result<(), Refusal> {
         let mut api = 0;
-        // SAFETY: EGL checks its handles, and the output is ours.
-        match unsafe { (self.eglQueryContext)(display, context, CONTEXT_CLIENT_TYPE, &mut api) } {
-            0 => Err(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR.into()),
-            _ if api == OPENGL_API => Ok(()),
-            _ => Err(Refusal::because(CL_INVALID_OPERATION, "the context is one of OpenGL ES")),
+        // SAFETY: EGL checks its handles, and the output is a local.
+        let known =
+            unsafe { self.QueryContext(display, context, CONTEXT_CLIENT_TYPE as i32, &mut api) };
+        if known == FALSE {
+            return Err(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR.into());
         }
+        if api as u32 != OPENGL_API {
+            return Err(Refusal::because(CL_INVALID_OPERATION, "the context is one of OpenGL ES"));
+        }
+        Ok(())
     }
 
-    fn create_helper(&self, display: usize, context: usize) -> Option<Helper> {
-        let wanted = [RENDERABLE_TYPE, OPENGL_BIT, SURFACE_TYPE, 0, NONE];
-        let (mut config, mut count) = (0, 0);
-        // SAFETY: EGL checks its handles, the lists end, and the outputs are ours.
-        let context = self.with_opengl_bound(|| unsafe {
-            (self.eglChooseConfig)(display, wanted.as_ptr(), &mut config, 1, &mut count);
-            (self.eglCreateContext)(display, config, context, &NONE)
+    unsafe fn create_helper(&self, display: Handle, context: Handle) -> Option<Helper> {
+        let wanted = [RENDERABLE_TYPE, OPENGL_BIT, SURFACE_TYPE, 0, NONE].map(u32::cast_signed);
+        let no_attributes = [NONE.cast_signed()];
+        let mut config = null();
+        let mut count = 0;
+        // SAFETY: EGL checks its handles, both lists end in `NONE`, and the outputs are locals.
+        let ours = self.with_opengl_bound(|| unsafe {
+            self.ChooseConfig(display, wanted.as_ptr(), &mut config, 1, &mut count);
+            self.CreateContext(display, config, context, no_attributes.as_ptr())
         });
-        (context != 0).then_some(Helper { context, drawable: 0 })
+        (!ours.is_null()).then_some(Helper { context: ours, pbuffer: 0 })
     }
 
-    fn destroy_helper(&self, display: usize, helper: Helper) {
+    unsafe fn destroy_helper(&self, display: Handle, helper: Helper) {
         // SAFETY: EGL checks its handles.
-        unsafe { (self.eglDestroyContext)(display, helper.context) };
+        unsafe { self.DestroyContext(display, helper.context) };
     }
 
-    fn with_helper(&self, display: usize, helper: Helper, work: &mut dyn FnMut()) {
+    unsafe fn with_helper(&self, display: Handle, helper: Helper, work: &mut dyn FnMut()) {
         // SAFETY: EGL checks its handles.
         self.with_opengl_bound(|| unsafe {
-            let [draw, read] = [DRAW, READ].map(|which| (self.eglGetCurrentSurface)(which));
-            let context = (self.eglGetCurrentContext)();
-            let before = if context == 0 { display } else { (self.eglGetCurrentDisplay)() };
-            if (self.eglMakeCurrent)(display, 0, 0, helper.context) != 0 {
+            let draw = self.GetCurrentSurface(DRAW as i32);
+            let read = self.GetCurrentSurface(READ as i32);
+            let context = self.GetCurrentContext();
+            let its_display = if context.is_null() { display } else { self.GetCurrentDisplay() };
+            if self.MakeCurrent(display, NO_SURFACE, NO_SURFACE, helper.context) != FALSE {
                 work();
-                (self.eglMakeCurrent)(before, draw, read, context);
+                self.MakeCurrent(its_display, draw, read, context);
             }
         });
     }

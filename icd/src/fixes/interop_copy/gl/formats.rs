@@ -2,12 +2,14 @@
 
 use cltap_api::cl::*;
 
-use super::api::*;
+use super::api::gl::*;
 
 #[derive(Clone, Copy)]
 pub struct Format {
     /// Channel order and channel type.
     pub image: [u32; 2],
+    /// As OpenGL has it.
+    pub internal: u32,
     /// The arguments that move pixels in that layout.
     pub format: u32,
     pub data_type: u32,
@@ -40,14 +42,17 @@ pub fn of(internal: u32) -> Option<Format> {
         RGB32F => RGBA32F,
         _ => internal,
     };
-    TYPES.iter().find_map(|&(channel_type, data_type, internals)| {
-        let column = internals.iter().position(|&candidate| candidate == sized)?;
+    for (channel_type, data_type, internals) in TYPES {
+        let Some(column) = internals.iter().position(|&candidate| candidate == sized) else {
+            continue;
+        };
         let order =
             if internal == SRGB8_ALPHA8 { CL_sRGBA } else { [CL_R, CL_RG, CL_RGBA][column] };
         let format = match channel_type {
             CL_SIGNED_INT8..=CL_UNSIGNED_INT32 => [RED_INTEGER, RG_INTEGER, RGBA_INTEGER][column],
             _ => [RED, RG, RGBA][column],
         };
-        Some(Format { image: [order, channel_type], format, data_type })
-    })
+        return Some(Format { image: [order, channel_type], internal, format, data_type });
+    }
+    None
 }

@@ -1,95 +1,95 @@
 //! Contexts of GLX.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_int};
+use std::mem::transmute;
 
 use once_cell::sync::OnceCell;
 
-use super::Refusal;
-use super::group::{Helper, WindowSystem, loaded};
+use super::api::glx::types::{Display, GLXFBConfig};
+use super::api::glx::*;
+use super::api::{Handle, load_table, loaded_library};
+use super::group::{Helper, WindowSystem};
+use crate::sys;
 
-const SCREEN: i32 = 0x800C;
-const DRAWABLE_TYPE: i32 = 0x8010;
-const PBUFFER_BIT: i32 = 4;
-const RGBA_TYPE: i32 = 0x8014;
-const PBUFFER_HEIGHT: i32 = 0x8040;
-const PBUFFER_WIDTH: i32 = 0x8041;
+type XFree = unsafe extern "C" fn(*mut GLXFBConfig) -> c_int;
 
-functions!(Glx {
-    glXGetProcAddressARB(*const c_char) -> usize;
-    glXGetCurrentContext() -> usize;
-    glXGetCurrentDisplay() -> usize;
-    glXGetCurrentDrawable() -> usize;
-    glXGetCurrentReadDrawable() -> usize;
-    glXQueryContext(usize, usize, i32, *mut i32) -> i32;
-    glXIsDirect(usize, usize) -> i32;
-    glXChooseFBConfig(usize, i32, *const i32, *mut i32) -> *mut usize;
-    glXCreateNewContext(usize, usize, i32, usize, i32) -> usize;
-    glXDestroyContext(usize, usize);
-    glXCreatePbuffer(usize, usize, *const i32) -> usize;
-    glXDestroyPbuffer(usize, usize);
-    glXMakeContextCurrent(usize, usize, usize, usize) -> i32;
-    // Of Xlib, which the library depends on.
-    XFree(*mut usize) -> i32;
-});
-
-pub fn system() -> Option<&'static dyn WindowSystem> {
-    static GLX: OnceCell<Glx> = OnceCell::new();
-    // SAFETY: the symbols are GLX's.
-    let load = || unsafe { Glx::load(loaded(&["libGLX.so.0", "libGL.so.1"])?) };
-    Some(GLX.get_or_try_init(|| load().ok_or(())).ok()?)
+struct Functions {
+    glx: Glx,
+    /// Of Xlib, which GLX's library depends on.
+    free: XFree,
 }
 
-impl WindowSystem for Glx {
-    fn function(&self, name: &CStr) -> usize {
-        // SAFETY: a C string.
-        unsafe { (self.glXGetProcAddressARB)(name.as_ptr()) }
+pub fn system() -> Option<&'static dyn WindowSystem> {
+    static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
+    let functions = FUNCTIONS.get_or_try_init(|| load().ok_or(())).ok()?;
+    Some(functions)
+}
+
+fn load() -> Option<Functions> {
+    let library = loaded_library(&["libGLX.so.0", "libGL.so.1"])?;
+    let glx = load_table(|find| Glx::load_with(find), |name| sys::symbol(library, name))?;
+    // SAFETY: `Xlib.h` gives the function this signature.
+    let free = unsafe { transmute::<usize, XFree>(sys::symbol(library, "XFree")?) };
+    Some(Functions { glx, free })
+}
+
+impl WindowSystem for Functions {
+    fn function(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: the name ends in a zero.
+        Some(unsafe { self.glx.GetProcAddressARB(name.as_ptr().cast()) }.expose_provenance())
     }
 
-    fn current_context(&self) -> usize {
-        // SAFETY: no preconditions.
-        unsafe { (self.glXGetCurrentContext)() }
+    fn current_context(&self) -> Handle {
+        // SAFETY: it takes no argument, and needs no context.
+        unsafe { self.glx.GetCurrentContext() }
     }
 
-    /// A question about a bad handle would be an X error, which ends the program.
-    fn check(&self, _: usize, _: usize) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn create_helper(&self, display: usize, context: usize) -> Option<Helper> {
-        let (wanted, size) =
-            ([DRAWABLE_TYPE, PBUFFER_BIT, 0], [PBUFFER_WIDTH, 1, PBUFFER_HEIGHT, 1, 0]);
-        let (mut screen, mut count) = (0, 0);
-        // SAFETY: the program vouches for its handles, the lists end, and the outputs are ours.
+    unsafe fn create_helper(&self, display: Handle, context: Handle) -> Option<Helper> {
+        let glx = &self.glx;
+        let display = display as *mut Display;
+        let wanted = [DRAWABLE_TYPE, PBUFFER_BIT, 0].map(u32::cast_signed);
+        let size = [PBUFFER_WIDTH, 1, PBUFFER_HEIGHT, 1, 0].map(u32::cast_signed);
+        let mut screen = 0;
+        let mut count = 0;
+        // SAFETY: the display and the context are alive, both lists end in 0, and the outputs are
+        // locals. A list of configurations that is not null has at least one.
         unsafe {
-            (self.glXQueryContext)(display, context, SCREEN, &mut screen);
-            let configs = (self.glXChooseFBConfig)(display, screen, wanted.as_ptr(), &mut count);
+            glx.QueryContext(display, context, SCREEN as i32, &mut screen);
+            let configs = glx.ChooseFBConfig(display, screen, wanted.as_ptr(), &mut count);
             let config = *configs.as_ref()?;
-            (self.XFree)(configs);
-            let direct = (self.glXIsDirect)(display, context);
-            let context = (self.glXCreateNewContext)(display, config, RGBA_TYPE, context, direct);
-            let drawable = || (self.glXCreatePbuffer)(display, config, size.as_ptr());
-            (context != 0).then(|| Helper { context, drawable: drawable() })
+            (self.free)(configs);
+            let is_direct = glx.IsDirect(display, context);
+            let ours = glx.CreateNewContext(display, config, RGBA_TYPE as i32, context, is_direct);
+            if ours.is_null() {
+                return None;
+            }
+            let pbuffer = glx.CreatePbuffer(display, config, size.as_ptr());
+            Some(Helper { context: ours, pbuffer })
         }
     }
 
-    fn destroy_helper(&self, display: usize, helper: Helper) {
-        // SAFETY: they are ours, and the display must outlast the shared objects.
+    unsafe fn destroy_helper(&self, display: Handle, helper: Helper) {
+        let display = display as *mut Display;
+        // SAFETY: the display is alive, and the helper was made on it.
         unsafe {
-            (self.glXDestroyContext)(display, helper.context);
-            (self.glXDestroyPbuffer)(display, helper.drawable);
+            self.glx.DestroyContext(display, helper.context);
+            self.glx.DestroyPbuffer(display, helper.pbuffer);
         }
     }
 
-    fn with_helper(&self, display: usize, helper: Helper, work: &mut dyn FnMut()) {
-        // SAFETY: the handles are ours, or those that are current.
+    unsafe fn with_helper(&self, display: Handle, helper: Helper, work: &mut dyn FnMut()) {
+        let glx = &self.glx;
+        let display = display as *mut Display;
+        // SAFETY: the display and the helper are alive, and so is whatever is current.
         unsafe {
-            let (draw, read) = ((self.glXGetCurrentDrawable)(), (self.glXGetCurrentReadDrawable)());
-            let context = (self.glXGetCurrentContext)();
-            let before = if context == 0 { display } else { (self.glXGetCurrentDisplay)() };
-            let Helper { context: ours, drawable } = helper;
-            if (self.glXMakeContextCurrent)(display, drawable, drawable, ours) != 0 {
+            let draw = glx.GetCurrentDrawable();
+            let read = glx.GetCurrentReadDrawable();
+            let context = glx.GetCurrentContext();
+            let its_display = if context.is_null() { display } else { glx.GetCurrentDisplay() };
+            if glx.MakeContextCurrent(display, helper.pbuffer, helper.pbuffer, helper.context) != 0
+            {
                 work();
-                (self.glXMakeContextCurrent)(before, draw, read, context);
+                glx.MakeContextCurrent(its_display, draw, read, context);
             }
         }
     }

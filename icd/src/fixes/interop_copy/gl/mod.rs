@@ -1,28 +1,5 @@
 //! `cl_khr_gl_sharing`.
 
-/// Declares a table of functions that are found by name at run time.
-macro_rules! functions {
-    ($table:ident { $($name:ident($($param:ty),*) $(-> $returns:ty)?;)* }) => {
-        pub struct $table {
-            $(pub $name: unsafe extern "system" fn($($param),*) $(-> $returns)?,)*
-        }
-
-        impl $table {
-            /// # Safety
-            /// `find` must give null, or the function of that name.
-            pub unsafe fn load(find: impl Fn(&str) -> usize) -> Option<$table> {
-                Some($table {$(
-                    // SAFETY: passed on; null becomes `None`.
-                    $name: unsafe {
-                        type Function = unsafe extern "system" fn($($param),*) $(-> $returns)?;
-                        std::mem::transmute::<usize, Option<Function>>(find(stringify!($name)))?
-                    },
-                )*})
-            }
-        }
-    };
-}
-
 mod api;
 mod egl;
 mod formats;
@@ -76,7 +53,8 @@ impl Backend for OpenGl {
     }
 
     fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
-        Ok(Box::new(Group::of(properties)?.prepared()))
+        let group = Group::of(properties)?;
+        Ok(Box::new(group.prepared()))
     }
 
     /// A copy serves every device alike.
@@ -90,7 +68,7 @@ impl Backend for OpenGl {
         };
         let platform = match properties.get(CL_CONTEXT_PLATFORM) {
             0 => attach::platforms().first().copied().ok_or(CL_INVALID_PLATFORM)?,
-            // SAFETY: the program vouches for it.
+            // SAFETY: OpenCL requires this property to be a platform, and platforms never end.
             platform => unsafe { Alive::new(platform as u64) },
         };
         let devices = queries::devices_of(platform).into_iter().take(most);
@@ -99,7 +77,8 @@ impl Backend for OpenGl {
     }
 
     fn open(&self, call: &Call<'_>, properties: &Properties) -> Result<Box<dyn Surface>, Refusal> {
-        let (group, object) = (Group::of(properties)?, Object::wrapped_by(call)?);
+        let group = Group::of(properties)?;
+        let object = Object::wrapped_by(call)?;
         let shape = group.visit(|session| object.examine(session))?.shape;
         Ok(Box::new(SharedObject { group, object, shape }))
     }
@@ -121,7 +100,7 @@ impl SharedObject {
             if found.shape != self.shape {
                 return Err(CL_INVALID_GL_OBJECT.into());
             }
-            // SAFETY: passed on.
+            // SAFETY: `examine` has just bound it, and found it of the size of `bytes`.
             unsafe { self.object.copy(session, &found, way, bytes) }
         })
     }
@@ -139,8 +118,10 @@ impl Surface for SharedObject {
     fn describe(&self, call: &mut Call<'_>) -> Result<(), i32> {
         if call.function.id == id::clGetGLObjectInfo {
             for (output, value) in call.args[1..].iter().zip(self.object.type_and_name()) {
-                // SAFETY: it is null, or the program's own output.
-                unsafe { (*output as *mut u32).as_mut() }.into_iter().for_each(|out| *out = value);
+                // SAFETY: OpenCL requires each to be null or a place for a 32-bit value.
+                if let Some(output) = unsafe { (*output as *mut u32).as_mut() } {
+                    *output = value;
+                }
             }
             call.answer(Ok(0));
             return Ok(());
@@ -159,12 +140,12 @@ impl Surface for SharedObject {
     }
 
     unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal> {
-        // SAFETY: passed on.
+        // SAFETY: `to` has room for the shape's bytes.
         unsafe { self.copy(object::Way::Out, to) }
     }
 
     unsafe fn write(&self, from: *const u8) -> Result<(), Refusal> {
-        // SAFETY: passed on.
+        // SAFETY: `from` holds the shape's bytes, and a copy inwards only reads them.
         unsafe { self.copy(object::Way::In, from.cast_mut()) }
     }
 }

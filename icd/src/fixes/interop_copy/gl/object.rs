@@ -1,9 +1,11 @@
 //! Buffers, textures and renderbuffers: their shapes, and copies out of and into them.
 
+use std::ffi::c_void;
+
 use cltap_api::cl::*;
 use cltap_api::{Image, id};
 
-use super::api::*;
+use super::api::gl::*;
 use super::formats::{self, Format};
 use super::session::Session;
 use super::{Refusal, Shape};
@@ -60,8 +62,8 @@ const KINDS: &[TextureKind] = kinds! {
 /// An object as it is now.
 pub struct Found {
     pub shape: Shape,
-    /// Of an image: the internal format, and how its pixels travel.
-    pixels: Option<(u32, Format)>,
+    /// `None` for a buffer.
+    format: Option<Format>,
 }
 
 fn found_image(image_type: u32, internal: i32, size: [i32; 3]) -> Result<Found, Refusal> {
@@ -71,17 +73,90 @@ fn found_image(image_type: u32, internal: i32, size: [i32; 3]) -> Result<Found, 
     let unknown = "OpenCL has no image format for the object's";
     let format = formats::of(internal as u32)
         .ok_or(Refusal::because(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, unknown))?;
-    let ([channel_order, channel_type], size) = (format.image, size.map(|size| size as u64));
+    let [channel_order, channel_type] = format.image;
+    let size = size.map(|size| size as u64);
     let shape = Shape::Image(Image { image_type, channel_order, channel_type, size });
-    Ok(Found { shape, pixels: Some((internal as u32, format)) })
+    Ok(Found { shape, format: Some(format) })
+}
+
+/// The one value that `ask` writes.
+fn answer_of<T: Default>(ask: impl FnOnce(*mut T)) -> T {
+    let mut value = T::default();
+    ask(&mut value);
+    value
 }
 
 /// Of the buffer that [`Object::examine`] has bound.
 fn buffer_parameter(session: &Session, name: u32) -> i64 {
-    let mut value = 0;
-    // SAFETY: each is a single value.
-    unsafe { (session.gl.glGetBufferParameteri64v)(COPY_WRITE_BUFFER, name, &mut value) };
-    value
+    // SAFETY: a context is current, and each parameter of a buffer has one value.
+    answer_of(|out| unsafe { session.gl.GetBufferParameteri64v(COPY_WRITE_BUFFER, name, out) })
+}
+
+fn examine_buffer(session: &mut Session, name: u32) -> Result<Found, Refusal> {
+    // SAFETY: a context is current.
+    if unsafe { session.gl.IsBuffer(name) } == FALSE {
+        return Err(CL_INVALID_GL_OBJECT.into());
+    }
+    session.bind_buffer(COPY_WRITE_BUFFER, COPY_WRITE_BUFFER, name);
+    let size = buffer_parameter(session, BUFFER_SIZE) as u64;
+    if size == 0 {
+        return Err(CL_INVALID_GL_OBJECT.into());
+    }
+    Ok(Found { shape: Shape::Buffer { size }, format: None })
+}
+
+fn examine_texture(
+    session: &mut Session,
+    name: u32,
+    target: u32,
+    level: i32,
+    kind: &TextureKind,
+) -> Result<Found, Refusal> {
+    let gl = session.gl;
+    // SAFETY: a context is current.
+    let is_texture = unsafe { gl.IsTexture(name) } != FALSE;
+    if !is_texture || !session.bind_texture(kind.target, kind.binding, name) {
+        return Err(CL_INVALID_GL_OBJECT.into());
+    }
+    // SAFETY: a context is current, and the base level is one value.
+    let base =
+        answer_of(|out| unsafe { gl.GetTexParameteriv(kind.target, TEXTURE_BASE_LEVEL, out) });
+    let largest = if target == TEXTURE_RECTANGLE { 1 } else { session.integer(kind.limit) };
+    let last_level = largest.max(1).ilog2() as i32;
+    if level < base || level > last_level {
+        return Err(CL_INVALID_MIP_LEVEL.into());
+    }
+    let parameter = |name| {
+        // SAFETY: a context is current, and each parameter of a level has one value.
+        answer_of(|out| unsafe { gl.GetTexLevelParameteriv(target, level, name, out) })
+    };
+    if session.has_legacy_features() && parameter(TEXTURE_BORDER) != 0 {
+        return Err(CL_INVALID_OPERATION.into());
+    }
+    let size = [TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_DEPTH].map(parameter);
+    found_image(kind.image_type, parameter(TEXTURE_INTERNAL_FORMAT), size)
+}
+
+fn examine_renderbuffer(session: &mut Session, name: u32) -> Result<Found, Refusal> {
+    let gl = session.gl;
+    // SAFETY: a context is current.
+    if unsafe { gl.IsRenderbuffer(name) } == FALSE {
+        return Err(CL_INVALID_GL_OBJECT.into());
+    }
+    session.bind_renderbuffer(name);
+    let parameter = |name| {
+        // SAFETY: a context is current, and each parameter of a renderbuffer has one value.
+        answer_of(|out| unsafe { gl.GetRenderbufferParameteriv(RENDERBUFFER, name, out) })
+    };
+    if parameter(RENDERBUFFER_SAMPLES) != 0 {
+        return Err(CL_INVALID_OPERATION.into());
+    }
+    if !session.can_copy_images() {
+        let reason = "renderbuffers need OpenGL 4.3 or GL_ARB_copy_image";
+        return Err(Refusal::because(CL_INVALID_OPERATION, reason));
+    }
+    let size = [parameter(RENDERBUFFER_WIDTH), parameter(RENDERBUFFER_HEIGHT), 1];
+    found_image(CL_MEM_OBJECT_IMAGE2D, parameter(RENDERBUFFER_INTERNAL_FORMAT), size)
 }
 
 impl Object {
@@ -108,12 +183,8 @@ impl Object {
             _ => true,
         };
         let kind = KINDS.iter().filter(suits).find(|kind| kind.target == bound_as);
-        Ok(Object::Texture {
-            name,
-            target,
-            level: level as i32,
-            kind: kind.ok_or(CL_INVALID_VALUE)?,
-        })
+        let kind = kind.ok_or(CL_INVALID_VALUE)?;
+        Ok(Object::Texture { name, target, level: level as i32, kind })
     }
 
     /// As `clGetGLObjectInfo` gives them.
@@ -127,59 +198,12 @@ impl Object {
 
     /// Binds it, too.
     pub fn examine(&self, session: &mut Session) -> Result<Found, Refusal> {
-        let (gl, no_object) = (session.gl, Err(CL_INVALID_GL_OBJECT.into()));
-        let answer = |ask: &dyn Fn(*mut i32)| {
-            let mut value = 0;
-            ask(&mut value);
-            value
-        };
-        // SAFETY: a context is current, and each question has a single value for its answer.
-        unsafe {
-            match *self {
-                Object::Buffer(name) if (gl.glIsBuffer)(name) != 0 => {
-                    session.bind_buffer(COPY_WRITE_BUFFER, COPY_WRITE_BUFFER, name);
-                    let size = buffer_parameter(session, BUFFER_SIZE) as u64;
-                    if size == 0 {
-                        no_object
-                    } else {
-                        Ok(Found { shape: Shape::Buffer { size }, pixels: None })
-                    }
-                }
-                Object::Texture { name, target, level, kind } if (gl.glIsTexture)(name) != 0 => {
-                    if !session.bind_texture(kind.target, kind.binding, name) {
-                        return no_object;
-                    }
-                    let base = answer(&|out| {
-                        (gl.glGetTexParameteriv)(kind.target, TEXTURE_BASE_LEVEL, out)
-                    });
-                    let largest =
-                        if target == TEXTURE_RECTANGLE { 1 } else { session.integer(kind.limit) };
-                    if level < base || level > largest.max(1).ilog2() as i32 {
-                        return Err(CL_INVALID_MIP_LEVEL.into());
-                    }
-                    let of = |name| {
-                        answer(&|out| (gl.glGetTexLevelParameteriv)(target, level, name, out))
-                    };
-                    if session.has_legacy_features() && of(TEXTURE_BORDER) != 0 {
-                        return Err(CL_INVALID_OPERATION.into());
-                    }
-                    let size = [TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_DEPTH].map(of);
-                    found_image(kind.image_type, of(TEXTURE_INTERNAL_FORMAT), size)
-                }
-                Object::Renderbuffer(name) if (gl.glIsRenderbuffer)(name) != 0 => {
-                    session.bind_renderbuffer(name);
-                    let of = |name| {
-                        answer(&|out| (gl.glGetRenderbufferParameteriv)(RENDERBUFFER, name, out))
-                    };
-                    if of(RENDERBUFFER_SAMPLES) != 0 {
-                        return Err(CL_INVALID_OPERATION.into());
-                    }
-                    session.copy_image().ok_or(NO_COPY_IMAGE)?;
-                    let size = [of(RENDERBUFFER_WIDTH), of(RENDERBUFFER_HEIGHT), 1];
-                    found_image(CL_MEM_OBJECT_IMAGE2D, of(RENDERBUFFER_INTERNAL_FORMAT), size)
-                }
-                _ => no_object,
+        match *self {
+            Object::Buffer(name) => examine_buffer(session, name),
+            Object::Texture { name, target, level, kind } => {
+                examine_texture(session, name, target, level, kind)
             }
+            Object::Renderbuffer(name) => examine_renderbuffer(session, name),
         }
     }
 
@@ -192,30 +216,28 @@ impl Object {
         way: Way,
         bytes: *mut u8,
     ) -> Result<(), Refusal> {
-        // SAFETY: passed on.
+        let bytes = bytes.cast::<c_void>();
+        // SAFETY: a context is current, `examine` has bound the object, and `bytes` is of its size.
         unsafe {
-            match (*self, found.shape, found.pixels) {
-                (Object::Texture { target, level, .. }, Shape::Image(image), Some((_, format))) => {
+            match (*self, found.shape, found.format) {
+                (Object::Texture { target, level, .. }, Shape::Image(image), Some(format)) => {
                     session.pack_tightly();
-                    copy_texture(session.gl, (target, level), &image, format, way, bytes);
+                    copy_texture(session.gl, target, level, &image, format, way, bytes);
                 }
-                (Object::Renderbuffer(name), Shape::Image(image), Some(pixels)) => {
+                (Object::Renderbuffer(name), Shape::Image(image), Some(format)) => {
                     session.pack_tightly();
-                    copy_renderbuffer(session, name, &image, pixels, way, bytes)?;
+                    copy_renderbuffer(session, name, &image, format, way, bytes);
                 }
                 _ => copy_buffer(session, found.shape.bytes() as isize, way, bytes)?,
             }
             if way == Way::In {
                 // Every context of the group may use a released object.
-                (session.gl.glFinish)();
+                session.gl.Finish();
             }
         }
         Ok(())
     }
 }
-
-const NO_COPY_IMAGE: Refusal =
-    Refusal::because(CL_INVALID_OPERATION, "renderbuffers need OpenGL 4.3 or GL_ARB_copy_image");
 
 /// # Safety
 /// The buffer must be bound, and it and `bytes` of this size.
@@ -223,26 +245,27 @@ unsafe fn copy_buffer(
     session: &mut Session,
     size: isize,
     way: Way,
-    bytes: *mut u8,
+    bytes: *mut c_void,
 ) -> Result<(), Refusal> {
-    let has = |name, bit| buffer_parameter(session, name) & i64::from(bit) != 0;
-    if has(BUFFER_MAPPED, 1_u32) && !has(BUFFER_ACCESS_FLAGS, MAP_PERSISTENT_BIT) {
+    let has = |name, bit: u32| buffer_parameter(session, name) & i64::from(bit) != 0;
+    let is_mapped = buffer_parameter(session, BUFFER_MAPPED) != 0;
+    if is_mapped && !has(BUFFER_ACCESS_FLAGS, MAP_PERSISTENT_BIT) {
         return Err(Refusal::because(CL_INVALID_GL_OBJECT, "the program has the buffer mapped"));
     }
     let is_updatable = session.version >= (4, 4) && has(BUFFER_STORAGE_FLAGS, DYNAMIC_STORAGE_BIT);
-    let (gl, mut carrier) = (session.gl, 0);
-    // SAFETY: passed on.
+    let gl = session.gl;
+    // SAFETY: a context is current, and the bound buffer and `bytes` both have `size` bytes.
     unsafe {
         match way {
-            Way::Out => (gl.glGetBufferSubData)(COPY_WRITE_BUFFER, 0, size, bytes),
-            Way::In if is_updatable => (gl.glBufferSubData)(COPY_WRITE_BUFFER, 0, size, bytes),
+            Way::Out => gl.GetBufferSubData(COPY_WRITE_BUFFER, 0, size, bytes),
+            Way::In if is_updatable => gl.BufferSubData(COPY_WRITE_BUFFER, 0, size, bytes),
             // Immutable storage takes only copies from another buffer.
             Way::In => {
-                (gl.glGenBuffers)(1, &mut carrier);
+                let carrier = answer_of(|out| gl.GenBuffers(1, out));
                 session.bind_buffer(COPY_READ_BUFFER, COPY_READ_BUFFER, carrier);
-                (gl.glBufferData)(COPY_READ_BUFFER, size, bytes, STREAM_COPY);
-                (gl.glCopyBufferSubData)(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, 0, size);
-                (gl.glDeleteBuffers)(1, &carrier);
+                gl.BufferData(COPY_READ_BUFFER, size, bytes, STREAM_COPY);
+                gl.CopyBufferSubData(COPY_READ_BUFFER, COPY_WRITE_BUFFER, 0, 0, size);
+                gl.DeleteBuffers(1, &carrier);
             }
         }
     }
@@ -253,24 +276,25 @@ unsafe fn copy_buffer(
 /// The texture must be bound, packing tight, and it and `bytes` of the image's size.
 unsafe fn copy_texture(
     gl: &Gl,
-    (target, level): (u32, i32),
+    target: u32,
+    level: i32,
     image: &Image,
     Format { format, data_type, .. }: Format,
     way: Way,
-    bytes: *mut u8,
+    bytes: *mut c_void,
 ) {
     let [w, h, d] = image.size.map(|size| size as i32);
-    // SAFETY: passed on.
+    // SAFETY: with tight packing, each call moves exactly the image's bytes, which `bytes` has.
     unsafe {
         match (way, image.image_type) {
-            (Way::Out, _) => (gl.glGetTexImage)(target, level, format, data_type, bytes),
+            (Way::Out, _) => gl.GetTexImage(target, level, format, data_type, bytes),
             (_, CL_MEM_OBJECT_IMAGE1D) => {
-                (gl.glTexSubImage1D)(target, level, 0, w, format, data_type, bytes)
+                gl.TexSubImage1D(target, level, 0, w, format, data_type, bytes)
             }
             (_, CL_MEM_OBJECT_IMAGE2D | CL_MEM_OBJECT_IMAGE1D_ARRAY) => {
-                (gl.glTexSubImage2D)(target, level, 0, 0, w, h, format, data_type, bytes)
+                gl.TexSubImage2D(target, level, 0, 0, w, h, format, data_type, bytes)
             }
-            _ => (gl.glTexSubImage3D)(target, level, 0, 0, 0, w, h, d, format, data_type, bytes),
+            _ => gl.TexSubImage3D(target, level, 0, 0, 0, w, h, d, format, data_type, bytes),
         }
     }
 }
@@ -278,43 +302,38 @@ unsafe fn copy_texture(
 /// Goes through a texture. Unlike a blit, that copy depends on none of the context's state.
 ///
 /// # Safety
-/// Packing must be tight, and the renderbuffer and `bytes` of the image's size.
+/// [`Session::can_copy_images`] must hold, packing be tight, and the renderbuffer and `bytes` of
+/// the image's size.
 unsafe fn copy_renderbuffer(
     session: &mut Session,
     name: u32,
     image: &Image,
-    (internal, format): (u32, Format),
+    pixels: Format,
     way: Way,
-    bytes: *mut u8,
-) -> Result<(), Refusal> {
-    let (gl, copy) = (session.gl, session.copy_image().ok_or(NO_COPY_IMAGE)?.glCopyImageSubData);
-    let ([w, h, _], mut carrier) = (image.size.map(|size| size as i32), 0);
+    bytes: *mut c_void,
+) {
+    let gl = session.gl;
+    let Format { internal, format, data_type, .. } = pixels;
+    let [w, h, _] = image.size.map(|size| size as i32);
     let content = if way == Way::In { bytes } else { std::ptr::null_mut() };
-    // SAFETY: passed on.
+    // SAFETY: a context with `CopyImageSubData` is current, packing is tight, and the carrier is
+    // bound and of the size of `bytes`.
     unsafe {
-        (gl.glGenTextures)(1, &mut carrier);
+        let copy = |from, from_target, to, to_target| {
+            gl.CopyImageSubData(from, from_target, 0, 0, 0, 0, to, to_target, 0, 0, 0, 0, w, h, 1)
+        };
+        let carrier = answer_of(|out| gl.GenTextures(1, out));
         session.bind_texture(TEXTURE_2D, TEXTURE_BINDING_2D, carrier);
         // The copy wants a texture that is complete.
-        (gl.glTexParameteri)(TEXTURE_2D, TEXTURE_MIN_FILTER, NEAREST as i32);
-        (gl.glTexParameteri)(TEXTURE_2D, TEXTURE_MAG_FILTER, NEAREST as i32);
-        (gl.glTexImage2D)(
-            TEXTURE_2D,
-            0,
-            internal,
-            w,
-            h,
-            0,
-            format.format,
-            format.data_type,
-            content,
-        );
+        gl.TexParameteri(TEXTURE_2D, TEXTURE_MIN_FILTER, NEAREST as i32);
+        gl.TexParameteri(TEXTURE_2D, TEXTURE_MAG_FILTER, NEAREST as i32);
+        gl.TexImage2D(TEXTURE_2D, 0, internal as i32, w, h, 0, format, data_type, content);
         if way == Way::In {
-            copy(carrier, TEXTURE_2D, 0, 0, 0, 0, name, RENDERBUFFER, 0, 0, 0, 0, w, h, 1);
+            copy(carrier, TEXTURE_2D, name, RENDERBUFFER);
         } else {
-            copy(name, RENDERBUFFER, 0, 0, 0, 0, carrier, TEXTURE_2D, 0, 0, 0, 0, w, h, 1);
-            copy_texture(gl, (TEXTURE_2D, 0), image, format, way, bytes);
+            copy(name, RENDERBUFFER, carrier, TEXTURE_2D);
+            copy_texture(gl, TEXTURE_2D, 0, image, pixels, way, bytes);
         }
-        (gl.glDeleteTextures)(1, &carrier);
+        gl.DeleteTextures(1, &carrier);
     }
-    Ok(())
 }

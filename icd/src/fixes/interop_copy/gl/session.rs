@@ -4,7 +4,7 @@
 
 use std::ffi::CStr;
 
-use super::api::*;
+use super::api::gl::*;
 
 #[derive(Clone, Copy)]
 enum Setting {
@@ -17,7 +17,6 @@ enum Setting {
 
 pub struct Session<'a> {
     pub gl: &'a Gl,
-    copy_image: Option<&'a CopyImage>,
     pub version: (u32, u32),
     /// What to put back, last first.
     undo: Vec<Setting>,
@@ -28,18 +27,26 @@ impl<'a> Session<'a> {
     ///
     /// # Safety
     /// A context that has these functions must be current for as long as the session lasts.
-    pub unsafe fn begin(gl: &'a Gl, copy_image: Option<&'a CopyImage>) -> Option<Session<'a>> {
-        // SAFETY: passed on; the answer is null or a C string.
-        let text = unsafe { CStr::from_ptr((gl.glGetString)(VERSION).as_ref()?) };
-        let mut numbers = text.to_str().ok()?.split(['.', ' ']).map(|part| part.parse().ok());
-        let version = (numbers.next()??, numbers.next()??);
-        (version >= (3, 2)).then(|| Session { gl, copy_image, version, undo: Vec::new() })
+    pub unsafe fn begin(gl: &'a Gl) -> Option<Session<'a>> {
+        // SAFETY: a context is current, and the answer is null or ends in a zero.
+        let text = unsafe {
+            let text = gl.GetString(VERSION);
+            if text.is_null() {
+                return None;
+            }
+            CStr::from_ptr(text.cast())
+        };
+        let mut numbers = text.to_str().ok()?.split(['.', ' ']);
+        let major = numbers.next()?.parse().ok()?;
+        let minor = numbers.next()?.parse().ok()?;
+        let version = (major, minor);
+        (version >= (3, 2)).then(|| Session { gl, version, undo: Vec::new() })
     }
 
     pub fn integer(&self, name: u32) -> i32 {
         let mut value = 0;
-        // SAFETY: callers name single values.
-        unsafe { (self.gl.glGetIntegerv)(name, &mut value) };
+        // SAFETY: a context is current, and this module asks only for names that have one value.
+        unsafe { self.gl.GetIntegerv(name, &mut value) };
         value
     }
 
@@ -49,24 +56,29 @@ impl<'a> Session<'a> {
             && self.integer(CONTEXT_FLAGS) as u32 & CONTEXT_FLAG_FORWARD_COMPATIBLE_BIT == 0
     }
 
-    pub fn copy_image(&self) -> Option<&'a CopyImage> {
-        // SAFETY: the index is in range, so the answer is a C string.
-        let extension =
-            |index| unsafe { CStr::from_ptr((self.gl.glGetStringi)(EXTENSIONS, index)) };
-        let mut listed = (0..self.integer(NUM_EXTENSIONS) as u32).map(extension);
-        self.copy_image
-            .filter(|_| self.version >= (4, 3) || listed.any(|name| name == c"GL_ARB_copy_image"))
+    pub fn can_copy_images(&self) -> bool {
+        let is_offered = self.version >= (4, 3) || self.has_extension(c"GL_ARB_copy_image");
+        is_offered && self.gl.CopyImageSubData.is_loaded()
+    }
+
+    fn has_extension(&self, name: &CStr) -> bool {
+        let count = self.integer(NUM_EXTENSIONS) as u32;
+        (0..count).any(|index| {
+            // SAFETY: a context is current and the index in range, so the answer is a C string.
+            let listed = unsafe { CStr::from_ptr(self.gl.GetStringi(EXTENSIONS, index).cast()) };
+            listed == name
+        })
     }
 
     fn apply(&self, setting: Setting) {
-        // SAFETY: none takes a pointer.
+        // SAFETY: a context is current, and none of these takes a pointer.
         unsafe {
             match setting {
-                Setting::Store(name, value) => (self.gl.glPixelStorei)(name, value),
-                Setting::Transfer(name, value) => (self.gl.glPixelTransferf)(name, value),
-                Setting::Buffer(target, name) => (self.gl.glBindBuffer)(target, name),
-                Setting::Texture(target, name) => (self.gl.glBindTexture)(target, name),
-                Setting::Renderbuffer(name) => (self.gl.glBindRenderbuffer)(RENDERBUFFER, name),
+                Setting::Store(name, value) => self.gl.PixelStorei(name, value),
+                Setting::Transfer(name, value) => self.gl.PixelTransferf(name, value),
+                Setting::Buffer(target, name) => self.gl.BindBuffer(target, name),
+                Setting::Texture(target, name) => self.gl.BindTexture(target, name),
+                Setting::Renderbuffer(name) => self.gl.BindRenderbuffer(RENDERBUFFER, name),
             }
         }
     }
@@ -89,8 +101,8 @@ impl<'a> Session<'a> {
         self.change(self.integer(binding) as u32, name, |name| Setting::Texture(target, name));
         let is_bound = self.integer(binding) as u32 == name;
         if !is_bound {
-            // SAFETY: no preconditions.
-            unsafe { (self.gl.glGetError)() };
+            // SAFETY: a context is current.
+            unsafe { self.gl.GetError() };
         }
         is_bound
     }
@@ -125,8 +137,8 @@ impl<'a> Session<'a> {
             [RED_BIAS, GREEN_BIAS, BLUE_BIAS, ALPHA_BIAS, MAP_COLOR].map(|name| (name, 0.0));
         for (name, wanted) in scales.into_iter().chain(zeros) {
             let mut was = wanted;
-            // SAFETY: each is a single value.
-            unsafe { (self.gl.glGetFloatv)(name, &mut was) };
+            // SAFETY: a context is current, and each of these names has one value.
+            unsafe { self.gl.GetFloatv(name, &mut was) };
             self.change(was, wanted, |value| Setting::Transfer(name, value));
         }
     }
@@ -134,6 +146,8 @@ impl<'a> Session<'a> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        self.undo.iter().rev().for_each(|&setting| self.apply(setting));
+        while let Some(setting) = self.undo.pop() {
+            self.apply(setting);
+        }
     }
 }

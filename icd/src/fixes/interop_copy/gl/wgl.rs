@@ -4,51 +4,45 @@ use std::ffi::CStr;
 
 use once_cell::sync::OnceCell;
 
-use super::Refusal;
-use super::group::{Helper, WindowSystem, loaded};
+use super::api::wgl::Wgl;
+use super::api::{Handle, load_table, loaded_library};
+use super::group::{Helper, WindowSystem};
 use crate::sys;
-
-functions!(Wgl {
-    wglGetCurrentContext() -> usize;
-    wglGetCurrentDC() -> usize;
-    wglCreateContext(usize) -> usize;
-    wglShareLists(usize, usize) -> i32;
-    wglDeleteContext(usize) -> i32;
-    wglMakeCurrent(usize, usize) -> i32;
-});
 
 pub fn system() -> Option<&'static dyn WindowSystem> {
     static WGL: OnceCell<Wgl> = OnceCell::new();
-    // SAFETY: the symbols are WGL's.
-    let load = || unsafe { Wgl::load(loaded(&["opengl32.dll"])?) };
-    Some(WGL.get_or_try_init(|| load().ok_or(())).ok()?)
+    let wgl = WGL.get_or_try_init(|| load().ok_or(())).ok()?;
+    Some(wgl)
+}
+
+fn load() -> Option<Wgl> {
+    let library = loaded_library(&["opengl32.dll"])?;
+    load_table(|find| Wgl::load_with(find), |name| sys::symbol(library, name))
 }
 
 impl WindowSystem for Wgl {
-    fn function(&self, name: &CStr) -> usize {
-        let look_up = sys::current_gl(self.current_context() as u64);
-        look_up.and_then(|look_up| look_up(name)).unwrap_or(0)
+    fn function(&self, name: &CStr) -> Option<usize> {
+        let look_up = sys::current_gl(self.current_context() as u64)?;
+        look_up(name)
     }
 
-    fn current_context(&self) -> usize {
-        // SAFETY: no preconditions.
-        unsafe { (self.wglGetCurrentContext)() }
+    fn current_context(&self) -> Handle {
+        // SAFETY: it takes no argument, and needs no context.
+        unsafe { self.GetCurrentContext() }
     }
 
-    /// WGL has no question about a context. A bad one gets no helper.
-    fn check(&self, _: usize, _: usize) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn create_helper(&self, display: usize, context: usize) -> Option<Helper> {
+    unsafe fn create_helper(&self, display: Handle, context: Handle) -> Option<Helper> {
         // SAFETY: WGL checks its handles.
         unsafe {
-            let ours = Some((self.wglCreateContext)(display)).filter(|&ours| ours != 0)?;
-            if (self.wglShareLists)(context, ours) == 0 {
-                (self.wglDeleteContext)(ours);
+            let ours = self.CreateContext(display);
+            if ours.is_null() {
                 return None;
             }
-            Some(Helper { context: ours, drawable: display })
+            if self.ShareLists(context, ours) == 0 {
+                self.DeleteContext(ours);
+                return None;
+            }
+            Some(Helper { context: ours, pbuffer: 0 })
         }
     }
 
@@ -56,20 +50,21 @@ impl WindowSystem for Wgl {
         true
     }
 
-    fn destroy_helper(&self, _: usize, helper: Helper) {
+    unsafe fn destroy_helper(&self, _: Handle, helper: Helper) {
         // SAFETY: WGL checks its handles.
-        unsafe { (self.wglDeleteContext)(helper.context) };
+        unsafe { self.DeleteContext(helper.context) };
     }
 
-    fn with_helper(&self, _: usize, helper: Helper, work: &mut dyn FnMut()) {
+    unsafe fn with_helper(&self, display: Handle, helper: Helper, work: &mut dyn FnMut()) {
         // SAFETY: WGL checks its handles.
         unsafe {
-            let (drawable, context) = ((self.wglGetCurrentDC)(), (self.wglGetCurrentContext)());
-            if (self.wglMakeCurrent)(helper.drawable, helper.context) != 0 {
+            let context = self.GetCurrentContext();
+            let its_display = self.GetCurrentDC();
+            if self.MakeCurrent(display, helper.context) != 0 {
                 work();
             }
             // A failure leaves the thread with no context, too.
-            (self.wglMakeCurrent)(drawable, context);
+            self.MakeCurrent(its_display, context);
         }
     }
 }

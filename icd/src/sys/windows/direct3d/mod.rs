@@ -1,14 +1,13 @@
 //! The program's Direct3D objects: what they say of themselves, and copies of their content.
 //!
-//! The few methods that this needs are declared by their slots. A generated binding would make the
-//! library import COM's own DLLs, and so load them into every traced process.
+//! Whatever the library imports is loaded into every traced process. So only methods of the
+//! `windows` crate are called here, never its free functions, which would import their DLLs.
 
-#[macro_use]
-mod com;
 mod adapter;
-mod api;
+mod com;
 mod formats;
 mod heap;
+mod object;
 mod resource;
 mod rows;
 mod surface;
@@ -16,6 +15,7 @@ mod surface;
 pub use adapter::{DeviceKind, describe_device};
 pub use com::Unknown;
 pub use heap::is_allocated;
-pub use resource::{Dimension, Resource, Version};
+pub use object::{Dimension, Version};
+pub use resource::Resource;
 pub use rows::Way;
 pub use surface::Surface9;
