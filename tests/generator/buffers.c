@@ -225,6 +225,7 @@ void relay_through_host(void) {
 /* Moves BLOCK bytes between the buffer and `host`, and waits. */
 static void transfer_block(Memory *buffer, void *host, bool writes) {
     Command *command = BEGIN(WRITES(buffer));
+    command->borrows_host = true;
     if (writes)
         CHECK(clEnqueueWriteBuffer(QUEUE(command), buffer->mem, blocking_write(command), 0, BLOCK,
                                    host, EVENTS(command)));

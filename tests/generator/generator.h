@@ -72,6 +72,7 @@ typedef enum {
     NO_OUT_OF_ORDER_BARRIERS = 1 << 10,
     REFUSES_NULL_DEVICE = 1 << 11,
     FINISH_RETURNS_EARLY = 1 << 12,
+    /* An event has times before its command is complete. */
     PROFILES_EARLY = 1 << 13,
     KERNELS_DO_NOT_KEEP_PROGRAM = 1 << 14,
     BLOCKING_WRITE_RETURNS_EARLY = 1 << 15,
@@ -209,6 +210,8 @@ typedef struct {
     void *host;
     size_t host_size;
     bool fills_host;
+    /* It reads or fills host memory that its step keeps. */
+    bool borrows_host;
 } Command;
 
 /* An enqueue is BEGIN, the call with QUEUE and EVENTS among its arguments, and end. */

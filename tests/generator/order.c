@@ -71,6 +71,20 @@ void open_gates(void) {
     }
 }
 
+static void finish_if_transfer(const Command *command) {
+    bool uses_host = command->host || command->borrows_host;
+    if (uses_host && command->queue->handle && has_defect(TRANSFERS_OUTLAST_LATER_COMMANDS))
+        CHECK(clFinish(command->queue->handle));
+}
+
+/* Comes before each wait of the host. Finishing a transfer's queue after the wait would do for this
+ * program, but its export compares the data as soon as the wait returns. */
+static void prepare_to_wait(void) {
+    open_gates();
+    FOR_EACH(command, me->pending)
+        finish_if_transfer(command);
+}
+
 void flush(Queue *queue) {
     if (!queue->needs_flush || me->lapse == DROP_FLUSHES)
         return;
@@ -96,8 +110,7 @@ static Command *new_command(Queue *queue, CommandSet waits) {
 }
 
 static void retire(Command *command) {
-    if (command->host && command->queue->handle && has_defect(TRANSFERS_OUTLAST_LATER_COMMANDS))
-        CHECK(clFinish(command->queue->handle));
+    finish_if_transfer(command);
     if (command->fills_host)
         digest_data(command->host, command->host_size);
     /* The source of a complete write is the program's again. */
@@ -230,7 +243,7 @@ Command *begin_on(Queue *queue, const Use uses[MAX_USES]) {
 cl_bool blocking(Command *command) {
     command->is_blocking = !me->lapse && one_in(3);
     if (command->is_blocking)
-        open_gates();
+        prepare_to_wait();
     return command->is_blocking;
 }
 
@@ -298,7 +311,7 @@ static void await_event(Command *command) {
 }
 
 static void await(Command *command) {
-    open_gates();
+    prepare_to_wait();
     Queue *queue = command->queue;
     size_t way = queue->handle ? pick(5) : 2;
     if (way == 0 && !has_defect(FINISH_RETURNS_EARLY)) {
