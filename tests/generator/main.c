@@ -155,7 +155,8 @@ static void offer_memory_steps(void) {
     offer(is_enabled("usm"), 3, advise_usm);
 }
 
-static void offer_other_steps(void) {
+/* `mistake` may be null. A step that would leave room for doubt about it is not offered. */
+static void offer_other_steps(const char *mistake) {
     offer(true, 8, launch_scramble);
     offer(true, 5, launch_blend);
     offer(true, 2, launch_task);
@@ -166,8 +167,10 @@ static void offer_other_steps(void) {
 
     bool command_buffers = is_enabled("command-buffers");
     offer(command_buffers, 8, run_command_buffer);
-    offer(command_buffers && has_extension("cl_khr_command_buffer_mutable_dispatch"), 2,
-          update_command_buffer);
+    /* cltap does not follow an update, so after one it takes any buffer for possibly written. */
+    offer(command_buffers && has_extension("cl_khr_command_buffer_mutable_dispatch") &&
+              !is_listed(mistake, "uninitialised-read"),
+          2, update_command_buffer);
     offer(command_buffers && has_extension("cl_khr_command_buffer_multi_device"), 1,
           remap_command_buffer);
 
@@ -200,7 +203,9 @@ static void offer_other_steps(void) {
     offer(vendors && is_offered("clSetContentSizeBufferPoCL"), 1, set_content_size);
 
     bool uncapturable = is_enabled("uncapturable");
-    offer(uncapturable && device.has_native_kernels, 3, launch_native);
+    /* A pending native kernel may change any host memory. */
+    offer(uncapturable && device.has_native_kernels && !is_listed(mistake, "host-memory-changed"),
+          3, launch_native);
     offer(uncapturable && device.svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER, 1, use_fine_grained_svm);
     offer(uncapturable && has_extension("cl_ext_buffer_device_address"), 1, use_device_address);
 }
@@ -315,7 +320,7 @@ int main(int argc, char **argv) {
     find_device();
     choose_groups(options.groups);
     offer_memory_steps();
-    offer_other_steps();
+    offer_other_steps(options.mistake);
     require_all_known(omitted, omitted_count);
     size_t worker_count = is_enabled("threads") ? 2 + pick(MAX_WORKERS - 1) : 1;
     steps_in_round = options.steps / ROUNDS / worker_count;
