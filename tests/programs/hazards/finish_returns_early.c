@@ -1,32 +1,39 @@
-// case: profiled | quirk=early-wait | options=--profile | finds=error:wait-returned-early
+// case: profiled | quirk=early-wait | args=early | options=--profile
+//   | finds=error:wait-returned-early
 //   | says=clFinish returned success before clEnqueueReadBuffer of mem#1 on queue#1 was complete
 //   | says=was still CL_
 // case: rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1 | env=RUSTICL_ENABLE=llvmpipe
-//   | options=--profile | finds=error:wait-returned-early
-// case: sound-driver | quirk= | options=--profile | absent=wait-returned-early
-// case: late-status | quirk=late-status | options=--profile | absent=wait-returned-early
-// case: verified | quirk=early-wait | options=--verify | finds=error:wait-returned-early
+//   | args=early | options=--profile | finds=error:wait-returned-early
+// case: sound-driver | quirk= | args=waits | options=--profile | absent=wait-returned-early
+// case: late-status | quirk=late-status | args=waits | options=--profile
+//   | absent=wait-returned-early
+// case: verified | quirk=early-wait | args=early | options=--verify
+//   | finds=error:wait-returned-early
 //   | says=clFinish returned success before clEnqueueReadBuffer of mem#1 on queue#1 was complete
 // case: verified-on-rusticl | env=OCL_ICD_VENDORS=libRusticlOpenCL.so.1
-//   | env=RUSTICL_ENABLE=llvmpipe | options=--verify | finds=error:wait-returned-early
-// case: verified-late-status | quirk=late-status | options=--verify | absent=wait-returned-early
+//   | env=RUSTICL_ENABLE=llvmpipe | args=early | options=--verify | finds=error:wait-returned-early
+// case: verified-late-status | quirk=late-status | args=waits | options=--verify
+//   | absent=wait-returned-early
 
 /* The program asks for no event of its read, so only `--profile` and `--verify` can see how that
  * stands after clFinish. The read is behind a user event, which another thread sets once clFinish has
- * returned, or after a second. A marker on another queue stands between them, so that no wait list
- * gives the early return away. */
+ * returned, or at any time for a driver that `waits`. A marker on another queue stands between them,
+ * so that no wait list gives the early return away. */
 #include "../common.h"
 
 static atomic_bool returned;
 
 static void *open_after_the_wait(void *gate) {
-    for (int i = 0; i < 1000 && !returned; i++)
-        sleep_ms(1);
+    if (mode_is("early"))
+        await_flag(&returned);
+    else
+        sleep_ms(200);
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    read_mode(argc, argv, "early waits");
     set_up();
     static cl_int values[N];
     cl_mem buffer = new_buffer(3);
