@@ -243,7 +243,8 @@ impl Checker {
         findings.retain(|entry| !(stalled && entry.2.id == "stalled-command"));
         let view = View { model: &self.model, reader: &self.reader };
         let lost_findings = self.rules.overview.lost_findings;
-        let mut keeping = Keeping { lost_findings, ..Keeping::default() };
+        let mut keeping =
+            Keeping { facts: self.model.facts(), lost_findings, ..Keeping::default() };
         self.rules.all.iter().for_each(|rule| rule.keep(view, &mut keeping));
         let mut bookmark = self.reader.bookmark();
         bookmark.notes = earlier::notes(view, items, findings, keeping);

@@ -200,8 +200,7 @@ impl<'a> View<'a> {
 
     /// The object that a checkpoint's fact is about.
     pub fn object_of(self, fact: &Fact) -> Option<&'a Object> {
-        let (kind, address) = fact.object()?;
-        self.model.objects.get(self.model.objects.find(kind, address)?)
+        self.model.object_of(fact)
     }
 
     /// `mem#3`, or `kernel#1<blur>`.

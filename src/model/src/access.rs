@@ -1,6 +1,6 @@
 //! Which bytes a command touches.
 
-use cltap_api::cl::CL_MEM_READ_ONLY;
+use cltap_api::cl::{CL_MEM_READ_ONLY, CL_MEM_SVM_FINE_GRAIN_BUFFER};
 use cltap_api::{Arguments, Extent, Image, Kind, Use};
 use cltap_trace::Call;
 
@@ -106,6 +106,11 @@ impl Objects {
         }
     }
 
+    /// The object that owns the bytes of a memory object or an allocation.
+    pub fn storage_of(&self, id: ObjectId) -> Option<ObjectId> {
+        self.access(self.get(id)?, None, Use::Reads, None)?.storage
+    }
+
     /// Follows `extent` of an object, or all of it, down to the storage.
     #[inline(always)]
     pub fn access(
@@ -138,6 +143,11 @@ impl Objects {
 }
 
 impl Mem {
+    /// Whether it is SVM of which the host and the devices have one copy.
+    pub fn is_fine_grained(&self) -> bool {
+        self.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0
+    }
+
     fn has_mip_levels(&self) -> bool {
         let first_level = self.image.as_ref().and_then(|image| image.bytes_of_levels(1));
         first_level.is_some() && self.size > first_level

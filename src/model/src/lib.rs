@@ -12,24 +12,31 @@ mod addresses;
 mod apply;
 mod change;
 mod command;
+mod facts;
 mod frame;
+mod maps;
 mod new_image;
 mod object;
 mod objects;
 mod order;
+mod per_object;
 mod program;
+mod sharing;
 pub mod show;
 mod summarize;
 mod symbols;
 
 pub use access::Access;
-pub use apply::{frees_memory, maps_for_writing, unmapped_pointer};
+pub use apply::{frees_memory, maps_for_writing};
 pub use change::{CallRef, Change, Finish, Observer};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};
+pub use maps::{Map, Maps, Pairing};
 pub use object::{Detail, Event, Kernel, KernelArg, Mem, Object, ObjectId, Queue, Surface};
 pub use objects::Objects;
+pub use per_object::PerObject;
 pub use program::Program;
+pub use sharing::{Shared, Sharing};
 pub use symbols::{Place, Symbols};
 
 #[derive(Clone, Default)]
@@ -37,8 +44,9 @@ pub struct Model {
     pub objects: Objects,
     pub commands: Commands,
     pub program: Program,
+    pub maps: Maps,
+    pub sharing: Sharing,
     frames: frame::Frames,
-    maps: apply::Maps,
     /// The latest call entered.
     seq: u64,
     /// Counts the times that completion has been spread to earlier commands.
@@ -51,6 +59,10 @@ pub struct Model {
 impl Model {
     /// Roughly the bytes that a copy takes.
     pub fn footprint(&self) -> usize {
-        self.objects.footprint() + self.commands.footprint() + self.program.footprint()
+        self.objects.footprint()
+            + self.commands.footprint()
+            + self.program.footprint()
+            + self.maps.footprint()
+            + self.sharing.footprint()
     }
 }

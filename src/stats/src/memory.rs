@@ -18,10 +18,6 @@ pub fn is_on_host(object: &Object) -> bool {
         && object.created.is_some_and(|call| call.function.name.starts_with("clHostMemAlloc"))
 }
 
-fn owner(model: &Model, object: &Object) -> Option<ObjectId> {
-    model.objects.access(object, None, cltap_api::Use::Reads, None)?.storage
-}
-
 impl Memory {
     /// The objects that were alive where a trace resumes.
     pub fn inherited(model: &Model) -> Memory {
@@ -39,8 +35,10 @@ impl Memory {
     pub fn created(&mut self, model: &Model, object: &Object) -> bool {
         let Some(mem) = object.mem().filter(|mem| mem.surface.is_none()) else { return false };
         if object.parent.is_some() {
-            let shared = owner(model, object).and_then(|owner| self.owners.get_mut(&owner));
-            shared.into_iter().for_each(|shared| shared.1 += 1);
+            let owner = model.objects.storage_of(object.id);
+            if let Some((_, users)) = owner.and_then(|owner| self.owners.get_mut(&owner)) {
+                *users += 1;
+            }
             return false;
         }
         let Some(size) = mem.size.filter(|_| !is_on_host(object)) else { return false };
@@ -51,7 +49,7 @@ impl Memory {
 
     #[inline]
     pub fn released(&mut self, model: &Model, object: &Object) -> bool {
-        let Some(owner) = owner(model, object) else { return false };
+        let Some(owner) = model.objects.storage_of(object.id) else { return false };
         let Some((size, users)) = self.owners.get_mut(&owner) else { return false };
         *users -= 1;
         if *users > 0 {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use cltap_api::Kind;
 use cltap_api::names::describe_status;
-use cltap_model::{Command, Model, Object};
+use cltap_model::{Command, Model, Object, Pairing};
 use cltap_trace::Call;
 use serde::Serialize;
 
@@ -94,18 +94,21 @@ fn kernel(walker: &Walker, call: &Call) -> Option<Kernel> {
 }
 
 fn state(walker: &Walker, call: &Call) -> State {
-    let (model, usage) = (&walker.world.model, &walker.world.usage);
+    let model = &walker.world.model;
     let live: Vec<_> = model.objects.iter().filter(|object| !object.is_dead()).collect();
     let mut counts = Kind::ALL.map(|kind| (kind.1, 0));
     live.iter().for_each(|object| counts[object.id.kind as usize].1 += 1);
     let newest = first_by(live, |o| Reverse((o.created.map(|call| call.seq), Name::from(o.id))));
     let oldest = first_by(model.commands.pending().collect(), |command| command.id);
-    let mapped = usage.mapped.iter().flat_map(|(key, calls)| calls.iter().map(|&seq| (key.0, seq)));
+    let maps = model.maps.all(Pairing::Newest);
+    let mapped = maps.filter_map(|map| Some((Name::from(map.access.object?), map.call.seq)));
+    let acquired = model.sharing.all().filter(|shared| shared.is_acquired());
+    let acquired = acquired.map(|shared| (Name::from(shared.id), shared.changed_by.seq));
     State {
         counts: counts.into_iter().filter(|count| count.1 > 0).collect(),
         objects: newest.into_iter().map(|object| Entry::of(model, object)).collect(),
-        mapped: mapped.take(MAX_ITEMS).collect(),
-        acquired: usage.acquired.iter().map(|(&name, &seq)| (name, seq)).take(MAX_ITEMS).collect(),
+        mapped: first_by(mapped.collect(), |&entry| entry),
+        acquired: first_by(acquired.collect(), |&entry| entry),
         pending_count: model.commands.count(),
         pending: oldest.into_iter().map(|command| pending(model, command)).collect(),
         kernel: kernel(walker, call),

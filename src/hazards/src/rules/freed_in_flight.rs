@@ -4,7 +4,7 @@ use cltap_api::{Function, Scalar};
 use cltap_model::{Access, CommandId, Objects, frees_memory};
 
 use super::prelude::*;
-use crate::per_object::{PerObject, push_within};
+use crate::newest::push_within;
 
 pub static HAZARD: Hazard = Hazard {
     id: "freed-in-flight",

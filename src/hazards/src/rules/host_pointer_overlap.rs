@@ -5,7 +5,6 @@ use cltap_api::cl::{CL_MEM_OBJECT_IMAGE1D_ARRAY, CL_MEM_READ_ONLY, CL_MEM_USE_HO
 use cltap_model::{Mem, Object};
 
 use super::prelude::*;
-use crate::per_object::PerObject;
 
 pub static HAZARD: Hazard = Hazard {
     id: "host-pointer-overlap",

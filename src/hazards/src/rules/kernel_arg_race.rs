@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::per_object::{PerObject, push_within};
+use crate::newest::push_within;
 
 pub static HAZARD: Hazard = Hazard {
     id: "kernel-arg-race",

@@ -3,7 +3,7 @@
 /// What a rule's file needs.
 mod prelude {
     pub use cltap_api::{Kind, Role};
-    pub use cltap_model::{CallRef, Change, Command, ObjectId};
+    pub use cltap_model::{CallRef, Change, Command, ObjectId, PerObject};
     pub use cltap_trace::Call;
     pub use cltap_trace::earlier::Fact;
     pub use rustc_hash::FxHashMap;

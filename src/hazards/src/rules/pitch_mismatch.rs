@@ -123,8 +123,8 @@ impl Upload {
 
 /// The storage of the current call's memory object, and that object.
 fn subject(model: &Model) -> Option<(ObjectId, ObjectId)> {
-    let object = model.objects.get(model.frame().first(Kind::Mem)?)?;
-    Some((model.objects.access(object, None, Use::Reads, None)?.storage?, object.id))
+    let object = model.frame().first(Kind::Mem)?;
+    Some((model.objects.storage_of(object)?, object))
 }
 
 fn has_host_pitch(function: &Function) -> bool {

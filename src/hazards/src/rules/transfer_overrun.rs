@@ -1,12 +1,10 @@
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_api::{Function, Region, Scalar, Type, Use};
-use cltap_model::unmapped_pointer;
+use cltap_model::{Map, Model, Pairing};
 
 use super::prelude::*;
-use crate::map::Map;
 use crate::words::plural;
 
 pub static HAZARD: Hazard = Hazard {
@@ -27,13 +25,10 @@ those of a mapped image or `CL_MEM_USE_HOST_PTR` buffer.",
     rule: || Box::<TransferOverrun>::default(),
 };
 
-const MAX_MAPS: usize = 1 << 16;
-
 #[derive(Default)]
 struct TransferOverrun {
-    /// By pointer and call: the maps of buffers whose memory is the driver's.
-    maps: BTreeMap<(u64, u64), Map>,
-    has_allocations: bool,
+    /// Whether the trace shows the end of any memory.
+    has_rooms: bool,
     /// By the call, which the driver may yet refuse.
     open: FxHashMap<u64, Overrun>,
 }
@@ -94,54 +89,41 @@ impl Overrun {
     }
 }
 
-impl TransferOverrun {
-    fn add(&mut self, view: View<'_>, map: Map) -> Option<()> {
-        let storage = view.model.objects.get(map.access.storage?)?;
-        let is_drivers = storage.id.kind == Kind::Mem
-            && storage.mem()?.flags & CL_MEM_USE_HOST_PTR == 0
-            && map.object(view)?.mem()?.image.is_none();
-        if is_drivers && self.maps.len() < MAX_MAPS {
-            self.maps.insert((map.pointer, map.call.seq), map);
-        }
-        Some(())
-    }
+/// The buffer that is mapped, if the memory is the driver's and so ends with the map.
+fn drivers_buffer(model: &Model, map: &Map) -> Option<ObjectId> {
+    let storage = model.objects.get(map.access.storage?)?;
+    let object = model.mapped_object(map)?;
+    let is_drivers = storage.id.kind == Kind::Mem
+        && storage.mem()?.flags & CL_MEM_USE_HOST_PTR == 0
+        && object.mem()?.image.is_none();
+    is_drivers.then_some(object.id)
+}
 
-    fn unmap(&mut self, view: View<'_>, call: &Call) -> Option<()> {
-        let pointer = unmapped_pointer(call)?;
-        let alike = self.maps.range((pointer, 0)..=(pointer, u64::MAX));
-        // Of maps with one pointer, the trace cannot tell which ends; keep the longest.
-        let length = |map: &Map| map.object(view).map(|_| map.access.extent.bytes());
-        let ours =
-            alike.inspect(|_| view.reader.spend(16)).filter(|(_, map)| length(map).is_some());
-        let (&key, _) = ours.min_by_key(|(_, map)| length(map))?;
-        self.maps.remove(&key).map(drop)
+/// The mapped region that `touched` begins in, if it ends outside all of them.
+fn map_too_short(view: View<'_>, touched: &Range<u64>) -> Option<Room> {
+    let model = view.model;
+    let mut near = model.maps.near(touched.start, Pairing::LeavingMost);
+    let (nearest, object) = near.find_map(|map| Some((map, drivers_buffer(model, map)?)))?;
+    let mut bytes = host_bytes(nearest);
+    if touched.start >= bytes.end || touched.end <= bytes.end {
+        return None;
     }
-
-    /// The mapped region that `touched` begins in, if it ends outside all of them.
-    fn map_too_short(&self, view: View<'_>, touched: &Range<u64>) -> Option<Room> {
-        let (_, nearest) = self.maps.range(..=(touched.start, u64::MAX)).next_back()?;
-        let (object, mut bytes) = (nearest.object(view)?.id, host_bytes(nearest));
-        if touched.start >= bytes.end || touched.end <= bytes.end {
-            return None;
+    // Other maps may surround it, or go on where it ends.
+    view.reader.spend(16 * model.maps.count());
+    for other in model.maps.all(Pairing::LeavingMost) {
+        if other.pointer <= bytes.end && drivers_buffer(model, other).is_some() {
+            bytes.end = bytes.end.max(host_bytes(other).end);
         }
-        // Other maps may surround it, or go on where it ends.
-        view.reader.spend(16 * self.maps.len());
-        for other in self.maps.values().filter(|other| other.object(view).is_some()) {
-            if other.pointer <= bytes.end {
-                bytes.end = bytes.end.max(host_bytes(other).end);
-            }
-        }
-        Some(Room { bytes, object, made_by: nearest.call })
     }
+    Some(Room { bytes, object, made_by: nearest.call })
+}
 
-    fn overrun(&self, view: View<'_>, call: &Call, region: &Region) -> Option<Overrun> {
-        let pointer = call.at(region.base).number()?;
-        let touched = view.model.extent(call, region)?.moved_by(pointer).span();
-        let room =
-            allocation_at(view, touched.start).or_else(|| self.map_too_short(view, &touched))?;
-        let overruns = room.bytes.contains(&touched.start) && touched.end > room.bytes.end;
-        overruns.then_some(Overrun { touched, usage: region.usage, room })
-    }
+fn overrun(view: View<'_>, call: &Call, region: &Region) -> Option<Overrun> {
+    let pointer = call.at(region.base).number()?;
+    let touched = view.model.extent(call, region)?.moved_by(pointer).span();
+    let room = allocation_at(view, touched.start).or_else(|| map_too_short(view, &touched))?;
+    let overruns = room.bytes.contains(&touched.start) && touched.end > room.bytes.end;
+    overruns.then_some(Overrun { touched, usage: region.usage, room })
 }
 
 impl Rule for TransferOverrun {
@@ -160,27 +142,19 @@ impl Rule for TransferOverrun {
     }
 
     fn is_engaged(&self) -> bool {
-        self.has_allocations || !self.maps.is_empty()
+        self.has_rooms
     }
 
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Enter(call) => {
                 let mut regions = by_address(call.function);
-                if let Some(overrun) =
-                    regions.find_map(|region| self.overrun(cx.view, call, region))
-                {
+                if let Some(overrun) = regions.find_map(|region| overrun(cx.view, call, region)) {
                     self.open.insert(call.seq, overrun);
                     cx.await_outcome(call);
                 }
             }
-            Change::Enqueued { call, .. } if call.function.role == Role::Unmap => {
-                self.unmap(cx.view, call);
-            }
-            Change::Enqueued { call, command } => {
-                Map::new(call, command).and_then(|map| self.add(cx.view, map));
-            }
-            _ => self.has_allocations = cx.model.objects.has_had(Kind::Svm),
+            _ => self.has_rooms = cx.model.objects.has_had(Kind::Svm) || !cx.model.maps.is_empty(),
         }
     }
 
@@ -188,10 +162,5 @@ impl Rule for TransferOverrun {
         if let Some(overrun) = self.open.remove(&call.seq).filter(|_| !call.failed()) {
             cx.report(Error, call, |finding, view| overrun.describe(finding, view, call));
         }
-    }
-
-    /// `use-while-mapped` keeps the maps.
-    fn recall(&mut self, view: View<'_>, fact: &Fact) -> Option<()> {
-        self.add(view, Map::from_fact(view, fact)?)
     }
 }

@@ -5,7 +5,6 @@ use cltap_api::cl::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST
 use cltap_model::{Access, Object, maps_for_writing};
 
 use super::prelude::*;
-use crate::per_object::PerObject;
 
 pub static HAZARD: Hazard = Hazard {
     id: "uninitialised-read",
@@ -60,7 +59,7 @@ impl UninitialisedRead {
         access: &Access,
     ) -> Option<()> {
         let (model, span) = (cx.view.model, access.extent.span());
-        let written = self.written.get(access.storage?)?;
+        let written = self.written.get_mut(access.storage?)?;
         let storage = model.objects.get(access.storage?)?;
         let may_write = match access.usage {
             // Programs map pinned memory for reading, and then have transfers fill it.
@@ -130,10 +129,11 @@ impl Rule for UninitialisedRead {
                 if command.accesses.is_empty() && command.role() != Role::Unmap =>
             {
                 // A native kernel or an acquire may write whatever it names.
-                let objects = &cx.model.objects;
-                let storage =
-                    |&id| objects.access(objects.get(id)?, None, Use::Writes, None)?.storage;
-                command.held.iter().filter_map(storage).for_each(|id| _ = self.written.remove(id));
+                for &id in &command.held {
+                    if let Some(storage) = cx.model.objects.storage_of(id) {
+                        self.written.remove(storage);
+                    }
+                }
             }
             Change::Enqueued { call, command } => {
                 command

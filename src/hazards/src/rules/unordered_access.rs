@@ -2,7 +2,7 @@ use cltap_api::Use;
 use cltap_model::{Access, CommandId, Commands, Finish};
 
 use super::prelude::*;
-use crate::per_object::{PerObject, push_within};
+use crate::newest::push_within;
 
 pub static HAZARD: Hazard = Hazard {
     id: "unordered-access",

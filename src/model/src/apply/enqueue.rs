@@ -184,6 +184,15 @@ impl<O: Observer> Update<'_, O> {
     }
 
     pub(super) fn enqueued(&mut self, call: &Call) {
+        match call.function.role {
+            Role::Map => self.mapped(call),
+            Role::Unmap => self.unmapped(call),
+            Role::Acquire | Role::Unacquire => {
+                let Model { sharing, frames, objects, .. } = &mut *self.model;
+                sharing.handed_over(call, &frames.current, objects);
+            }
+            _ => {}
+        }
         let model = &mut *self.model;
         let event = call.function.event.and_then(|param| model.frame().object(param));
         let Some(command) = model.frames.current.command.and_then(|id| model.commands.get_mut(id))
@@ -194,11 +203,6 @@ impl<O: Observer> Update<'_, O> {
         if let Some(event) = event {
             command.held.push(event);
             model.objects.hold(event);
-        }
-        match call.function.role {
-            Role::Map => _ = model.maps.map(call, command, &model.objects),
-            Role::Unmap => _ = model.maps.unmap(call, command, model.frames.current.object(1)),
-            _ => {}
         }
         let id = command.id;
         if let Some(command) = model.commands.get(id) {

@@ -73,7 +73,10 @@ impl<O: Observer> Update<'_, O> {
                     self.observer.observe(self.model, Change::OverReleased { call, object })
                 }
                 (1, Some(object)) => {
-                    self.observer.observe(self.model, Change::Released { call, object })
+                    self.observer.observe(self.model, Change::Released { call, object });
+                    if id.kind == Kind::Mem && !self.model.sharing.is_empty() {
+                        self.model.sharing.released(object);
+                    }
                 }
                 _ => {}
             }

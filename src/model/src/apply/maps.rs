@@ -1,35 +1,12 @@
-//! Pairs each unmap with its map, which tells what it gives back and what it writes.
+//! Takes in maps and unmaps.
 
-use std::collections::hash_map::Entry;
-use std::ops::Range;
-
-use cltap_api::cl::{CL_MAP_READ, CL_MEM_SVM_FINE_GRAIN_BUFFER};
+use cltap_api::cl::CL_MAP_READ;
 use cltap_api::{Extent, Use};
 use cltap_trace::Call;
-use rustc_hash::FxHashMap;
 
-use crate::{Access, Command, Mem, ObjectId, Objects};
-
-/// Past this many, a program is not unmapping, and the older maps are forgotten.
-const MAX_MAPS: usize = 1 << 16;
-
-/// The maps that have had no unmap, by their object and their pointer.
-#[derive(Clone, Default)]
-pub(crate) struct Maps(FxHashMap<(ObjectId, u64), Mapped>);
-
-/// With several maps at one pointer, an unmap may end any of them, so only `count` is known.
-#[derive(Clone, Default)]
-struct Mapped {
-    count: u32,
-    addresses: Option<Range<u64>>,
-    /// The bytes that the host may change, which reach the object with the unmap.
-    written: Option<Access>,
-}
-
-/// The pointer that an unmap call gives back.
-pub fn unmapped_pointer(call: &Call) -> Option<u64> {
-    call.arg("mapped_ptr").number().or(call.arg("svm_ptr").number())
-}
+use super::Update;
+use crate::maps::Unmapping;
+use crate::{Access, Map, Mem, Model, Object, Observer};
 
 /// Whether a map call lets the host write. Flags of 0 rule nothing out, so they do.
 pub fn maps_for_writing(call: &Call) -> bool {
@@ -39,53 +16,69 @@ pub fn maps_for_writing(call: &Call) -> bool {
 /// How the host sees what a map call has mapped of `mem`.
 fn in_host_memory(call: &Call, mem: &Mem, access: &Access) -> Option<Extent> {
     let Some(image) = &mem.image else { return Some(access.extent) };
-    let pitches =
-        ["image_row_pitch", "image_slice_pitch"].map(|name| call.arg(name).item(0).number());
-    let pitches = [pitches[0].filter(|_| !access.is_vague)?, pitches[1].unwrap_or(0)];
+    if access.is_vague {
+        return None;
+    }
+    let pitch = |name| call.arg(name).item(0).number();
+    let pitches = [pitch("image_row_pitch")?, pitch("image_slice_pitch").unwrap_or(0)];
     Some(image.in_host_memory(access.extent, pitches))
 }
 
-impl Maps {
-    #[inline(never)]
-    pub(super) fn map(
-        &mut self,
-        call: &Call,
-        command: &mut Command,
-        objects: &Objects,
-    ) -> Option<()> {
-        let access = *command.accesses.first()?;
-        let (object, mem) = (access.object?, objects.get(access.object?)?.mem()?);
-        // Fine-grained SVM has one copy, so its unmap moves nothing.
-        let writes = maps_for_writing(call) && mem.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
-        let written = writes.then_some(Access { usage: Use::Writes, ..access });
-        let pointer = call.arg("svm_ptr").number().unwrap_or(call.returned);
-        command.mapped = in_host_memory(call, mem, &access).map(|extent| extent.at(pointer).span());
-        if self.0.len() == MAX_MAPS {
-            self.0.clear();
-        }
-        let mapped = self.0.entry((object, pointer)).or_default();
-        *mapped = match mapped.count {
-            0 => Mapped { count: 1, addresses: command.mapped.clone(), written },
-            count => Mapped { count: count.saturating_add(1), ..Mapped::default() },
-        };
-        Some(())
+impl Model {
+    /// The object that is mapped, unless the program has released it.
+    pub fn mapped_object(&self, map: &Map) -> Option<&Object> {
+        self.objects.get(map.access.object?).filter(|object| object.references > 0)
     }
 
-    #[inline(never)]
-    pub(super) fn unmap(
-        &mut self,
-        call: &Call,
-        command: &mut Command,
-        object: Option<ObjectId>,
-    ) -> Option<()> {
-        let pointer = unmapped_pointer(call)?;
-        let Entry::Occupied(mut entry) = self.0.entry((object?, pointer)) else { return None };
-        entry.get_mut().count -= 1;
-        if entry.get().count == 0 {
-            let mapped = entry.remove();
-            command.mapped = mapped.addresses;
-            command.accesses.extend(mapped.written);
+    /// What the current call, a map, touches. Another thread may have seen its command end already.
+    fn mapped_access(&self, call: &Call) -> Option<Access> {
+        if let Some(command) = self.frame().command.and_then(|id| self.commands.get(id)) {
+            return command.accesses.first().copied();
         }
-        Some(())
+        let mut accesses = Vec::new();
+        self.objects.collect_regions(call, self.frame(), &mut accesses);
+        accesses.first().copied()
+    }
+}
+
+impl<O: Observer> Update<'_, O> {
+    /// The current call, a map, has succeeded.
+    #[inline(never)]
+    pub(super) fn mapped(&mut self, call: &Call) {
+        let model = &mut *self.model;
+        let Some(access) = model.mapped_access(call) else { return };
+        let Some(mem) = access.object.and_then(|id| model.objects.get(id)?.mem()) else { return };
+        let pointer = call.arg("svm_ptr").number().unwrap_or(call.returned);
+        let addresses = in_host_memory(call, mem, &access).map(|extent| extent.at(pointer).span());
+        let mut map = Map::new(call.into(), access, pointer, maps_for_writing(call));
+        // Fine-grained SVM has one copy, so its unmap moves nothing.
+        let writes_back = map.is_writable && !mem.is_fine_grained();
+        let written = writes_back.then_some(Access { usage: Use::Writes, ..access });
+
+        map.command = model.frame().command;
+        if let Some(command) = map.command.and_then(|id| model.commands.get_mut(id)) {
+            command.mapped.clone_from(&addresses);
+        }
+        map.on_unmap = Some(Unmapping { addresses, written });
+        model.maps.add(map);
+    }
+
+    /// The current call, an unmap, has succeeded.
+    #[inline(never)]
+    pub(super) fn unmapped(&mut self, call: &Call) {
+        let model = &mut *self.model;
+        // Among many open maps, to find and remove one costs more than its record.
+        let open = model.maps.count();
+        if open > 16 {
+            self.reader.spend(open.min(256) + open / 64);
+        }
+        let pointer = call.arg("mapped_ptr").number().or_else(|| call.arg("svm_ptr").number());
+        let (Some(pointer), Some(object)) = (pointer, model.frame().object(1)) else { return };
+        let Some(storage) = model.objects.storage_of(object) else { return };
+        let Some(unmapping) = model.maps.unmap(call.seq, object, storage, pointer) else { return };
+        if let Some(command) = model.frame().command.and_then(|id| model.commands.get_mut(id)) {
+            command.mapped = unmapping.addresses;
+            command.accesses.extend(unmapping.written);
+        }
     }
 }

@@ -12,10 +12,9 @@ use cltap_api::{Api, Kind, Role};
 use cltap_trace::{Call, Note, Reader, Step};
 
 pub use self::lifetime::frees_memory;
-pub(crate) use self::maps::Maps;
-pub use self::maps::{maps_for_writing, unmapped_pointer};
+pub use self::maps::maps_for_writing;
 use crate::show::short_name;
-use crate::{CallRef, Change, Finish, Model, Observer};
+use crate::{CallRef, Change, Finish, Model, Observer, Sharing};
 
 /// The model, and who is told of its changes.
 struct Update<'a, O> {
@@ -45,8 +44,10 @@ impl Model {
             }
             Step::Exit | Step::Abandon => update.exit(reader.call(), slot, api),
             Step::Note => {
-                if let Note::Earlier(earlier) = reader.note() {
-                    update.model.inherit(earlier, api);
+                match reader.note() {
+                    Note::Earlier(earlier) => update.model.inherit(earlier, api),
+                    Note::Facts(facts) => update.model.inherit_facts(facts, reader),
+                    _ => {}
                 }
                 update.note(reader.note(), reader.enclosing_call(), reader.thread(), slot)
             }
@@ -177,6 +178,11 @@ impl<O: Observer> Update<'_, O> {
             self.record_in(buffer, call);
         } else if function.name == "clSetCommandQueueProperty" {
             self.set_queue_property(call);
+        } else if Sharing::may_begin_in(function) {
+            let model = &mut *self.model;
+            if let Some(object) = model.frame().returned().and_then(|id| model.objects.get(id)) {
+                model.sharing.created(call, object);
+            }
         }
     }
 

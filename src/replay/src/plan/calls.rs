@@ -91,8 +91,9 @@ impl Planner {
             Some(region) => model.extent(call, region),
             None if param.name == "host_ptr" => initial_extent(model, call),
             None if param.name == "mapped_ptr" => {
-                let seq = self.addresses.space_at(address, number(call, "memobj"));
-                let base = Base::Space(seq.ok_or("its pointer is not mapped")?);
+                let object = model.frame().first(Kind::Mem);
+                let map = object.and_then(|object| model.maps.newest_at(object, address));
+                let base = Base::Space(map.ok_or("its pointer is not mapped")?.call.seq);
                 return Ok(Some(Place { base, offset: 0 }));
             }
             None => return Ok(None),
@@ -129,7 +130,9 @@ impl Planner {
             let writes = access.usage == Use::Writes
                 || (access.usage == Use::Maps && cltap_model::maps_for_writing(call));
             draft.touches.push((storage, writes));
-            self.outputs.follow(function.role, command.queue, storage, writes);
+            if writes {
+                self.outputs.written(command.queue, storage);
+            }
             let mem = model.objects.get(storage).and_then(|object| object.mem());
             // The host may change other storage without a call.
             if storage.kind != Kind::Mem || mem.is_none_or(|m| m.flags & CL_MEM_USE_HOST_PTR != 0) {
@@ -244,9 +247,12 @@ impl Planner {
                 None => call.arg("size").number().map(|size| Extent::linear(0, size)),
             };
             let extent = extent.ok_or("the size of its mapping is unknown")?;
-            let (mem, origin) = (call.at(1).number().unwrap_or(0), open.origin.clone());
-            self.addresses
-                .open(call.seq, Space { extent: extent.moved_by(call.returned), mem, origin });
+            let space = Space {
+                extent: extent.moved_by(call.returned),
+                is_allocation: false,
+                origin: open.origin.clone(),
+            };
+            self.addresses.open(call.seq, space);
             return Ok(Returned::Mapping { extent, image });
         }
         let object = model.frame().returned().and_then(|id| model.objects.get(id));
@@ -273,7 +279,8 @@ impl Planner {
         Ok(match memory.filter(|_| object.id.kind == Kind::Svm) {
             Some(memory) => {
                 let extent = Extent::linear(call.returned, number(call, "size"));
-                self.addresses.open(call.seq, Space { extent, mem: 0, origin: Origin::default() });
+                let space = Space { extent, is_allocation: true, origin: Origin::default() };
+                self.addresses.open(call.seq, space);
                 if function.id == id::clDeviceMemAllocINTEL {
                     self.device_allocations.insert(call.seq);
                 }
@@ -292,13 +299,15 @@ impl Planner {
         }
         match (draft.function.role, &draft.returns) {
             (Role::Unmap, _) => {
-                let (address, mem) = (number(call, "mapped_ptr"), number(call, "memobj"));
-                let seq = self.addresses.space_at(address, mem);
-                let space = seq.and_then(|seq| self.addresses.close(address, seq));
-                draft.closes.extend(seq);
-                draft.destination = space.as_ref().map(|space| Box::new(space.origin.clone()));
-                if let Some(Space { extent: host, origin, .. }) = space
-                    && let (Some(sent), Some(extent)) = (stored_at(host), origin.extent)
+                let Some(map) = model.maps.ended_by(call.seq) else { return };
+                // A map of SVM has no space of its own.
+                let Some(space) = self.addresses.close(number(call, "mapped_ptr"), map) else {
+                    return;
+                };
+                let Space { extent: host, origin, .. } = space;
+                draft.closes.push(map);
+                draft.destination = Some(Box::new(origin.clone()));
+                if let (Some(sent), Some(extent)) = (stored_at(host), origin.extent)
                     && let Some(object) = origin.object.filter(|&id| owns_bytes(model, id))
                 {
                     self.uploads.add(object, extent, sent);
@@ -306,10 +315,11 @@ impl Planner {
             }
             (Role::Free, _) if frees_memory(call) => {
                 for handle in model.frame().all.iter().filter(|handle| handle.kind == Kind::Svm) {
-                    let seq = self.addresses.space_at(handle.address, 0);
-                    let closed = |&seq: &u64| self.addresses.close(handle.address, seq).is_some();
-                    draft.closes.extend(seq.filter(closed));
-                    seq.inspect(|seq| _ = self.device_allocations.remove(seq));
+                    if let Some(seq) = self.addresses.allocation_at(handle.address) {
+                        self.addresses.close(handle.address, seq);
+                        self.device_allocations.remove(&seq);
+                        draft.closes.push(seq);
+                    }
                 }
             }
             (Role::Release, _) => {

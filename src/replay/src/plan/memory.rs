@@ -33,12 +33,12 @@ impl Block {
     }
 }
 
-/// Memory that a driver gave: a mapping, or an SVM or USM allocation.
+/// Memory that a driver gave: a mapping, or an SVM or USM allocation. The model tells which calls
+/// end it.
 pub struct Space {
     /// In the traced process.
     pub extent: Extent,
-    /// The handle of a mapping's object.
-    pub mem: u64,
+    pub is_allocation: bool,
     pub origin: Origin,
 }
 
@@ -73,10 +73,10 @@ impl Addresses {
         self.spaces.remove(&(address, seq))
     }
 
-    /// The call that made the latest space of `mem` that starts at `address`.
-    pub fn space_at(&self, address: u64, mem: u64) -> Option<u64> {
+    /// The call that made the latest allocation that starts at `address`.
+    pub fn allocation_at(&self, address: u64) -> Option<u64> {
         let mut spaces = self.spaces.range((address, 0)..=(address, u64::MAX)).rev();
-        spaces.find(|(_, space)| space.mem == mem).map(|(key, _)| key.1)
+        spaces.find(|(_, space)| space.is_allocation).map(|(&(_, seq), _)| seq)
     }
 
     /// The spaces that hold `address`, with the calls that made them.
@@ -91,7 +91,7 @@ impl Addresses {
     pub fn pointer(&self, address: u64) -> Option<Place> {
         let mut around =
             self.spaces_around(address).chain(self.spaces_around(address.checked_sub(1)?));
-        let (seq, space) = around.find(|(_, space)| space.mem == 0)?;
+        let (seq, space) = around.find(|(_, space)| space.is_allocation)?;
         Some(Place { base: Base::Space(seq), offset: address - space.extent.offset })
     }
 
@@ -167,7 +167,7 @@ mod tests {
     fn lengths_that_no_memory_backs_are_refused() {
         let mut addresses = Addresses::new(None);
         let extent = Extent::linear(0x1000, 64);
-        addresses.open(7, Space { extent, mem: 1, origin: Origin::default() });
+        addresses.open(7, Space { extent, is_allocation: false, origin: Origin::default() });
         assert_eq!(addresses.area(Extent::linear(0x1010, 48)).unwrap().base, Base::Space(7));
         for (address, size) in [(0x1010, 49), (0x9000, 1 << 50), (u64::MAX - 4, 64)] {
             assert!(addresses.area(Extent::linear(address, size)).is_err());

@@ -1,7 +1,7 @@
 //! Plans the comparison of kernels' outputs. A replay reads them where the capture did.
 
-use cltap_api::{Kind, Role, Use};
-use cltap_model::{Model, ObjectId};
+use cltap_api::Kind;
+use cltap_model::{Model, ObjectId, Pairing};
 use cltap_trace::Moment;
 use rustc_hash::FxHashMap;
 
@@ -22,24 +22,14 @@ pub struct Outputs {
     pending: FxHashMap<u64, Pending>,
     /// The tickets among those that are still to be compared, by storage and queue.
     comparable: FxHashMap<ObjectId, FxHashMap<ObjectId, Vec<u64>>>,
-    /// How many mappings of each storage are open.
-    mappings: FxHashMap<ObjectId, u64>,
 }
 
 impl Outputs {
-    /// Takes in a command on `queue` that uses `storage`. No event orders a write on another queue
-    /// with our reads, so what those give is then a matter of chance.
+    /// Takes in a command on `queue` that may write `storage`. No event orders a write on another
+    /// queue with our reads, so what those give is then a matter of chance.
     #[inline]
-    pub fn follow(&mut self, role: Role, queue: Option<ObjectId>, storage: ObjectId, writes: bool) {
-        match role {
-            Role::Map => *self.mappings.entry(storage).or_default() += 1,
-            Role::Unmap => match self.mappings.get_mut(&storage) {
-                Some(count @ 2..) => *count -= 1,
-                _ => _ = self.mappings.remove(&storage),
-            },
-            _ => {}
-        }
-        let Some(queues) = self.comparable.get_mut(&storage).filter(|_| writes) else { return };
+    pub fn written(&mut self, queue: Option<ObjectId>, storage: ObjectId) {
+        let Some(queues) = self.comparable.get_mut(&storage) else { return };
         for (_, tickets) in queues.extract_if(|other, _| Some(*other) != queue) {
             for ticket in tickets {
                 self.pending.entry(ticket).and_modify(|read| read.output.is_compared = false);
@@ -91,8 +81,7 @@ impl Planner {
     ) -> Option<OutputRead> {
         let (content, queue) = (self.snapshot(ticket)?, launch.args[0].object()?);
         let mem = model.objects.find(Kind::Mem, handle)?;
-        let storage =
-            model.objects.access(model.objects.get(mem)?, None, Use::Reads, None)?.storage?;
+        let storage = model.objects.storage_of(mem)?;
         let (origin, size) = (whole_of(model, launch.function, mem), content.size());
         let whole_size = origin.extent.map(|extent| extent.bytes());
         if whole_size.or(self.surface_sizes.get(&mem).copied()) != Some(size) || size > MAX_TRANSFER
@@ -110,7 +99,7 @@ impl Planner {
         };
         let is_compared = moment == Moment::After
             && !self.uploads.is_unordered(storage)
-            && !self.outputs.mappings.contains_key(&storage);
+            && model.maps.of_storage(storage, Pairing::Newest).next().is_none();
         if is_compared {
             self.outputs
                 .comparable

@@ -1,7 +1,8 @@
-//! A rule's own data on objects, found without hashing. An entry goes when its slot is used again.
+//! Data on objects, found without hashing. An entry goes when its slot is used again.
 
-use cltap_model::ObjectId;
+use crate::ObjectId;
 
+#[derive(Clone)]
 pub struct PerObject<T>(Vec<Option<(ObjectId, T)>>);
 
 impl<T> Default for PerObject<T> {
@@ -17,8 +18,24 @@ impl<T> PerObject<T> {
     }
 
     #[inline]
-    pub fn get(&mut self, id: ObjectId) -> Option<&mut T> {
-        self.0.get_mut(id.slot())?.as_mut().filter(|entry| entry.0 == id).map(|entry| &mut entry.1)
+    pub fn get(&self, id: ObjectId) -> Option<&T> {
+        let (owner, entry) = self.0.get(id.slot())?.as_ref()?;
+        (*owner == id).then_some(entry)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: ObjectId) -> Option<&mut T> {
+        let (owner, entry) = self.0.get_mut(id.slot())?.as_mut()?;
+        (*owner == id).then_some(entry)
+    }
+
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().flatten().map(|(_, entry)| entry)
+    }
+
+    /// Without what its entries point to.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of_val(&self.0[..])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ObjectId, &T)> {
@@ -43,13 +60,4 @@ impl<T> PerObject<T> {
         slot.take_if(|entry| entry.0 != id);
         &mut slot.get_or_insert_with(|| (id, T::default())).1
     }
-}
-
-/// Adds to a list that keeps only its newest `limit` items, so that no search through it is long.
-#[inline]
-pub fn push_within<T>(list: &mut Vec<T>, limit: usize, item: T) {
-    if list.len() >= limit {
-        list.remove(0);
-    }
-    list.push(item);
 }
