@@ -36,5 +36,5 @@ pub use overwrite::{Writing, may_write};
 pub use pack::{Packed, pack};
 pub use read::{Data, Paused, Reader, Step, Trace};
 pub use rewrite::Rewriter;
-pub use sys::other_threads_were_killed;
+pub use sys::{NoCancellation, other_threads_were_killed};
 pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

@@ -1,6 +1,6 @@
 //! What differs by operating system.
 
-#[cfg_attr(unix, path = "linux.rs")]
+#[cfg_attr(unix, path = "linux/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 

@@ -163,6 +163,20 @@ pub fn identity(file: &File) -> Option<Identity> {
     Some((about.dwVolumeSerialNumber, about.nFileIndexHigh, about.nFileIndexLow))
 }
 
+/// [`identity`] by name.
+pub fn identity_at(path: &Path) -> io::Result<Option<Identity>> {
+    open_to_read(path).map(|file| identity(&file))
+}
+
+pub fn set_length_at(path: &Path, length: u64) -> io::Result<()> {
+    open_to_record(path, false)?.set_len(length)
+}
+
+/// See [`is_still`].
+pub fn out_of_reach(file: File) -> File {
+    file
+}
+
 /// Programs here do not close handles wholesale, as daemons do their descriptors.
 pub fn is_still(_: &File, _: Option<Identity>, _to_write: bool) -> bool {
     true
@@ -233,4 +247,42 @@ pub fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()
 pub fn map(file: &File, offset: u64, length: usize) -> io::Result<MmapMut> {
     // SAFETY: the file is private to its user, and Windows lets nobody shorten a mapped one.
     unsafe { MmapOptions::new().offset(offset).len(length).map_mut(file) }
+}
+
+/// The lock lasts as long as the trace's own handle, which no child inherits.
+pub struct LiveMark;
+
+pub fn mark_and_map(file: &File, length: usize) -> io::Result<(LiveMark, MmapMut)> {
+    mark_live(file);
+    Ok((LiveMark, map(file, 0, length)?))
+}
+
+/// Pages come in as they are touched.
+pub fn make_ready(_: &MmapMut) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn can_reserve_by_mapping() -> bool {
+    false
+}
+
+/// Here a store into a mapping never has to find room on the disk.
+pub fn copies_on_write(_: &File) -> bool {
+    false
+}
+
+pub fn overwrite_in_place(_: &File) {}
+
+pub fn free_bytes(_: &File) -> io::Result<u64> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Threads cannot be cancelled here, so this does nothing.
+#[must_use]
+pub struct NoCancellation(());
+
+impl NoCancellation {
+    pub fn begin() -> NoCancellation {
+        NoCancellation(())
+    }
 }

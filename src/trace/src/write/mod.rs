@@ -3,6 +3,7 @@
 
 mod arguments;
 mod encoder;
+mod file;
 mod polls;
 mod ring;
 mod sink;

@@ -1,6 +1,6 @@
-//! A process's trace file, which hands out chunks.
+//! A process's trace file, which hands out chunks. Nothing here is a cancellation point.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
@@ -9,12 +9,13 @@ use std::time::{Duration, SystemTime};
 
 use memmap2::MmapMut;
 
+use super::file::TraceFile;
 use super::ring::{Need, Ring};
 use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, DATA_THREAD, FIRST_OWN_THREAD, FORMAT_VERSION, Field,
     HEADER_BYTES, Header, MAGIC, Stop,
 };
-use crate::sys::LARGEST_CHUNK;
+use crate::sys::{LARGEST_CHUNK, NoCancellation};
 use crate::{Bookmark, Clock, sys};
 
 pub(super) const PAGE: usize = 4096;
@@ -30,9 +31,9 @@ pub struct Sink {
     max_size: u64,
     pub(super) clock: Clock,
     header: MmapMut,
+    _live_mark: sys::LiveMark,
     /// See [`Sink::lock`] for the second.
-    files: [Mutex<Option<File>>; 2],
-    identity: Option<sys::Identity>,
+    files: [Mutex<TraceFile>; 2],
     threads: [AtomicU32; 2],
     pub(super) streams: AtomicUsize,
     notify: Notify,
@@ -44,6 +45,7 @@ pub struct Sink {
 impl Sink {
     /// Creates a private trace at `path`, which must not exist.
     pub fn create(path: &Path, max_size: u64, notify: Notify) -> io::Result<Sink> {
+        let _no_cancellation = NoCancellation::begin();
         let clock = Clock::fastest();
         let (start_ticks, start_ns) = clock.reading();
         let description = cltap_api::DESCRIPTION.as_bytes();
@@ -72,14 +74,15 @@ impl Sink {
         start.resize(first_chunk, 0);
 
         let path = std::path::absolute(path)?;
-        let (file, header) = create_file(&path, &start)?;
+        let (file, live_mark, header) = TraceFile::create(&path, &start)?;
+        let spare = file.unopened();
         let sink = Sink {
             path,
             max_size,
             clock,
             header,
-            identity: sys::identity(&file),
-            files: [Some(file), None].map(Mutex::new),
+            _live_mark: live_mark,
+            files: [file, spare].map(Mutex::new),
             threads: [AtomicU32::new(1), AtomicU32::new(FIRST_OWN_THREAD)],
             streams: AtomicUsize::new(0),
             notify,
@@ -97,7 +100,12 @@ impl Sink {
     /// Takes the place of the file at `path`, in one step.
     pub fn rename(&mut self, path: &Path) -> io::Result<()> {
         let path = std::path::absolute(path)?;
-        fs::rename(&self.path, &path).map(|()| self.path = path)
+        fs::rename(&self.path, &path)?;
+        for file in &mut self.files {
+            file.get_mut().unwrap_or_else(PoisonError::into_inner).path.clone_from(&path);
+        }
+        self.path = path;
+        Ok(())
     }
 
     /// See [`crate::Trace::is_beside`].
@@ -139,29 +147,39 @@ impl Sink {
         let (now, order) = (self.clock.now(), Ordering::SeqCst);
         if self.field(Field::StopTicks).compare_exchange(0, now, order, order).is_ok() {
             self.field(Field::Stop).store(reason as u64, order);
+            let _no_cancellation = NoCancellation::begin();
             (self.notify)(Some(reason), cause);
         }
     }
 
     /// Lets go of the file in a forked child, which has none of the mappings. The sink must not be
-    /// used or dropped afterwards.
+    /// used or dropped afterwards. If another thread was at work, the descriptor stays open; the
+    /// lock that marks the trace as live is not on it.
     pub fn disown(&self) {
+        let _no_cancellation = NoCancellation::begin();
         if let Ok(mut file) = self.files[0].try_lock() {
-            self.forget_if_replaced(&mut file);
-            *file = None;
+            file.close();
         }
     }
 
     /// On Windows, DLLs still make calls after the exit has killed a thread that held the lock. The
     /// file is whole at every moment, so the one thread that is left opens it anew.
-    fn lock(&self) -> MutexGuard<'_, Option<File>> {
+    fn lock(&self) -> MutexGuard<'_, TraceFile> {
         let file = &self.files[usize::from(sys::other_threads_were_killed())];
         file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A program may close descriptors that it did not open, and get their numbers again.
-    fn forget_if_replaced(&self, file: &mut MutexGuard<'_, Option<File>>) {
-        std::mem::forget(file.take_if(|file| !sys::is_still(file, self.identity, true)));
+    /// Stops recording if the file could not be written.
+    fn or_stop<T>(&self, written: io::Result<T>) -> Option<T> {
+        written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()
+    }
+
+    /// Growing a file that someone has cut would leave a hole, and hide the cause of it.
+    fn check_length(&self, file: &mut TraceFile) -> io::Result<()> {
+        if file.length()? < self.get(Field::Length) {
+            return Err(io::Error::other("it was truncated"));
+        }
+        Ok(())
     }
 
     /// A chunk with room for `needed` bytes of records, and for `wanted` if that is reasonable.
@@ -173,10 +191,12 @@ impl Sink {
         wanted: usize,
         not_before: u64,
     ) -> Option<(MmapMut, u64)> {
+        let _no_cancellation = NoCancellation::begin();
         let mut file = self.lock();
         if self.is_stopped() {
             return None;
         }
+        self.or_stop(self.check_length(&mut file))?;
         let budget =
             self.ring.as_ref().map_or(MAPPED_BUDGET, |ring| ring.open_budget().min(MAPPED_BUDGET));
         let share = budget / self.streams.load(Ordering::Relaxed).max(1) as u64;
@@ -216,21 +236,17 @@ impl Sink {
             next,
             ..ChunkHeader::default()
         };
-        let add = |file: &File| {
-            let mut map = reserve(file, place.start, size)?;
+        let mut add = || {
+            let mut map = file.reserve(place.start, size)?;
             map[..CHUNK_HEADER_BYTES].copy_from_slice(&header.to_bytes());
             self.field(Field::Length).fetch_max(place.end, Ordering::Release);
             if wrapped {
-                let last = sys::map(file, last_offset, PAGE)?;
+                let last = file.map(last_offset, PAGE)?;
                 word(&last, ChunkHeader::NEXT_AT).store(place.start, Ordering::Release);
             }
             Ok(map)
         };
-        let map = self
-            .open(&mut file)
-            .and_then(add)
-            .map_err(|error| self.stop(Stop::WriteFailed, Some(error)))
-            .ok()?;
+        let map = self.or_stop(add())?;
         self.last_chunk
             .iter()
             .zip([place.start, header.serial])
@@ -257,14 +273,8 @@ impl Sink {
         }
     }
 
-    fn commit(
-        &self,
-        file: &mut MutexGuard<'_, Option<File>>,
-        checkpoint: &[u8],
-        offset: u64,
-    ) -> Option<()> {
-        let written = self.open(file).and_then(|file| sys::write_at(file, checkpoint, offset));
-        written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()?;
+    fn commit(&self, file: &mut TraceFile, checkpoint: &[u8], offset: u64) -> Option<()> {
+        self.or_stop(file.write_at(checkpoint, offset))?;
         self.field(Field::Checkpoint).store(offset, Ordering::Release);
         if self.field(Field::Checkpoints).fetch_add(1, Ordering::Release) == 0 {
             (self.notify)(None, None);
@@ -276,6 +286,7 @@ impl Sink {
     /// and size of its body. Data is written, not mapped, so its space need not be reserved.
     pub(super) fn data_chunk(&self, position: u64, wanted: u64) -> Option<(u64, u64)> {
         const HEADER: u64 = CHUNK_HEADER_BYTES as u64;
+        let _no_cancellation = NoCancellation::begin();
         let mut file = self.lock();
         let offset = self.get(Field::Length);
         let room = self.limit().saturating_sub(offset);
@@ -294,48 +305,17 @@ impl Sink {
             start_ticks: position,
             ..ChunkHeader::default()
         };
-        let added = self.open(&mut file).and_then(|file| {
-            sys::write_at(file, &header.to_bytes(), offset)?;
-            file.set_len(offset + size)
-        });
-        added.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()?;
+        self.or_stop(self.check_length(&mut file))?;
+        self.or_stop(file.write_at(&header.to_bytes(), offset))?;
+        self.or_stop(file.extend_to(offset + size))?;
         self.field(Field::Length).store(offset + size, Ordering::Release);
         Some((offset + HEADER, size - HEADER))
     }
 
     pub(super) fn write_data(&self, bytes: &[u8], offset: u64) -> Option<()> {
+        let _no_cancellation = NoCancellation::begin();
         let mut file = self.lock();
-        let written = self.open(&mut file).and_then(|file| sys::write_at(file, bytes, offset));
-        written.map_err(|error| self.stop(Stop::WriteFailed, Some(error))).ok()
-    }
-
-    fn open<'a>(&self, file: &'a mut MutexGuard<'_, Option<File>>) -> io::Result<&'a File> {
-        self.forget_if_replaced(file);
-        match &mut **file {
-            Some(file) => Ok(file),
-            closed => {
-                let reopened = sys::open_to_record(&self.path, false)?;
-                if sys::identity(&reopened) != self.identity {
-                    return Err(io::Error::other("another file has taken its place"));
-                }
-                Ok(closed.insert(reopened))
-            }
-        }
-    }
-}
-
-/// Gives the file and its first page. Where the system allows, the file only gets its name once it
-/// is a live trace, so that neither a kill nor another run finds half of one.
-fn create_file(path: &Path, start: &[u8]) -> io::Result<(File, MmapMut)> {
-    let fill = |file: File| {
-        // Readers tell a live trace by this lock, or by the process id where locks do not work.
-        sys::mark_live(&file);
-        sys::write_at(&file, start, 0)?;
-        sys::map(&file, 0, PAGE).map(|header| (file, header))
-    };
-    match path.parent().and_then(sys::create_unnamed) {
-        Some(file) => fill(file).and_then(|made| sys::give_name(&made.0, path).map(|()| made)),
-        None => fill(sys::open_to_record(path, true)?).inspect_err(|_| _ = fs::remove_file(path)),
+        self.or_stop(file.write_at(bytes, offset))
     }
 }
 
@@ -343,15 +323,4 @@ fn word(page: &MmapMut, offset: usize) -> &AtomicU64 {
     // SAFETY: mappings are page-aligned, the offsets are headers' words, and those are only used
     // atomically.
     unsafe { &*page.as_ptr().add(offset).cast::<AtomicU64>() }
-}
-
-/// Writing zeros reserves the space, so a full disk is an error here and not SIGBUS later. It also
-/// brings the pages in faster than faults would.
-fn reserve(file: &File, offset: u64, size: usize) -> io::Result<MmapMut> {
-    static ZEROS: std::sync::LazyLock<Vec<u8>> =
-        std::sync::LazyLock::new(|| vec![0; LARGEST_CHUNK]);
-    for start in (0..size).step_by(LARGEST_CHUNK) {
-        sys::write_at(file, &ZEROS[..LARGEST_CHUNK.min(size - start)], offset + start as u64)?;
-    }
-    sys::map(file, offset, size)
 }

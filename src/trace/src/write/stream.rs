@@ -72,18 +72,20 @@ pub struct Stream {
 
 impl Stream {
     /// A thread may have one stream after another, but never two at once.
+    ///
+    /// It has over a kilobyte, and is inlined so that it can be built where it is to stay.
+    #[inline(always)]
     pub fn new(sink: &'static Sink, thread: u32) -> Stream {
         sink.streams.fetch_add(1, Ordering::Relaxed);
-        let (clock, recent, run) = (sink.clock, RecentWords::EMPTY, Run::default());
         Stream {
             chunk: None,
             position: 0,
             last_ticks: 0,
-            clock,
-            recent,
+            clock: sink.clock,
+            recent: RecentWords::EMPTY,
             sink,
             thread,
-            run,
+            run: Run::default(),
             open_poll: None,
             folded: false,
             note_bytes: Vec::new(),
@@ -289,7 +291,9 @@ impl Stream {
         // A short-lived thread takes a page; a busy one soon gets the largest chunks.
         let wanted =
             self.chunk.take().map_or(PAGE, |chunk| chunk.0.len() * crate::sys::CHUNK_GROWTH);
-        (self.position, self.recent, self.open_poll) = (0, RecentWords::EMPTY, None);
+        (self.position, self.open_poll) = (0, None);
+        // In place, since a new table would pass through the program's stack.
+        self.recent.0.fill(0);
         self.run.restart(0);
         if CHUNK_HEADER_BYTES + needed > MAX_CHUNK_BYTES {
             self.sink.stop(Stop::Fault, None);

@@ -1,5 +1,9 @@
 //! Linux.
 
+mod cancellation;
+mod live_mark;
+mod mapping;
+
 use std::ffi::{CString, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io;
@@ -10,8 +14,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use memmap2::{Advice, MmapMut, MmapOptions};
-
+pub use self::cancellation::NoCancellation;
+pub use self::live_mark::{LiveMark, mark_and_map};
+pub use self::mapping::*;
 use crate::Ending;
 
 /// Large enough to make mapping cheap, small enough to stay in the processor's cache.
@@ -57,7 +62,7 @@ pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
 pub fn create_unnamed(folder: &Path) -> Option<File> {
     let mut options = OpenOptions::new();
     options.read(true).write(true).mode(0o600).custom_flags(libc::O_TMPFILE);
-    let file = out_of_the_way(options.open(folder.join(".")).ok()?);
+    let file = options.open(folder.join(".")).ok()?;
     Path::new(&in_proc(&file)).exists().then_some(file)
 }
 
@@ -94,16 +99,50 @@ pub fn private_temporary_folder(
 /// Moves a descriptor well clear of those that programs assume they will get next, such as a closed
 /// standard output's.
 fn out_of_the_way(file: File) -> File {
+    renumbered(file, 200)
+}
+
+/// Moves a descriptor to a number that the program is not given. Where the limit on open files can
+/// be raised for a moment, that is one past the limit, which not even `dup2` reaches.
+pub fn out_of_reach(file: File) -> File {
+    /// The kernel's table of descriptors grows to hold the number, and every fork copies it.
+    const HIGHEST: libc::rlim_t = 4000;
+    /// A trace takes two numbers, and a forked child's own trace needs more.
+    const SPARE: libc::rlim_t = 8;
+    let swap_limit = |new: Option<&libc::rlimit>| {
+        let mut old = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        let new = new.map_or(std::ptr::null(), std::ptr::from_ref);
+        // SAFETY: the pointers are null or to locals.
+        (unsafe { libc::prlimit(0, libc::RLIMIT_NOFILE, new, &mut old) } == 0).then_some(old)
+    };
+    let Some(limit) = swap_limit(None) else { return file };
+    if limit.rlim_cur > HIGHEST {
+        return renumbered(file, HIGHEST as i32);
+    }
+    let raised = libc::rlimit { rlim_cur: limit.rlim_cur + SPARE, ..limit };
+    let before = (raised.rlim_cur <= limit.rlim_max).then(|| swap_limit(Some(&raised))).flatten();
+    let Some(before) = before else {
+        return renumbered(file, limit.rlim_cur.saturating_sub(SPARE).max(3) as i32);
+    };
+    let file = renumbered(file, limit.rlim_cur as i32);
+    // A limit that another thread has set meanwhile stays.
+    if let Some(other) = swap_limit(Some(&before)).filter(|now| now.rlim_cur != raised.rlim_cur) {
+        swap_limit(Some(&other));
+    }
+    file
+}
+
+/// The file under the first free number from `lowest` on, if there is one.
+fn renumbered(file: File, lowest: i32) -> File {
     // SAFETY: `fcntl` returns a new descriptor that nothing else owns, or -1.
     unsafe {
-        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200);
+        let high = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, lowest);
         if high < 0 { file } else { File::from_raw_fd(high) }
     }
 }
 
 pub fn open_to_record(path: &Path, create: bool) -> io::Result<File> {
-    let file = OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path);
-    Ok(out_of_the_way(file?))
+    OpenOptions::new().read(true).write(true).create_new(create).mode(0o600).open(path)
 }
 
 /// Does not block on a named pipe.
@@ -116,6 +155,21 @@ pub type Identity = (u64, u64);
 
 pub fn identity(file: &File) -> Option<Identity> {
     file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+/// [`identity`] by name.
+pub fn identity_at(path: &Path) -> io::Result<Option<Identity>> {
+    path.metadata().map(|metadata| Some((metadata.dev(), metadata.ino())))
+}
+
+/// [`File::set_len`] with no descriptor.
+pub fn set_length_at(path: &Path, length: u64) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the name is a C string.
+    match unsafe { libc::truncate64(path.as_ptr(), length as i64) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Whether a descriptor is still the one that was opened. After a program has closed it, its number
@@ -155,15 +209,4 @@ pub fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
 
 pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
-}
-
-/// Maps written, and so reserved, bytes of a trace, with their pages ready.
-pub fn map(file: &File, offset: u64, length: usize) -> io::Result<MmapMut> {
-    // SAFETY: the file is private to its user, and cltap replaces traces but never shortens one.
-    let map = unsafe { MmapOptions::new().offset(offset).len(length).map_mut(file)? };
-    // A forked child's copy would keep the file locked, and so looking live.
-    map.advise(Advice::DontFork)?;
-    // Older kernels refuse, and fault the pages in one by one.
-    _ = map.advise(Advice::PopulateWrite);
-    Ok(map)
 }
