@@ -8,6 +8,7 @@ use cltap_hazards::Report;
 use cltap_trace::{Ending, Error, HeadStart, Packed, Trace};
 
 use super::follower::{Followed, Follower};
+use super::truncation;
 use crate::parallel;
 use crate::progress::{self, Progress};
 
@@ -24,6 +25,7 @@ pub struct Finished {
     pub report: Result<Report, Error>,
     /// The compressed size; `None` while the process lives.
     pub packed: Option<Result<u64, Error>>,
+    pub was_truncated: bool,
 }
 
 /// `pid` and `ending` are those of the program that the run started.
@@ -70,6 +72,12 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
 
 pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> Finished {
     let (path, live) = (process.path.clone(), process.trace().is_live());
+    let reopened = process.trace().reopen();
+    let was_truncated = truncation::shows_in(reopened.as_ref());
+    // It has lost its header, and may hold something else by now.
+    if let Some(error) = reopened.err().filter(|_| was_truncated) {
+        return Finished { path, report: Err(error), packed: None, was_truncated };
+    }
     let noted = process
         .ending
         .filter(|_| !live)
@@ -89,7 +97,7 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
     // The numbers of calls in the report must be those that `dump` gives.
     let report =
         if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
-    Finished { path, report, packed }
+    Finished { path, report, packed, was_truncated }
 }
 
 pub fn pack_if_quick(path: &Path, done: HeadStart, progress: &Progress) -> Result<Packed, Error> {

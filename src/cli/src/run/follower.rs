@@ -13,6 +13,7 @@ use cltap_trace::{Ending, HeadStart, Trace};
 
 use super::finish::{self, Finished};
 use super::output::Output;
+use super::truncation;
 use crate::progress::Progress;
 use crate::sys;
 
@@ -101,7 +102,9 @@ impl<'a> Follower<'a> {
                 }),
                 Err(_) if path.as_os_str().is_empty() => {}
                 Err(error) => {
-                    self.finished.push(Finished { path, report: Err(error), packed: None })
+                    let was_truncated = truncation::shows_in(Err(&error));
+                    let report = Err(error);
+                    self.finished.push(Finished { path, report, packed: None, was_truncated })
                 }
             }
         }

@@ -5,6 +5,7 @@ mod follower;
 mod nothing;
 mod output;
 mod report;
+mod truncation;
 mod verdict;
 
 use std::ffi::OsString;
@@ -58,7 +59,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let output = output::Output::prepare(&settings, &args.command, folder.path())?;
     command.env(cltap_config::variable("output"), output.template());
 
-    let _handed_down = sys::hand_down_variables(&command, folder.path());
+    let handed_down = sys::hand_down_variables(&command, folder.path());
 
     // A thread of the lowest priority starves on a busy machine, and would hold up the run's end.
     let yields = !sys::is_saturated();
@@ -89,6 +90,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         patterns::unmatched(&settings, |key| folder.path().join(key).exists()).iter().for_each(say);
     }
     report::print(&traces);
+    for trace in traces.iter().filter(|trace| trace.was_truncated) {
+        say(truncation::explain(&trace.path, ending));
+    }
 
     let status = match (ending, args.fail_on) {
         (Ending::Exited(0), Some(fail_on)) => {
@@ -96,7 +100,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
         _ => ending.shell_status().unwrap_or(launcher::STALLED_STATUS.into()),
     };
-    drop(folder);
+    drop((handed_down, folder));
+    if let Ending::Signaled(signal) = ending {
+        sys::die_if_asked_by(signal);
+    }
     Ok(sys::exit_code(status))
 }
 

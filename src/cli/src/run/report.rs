@@ -18,6 +18,7 @@ pub fn print(traces: &[Finished]) {
     let (mut together, mut troubles, mut states) = (Together(Vec::new()), Vec::new(), Vec::new());
     for (name, trace) in names.iter().zip(traces) {
         let error = trace.report.as_ref().map_or_else(Some, |report| report.error.as_ref());
+        let error = error.filter(|_| !trace.was_truncated);
         troubles.extend(error.map(|error| format!("{name}: {error}")));
         let Ok(report) = &trace.report else { continue };
         together.0.push((name, report));

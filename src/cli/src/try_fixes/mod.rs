@@ -127,7 +127,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
     io::stdout().write_all(&text)?;
     match outcome {
         Ok(found) => Ok(u8::from(found.is_none()).into()),
-        Err(error) => error.downcast().map(|Interrupted(signal)| (128 + signal as u8).into()),
+        Err(error) => {
+            let Interrupted(signal) = error.downcast()?;
+            sys::die_if_asked_by(signal);
+            Ok((128 + signal as u8).into())
+        }
     }
 }
 

@@ -6,7 +6,10 @@ mod for_32_bit;
 pub mod install;
 mod opengl;
 mod processes;
+mod signals;
+mod supervisor;
 mod vendors_folder;
+mod witness;
 
 pub use attach::{LIBRARY_NAME, add_ways_in, attach, has_ways_in, isolate, why_unreached};
 pub use files::{
@@ -15,8 +18,9 @@ pub use files::{
 };
 pub use opengl::{GL_BINDING, gl_contexts, gl_function};
 pub use processes::{
-    Supervisor, as_a_shell_finds, exit_code, has_variable, is_running, is_saturated,
-    join_for_shell, kill, lower_priority, open_in_browser, processes_with_variable, run_limited,
-    shell, spawn,
+    as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, join_for_shell, kill,
+    lower_priority, open_in_browser, processes_with_variable, shell, spawn,
 };
+pub use signals::die_if_asked_by;
+pub use supervisor::{Supervisor, run_limited};
 pub use vendors_folder::hand_down_variables;

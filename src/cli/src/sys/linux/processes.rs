@@ -1,133 +1,13 @@
-//! Children and signals.
+//! Starting other processes, and looking at them.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-
-use cltap_trace::Ending;
-
-use crate::sys::Limited;
-
-const PASSED_ON: [i32; 6] =
-    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
-/// A signal to the whole process group has reached the program already, and many programs take a
-/// second as an order to stop without cleaning up. This gives them time to end first.
-const PASS_ON_AFTER: Duration = Duration::from_millis(250);
-
-/// Runs a child, outlives the signals meant for it, and passes them on.
-pub struct Supervisor {
-    child: Child,
-    signals: libc::sigset_t,
-    mask_before: libc::sigset_t,
-    due: Vec<(Instant, i32)>,
-}
-
-impl Supervisor {
-    /// Call it before starting threads, which must inherit its signal mask.
-    pub fn spawn(command: &mut Command) -> io::Result<Supervisor> {
-        let (mut signals, mut mask_before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-        // SAFETY: each set is filled before it is read, and the child only sets its own signal state.
-        unsafe {
-            libc::sigemptyset(signals.as_mut_ptr());
-            PASSED_ON
-                .into_iter()
-                .chain([libc::SIGCHLD])
-                .for_each(|signal| _ = libc::sigaddset(signals.as_mut_ptr(), signal));
-            libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), mask_before.as_mut_ptr());
-            // Were it ignored, the child's status would be thrown away.
-            let on_child = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            let (signals, mask_before) = (signals.assume_init(), mask_before.assume_init());
-            command.pre_exec(move || {
-                libc::signal(libc::SIGCHLD, on_child);
-                libc::pthread_sigmask(libc::SIG_SETMASK, &mask_before, std::ptr::null_mut());
-                Ok(())
-            });
-            // Reporting and packing must survive a limit on file size.
-            let child = command.spawn();
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            child.map(|child| Supervisor { child, signals, mask_before, due: Vec::new() })
-        }
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
-    /// The signal, or -1 after `patience`.
-    fn next_signal(&self, patience: Duration) -> (i32, libc::siginfo_t) {
-        let timeout = libc::timespec {
-            tv_sec: patience.as_secs() as _,
-            tv_nsec: patience.subsec_nanos() as _,
-        };
-        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: the pointers are to locals and to our set, and zeros are a valid `info`.
-        unsafe {
-            (libc::sigtimedwait(&self.signals, info.as_mut_ptr(), &timeout), info.assume_init())
-        }
-    }
-
-    fn ending(&mut self) -> io::Result<Option<Ending>> {
-        Ok(self.child.try_wait()?.map(Ending::from))
-    }
-
-    /// Gives how the child ended, or `None` if it runs on after `patience` at most.
-    pub fn wait(&mut self, patience: Duration) -> io::Result<Option<Ending>> {
-        let (signal, info) = self.next_signal(patience);
-        // What the terminal sends goes to the whole group, but for a hang-up.
-        if PASSED_ON.contains(&signal)
-            && (info.si_code != libc::SI_KERNEL || signal == libc::SIGHUP)
-        {
-            self.due.push((Instant::now() + PASS_ON_AFTER, signal));
-        }
-        if let Some(ending) = self.ending()? {
-            return Ok(Some(ending));
-        }
-        for (_, signal) in self.due.extract_if(.., |due| due.0 <= Instant::now()) {
-            // SAFETY: the child has not been waited for, so the id is still its own.
-            unsafe { libc::kill(self.child.id() as i32, signal) };
-        }
-        Ok(None)
-    }
-
-    pub fn kill(&mut self) {
-        _ = self.child.kill();
-    }
-}
-
-impl Drop for Supervisor {
-    /// From here on a new Ctrl-C ends cltap itself; one that was meant for the child does not.
-    fn drop(&mut self) {
-        let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the pointers are to a local and to our sets.
-        unsafe {
-            while libc::sigtimedwait(&self.signals, std::ptr::null_mut(), &now) > 0 {}
-            libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask_before, std::ptr::null_mut());
-        }
-    }
-}
-
-/// Runs a command apart from the terminal's signals, and leaves none of its process group behind.
-pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> io::Result<Limited> {
-    let (began, mut supervisor) = (Instant::now(), Supervisor::spawn(command.process_group(0))?);
-    let outcome = loop {
-        let (signal, _) = supervisor.next_signal(Duration::from_millis(100));
-        match supervisor.ending()? {
-            _ if PASSED_ON.contains(&signal) => break Limited::Interrupted(signal),
-            Some(ending) => break Limited::Ended(ending),
-            None if began.elapsed() > limit => break Limited::TimedOut,
-            None => tick(),
-        }
-    };
-    // SAFETY: no preconditions; a group's id is not reused while it has a member.
-    unsafe { libc::killpg(supervisor.pid() as i32, libc::SIGKILL) };
-    supervisor.child.wait().map(|_| outcome)
-}
 
 pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
     program.into()
@@ -211,11 +91,21 @@ fn has_variable_after_exec(pid: u32, value: &OsStr) -> bool {
 
 /// The address of the process's program, or 0 while an `exec` is loading it.
 fn start_of_code(pid: u32) -> u64 {
-    let fields = std::fs::read(about(pid, "stat")).unwrap_or_default();
+    status_field(pid, 26).and_then(|field| field.parse().ok()).unwrap_or(0)
+}
+
+/// Whether a signal or a debugger has stopped it.
+pub fn is_stopped(pid: u32) -> bool {
+    status_field(pid, 3).is_some_and(|state| state.eq_ignore_ascii_case("T"))
+}
+
+/// A field of `stat` from the third on, numbered as its manual does.
+fn status_field(pid: u32, number: usize) -> Option<String> {
+    let fields = std::fs::read(about(pid, "stat")).ok()?;
     let fields = String::from_utf8_lossy(&fields);
-    // It is the 26th. The second is a name in parentheses, which may have blanks.
-    let from_third = fields.rsplit(") ").next().unwrap_or_default();
-    from_third.split(' ').nth(26 - 3).and_then(|field| field.parse().ok()).unwrap_or(0)
+    // The second is a name in parentheses, which may have blanks.
+    let from_third = fields.rsplit(") ").next()?;
+    from_third.split(' ').nth(number - 3).map(Into::into)
 }
 
 pub fn kill(pid: u32) {

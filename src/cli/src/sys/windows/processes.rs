@@ -83,6 +83,9 @@ pub fn exit_code(status: i32) -> ExitCode {
     u8::try_from(status).map_or_else(|_| std::process::exit(status), ExitCode::from)
 }
 
+/// Here the exit status says it all.
+pub fn die_if_asked_by(_signal: i32) {}
+
 /// `cmd` looks in the current folder first, and [`Command`] does not look there at all.
 pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
     let here = ["", ".exe", ".bat", ".cmd"].map(|extension| {
