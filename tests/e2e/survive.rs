@@ -10,7 +10,7 @@ fn run(sandbox: &Sandbox, options: &str, mode: &str) -> Ran {
 
 /// The values of a trace's finished `clSetKernelArg` calls, which must count up without a gap.
 #[track_caller]
-fn counted(sandbox: &Sandbox, trace: &str) -> std::ops::Range<u64> {
+pub fn counted(sandbox: &Sandbox, trace: &str) -> std::ops::Range<u64> {
     let dump = sandbox.cltap(&format!("dump {trace} --function clSetKernelArg")).run().exits(0);
     let value =
         |line: &str| line.split_once("arg_value=")?.1.split_once(") = CL_SUCCESS")?.0.parse().ok();
@@ -169,15 +169,14 @@ fn leaving_a_call_sideways_loses_no_later_call() {
 #[test]
 fn ctrl_c_reaches_the_program_and_still_gives_a_report() {
     let sandbox = Sandbox::pocl();
-    for (mode, to_group, statuses) in
-        [("interrupted", true, 41..=42), ("interrupted", false, 41..=41), ("kill", true, 130..=130)]
+    for (mode, to_group, status) in
+        [("interrupted", true, 41), ("interrupted", false, 41), ("kill", true, 130)]
     {
         let mut running =
             sandbox.cltap("run -o t.cltap --").args([&program("scenes/survive"), mode]).start();
         running.await_text("ready");
         // SAFETY: no preconditions.
         unsafe { libc::kill(if to_group { -running.pid() } else { running.pid() }, libc::SIGINT) };
-        let ran = running.finish().says("the trace is t.cltap").never_says("error[");
-        assert!(statuses.contains(&ran.status.unwrap()), "{ran}");
+        running.finish().exits(status).says("the trace is t.cltap").never_says("error[");
     }
 }

@@ -60,7 +60,7 @@ fn names_in(folder: &Path) -> Vec<String> {
 
 /// Waits for another process to bring something about.
 #[track_caller]
-fn await_that(mut holds: impl FnMut() -> bool) {
+pub fn await_that(mut holds: impl FnMut() -> bool) {
     let began = std::time::Instant::now();
     while !holds() {
         assert!(began.elapsed().as_secs() < 180, "it never happens");

@@ -59,9 +59,8 @@ pub fn run_compiler(compiler: &str, name: &str, sources: &[PathBuf], flags: &str
     let folder = tempfile::tempdir_in(output.parent().unwrap()).unwrap();
     let named = folder.path().join(Path::new(name).file_name().unwrap());
     let mut cc = Command::new(compiler);
-    cc.args(["-std=c11", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o"])
-        .arg(&named)
-        .args(sources);
+    let standard = if compiler == "c++" { "-std=c++17" } else { "-std=c11" };
+    cc.args([standard, "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&named).args(sources);
     let result = cc.args(flags.split_whitespace()).output();
     let result = result.unwrap_or_else(|error| panic!("{compiler}: {error}"));
     assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));

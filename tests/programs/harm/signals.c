@@ -1,0 +1,22 @@
+/* Prints a line for each signal that it gets, and ends after SIGRTMAX. It calls no OpenCL function.
+ * With `leader`, it first makes itself the leader of a process group. */
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int main(int argc, char **argv) {
+    (void)argv;
+    if (argc > 1)
+        setpgid(0, 0);
+    alarm(200);
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGALRM);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    puts("ready");
+    for (int number = 0; number != SIGRTMAX;)
+        if ((number = sigwaitinfo(&all, NULL)) > 0)
+            printf("got %d.\n", number);
+}
