@@ -143,23 +143,33 @@ fn start_sleeper(sandbox: &Sandbox, command: &str) -> (Running, i32) {
 
 #[test]
 fn the_job_stops_and_goes_on_with_its_program() {
-    let sandbox = Sandbox::pocl();
-    let (running, program) = start_sleeper(&sandbox, "run");
-    let (cltap, job) = (running.pid(), -running.pid());
-    for (stopped, signal, continued) in [
-        (cltap, SIGTSTP, cltap),
-        (job, SIGTSTP, job),
-        (job, SIGSTOP, cltap),
-        (program, SIGSTOP, job),
-        (program, SIGSTOP, program),
-    ] {
-        send(stopped, signal);
-        await_that(|| is_stopped(cltap) && is_stopped(program));
-        send(continued, SIGCONT);
-        await_that(|| !is_stopped(cltap) && !is_stopped(program));
+    enum To {
+        Job,
+        Cltap,
+        Program,
     }
-    send(cltap, SIGTERM);
-    running.finish().exits(143);
+    let sandbox = Sandbox::pocl();
+    for (stopped, signal, continued) in [
+        (To::Job, SIGTSTP, To::Job),
+        (To::Cltap, SIGTSTP, To::Cltap),
+        (To::Job, SIGSTOP, To::Cltap),
+        (To::Program, SIGSTOP, To::Job),
+        (To::Program, SIGSTOP, To::Program),
+    ] {
+        let (running, program) = start_sleeper(&sandbox, "run");
+        let cltap = running.pid();
+        let id = |to| match to {
+            To::Job => -cltap,
+            To::Cltap => cltap,
+            To::Program => program,
+        };
+        send(id(stopped), signal);
+        await_that(|| is_stopped(cltap) && is_stopped(program));
+        send(id(continued), SIGCONT);
+        await_that(|| !is_stopped(cltap) && !is_stopped(program));
+        send(cltap, SIGTERM);
+        running.finish().exits(143);
+    }
 }
 
 #[test]

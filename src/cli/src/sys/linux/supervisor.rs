@@ -114,7 +114,8 @@ impl Supervisor {
         if !self.witness.has_had(signal) {
             return false;
         }
-        while Signals::only(signal).discard() {
+        // A signal of job control does no harm twice, and one that is lost may leave the job stopped.
+        while !JOB_CONTROL.contains(&signal) && Signals::only(signal).discard() {
             self.witness.has_had(signal);
         }
         self.due.retain(|due| due.1 != signal);
