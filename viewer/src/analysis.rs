@@ -28,6 +28,7 @@ pub struct Checked {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Finding"))]
 pub struct Explained {
     #[serde(flatten)]
     pub finding: Finding,
@@ -37,12 +38,14 @@ pub struct Explained {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Workaround {
     pub name: &'static str,
     pub summary: &'static str,
 }
 
 #[derive(Clone, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Measured {
     stats: Option<Arc<Stats>>,
     error: Option<String>,

@@ -16,6 +16,8 @@ mod report;
 mod row;
 mod server;
 mod span;
+#[cfg(test)]
+mod typescript;
 mod walk;
 
 use std::path::{Path, PathBuf};

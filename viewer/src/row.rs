@@ -13,6 +13,7 @@ use crate::name::Name;
 use crate::walk::{Walker, kernel_name};
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Row {
     pub seq: u64,
     pub thread: u32,

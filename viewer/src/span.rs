@@ -8,6 +8,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", content = "number", rename_all = "snake_case")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Lane {
     Thread(u32),
     UserEvents,
@@ -20,6 +21,7 @@ pub enum Lane {
 /// A merged span has the greatest of its parts'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SpanState"))]
 pub enum State {
     Done,
     Waiting,
@@ -31,6 +33,7 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Span {
     pub seq: u64,
     pub start: u64,

@@ -9,6 +9,7 @@ use crate::words::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub enum Severity {
     /// Legal, and worth knowing.
     #[default]
@@ -27,6 +28,7 @@ impl fmt::Display for Severity {
 
 /// One call's part in a finding.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Evidence {
     pub call: u64,
     pub thread: u32,
@@ -38,6 +40,7 @@ pub struct Evidence {
     pub line: Option<u32>,
     /// With `--stacks`: `place`, and then its callers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "typescript", ts(as = "Option<Vec<String>>", optional))]
     pub stack: Vec<String>,
     #[serde(skip)]
     pub(crate) caller: u64,
@@ -47,6 +50,7 @@ pub struct Evidence {
 
 /// All text in it is safe to print.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Finding {
     pub id: &'static str,
     pub severity: Severity,

@@ -4,6 +4,7 @@ use cltap_api::{ChannelType, Image, Number, NumberKind};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Format {
     pub pixel_bytes: u64,
     /// A letter for each value, in the order of [`Format::values`]. `x` is padding.

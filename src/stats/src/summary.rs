@@ -6,6 +6,7 @@ use crate::Direction;
 
 /// Times and counts are sums over the processes. Lists have the most costly item first.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Stats {
     /// Whether any command has device times.
     pub profiled: bool,
@@ -35,6 +36,7 @@ pub struct Stats {
 
 /// From the first call to the first launch, or to the end where there is none.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Startup {
     pub total_ns: u64,
     /// Finding platforms, devices and extension functions.
@@ -51,6 +53,7 @@ pub struct Startup {
 
 /// Wrapping, acquiring and handing back surfaces of other APIs.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Interop {
     pub calls: u64,
     pub host_ns: u64,
@@ -62,6 +65,7 @@ pub struct Interop {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "FunctionStats"))]
 pub struct Function {
     pub name: String,
     pub calls: u64,
@@ -74,6 +78,7 @@ pub struct Function {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "KernelStats"))]
 pub struct Kernel {
     pub name: String,
     pub launches: u64,
@@ -85,6 +90,7 @@ pub struct Kernel {
 
 /// The median and the 99th percentile are within 1%.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct KernelTime {
     /// The launches that have device times.
     pub count: u64,
@@ -96,6 +102,7 @@ pub struct KernelTime {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "WorkSize"))]
 pub struct Size {
     pub global: Vec<u64>,
     /// Empty where the driver chooses.
@@ -106,6 +113,7 @@ pub struct Size {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "TransferStats"))]
 pub struct Transfer {
     pub direction: Direction,
     pub count: u64,
@@ -119,6 +127,7 @@ pub struct Transfer {
 
 /// A device as each process used it, from its first command's start to its last one's end.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "DeviceStats"))]
 pub struct Device {
     pub name: String,
     pub commands: u64,
@@ -127,6 +136,7 @@ pub struct Device {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "ProcessStats"))]
 pub struct Process {
     pub trace: String,
     pub program: String,

@@ -18,12 +18,14 @@ pub const MAX_BLOB_BYTES: u64 = 128 << 20;
 
 /// How bytes are to be read.
 #[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Layout {
     pub bytes: u64,
     pub image: Option<Box<ImageLayout>>,
 }
 
 #[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ImageLayout {
     pub size: [u64; 3],
     description: String,

@@ -11,3 +11,5 @@ pub use picture::{Picture, Viewport};
 pub use pieces::{Piece, PieceFinder, Role};
 pub use pitches::Pitches;
 pub use replay::Replays;
+#[cfg(test)]
+pub use {picture::Survey, replay::ReplayOutcome};

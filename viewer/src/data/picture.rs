@@ -32,6 +32,7 @@ pub struct Look {
 }
 
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Survey {
     /// The least and the greatest finite value among the channels shown.
     range: Option<[f64; 2]>,

@@ -16,6 +16,7 @@ const MAX_PIECES: usize = 250_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Role {
     Before,
     Uploaded,
@@ -24,6 +25,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Piece {
     /// Counts the trace's pieces.
     pub number: usize,

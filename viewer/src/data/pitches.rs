@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The pitches that the program gave for a copy, and those that the driver used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Pitches {
     way: Way,
     given_row: u64,
@@ -16,6 +17,7 @@ pub struct Pitches {
 /// Whether the driver read or wrote with its pitches.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Way {
     Read,
     Written,

@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cltap_replay::Options;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::Layout;
 use super::blobs::{Blob, MAX_BLOB_BYTES, Shelf};
@@ -20,6 +19,23 @@ pub struct ReplayRequest {
     /// An index into the list of devices.
     device: usize,
     object: Option<Name>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ReplayOutcome {
+    /// Counts the replays.
+    number: usize,
+    calls: u64,
+    reads: u64,
+    /// Why it did not get to its last call.
+    stopped: Option<String>,
+    remarks: Vec<String>,
+    difference_count: usize,
+    /// The first few, with their calls.
+    differences: Vec<(u64, String)>,
+    /// Of the object that was asked for.
+    layout: Option<Layout>,
 }
 
 #[derive(Default)]
@@ -44,12 +60,12 @@ impl Viewer {
     pub(crate) fn replay(
         &self,
         ReplayRequest { until, device, object }: ReplayRequest,
-    ) -> Result<Value> {
+    ) -> Result<ReplayOutcome> {
         let mut number =
             self.replays.count.try_lock().map_err(|_| anyhow!("a replay is running"))?;
         *number += 1;
-        let (device, save) =
-            (Some(device.to_string()), object.into_iter().map(Into::into).collect());
+        let device = Some(device.to_string());
+        let save = object.into_iter().map(Into::into).collect();
         let options = Options { device, until: Some(until), save, ..Options::default() };
         let (_, mut outcome) = self.host.replayer.replay(&self.path, &options)?;
         let mut layout = None;
@@ -61,15 +77,15 @@ impl Viewer {
             layout = Some(lock(&self.replays.results).put(*number, blob).layout.clone());
         }
         let differences = outcome.differences.iter().take(MAX_DIFFERENCES);
-        Ok(json!({
-            "number": *number,
-            "calls": outcome.calls,
-            "reads": outcome.reads,
-            "stopped": outcome.end.describe(),
-            "remarks": outcome.remarks,
-            "difference_count": outcome.differences.len(),
-            "differences": differences.map(|d| (d.seq, &d.text)).collect::<Vec<_>>(),
-            "layout": layout,
-        }))
+        Ok(ReplayOutcome {
+            number: *number,
+            calls: outcome.calls,
+            reads: outcome.reads,
+            stopped: outcome.end.describe(),
+            difference_count: outcome.differences.len(),
+            differences: differences.map(|d| (d.seq, d.text.clone())).collect(),
+            remarks: outcome.remarks,
+            layout,
+        })
     }
 }

@@ -18,6 +18,7 @@ const MAX_NAMES: usize = 2000;
 const MAX_LOG_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct BuildLog {
     pub device: String,
     pub text: String,

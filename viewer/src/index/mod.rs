@@ -15,7 +15,7 @@ use cltap_trace::{Call, Step};
 use crate::row::{Facts, Row};
 use crate::span::Lanes;
 use crate::walk::Walker;
-pub use catalog::Catalog;
+pub use catalog::{BuildLog, Catalog};
 pub use features::{Feature, Features};
 
 pub struct Segment {

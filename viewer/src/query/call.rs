@@ -15,6 +15,7 @@ const MAX_CHARACTERS: usize = 2000;
 const MAX_ITEMS: usize = 100;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Details {
     #[serde(flatten)]
     row: Row,

@@ -25,6 +25,7 @@ pub struct Window {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Page {
     /// In the trace's order, whichever way the search went.
     pub rows: Vec<Row>,

@@ -11,6 +11,7 @@ const PIECES: usize = 50;
 const MAX_OBJECTS: usize = 500;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Captures<'a> {
     /// Those that have any data.
     objects: Vec<Name>,

@@ -20,6 +20,7 @@ const LISTED: usize = 100;
 const USES: usize = 40;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Entry {
     pub id: Name,
     pub summary: String,
@@ -34,6 +35,7 @@ pub struct Entry {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Life {
     /// As its last use left it.
     #[serde(flatten)]
@@ -44,6 +46,7 @@ pub struct Life {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Lives {
     previous: Option<Life>,
     this: Life,

@@ -19,6 +19,7 @@ use crate::walk::{Walker, kernel_name};
 const MAX_ITEMS: usize = 100;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct State {
     /// How many live objects each kind has, and the newest of all.
     counts: Vec<(&'static str, usize)>,
@@ -33,6 +34,7 @@ pub struct State {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Pending {
     seq: u64,
     function: &'static str,
@@ -44,6 +46,7 @@ struct Pending {
 
 /// The call's kernel, or else the one launched last.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Kernel {
     id: Name,
     name: Option<Arc<str>>,
@@ -51,6 +54,7 @@ struct Kernel {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Argument {
     set_by: u64,
     value: String,

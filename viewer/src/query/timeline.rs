@@ -23,6 +23,7 @@ pub struct View {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Spans"))]
 pub struct Timeline {
     lanes: Vec<(Lane, Vec<Span>)>,
     lanes_left_out: usize,

@@ -3,18 +3,11 @@
 import { useState } from "preact/hooks";
 import { type Params, useAnswer } from "../api";
 import { clamp, count } from "../format";
+import type { ImageLayout, Pitches, Survey } from "../types";
 import { NumberField } from "../widgets";
 import { type Camera, Pane, type Point } from "./pane";
 import { PitchControl } from "./pitch";
-import type { ImageLayout, Pitches, Source } from "./sources";
-
-interface Survey {
-  range: [number, number] | null;
-  differing: number;
-  missing: number;
-  total: number;
-  first: [number, number, number] | null;
-}
+import type { Source } from "./sources";
 
 function PixelValues({ name, question }: { name: string; question: Params }) {
   const { data } = useAnswer<string[] | null>("pixel", question);

@@ -4,18 +4,12 @@ import { useState } from "preact/hooks";
 import { useAnswer } from "../api";
 import { jump } from "../selection";
 import { objectInView, type Session } from "../session";
-import type { Name } from "../types";
+import type { Captures } from "../types";
 import { Awaiting, Choice, Empty } from "../widgets";
 import { Buffers } from "./buffers";
 import { Images } from "./images";
 import { ReplayBar, replayed } from "./replay";
-import { defaultPair, type Piece, sourceOf } from "./sources";
-
-interface Captures {
-  objects: Name[];
-  object: Name | null;
-  pieces: Piece[];
-}
+import { defaultPair, sourceOf } from "./sources";
 
 export function DataPanel(session: Session) {
   const { status, selection, settled } = session;

@@ -1,8 +1,8 @@
 // Undoes a copy that used the wrong row pitch or slice pitch.
 
 import { count } from "../format";
+import type { ImageLayout, Pitches } from "../types";
 import { Choice, NumberField } from "../widgets";
-import type { ImageLayout, Pitches } from "./sources";
 
 const WAYS = [
   ["read", "read"],
@@ -80,7 +80,7 @@ export function PitchControl(props: {
           label="What went wrong"
           value={now.way}
           options={WAYS}
-          onChange={(way) => set({ way })}
+          onChange={(way) => set({ way: way as Pitches["way"] })}
         />
         {fitted && (
           <button

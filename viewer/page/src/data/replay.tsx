@@ -3,26 +3,15 @@
 import { useState } from "preact/hooks";
 import { ask, messageOf } from "../api";
 import { plural } from "../format";
-import type { Name } from "../types";
+import type { Name, ReplayOutcome } from "../types";
 import { CallLink, Choice } from "../widgets";
-import type { Layout, Source } from "./sources";
-
-interface Outcome {
-  number: number;
-  calls: number;
-  reads: number;
-  stopped: string | null;
-  remarks: string[];
-  difference_count: number;
-  differences: [number, string][];
-  layout: Layout | null;
-}
+import type { Source } from "./sources";
 
 /** These outlive the panel. */
 export const replayed: Source[] = [];
 let devices: string[] | undefined;
 
-function Verdict({ outcome }: { outcome: Outcome }) {
+function Verdict({ outcome }: { outcome: ReplayOutcome }) {
   const { calls, reads, stopped, remarks, difference_count, differences } = outcome;
   const verdict = difference_count
     ? `${plural(difference_count, "difference")} from the recording`
@@ -51,8 +40,10 @@ export function ReplayBar(props: {
 }) {
   const { object, call } = props;
   const [device, setDevice] = useState("0");
-  const [state, setState] = useState<{ isBusy?: boolean; outcome?: Outcome; error?: string }>({});
-  const attempt = (work: () => Promise<Outcome | undefined>) => () => {
+  const [state, setState] = useState<{ isBusy?: boolean; outcome?: ReplayOutcome; error?: string }>(
+    {},
+  );
+  const attempt = (work: () => Promise<ReplayOutcome | undefined>) => () => {
     setState({ isBusy: true });
     work().then(
       (outcome) => setState({ outcome }),
@@ -66,7 +57,7 @@ export function ReplayBar(props: {
     return undefined;
   });
   const replay = attempt(async () => {
-    const outcome = await ask<Outcome>("replay", { until: call, device, object }, "POST");
+    const outcome = await ask<ReplayOutcome>("replay", { until: call, device, object }, "POST");
     if (outcome.layout && object) {
       const [id, label] = [
         `${object}/r${outcome.number}`,

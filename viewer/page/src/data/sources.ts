@@ -1,35 +1,6 @@
 // The versions of an object's bytes that can be shown: captured ones, and replays' results.
 
-import type { Name } from "../types";
-
-export interface ImageLayout {
-  size: [number, number, number];
-  description: string;
-  pixel_bytes: number;
-  channels: string;
-  range: [number, number];
-}
-
-export interface Layout {
-  bytes: number;
-  image: ImageLayout | null;
-}
-
-/** What the program gave for a copy, and what the driver read or wrote with. */
-export type Pitches = {
-  way: string;
-  given_row: number;
-  given_slice: number;
-  used_row: number;
-  used_slice: number;
-};
-
-export interface Piece extends Layout {
-  number: number;
-  seq: number;
-  role: "before" | "uploaded" | "after" | "read_back";
-  fitted: Pitches | null;
-}
+import type { Layout, Name, Piece, Pitches } from "../types";
 
 export interface Source extends Layout {
   /** What the server calls it. */

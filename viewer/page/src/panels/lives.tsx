@@ -5,20 +5,8 @@ import { CallRow } from "../calls/row";
 import { plural } from "../format";
 import { NO_FILTER } from "../selection";
 import { kindOf, type Session } from "../session";
-import type { Entry, Name, Row } from "../types";
+import type { Lives as Answer, Life, Name, Row } from "../types";
 import { Awaiting, CallLink, Link, Linked } from "../widgets";
-
-interface Life extends Entry {
-  uses: Row[];
-  gap_after: number | null;
-}
-
-interface Answer {
-  previous: Life | null;
-  this: Life;
-  next: Life | null;
-  refused: Row | null;
-}
 
 /** One bar for each life, over the numbers of calls, with a tick for each use. */
 function Bars({

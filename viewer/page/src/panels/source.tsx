@@ -4,17 +4,8 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { useAnswer } from "../api";
 import { jump } from "../selection";
 import { objectInView, type Session } from "../session";
-import type { Name, Row } from "../types";
+import type { ProgramSource } from "../types";
 import { Awaiting, CallLink, Choice, Empty } from "../widgets";
-
-interface Source {
-  id: Name;
-  kernel: string | null;
-  function: string;
-  text: string | null;
-  builds: Row[];
-  logs: { device: string; text: string }[];
-}
 
 const MAX_LISTED = 500;
 
@@ -57,7 +48,7 @@ function Listing({ text, kernel, log }: { text: string; kernel: string | null; l
 export function SourcePanel(session: Session) {
   const programs = session.status.kinds.find(([kind]) => kind === "program")?.[1] ?? 0;
   const object = objectInView(session, ["kernel", "program"]) ?? (programs ? "program#1" : null);
-  const answer = useAnswer<Source>("source", object ? { object } : null, session.settled);
+  const answer = useAnswer<ProgramSource>("source", object ? { object } : null, session.settled);
   if (!object) return <Empty>The trace has no programs.</Empty>;
   const source = answer.data;
   const names = Array.from(

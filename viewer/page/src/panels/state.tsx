@@ -3,29 +3,8 @@
 import { useAnswer } from "../api";
 import { count } from "../format";
 import { kindOf, type Session } from "../session";
-import type { Entry, Name } from "../types";
+import type { State } from "../types";
 import { Awaiting, CallLink, Empty, Link, Linked } from "../widgets";
-
-interface State {
-  counts: [string, number][];
-  objects: Entry[];
-  mapped: [Name, number][];
-  acquired: [Name, number][];
-  pending_count: number;
-  pending: {
-    seq: number;
-    function: string;
-    kernel: string | null;
-    queue: Name | null;
-    status: string | null;
-    after: number[];
-  }[];
-  kernel: {
-    id: Name;
-    name: string | null;
-    arguments: ({ set_by: number; value: string; dead: boolean } | null)[];
-  } | null;
-}
 
 function Pending({ pending, pending_count }: State) {
   return (

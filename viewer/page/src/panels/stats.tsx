@@ -5,23 +5,8 @@ import { useAnswer } from "../api";
 import { bytes, count, duration, plural } from "../format";
 import { NO_FILTER, type Selection } from "../selection";
 import type { Session } from "../session";
+import type { Measured, Stats } from "../types";
 import { Awaiting, Empty, Link, Problem } from "../widgets";
-
-interface Stats {
-  profiled: boolean;
-  calls: number;
-  process_ns: number;
-  in_calls_ns: number;
-  blocked_ns: number;
-  polling_ns: number;
-  peak_device_bytes: number;
-  startup: Record<"total_ns" | "discovery_ns" | "context_ns" | "build_ns" | "other_ns", number>;
-  interop: { calls: number; host_ns: number };
-  functions: { name: string; calls: number; total_ns: number }[];
-  kernels: { name: string; launches: number; device: { total_ns: number } | null }[];
-  transfers: { direction: string; count: number; bytes: number; bytes_per_second: number | null }[];
-  devices: { name: string; busy_ns: number; idle_ns: number }[];
-}
 
 interface Bar {
   label: string;
@@ -140,11 +125,7 @@ function Charts({ stats }: { stats: Stats }) {
 
 export function StatsPanel({ settled }: Session) {
   const [looks, setLooks] = useState(0);
-  const answer = useAnswer<{ stats: Stats | null; error: string | null; running: boolean }>(
-    "stats",
-    {},
-    `${settled} ${looks}`,
-  );
+  const answer = useAnswer<Measured>("stats", {}, `${settled} ${looks}`);
   const { data } = answer;
   useEffect(() => {
     const timer = data?.running

@@ -1,27 +1,6 @@
 // Gives each span its place on the canvas.
 
-import type { Status } from "../types";
-
-export interface Lane {
-  kind: "thread" | "user_events" | "queue" | "device";
-  number?: number;
-}
-
-export interface Span {
-  seq: number;
-  start: number;
-  end: number;
-  function: string;
-  kernel: string | null;
-  after: number;
-  count: number;
-  state: "done" | "waiting" | "unfinished" | "behind" | "failed" | "stalled";
-}
-
-export interface Spans {
-  lanes: [Lane, Span[]][];
-  lanes_left_out: number;
-}
+import type { Lane, Span, Spans, Status } from "../types";
 
 export interface Box {
   span: Span;
@@ -42,14 +21,15 @@ export const AXIS_HEIGHT = 22;
 export const BOX_HEIGHT = 15;
 const ROW_HEIGHT = BOX_HEIGHT + 2;
 
-function label({ kind, number }: Lane, status: Status): string {
+function label(lane: Lane, status: Status): string {
+  const number = lane.kind === "user_events" ? undefined : lane.number;
   const name = status.threads.find((thread) => thread[0] === number)?.[1] ?? "";
   return {
     thread: `t${number} ${name}`,
     user_events: "user events",
     queue: `queue#${number} pending`,
     device: `queue#${number} on device`,
-  }[kind];
+  }[lane.kind];
 }
 
 /** Spans that overlap in time stack up, to `maxRows` in a lane. */

@@ -8,10 +8,10 @@ import { useKeys } from "../keys";
 import { jump } from "../selection";
 import type { Session } from "../session";
 import { useColours } from "../theme";
-import type { Row } from "../types";
+import type { Row, Spans } from "../types";
 import { Problem, useSize } from "../widgets";
 import { draw } from "./draw";
-import { type Box, boxAt, LABEL_WIDTH, layOutWithin, type Spans, title } from "./layout";
+import { type Box, boxAt, LABEL_WIDTH, layOutWithin, title } from "./layout";
 
 type View = [from: number, to: number];
 
