@@ -52,7 +52,7 @@ pub struct Measured {
     running: bool,
     /// The last call that the index had when the pass began.
     #[serde(skip)]
-    reach: Option<u64>,
+    last_call: Option<u64>,
 }
 
 fn explain(finding: Finding) -> Explained {
@@ -112,13 +112,15 @@ impl Viewer {
             let more = if was_live { checker.follow() } else { checker.work() };
             let findings = checker.findings_so_far();
             lock(&self.analysis.checked).set(findings);
-            match more {
-                true => {}
-                false if checker.reader().trace().is_live() => std::thread::sleep(LIVE_PAUSE),
-                false => break,
+            if more {
+                continue;
             }
+            if !checker.reader().trace().is_live() {
+                break;
+            }
+            std::thread::sleep(LIVE_PAUSE);
         }
-        if let Some(trace) = was_live.then(|| self.reopen(checker.reader().trace())).flatten() {
+        if was_live && let Some(trace) = self.reopen(checker.reader().trace()) {
             checker = Checker::new(trace, &self.host.suppressions)?;
         }
         Ok(checker.finish(|_| {}))
@@ -126,13 +128,13 @@ impl Viewer {
 
     /// The latest statistics. Starts a pass if there are none, or a live trace has grown.
     pub(crate) fn stats(self: &Arc<Viewer>) -> Measured {
-        let reach = {
+        let last_call = {
             let index = self.index();
             if index.live { index.range.map_or(0, |range| range[1]) } else { u64::MAX }
         };
         let mut measured = lock(&self.analysis.measured);
-        if !measured.running && measured.reach != Some(reach) {
-            (measured.running, measured.reach) = (true, Some(reach));
+        if !measured.running && measured.last_call != Some(last_call) {
+            (measured.running, measured.last_call) = (true, Some(last_call));
             let viewer = self.clone();
             std::thread::spawn(move || viewer.measure());
         }
@@ -148,6 +150,6 @@ impl Viewer {
             Err(error) => (None, Some(error)),
         };
         let (mut measured, error) = (lock(&self.analysis.measured), error.map(|e| e.to_string()));
-        *measured = Measured { stats, error, running: false, reach: measured.reach };
+        *measured = Measured { stats, error, running: false, last_call: measured.last_call };
     }
 }

@@ -36,7 +36,9 @@ impl Filter {
             let pattern = WildMatch::new_case_insensitive(&format!("*{part}*"));
             api.functions.iter().map(|function| pattern.matches(&function.name)).collect()
         });
-        self.text.iter_mut().for_each(|text| text.make_ascii_lowercase());
+        if let Some(text) = &mut self.text {
+            text.make_ascii_lowercase();
+        }
         self
     }
 

@@ -53,15 +53,24 @@ pub struct Viewer {
 
 impl Viewer {
     fn new(path: &Path, host: Host) -> Viewer {
-        let (index, analysis, blobs, replays, symbols) = Default::default();
-        Viewer { path: path.into(), host, index, analysis, blobs, replays, symbols }
+        Viewer {
+            path: path.into(),
+            host,
+            index: RwLock::default(),
+            analysis: analysis::Analysis::default(),
+            blobs: data::Blobs::default(),
+            replays: data::Replays::default(),
+            symbols: Mutex::default(),
+        }
     }
 
     /// Returns at once, and reads the trace in the background.
     pub fn open(path: &Path, host: Host) -> Result<Arc<Viewer>, Error> {
-        let (reader, trace) = (Reader::new(Trace::open(path)?)?, Trace::open(path)?);
+        let reader = Reader::new(Trace::open(path)?)?;
+        let trace = Trace::open(path)?;
         let viewer = Arc::new(Viewer::new(path, host));
-        let (indexer, checker) = (viewer.clone(), viewer.clone());
+        let indexer = viewer.clone();
+        let checker = viewer.clone();
         std::thread::spawn(move || indexer.follow_calls(reader));
         std::thread::spawn(move || checker.follow_findings(trace));
         Ok(viewer)

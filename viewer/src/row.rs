@@ -70,7 +70,8 @@ impl Walker {
     }
 
     fn value(&self, call: &Call) -> String {
-        let (mut text, last) = (String::new(), call.function.params.len().saturating_sub(1));
+        let mut text = String::new();
+        let last = call.function.params.len().saturating_sub(1);
         match call.arg("arg_size").number().filter(|_| call.at(last).is_null()) {
             Some(size) => text = format!("NULL, {size} bytes"),
             None => argument_text(&mut text, &self.world.model, self.reader.trace(), call, last),
@@ -99,10 +100,13 @@ impl Walker {
 
     #[inline]
     pub fn facts(&self, call: &Call) -> Facts<'_> {
-        let (model, frame) = (&self.world.model, self.frame(call));
+        let model = &self.world.model;
+        let frame = self.frame(call);
         let kernel = frame.first(Kind::Kernel);
         let mut objects = SmallVec::new();
-        frame.all.iter().filter_map(|handle| handle.object).for_each(|id| objects.push(id.into()));
+        for id in frame.all.iter().filter_map(|handle| handle.object) {
+            objects.push(id.into());
+        }
         let launched = kernel.filter(|_| call.function.role == Role::Launch);
         if let Some(launched) = launched.and_then(|id| model.objects.get(id)?.kernel()) {
             objects.extend(

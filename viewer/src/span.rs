@@ -105,7 +105,8 @@ fn merge(spans: &mut Vec<Span>, grain: u64) {
         if alike {
             kept.end = kept.end.max(next.end);
             kept.count = kept.count.saturating_add(next.count);
-            (kept.state, kept.after) = (kept.state.max(next.state), 0);
+            kept.state = kept.state.max(next.state);
+            kept.after = 0;
         }
         alike
     });
@@ -120,12 +121,14 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         let function = &cltap_api::builtin().functions[0];
         for _ in 0..200 {
-            let (mut lanes, count, most) =
-                (Lanes::default(), random.u32(1..500), random.usize(..50));
+            let mut lanes = Lanes::default();
+            let count = random.u32(1..500);
+            let most = random.usize(..50);
             let failed = random.u32(..count);
             for seq in 0..count {
                 let call = CallRef { seq: seq.into(), thread: 1, function, caller: 0, stack: 0 };
-                let (start, length) = (random.u64(..1 << 40), 1 << random.u32(..62));
+                let start = random.u64(..1 << 40);
+                let length = 1 << random.u32(..62);
                 let state = if seq == failed { State::Failed } else { State::Done };
                 lanes.push(Lane::Thread(1), Span::new(call, start, start + length, state));
             }

@@ -90,7 +90,8 @@ impl Extent {
     /// Whether every byte of `other` is known to be in this box.
     #[inline]
     pub fn covers(&self, other: &Extent) -> bool {
-        let (ours, theirs) = (self.span(), other.span());
+        let ours = self.span();
+        let theirs = other.span();
         let is_solid = self.bytes() == ours.end - ours.start;
         self == other || (is_solid && ours.start <= theirs.start && theirs.end <= ours.end)
     }
@@ -98,7 +99,8 @@ impl Extent {
     /// Whether the boxes are known to share a byte. Exact for boxes of up to 65,536 rows.
     pub fn overlaps(&self, other: &Extent) -> bool {
         const MAX_ROWS: usize = 1 << 16;
-        let (ours, theirs) = (self.span(), other.span());
+        let ours = self.span();
+        let theirs = other.span();
         if ours.start.max(theirs.start) >= ours.end.min(theirs.end) {
             return false;
         }
@@ -139,7 +141,8 @@ pub trait Arguments {
 impl Image {
     /// All its pixels.
     pub fn whole(&self) -> Option<Extent> {
-        let ([width, rows, slices], unit) = (self.size, self.pixel_size()?);
+        let [width, rows, slices] = self.size;
+        let unit = self.pixel_size()?;
         let first_row = Extent::linear(0, width.saturating_mul(unit));
         Some(Extent { rows, slices, ..first_row }.with_pitches([0; 2]))
     }
@@ -183,10 +186,12 @@ impl Region {
         }
         let [width, rows, slices] = args.triple(self.region?)?;
         let mut origin = self.origin.map_or(Some([0; 3]), |param| args.triple(param))?;
-        let (mut unit, mut pitches) = (1, [or_zero(self.row)?, or_zero(self.slice)?]);
+        let mut unit = 1;
+        let mut pitches = [or_zero(self.row)?, or_zero(self.slice)?];
         if let Some(pixels) = self.pixels {
             let image = args.image(pixels)?;
-            (unit, pitches) = (image.pixel_size()?, image.host_pitches(pitches));
+            unit = image.pixel_size()?;
+            pitches = image.host_pitches(pitches);
         } else if self.row.is_none() {
             let image = args.image(self.base)?;
             // The mip level comes after the image's last axis.
@@ -196,7 +201,8 @@ impl Region {
             };
             at = image.bytes_of_levels(level)?;
             let whole = image.level(level).whole()?;
-            (unit, pitches) = (image.pixel_size()?, [whole.row_pitch, whole.slice_pitch]);
+            unit = image.pixel_size()?;
+            pitches = [whole.row_pitch, whole.slice_pitch];
         }
         let [x, y, z] = origin;
         let first_row =
@@ -213,7 +219,9 @@ mod tests {
     use super::*;
 
     fn random_box(random: &mut fastrand::Rng) -> Extent {
-        let (width, rows, slices) = (random.u64(0..5), random.u64(1..4), random.u64(1..4));
+        let width = random.u64(0..5);
+        let rows = random.u64(1..4);
+        let slices = random.u64(1..4);
         let row_pitch = width + random.u64(0..5);
         let slice_pitch = rows * row_pitch + random.u64(0..9);
         Extent { offset: random.u64(0..30), width, rows, slices, row_pitch, slice_pitch }
@@ -242,7 +250,8 @@ mod tests {
     fn overlap_agrees_with_comparing_every_byte() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..20_000 {
-            let (a, b) = (random_box(&mut random), random_box(&mut random));
+            let a = random_box(&mut random);
+            let b = random_box(&mut random);
             assert_eq!(a.overlaps(&b), !every_byte(&a).is_disjoint(&every_byte(&b)), "{a:?} {b:?}");
             assert!(!a.covers(&b) || every_byte(&a).is_superset(&every_byte(&b)), "{a:?} {b:?}");
         }

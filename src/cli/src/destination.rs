@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cltap_trace::{Writing, may_write};
 
 pub fn check(output: &Path, writing: Writing, inputs: &[impl AsRef<Path>]) -> Result<()> {
@@ -15,8 +15,6 @@ pub fn check(output: &Path, writing: Writing, inputs: &[impl AsRef<Path>]) -> Re
 pub fn folder_for(output: &Path, input: &Path) -> Result<PathBuf> {
     check(output, Writing::Trace, &[input])?;
     let folder = std::path::absolute(output)?.parent().map(Path::to_owned).unwrap_or_default();
-    folder
-        .is_dir()
-        .then_some(folder)
-        .with_context(|| format!("{}: no such folder", output.display()))
+    ensure!(folder.is_dir(), "{}: no such folder", output.display());
+    Ok(folder)
 }

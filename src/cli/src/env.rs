@@ -31,8 +31,8 @@ enum Shell {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let mut variables = attach::variables(args.via)?;
-    let needs_launcher =
-        variables.extract_if(.., |(name, _)| name == launcher::PRELOAD).count() != 0;
+    let needs_launcher = variables.iter().any(|(name, _)| name == launcher::PRELOAD);
+    variables.retain(|(name, _)| name != launcher::PRELOAD);
     if needs_launcher && args.via != Via::Auto {
         let library = Unpacked::get()?.library();
         bail!(

@@ -48,7 +48,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 fn data(args: &Args, seq: u64) -> Result<Vec<String>> {
     let plan = Plan::open(&args.file)?;
-    let (data, mut names) = (plan.data()?, Vec::<String>::new());
+    let data = plan.data()?;
+    let mut names = Vec::<String>::new();
     let pieces = extract::pieces(&plan, seq)?;
     pieces.iter().try_for_each(|piece| data.take_out(&piece.content))?;
     for piece in pieces {

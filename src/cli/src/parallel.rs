@@ -50,7 +50,9 @@ pub fn tell_outcomes(
     for (path, outcome) in paths.iter().zip(outcomes) {
         match outcome {
             Ok(missing) => {
-                missing.iter().for_each(|what| say(format_args!("{}: {what}", path.display())))
+                for what in missing.iter() {
+                    say(format_args!("{}: {what}", path.display()));
+                }
             }
             Err(error) => say(format_args!("{}: {error}", path.display())),
         }

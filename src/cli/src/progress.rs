@@ -39,7 +39,8 @@ pub fn show<R>(doing: &'static str, total: u64, work: impl FnOnce(&Progress) -> 
     let (working, done) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let (mut pause, mut bar) = (QUIET, None);
+            let mut pause = QUIET;
+            let mut bar = None;
             while done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let bar = bar.get_or_insert_with(|| new_bar(doing, total));
                 bar.set_position(progress.0.load(Ordering::Relaxed).min(total));

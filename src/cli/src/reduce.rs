@@ -67,7 +67,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let reduced = reduce(&replayer, plan, goal, options, &mut progress).with_context(named)?;
     replay::keep(reduced.recording, &args.output)?;
     let calls = plural(crate::check::check(&args.output, &settings)?.calls, "call");
-    let (output, replays) = (args.output.display(), plural(reduced.replays, "replay"));
+    let output = args.output.display();
+    let replays = plural(reduced.replays, "replay");
     crate::print(&format!("{output} has {calls}, after {replays}\n"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -92,7 +92,8 @@ fn message(text: &str) -> Value {
 
 /// Relative for a file under the current folder, which is how services match it to a repository.
 fn uri(path: &str) -> String {
-    let (path, here) = (std::path::Path::new(path), std::env::current_dir().unwrap_or_default());
+    let path = std::path::Path::new(path);
+    let here = std::env::current_dir().unwrap_or_default();
     let path = path.strip_prefix(here).unwrap_or(path).to_string_lossy().replace('\\', "/");
     let (mut uri, rest) = match path.as_bytes() {
         [b'/', ..] => ("file://".to_owned(), &path[..]),
@@ -102,9 +103,10 @@ fn uri(path: &str) -> String {
         _ => (String::new(), &path[..]),
     };
     for byte in rest.bytes() {
-        match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            true => uri.push(byte.into()),
-            false => _ = write!(uri, "%{byte:02X}"),
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            uri.push(byte.into())
+        } else {
+            _ = write!(uri, "%{byte:02X}");
         }
     }
     uri

@@ -17,8 +17,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let (folder, output) =
-        (crate::destination::folder_for(&args.output, &args.file)?, args.output.display());
+    let folder = crate::destination::folder_for(&args.output, &args.file)?;
+    let output = args.output.display();
     let draft = cltap_trace::private::draft_in(&folder);
     let draft = draft.with_context(|| output.to_string())?;
     let size = cltap_replay::strip(&args.file, draft.as_file());

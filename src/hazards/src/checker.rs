@@ -1,7 +1,7 @@
 //! Runs every rule over a trace, live or not.
 
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
-use cltap_trace::earlier::Overview;
+use cltap_trace::earlier::{Fact, Overview};
 use cltap_trace::note::STALL_TIMEOUT;
 use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
 
@@ -10,7 +10,7 @@ use crate::earlier::Keeping;
 use crate::findings::Findings;
 use crate::report::command_line;
 use crate::rule::Rule;
-use crate::stall::Stalls;
+use crate::stall::{Stall, Stalls};
 use crate::subscriptions::{RuleSet, Subscriptions};
 use crate::{Finding, HAZARDS, Report, Suppression, earlier};
 
@@ -27,11 +27,13 @@ struct Rules {
 impl Rules {
     #[inline(always)]
     fn tell(&mut self, mut subscribers: RuleSet, view: View<'_>, change: &Change<'_>) {
-        let (findings, awaited) = (&mut self.findings, &mut self.awaited);
+        let findings = &mut self.findings;
+        let awaited = &mut self.awaited;
         let mut cx = Context { view, findings, awaited, hazard: 0 };
         while subscribers != 0 {
             let hazard = subscribers.trailing_zeros() as usize;
-            (cx.hazard, subscribers) = (hazard, subscribers & (subscribers - 1));
+            cx.hazard = hazard;
+            subscribers = subscribers & (subscribers - 1);
             self.subscriptions.set_engaged(hazard, self.all[hazard].take(&mut cx, change));
         }
     }
@@ -43,15 +45,37 @@ impl Rules {
         view: View<'_>,
         act: impl Fn(&mut dyn Rule, &mut Context<'_>),
     ) {
-        let (rule, findings, awaited) =
-            (&mut self.all[hazard], &mut self.findings, &mut self.awaited);
+        let rule = &mut self.all[hazard];
+        let findings = &mut self.findings;
+        let awaited = &mut self.awaited;
         act(rule.as_mut(), &mut Context { view, findings, awaited, hazard });
         self.subscriptions.set_engaged(hazard, rule.is_engaged());
     }
 
     #[cold]
     fn each(&mut self, view: View<'_>, act: impl Fn(&mut dyn Rule, &mut Context<'_>)) {
-        (0..self.all.len()).for_each(|hazard| self.run(hazard, view, &act));
+        for hazard in 0..self.all.len() {
+            self.run(hazard, view, &act);
+        }
+    }
+
+    fn stalled<'a>(&mut self, view: View<'_>, stalls: impl IntoIterator<Item = Stall<'a>>) {
+        for stall in stalls {
+            self.each(view, |rule, cx| rule.stalled(cx, &stall));
+        }
+    }
+
+    fn resumed(&mut self, view: View<'_>, stall: u64) {
+        self.each(view, |rule, cx| rule.resumed(cx, stall));
+    }
+
+    #[cold]
+    fn recall(&mut self, view: View<'_>, facts: &[Fact]) {
+        self.each(view, |rule, _| {
+            for fact in facts.iter().take_while(|_| !view.reader.is_spent()) {
+                rule.recall(view, fact);
+            }
+        });
     }
 
     #[cold]
@@ -82,12 +106,16 @@ impl Rules {
     }
 }
 
-struct Dispatch<'a>(&'a mut Rules, &'a Reader);
+struct Dispatch<'a> {
+    rules: &'a mut Rules,
+    reader: &'a Reader,
+}
 
 impl Observer for Dispatch<'_> {
     #[inline(always)]
     fn observe(&mut self, model: &Model, change: Change<'_>) {
-        let (rules, view) = (&mut *self.0, View { model, reader: self.1 });
+        let rules = &mut *self.rules;
+        let view = View { model, reader: self.reader };
         let subscribers = rules.subscriptions.of(change);
         if subscribers != 0 {
             // A copy, so that `change` itself need not be in memory when no rule wants it.
@@ -98,48 +126,34 @@ impl Observer for Dispatch<'_> {
         {
             rules.give_outcome(view, call);
         }
-        let resumed = match change {
-            Change::Note(Note::Earlier(earlier), _) => {
-                return rules.inherit(view, &earlier.findings);
-            }
-            Change::Note(Note::Overview(overview), _) => {
-                return rules.overview.clone_from(overview);
-            }
-            Change::Note(Note::Facts(facts), _) => {
-                return rules.each(view, |rule, _| {
-                    for fact in facts.iter().take_while(|_| !view.reader.is_spent()) {
-                        rule.recall(view, fact);
-                    }
-                });
-            }
+        match change {
+            Change::Note(Note::Earlier(earlier), _) => rules.inherit(view, &earlier.findings),
+            Change::Note(Note::Overview(overview), _) => rules.overview.clone_from(overview),
+            Change::Note(Note::Facts(facts), _) => rules.recall(view, facts),
             Change::Note(Note::Overdue, _) => {
-                return rules
-                    .stalls
-                    .overdue(view)
-                    .iter()
-                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+                let stalls = rules.stalls.overdue(view);
+                rules.stalled(view, stalls);
             }
             Change::Note(Note::Workaround { fix, .. }, Some(call)) if fix == STALL_TIMEOUT => {
                 let stall = rules.stalls.ended_by_force(view, call);
-                return stall
-                    .iter()
-                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+                rules.stalled(view, stall);
             }
             Change::Exit(call) if call.function.poll => {
-                return rules
-                    .stalls
-                    .polled(view, call)
-                    .iter()
-                    .for_each(|stall| rules.each(view, |rule, cx| rule.stalled(cx, stall)));
+                let stall = rules.stalls.polled(view, call);
+                rules.stalled(view, stall);
             }
-            Change::Exit(call) | Change::Abandoned(call) => rules.stalls.returned(call),
+            Change::Exit(call) | Change::Abandoned(call) => {
+                if let Some(stall) = rules.stalls.returned(call) {
+                    rules.resumed(view, stall);
+                }
+            }
             Change::Finished(command, how) => {
-                rules.stalls.finished(command).filter(|_| how == Finish::Over)
+                let stall = rules.stalls.finished(command);
+                if let (Some(stall), Finish::Over) = (stall, how) {
+                    rules.resumed(view, stall);
+                }
             }
-            _ => None,
-        };
-        if let Some(stall) = resumed {
-            rules.each(view, |rule, cx| rule.resumed(cx, stall));
+            _ => {}
         }
     }
 }
@@ -170,7 +184,8 @@ impl Checker {
             awaited: Vec::new(),
             overview: Overview::default(),
         };
-        let (model, symbols) = (Model::default(), Symbols::default());
+        let model = Model::default();
+        let symbols = Symbols::default();
         Checker { reader, model, rules, symbols, past_gap: false, error: None }
     }
 
@@ -195,7 +210,7 @@ impl Checker {
                 Ok(Some(step)) => self.model.apply(
                     &self.reader,
                     step,
-                    &mut Dispatch(&mut self.rules, &self.reader),
+                    &mut Dispatch { rules: &mut self.rules, reader: &self.reader },
                 ),
                 Ok(None) => return false,
                 Err(error) => {
@@ -216,23 +231,32 @@ impl Checker {
     /// Takes in what the trace has gained. If the program has dropped calls that this had yet to
     /// read, it starts over from what the trace keeps of them.
     pub fn catch_up(&mut self, lag: bool) {
-        self.error = self.error.take().or_else(|| self.reader.catch_up(lag).err());
+        if self.error.is_none() {
+            self.error = self.reader.catch_up(lag).err();
+        }
         if matches!(self.error, Some(Error::Overwritten))
             && let Ok(reader) = self.reader.trace().reopen().and_then(Reader::new)
         {
             let old = std::mem::replace(self, Checker::reading(reader, &[]));
-            (self.symbols, self.rules.findings) = (old.symbols, old.rules.findings.emptied());
+            self.symbols = old.symbols;
+            self.rules.findings = old.rules.findings.emptied();
         }
     }
 
     /// Checks as far as `need` says, and condenses all up to there.
     pub fn checkpoint(&mut self, need: Need) -> Option<Bookmark> {
         // It starts over whenever the program takes its descriptor.
-        (0..100).find_map(|_| {
+        for _ in 0..100 {
             self.catch_up(false);
-            while self.reader.latest_chunk() <= need.past_chunk && self.take_steps(256) {}
-            self.error.is_none().then(|| self.condense(need.items))?
-        })
+            let mut has_more = true;
+            while has_more && self.reader.latest_chunk() <= need.past_chunk {
+                has_more = self.take_steps(256);
+            }
+            if self.error.is_none() {
+                return self.condense(need.items);
+            }
+        }
+        None
     }
 
     /// The place that has been reached, with notes that stand in for all before it.
@@ -245,7 +269,9 @@ impl Checker {
         let lost_findings = self.rules.overview.lost_findings;
         let mut keeping =
             Keeping { facts: self.model.facts(), lost_findings, ..Keeping::default() };
-        self.rules.all.iter().for_each(|rule| rule.keep(view, &mut keeping));
+        for rule in &self.rules.all {
+            rule.keep(view, &mut keeping);
+        }
         let mut bookmark = self.reader.bookmark();
         bookmark.notes = earlier::notes(view, items, findings, keeping);
         self.error.is_none().then_some(bookmark)
@@ -269,7 +295,9 @@ impl Checker {
     /// [`Checker::announce`] for those that are news; the others count as given.
     pub fn announce_if(&mut self, is_news: impl FnMut(&Finding) -> bool) -> String {
         let mut findings = self.rules.findings.announce();
-        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        for finding in findings.iter_mut() {
+            locate(finding, &mut self.symbols, &self.model);
+        }
         findings.retain(is_news);
         findings.iter().map(|finding| finding.text(&command_line(&self.model.program))).collect()
     }
@@ -277,7 +305,9 @@ impl Checker {
     /// The findings as of the last record read, without those that only the trace's end shows.
     pub fn findings_so_far(&mut self) -> Vec<Finding> {
         let (mut findings, _) = self.rules.findings.clone().into_sorted();
-        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        for finding in findings.iter_mut() {
+            locate(finding, &mut self.symbols, &self.model);
+        }
         findings
     }
 
@@ -295,11 +325,15 @@ impl Checker {
         }
         let view = View { model: &self.model, reader: &self.reader };
         if self.error.is_none() {
-            view.reader.open_calls().for_each(|call| self.rules.give_outcome(view, call));
+            for call in view.reader.open_calls() {
+                self.rules.give_outcome(view, call);
+            }
             self.rules.each(view, |rule, cx| rule.end(cx));
         }
         let (mut findings, suppressed) = std::mem::take(&mut self.rules.findings).into_sorted();
-        findings.iter_mut().for_each(|finding| locate(finding, &mut self.symbols, &self.model));
+        for finding in findings.iter_mut() {
+            locate(finding, &mut self.symbols, &self.model);
+        }
         Report::new(view, findings, suppressed, &self.rules.overview, self.error.take())
     }
 }

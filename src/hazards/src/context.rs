@@ -5,7 +5,7 @@ use cltap_model::{Access, CallRef, Command, Model, Object, ObjectId};
 use cltap_trace::earlier::{Fact, Sort};
 use cltap_trace::{Call, Ending, Reader};
 
-use crate::findings::{Findings, Key, Ticket};
+use crate::findings::{Findings, Key, Occurrence};
 use crate::{Finding, Severity};
 
 /// How the traced process ended, as far as the trace tells.
@@ -97,7 +97,7 @@ impl<'a> Context<'a> {
         severity: Severity,
         site: impl Into<Site>,
         describe: impl FnOnce(&mut Finding, View<'a>),
-    ) -> Ticket {
+    ) -> Occurrence {
         self.report_times(1, severity, site, describe)
     }
 
@@ -108,8 +108,9 @@ impl<'a> Context<'a> {
         severity: Severity,
         site: impl Into<Site>,
         describe: impl FnOnce(&mut Finding, View<'a>),
-    ) -> Ticket {
-        let (Site { call, caller, kernel, sort }, view) = (site.into(), self.view);
+    ) -> Occurrence {
+        let Site { call, caller, kernel, sort } = site.into();
+        let view = self.view;
         let kernel = kernel.and_then(|id| view.model.objects.get(id)?.kernel()?.name.clone());
         let key = Key { hazard: self.hazard, severity, caller, kernel, sort: Some(sort) };
         self.findings.add(
@@ -134,8 +135,8 @@ impl<'a> Context<'a> {
     }
 
     /// Turns a reported occurrence into a note that says `message`.
-    pub fn demote(&mut self, ticket: Ticket, message: impl FnOnce(&str) -> String) {
-        self.regrade(ticket, Severity::Note, |finding| {
+    pub fn demote(&mut self, occurrence: Occurrence, message: impl FnOnce(&str) -> String) {
+        self.regrade(occurrence, Severity::Note, |finding| {
             finding.message = message(&finding.message);
             finding.fixes.clear();
         });
@@ -144,12 +145,12 @@ impl<'a> Context<'a> {
     /// Gives a reported occurrence another severity and other words.
     pub fn regrade(
         &mut self,
-        ticket: Ticket,
+        occurrence: Occurrence,
         severity: Severity,
         reword: impl FnOnce(&mut Finding),
     ) {
         let program = &self.view.model.program;
-        self.findings.regrade(ticket, severity, |caller| program.module_name(caller), reword);
+        self.findings.regrade(occurrence, severity, |caller| program.module_name(caller), reword);
     }
 }
 
@@ -228,7 +229,8 @@ impl<'a> View<'a> {
 
     /// `bytes 512 to 1,023 of mem#1, through mem#2`, or `mem#2 as argument 0`.
     pub fn access(self, access: &Access) -> String {
-        let (span, count) = (access.extent.span(), crate::count);
+        let span = access.extent.span();
+        let count = crate::count;
         let range = format!("bytes {} to {}", count(span.start), count(span.end.saturating_sub(1)));
         let bytes = match access.extent.bytes() {
             all if all == span.end - span.start => range,

@@ -117,20 +117,23 @@ fn bad_region(view: View<'_>, call: &Call, region: &Region) -> Option<String> {
         return Some(format!("{} is null", name(region.base)));
     }
     let object = view.model.objects.get(view.model.frame().object(region.base)?)?;
-    let (id, mem) = (object.id, object.mem().filter(|_| object.id.kind == Kind::Mem)?);
+    let id = object.id;
+    let mem = object.mem().filter(|_| object.id.kind == Kind::Mem)?;
     let given = [region.at, region.origin, region.size, region.region].into_iter();
     let given = given.filter_map(quoted).collect::<Vec<_>>().join(" and ");
     if let Some(image) = &mem.image {
         let origin = call.at(region.origin?).numbers::<3>()?;
         let size = call.at(region.region?).numbers::<3>()?;
         let [width, height, depth] = image.size;
-        return (0..3)
-            .any(|axis| {
-                size[axis] == 0 || origin[axis].saturating_add(size[axis]) > image.size[axis]
-            })
-            .then(|| {
-                format!("{given} are no box inside {id}, which is {width} × {height} × {depth}")
-            });
+        let fits = |axis: usize| {
+            size[axis] != 0 && origin[axis].saturating_add(size[axis]) <= image.size[axis]
+        };
+        if (0..3).all(fits) {
+            return None;
+        }
+        return Some(format!(
+            "{given} are no box inside {id}, which is {width} × {height} × {depth}"
+        ));
     }
     match (view.model.extent(call, region)?, mem.size?) {
         (extent, _) if extent.bytes() == 0 => Some(format!("{given} cover no bytes")),
@@ -157,12 +160,14 @@ fn unset_argument(view: View<'_>) -> Option<String> {
 }
 
 fn uneven_groups(call: &Call) -> Option<String> {
-    let (global, local) = (call.arg("global_work_size"), call.arg("local_work_size"));
+    let global = call.arg("global_work_size");
+    let local = call.arg("local_work_size");
     let is_uneven = |(all, group): (Arg<'_>, Arg<'_>)| {
         all.number().zip(group.number()).is_some_and(|(all, group)| !all.is_multiple_of(group))
     };
-    (call.function.role == Role::Launch && global.items().zip(local.items()).any(is_uneven))
-        .then_some(())?;
+    if call.function.role != Role::Launch || !global.items().zip(local.items()).any(is_uneven) {
+        return None;
+    }
     Some(format!(
         "local_work_size {} does not divide global_work_size {}",
         value(local)?,

@@ -119,6 +119,8 @@ pub fn describe(finding: &mut Finding, kept: &earlier::Finding, api: &'static Ap
     {
         finding.call(call, printable(text));
     }
-    kept.remarks.iter().for_each(|remark| _ = finding.remark(printable(remark)));
+    for remark in &kept.remarks {
+        finding.remark(printable(remark));
+    }
     finding.remark("these calls have since been dropped at the size limit");
 }

@@ -86,7 +86,8 @@ impl Finding {
         text: impl Into<String>,
     ) -> &mut Finding {
         let CallRef { seq, thread, function, caller, stack } = call.into();
-        let (function, text) = (function.name.as_str(), text.into());
+        let function = function.name.as_str();
+        let text = text.into();
         self.evidence.push(Evidence {
             call: seq,
             thread,
@@ -158,12 +159,16 @@ impl Finding {
         for Evidence { call, thread, text, place, stack, .. } in &self.evidence {
             let lead = format!("  #{call:<width$}  thread {thread}  ");
             _ = writeln!(out, "{lead}{text}");
-            place.iter().for_each(|place| _ = writeln!(out, "{:1$}at {place}", "", lead.len()));
+            if let Some(place) = place {
+                _ = writeln!(out, "{:1$}at {place}", "", lead.len());
+            }
             for frame in stack.iter().skip(1) {
                 _ = writeln!(out, "{:1$}by {frame}", "", lead.len());
             }
         }
-        self.remarks.iter().for_each(|remark| _ = writeln!(out, "  {remark}"));
+        for remark in &self.remarks {
+            _ = writeln!(out, "  {remark}");
+        }
         if !self.cause.is_empty() {
             _ = writeln!(out, "  cause: {}", self.cause);
         }

@@ -50,7 +50,7 @@ pub struct Key {
 
 /// Names one reported occurrence, to withdraw it later.
 #[derive(Clone, Copy)]
-pub struct Ticket(usize);
+pub struct Occurrence(usize);
 
 #[derive(Clone)]
 struct Entry {
@@ -111,7 +111,7 @@ impl Findings {
         times: u64,
         module: impl FnOnce() -> Option<String>,
         describe: impl FnOnce(&mut Finding),
-    ) -> Ticket {
+    ) -> Occurrence {
         let index = self
             .by_key
             .get(&key)
@@ -120,7 +120,7 @@ impl Findings {
         let entry = &mut self.entries[index];
         entry.count = entry.count.saturating_add(times);
         entry.calls = call.min(*entry.calls.start())..=call.max(*entry.calls.end());
-        Ticket(index)
+        Occurrence(index)
     }
 
     #[cold]
@@ -134,14 +134,17 @@ impl Findings {
         if let Some(&index) = self.by_key.get(&Key { sort: None, ..key.clone() }) {
             return index;
         }
-        let (hazard, severity) = (HAZARDS[key.hazard], key.severity);
+        let hazard = HAZARDS[key.hazard];
+        let severity = key.severity;
         let hides =
             |rule: &Suppression| rule.hides(hazard.id, key.kernel.as_deref(), module.as_deref());
         let suppressed = self.suppressions.iter().any(hides);
         let places = self.places.entry((key.hazard, severity)).or_default();
         *places += 1;
         if *places > MAX_PLACES {
-            (key.caller, key.kernel, key.sort) = (suppressed.into(), None, None);
+            key.caller = suppressed.into();
+            key.kernel = None;
+            key.sort = None;
         }
         let announced = self.announced.contains(&key);
         *self.by_key.entry(key.clone()).or_insert_with(|| {
@@ -177,25 +180,25 @@ impl Findings {
     }
 
     /// Takes an occurrence back.
-    pub fn withdraw(&mut self, ticket: Ticket) {
-        let entry = &mut self.entries[ticket.0];
+    pub fn withdraw(&mut self, occurrence: Occurrence) {
+        let entry = &mut self.entries[occurrence.0];
         entry.count = entry.count.saturating_sub(1);
         if entry.count == 0 {
             // The next occurrence at this place gets its own details.
-            self.by_key.retain(|_, index| *index != ticket.0);
+            self.by_key.retain(|_, index| *index != occurrence.0);
         }
     }
 
     /// Gives an occurrence another severity, and lets `reword` change what it says.
     pub fn regrade(
         &mut self,
-        ticket: Ticket,
+        occurrence: Occurrence,
         severity: Severity,
         module: impl FnOnce(u64) -> Option<String>,
         reword: impl FnOnce(&mut Finding),
     ) {
-        self.withdraw(ticket);
-        let Entry { key, finding: old, calls, .. } = self.entries[ticket.0].clone();
+        self.withdraw(occurrence);
+        let Entry { key, finding: old, calls, .. } = self.entries[occurrence.0].clone();
         // It stays apart from those that had this severity from the start.
         let sort = key.sort.map(|sort| Sort { detail: u64::MAX, ..sort });
         let caller = key.caller;
@@ -239,10 +242,12 @@ impl Findings {
     /// suppressed. Notes that say the same become one, wherever they were.
     pub fn into_sorted(mut self) -> (Vec<Finding>, u64) {
         self.reconcile();
-        let (mut sorted, mut suppressed) = (Vec::<(usize, Finding)>::new(), 0_u64);
+        let mut sorted = Vec::<(usize, Finding)>::new();
+        let mut suppressed = 0_u64;
         let mut notes = FxHashMap::default();
         for entry in self.entries {
-            let (finding, Entry { key, count, is_suppressed, .. }) = (entry.to_show(), entry);
+            let finding = entry.to_show();
+            let Entry { key, count, is_suppressed, .. } = entry;
             if is_suppressed || count == 0 {
                 suppressed = suppressed.saturating_add(count);
                 continue;
@@ -263,13 +268,14 @@ impl Findings {
             }
         }
         sorted.sort_by_key(|(hazard, finding)| {
-            let (is_note, first) = (finding.severity == Severity::Note, finding.evidence.first());
-            let is_probe = is_note && first.is_some_and(|first| is_query(first.function));
+            let is_note = finding.severity == Severity::Note;
+            let first = finding.evidence.first();
+            let is_of_query = is_note && first.is_some_and(|first| is_query(first.function));
             (
                 is_note,
                 HAZARDS[*hazard].is_symptom,
                 Reverse(finding.severity),
-                is_probe,
+                is_of_query,
                 first.map(|evidence| evidence.call),
             )
         });
@@ -277,7 +283,7 @@ impl Findings {
     }
 }
 
-/// Programs probe with these, and expect some to fail.
+/// Programs ask these for what may not exist, and expect some to fail.
 pub fn is_query(function: &str) -> bool {
     function.starts_with("clGet")
 }
@@ -290,7 +296,7 @@ mod tests {
     use crate::Fault;
 
     /// An error at the one place that all of these tests' calls come from.
-    fn report(findings: &mut Findings, id: &str, seq: u64, cause: &str) -> Ticket {
+    fn report(findings: &mut Findings, id: &str, seq: u64, cause: &str) -> Occurrence {
         let hazard = HAZARDS.iter().position(|hazard| hazard.id == id).unwrap();
         let key = Key { hazard, severity: Severity::Error, caller: 1, kernel: None, sort: None };
         let function = &cltap_api::builtin().functions[0];

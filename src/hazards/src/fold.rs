@@ -27,7 +27,8 @@ impl Finding {
     }
 
     pub fn likeness(&self) -> Likeness {
-        let (id, severity) = (self.id, self.severity);
+        let id = self.id;
+        let severity = self.severity;
         // Addresses, objects' numbers, times and temporary files differ. Error codes do not.
         let varies = |word: &&str| {
             word.starts_with(|first: char| first.is_ascii_digit())
@@ -56,7 +57,8 @@ pub struct Folded {
 
 /// Each report's findings keep their order where they can, and notes come last.
 pub fn fold<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Vec<Folded> {
-    let (mut folded, mut known) = (Vec::<(usize, Folded)>::new(), FxHashMap::default());
+    let mut folded = Vec::<(usize, Folded)>::new();
+    let mut known = FxHashMap::default();
     for (position, report) in reports.into_iter().enumerate() {
         // Findings that one trace tells apart stay apart.
         let mut twins = FxHashMap::<Likeness, usize>::default();
@@ -95,10 +97,12 @@ impl Together<'_> {
 
     /// [`Report::findings_text`] and [`Report::tally`] of the folded findings.
     pub fn findings_text_and_tally(&self) -> (String, String) {
-        let (mut findings, mut commands) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut commands = Vec::new();
         for Folded { mut finding, reports } in fold(self.reports()) {
             let traces = some_of(reports.iter().map(|&position| self.0[position].0));
-            let (have, all) = (count(reports.len() as u64), count(self.0.len() as u64));
+            let have = count(reports.len() as u64);
+            let all = count(self.0.len() as u64);
             let whose = if reports.len() > 1 { "; the calls above are the first's" } else { "" };
             if self.0.len() > 1 {
                 finding.message += &format!(", in {have} of {all} processes");
@@ -120,9 +124,9 @@ impl Together<'_> {
         let groups = |texts_of: fn(&Report) -> &[String]| {
             let mut groups = FxHashMap::<&str, Vec<&str>>::default();
             for (trace, report) in &self.0 {
-                texts_of(report)
-                    .iter()
-                    .for_each(|text| groups.entry(text).or_default().push(trace));
+                for text in texts_of(report).iter() {
+                    groups.entry(text).or_default().push(trace);
+                }
             }
             let mut groups: Vec<_> = groups.into_iter().collect();
             groups.sort_by_key(|(text, traces)| (Reverse(traces.len()), *text));
@@ -137,7 +141,9 @@ impl Together<'_> {
             lines.push(format!("{} {ending}", some_of(traces.iter())));
         }
         let devices = groups(|report| &report.devices);
-        lines.extend((!devices.is_empty()).then(|| format!("device: {}", names(devices))));
+        if !devices.is_empty() {
+            lines.push(format!("device: {}", names(devices)));
+        }
         for (state, traces) in groups(|report| report.incomplete.as_slice()) {
             lines.push(format!("{}: {state}", some_of(traces.iter())));
         }
@@ -152,7 +158,8 @@ mod tests {
     #[test]
     fn numbers_that_vary_do_not_tell_findings_apart_but_names_and_codes_do() {
         let like = |message: &str| {
-            let (severity, message) = (Severity::Error, message.into());
+            let severity = Severity::Error;
+            let message = message.into();
             Finding { severity, message, ..Finding::default() }.likeness()
         };
         assert!(like("mem#3 at 0x7f00 after 900.5 ms") == like("mem#12 at 0x5a after 1.2 s"));

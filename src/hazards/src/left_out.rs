@@ -53,7 +53,8 @@ impl LeftOut {
         let mut totals = FxHashMap::<Kind, (u64, u64)>::default();
         for pile in &self.piles {
             let (piles, objects) = totals.entry(pile.first.0).or_default();
-            (*piles, *objects) = (*piles + 1, objects.saturating_add(pile.objects));
+            *piles += 1;
+            *objects = objects.saturating_add(pile.objects);
         }
         let mut piles = self.piles.clone();
         for pile in &mut piles {

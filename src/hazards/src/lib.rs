@@ -16,13 +16,13 @@ mod findings;
 mod fold;
 mod left_out;
 mod newest;
-mod probed;
 mod report;
 mod rule;
 mod rules;
 mod stall;
 mod subscriptions;
 mod tickets;
+mod verified;
 mod words;
 
 pub use blame::Fault;

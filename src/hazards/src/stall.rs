@@ -36,18 +36,19 @@ fn blockers<'a>(model: &'a Model, awaited: Vec<&'a Command>) -> Vec<(&'a Command
     let mut all: Vec<_> = awaited.into_iter().map(|command| (command, None)).collect();
     let mut next = 0;
     while let Some(&(command, _)) = all.get(next) {
-        all.extend(
-            model
-                .predecessors(command)
-                .filter(|before| seen.insert(before.id))
-                .map(|before| (before, Some(next))),
-        );
+        for before in model.predecessors(command) {
+            let is_new = seen.insert(before.id);
+            if is_new {
+                all.push((before, Some(next)));
+            }
+        }
         next += 1;
     }
     all
 }
 
-struct Watch {
+/// A wait, or the polls of one command, that may turn out to be stalled.
+struct Wait {
     /// The first call of the wait or of the polls.
     id: u64,
     since: u64,
@@ -58,9 +59,9 @@ struct Watch {
     reported: bool,
 }
 
-impl Watch {
-    fn new(call: &Call) -> Watch {
-        Watch {
+impl Wait {
+    fn new(call: &Call) -> Wait {
+        Wait {
             id: call.seq,
             since: call.start,
             polls: 0,
@@ -93,7 +94,9 @@ impl Watch {
         let statuses =
             blockers.iter().filter_map(|(command, _)| command.status).map(|seen| i64::from(seen.0));
         let state = (blockers.len(), statuses.sum());
-        if self.state.replace(state).is_some_and(|before| before != state) {
+        let has_changed = self.state.is_some_and(|before| before != state);
+        self.state = Some(state);
+        if has_changed {
             self.since = now;
             return None;
         }
@@ -104,20 +107,20 @@ impl Watch {
 
 #[derive(Default)]
 pub struct Stalls {
-    waits: FxHashMap<u64, Watch>,
-    polls: FxHashMap<CommandId, Watch>,
+    waits: FxHashMap<u64, Wait>,
+    polls: FxHashMap<CommandId, Wait>,
 }
 
 impl Stalls {
     pub fn any(&self) -> bool {
-        self.waits.values().chain(self.polls.values()).any(|watch| watch.reported)
+        self.waits.values().chain(self.polls.values()).any(|wait| wait.reported)
     }
 
     /// The library has noted that some call is overdue.
     pub fn overdue<'a>(&mut self, view: View<'a>) -> Vec<Stall<'a>> {
         let look = |call: &'a Call| {
-            let watch = self.waits.entry(call.seq).or_insert_with(|| Watch::new(call));
-            watch.look(view, call, view.reader.time(), || view.model.awaited_by(call))
+            let wait = self.waits.entry(call.seq).or_insert_with(|| Wait::new(call));
+            wait.look(view, call, view.reader.time(), || view.model.awaited_by(call))
         };
         view.reader
             .open_calls()
@@ -129,43 +132,53 @@ impl Stalls {
     /// The current call, which has returned, is one that programs poll with.
     pub fn polled<'a>(&mut self, view: View<'a>, call: &'a Call) -> Option<Stall<'a>> {
         let command = view.model.command_of(view.model.polled_status(call)?.0)?;
-        let watch = self.polls.entry(command.id).or_insert_with(|| Watch::new(call));
-        watch.polls += u64::from(call.repeat);
-        if watch.polls < MIN_POLLS {
+        let wait = self.polls.entry(command.id).or_insert_with(|| Wait::new(call));
+        wait.polls += u64::from(call.repeat);
+        if wait.polls < MIN_POLLS {
             None
         } else {
-            watch.look(view, call, call.end?, || vec![command])
+            wait.look(view, call, call.end?, || vec![command])
         }
     }
 
     /// A workaround is ending this wait or poll. Gives the stall, unless that has been given before.
     pub fn ended_by_force<'a>(&mut self, view: View<'a>, call: &'a Call) -> Option<Stall<'a>> {
-        let (watch, awaited) = if call.blocks() {
+        let (wait, awaited) = if call.blocks() {
             (
-                self.waits.entry(call.seq).or_insert_with(|| Watch::new(call)),
+                self.waits.entry(call.seq).or_insert_with(|| Wait::new(call)),
                 view.model.awaited_by(call),
             )
         } else {
             let command = view.model.command_of(view.model.frame_of(call)?.first(Kind::Event)?)?;
-            (self.polls.entry(command.id).or_insert_with(|| Watch::new(call)), vec![command])
+            (self.polls.entry(command.id).or_insert_with(|| Wait::new(call)), vec![command])
         };
-        let (id, lasted_ns) = (watch.id, view.reader.time().saturating_sub(watch.since));
-        let is_news = !std::mem::replace(&mut watch.reported, true);
-        is_news.then(|| Stall { id, call, lasted_ns, blockers: blockers(view.model, awaited) })
+        let id = wait.id;
+        let lasted_ns = view.reader.time().saturating_sub(wait.since);
+        if wait.reported {
+            return None;
+        }
+        wait.reported = true;
+        Some(Stall { id, call, lasted_ns, blockers: blockers(view.model, awaited) })
     }
 
     /// Gives the id of the stall that a call's return ends.
     #[inline]
     pub fn returned(&mut self, call: &Call) -> Option<u64> {
-        let watch = (!self.waits.is_empty()).then(|| self.waits.remove(&call.seq))??;
+        if self.waits.is_empty() {
+            return None;
+        }
+        let wait = self.waits.remove(&call.seq)?;
         // A wait that gave up, or that a workaround timed out, was stalled all the same.
-        (watch.reported && call.succeeded()).then_some(watch.id)
+        (wait.reported && call.succeeded()).then_some(wait.id)
     }
 
     /// Gives the id of the stall that a command's end ends.
     #[inline]
     pub fn finished(&mut self, command: &Command) -> Option<u64> {
-        let watch = (!self.polls.is_empty()).then(|| self.polls.remove(&command.id))??;
-        watch.reported.then_some(watch.id)
+        if self.polls.is_empty() {
+            return None;
+        }
+        let wait = self.polls.remove(&command.id)?;
+        wait.reported.then_some(wait.id)
     }
 }

@@ -70,10 +70,8 @@ impl Objects {
     /// Adds what a call's regions touch.
     pub(crate) fn collect_regions(&self, call: &Call, frame: &Frame, accesses: &mut Vec<Access>) {
         for region in &call.function.regions {
-            let (base, extent) = (
-                call.at(region.base).number().unwrap_or(0),
-                region.extent(&Traced { call, frame, objects: self }),
-            );
+            let base = call.at(region.base).number().unwrap_or(0);
+            let extent = region.extent(&Traced { call, frame, objects: self });
             let handle = frame.handles(region.base).next();
             match handle.and_then(|handle| self.get(handle.object?)) {
                 Some(object) if object.id.kind == Kind::Svm => {
@@ -120,7 +118,8 @@ impl Objects {
         usage: Use,
         argument: Option<u32>,
     ) -> Option<Access> {
-        let (mut storage, mut mem) = (object, object.mem()?);
+        let mut storage = object;
+        let mut mem = object.mem()?;
         let is_vague = extent.is_none();
         let mut extent = extent.unwrap_or_else(|| mem.whole());
         // An image of an image of a sub-buffer of a buffer is the deepest there is.
@@ -135,9 +134,11 @@ impl Objects {
                 Some(_) => extent.moved_by(mem.offset),
                 None => mem.in_parent(extent),
             };
-            (storage, mem) = (parent, parent_mem);
+            storage = parent;
+            mem = parent_mem;
         }
-        let (object, storage) = (Some(object.id), Some(storage.id));
+        let object = Some(object.id);
+        let storage = Some(storage.id);
         Some(Access { object, storage, extent, usage, argument, is_vague })
     }
 }

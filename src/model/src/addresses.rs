@@ -66,9 +66,11 @@ mod tests {
 
     #[test]
     fn what_is_recalled_is_what_the_table_has() {
-        let (mut addresses, mut random) = (Addresses::default(), fastrand::Rng::with_seed(1));
+        let mut addresses = Addresses::default();
+        let mut random = fastrand::Rng::with_seed(1);
         for number in 1..20_000 {
-            let (kind, address) = (Kind::ALL[random.usize(..3)].0, random.u64(..400) << 4);
+            let kind = Kind::ALL[random.usize(..3)].0;
+            let address = random.u64(..400) << 4;
             match random.u8(..4) {
                 0 => _ = addresses.insert(address, ObjectId::new(kind, number, 0)),
                 1 => addresses.remove(kind, address),

@@ -113,13 +113,22 @@ impl Commands {
         let slot = self.free_slots.pop().unwrap_or_else(|| self.grow(call.function));
         // Filled in where it lies: a command is too large to build and then move.
         let command = &mut self.slots[slot as usize];
-        (command.id, command.call) = (CommandId { seq: call.seq, slot }, call);
-        (command.enqueued_at, command.queue) = (enqueued_at, queue);
-        (command.event, command.kernel, command.status) = (None, None, None);
-        (command.waited_by, command.after, command.ticket) = (None, None, None);
-        (command.unblocked, command.follows_all, command.finishing) = (false, false, false);
+        command.id = CommandId { seq: call.seq, slot };
+        command.call = call;
+        command.enqueued_at = enqueued_at;
+        command.queue = queue;
+        command.event = None;
+        command.kernel = None;
+        command.status = None;
+        command.waited_by = None;
+        command.after = None;
+        command.ticket = None;
+        command.unblocked = false;
+        command.follows_all = false;
+        command.finishing = false;
         command.mapped = None;
-        (command.returned_by, command.order) = (u64::MAX, Order::alone(call.seq));
+        command.returned_by = u64::MAX;
+        command.order = Order::alone(call.seq);
         command
     }
 

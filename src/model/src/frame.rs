@@ -179,7 +179,13 @@ pub(crate) struct Frames {
     pub current: Frame,
     /// That place: a thread slot and a depth.
     place: (usize, usize),
-    stacks: Vec<(Vec<Frame>, usize)>,
+    stacks: Vec<Stack>,
+}
+
+#[derive(Clone, Default)]
+struct Stack {
+    frames: Vec<Frame>,
+    depth: usize,
 }
 
 impl Default for Frames {
@@ -187,7 +193,7 @@ impl Default for Frames {
         Frames {
             current: Frame::default(),
             place: (0, 0),
-            stacks: vec![(vec![Frame::default()], 0)],
+            stacks: vec![Stack { frames: vec![Frame::default()], depth: 0 }],
         }
     }
 }
@@ -198,10 +204,12 @@ impl Frames {
         if thread_slot >= self.stacks.len() {
             self.stacks.resize_with(thread_slot + 1, Default::default);
         }
-        self.stacks[thread_slot].1 += 1;
+        self.stacks[thread_slot].depth += 1;
         self.select(thread_slot, false);
         let frame = &mut self.current;
-        (frame.seq, frame.command, frame.image) = (seq, None, None);
+        frame.seq = seq;
+        frame.command = None;
+        frame.image = None;
         frame.all.clear();
         frame.counted.clear();
         frame
@@ -210,7 +218,7 @@ impl Frames {
     /// Makes the thread's innermost frame current. It stays readable after it is closed.
     #[inline(always)]
     pub fn select(&mut self, thread_slot: usize, close: bool) {
-        let depth = &mut self.stacks[thread_slot].1;
+        let depth = &mut self.stacks[thread_slot].depth;
         let place = (thread_slot, *depth - 1);
         *depth -= usize::from(close);
         if place != self.place {
@@ -220,13 +228,19 @@ impl Frames {
 
     #[inline(never)]
     fn move_to(&mut self, place: (usize, usize)) {
-        for (thread_slot, depth) in [std::mem::replace(&mut self.place, place), place] {
-            let stack = &mut self.stacks[thread_slot].0;
-            if depth == stack.len() {
-                stack.push(Frame::default());
-            }
-            std::mem::swap(&mut self.current, &mut stack[depth]);
+        // Puts the current frame back, and then takes the other out.
+        self.swap_current_with(self.place);
+        self.swap_current_with(place);
+        self.place = place;
+    }
+
+    #[inline(always)]
+    fn swap_current_with(&mut self, (thread_slot, depth): (usize, usize)) {
+        let frames = &mut self.stacks[thread_slot].frames;
+        if depth == frames.len() {
+            frames.push(Frame::default());
         }
+        std::mem::swap(&mut self.current, &mut frames[depth]);
     }
 }
 
@@ -243,10 +257,10 @@ impl Model {
             return Some(self.frame());
         }
         let slot = call.thread_slot as usize;
-        let (stack, depth) = self.frames.stacks.get(slot)?;
+        let Stack { frames, depth } = self.frames.stacks.get(slot)?;
         // An open current frame is its thread's innermost, and a blank stands in its place.
         let is_current = self.frames.place == (slot, depth.wrapping_sub(1));
-        let open = &stack[..depth - usize::from(is_current)];
+        let open = &frames[..depth - usize::from(is_current)];
         open.binary_search_by_key(&call.seq, |frame| frame.seq).ok().map(|found| &open[found])
     }
 }

@@ -156,8 +156,17 @@ pub struct Queue {
     pub(crate) listed: VecDeque<CommandId>,
     pub(crate) pending: usize,
     pub(crate) barrier: Option<CommandId>,
-    /// In which sweep, for which call, and how many of `listed` were taken as complete.
-    pub(crate) swept: (u64, u64, usize),
+    pub(crate) swept: Swept,
+}
+
+/// How far completion has been spread over a queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Swept {
+    pub sweep: u64,
+    /// The commands whose calls had returned before this one are complete.
+    pub before_call: u64,
+    /// How many of the queue's `listed` those are.
+    pub taken: usize,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -180,7 +180,8 @@ impl Objects {
         }
         if let Some(object) = from.and_then(|id| self.get_mut(id)) {
             object.bindings = object.bindings.saturating_sub(1);
-            let (id, address) = (object.id, object.address);
+            let id = object.id;
+            let address = object.address;
             if object.dead && object.bindings == 0 && self.at(id.kind, address) != Some(id) {
                 self.forget(id);
             }
@@ -189,7 +190,8 @@ impl Objects {
 
     fn forget(&mut self, dead: ObjectId) {
         let object = &mut self.slots[dead.slot()];
-        (object.id, object.detail) = (ObjectId::NONE, Detail::None);
+        object.id = ObjectId::NONE;
+        object.detail = Detail::None;
         self.free_slots.push(dead.slot());
         self.dead -= 1;
     }
@@ -230,21 +232,22 @@ impl Objects {
     }
 
     fn bury(&mut self, id: ObjectId) {
-        let (mut next, mut dying) = (Some(id), Vec::new());
+        let mut next = Some(id);
+        let mut dying = Vec::new();
         while let Some(object) = next.and_then(|id| self.get_mut(id)) {
             object.dead = true;
-            let (owners, others) = ([object.context, object.parent], object.detail.held().to_vec());
+            let owners = [object.context, object.parent];
+            let others = object.detail.held().to_vec();
             if let Detail::CommandBuffer { .. } = object.detail {
                 object.detail = Detail::None;
             }
             self.dead += 1;
-            let mut let_go = |held| {
-                if self.unhold(held) {
-                    dying.push(held)
+            for held in owners.into_iter().flatten().chain(others) {
+                let dies = self.unhold(held);
+                if dies {
+                    dying.push(held);
                 }
-            };
-            owners.into_iter().flatten().for_each(&mut let_go);
-            others.into_iter().for_each(let_go);
+            }
             next = dying.pop();
         }
     }

@@ -105,7 +105,9 @@ impl Commands {
             None => (None, false),
         };
         let order = &mut self.get_mut(id)?.order;
-        (order.chain, order.clock, order.unknown) = (chain, clock, order.unknown || unknown);
+        order.chain = chain;
+        order.clock = clock;
+        order.unknown = order.unknown || unknown;
         Some(())
     }
 

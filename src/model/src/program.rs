@@ -167,7 +167,9 @@ impl Program {
 
     pub(crate) fn take_in(&mut self, note: &Note) {
         fn clean<'a>(texts: impl IntoIterator<Item = &'a mut String>) {
-            texts.into_iter().for_each(|text| *text = printable(text));
+            for text in texts {
+                *text = printable(text);
+            }
         }
         match note {
             Note::Process(process) => {

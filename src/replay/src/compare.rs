@@ -142,7 +142,8 @@ impl<'a> Comparison<'a> {
     pub fn describe(&self, names: [&str; 2]) -> Option<String> {
         let (position, samples) = self.first.as_ref()?;
         let object = self.origin.object.map_or("shared memory".into(), |id| id.to_string());
-        let (differing, size) = (count(self.differing), plural(self.position, "byte"));
+        let differing = count(self.differing);
+        let size = plural(self.position, "byte");
         let mut text = format!(
             "{object} differs in {differing} of {size}, first at {}",
             self.place(*position)
@@ -166,9 +167,12 @@ impl<'a> Comparison<'a> {
         let in_object = extent.map(|extent| extent.nth_byte(position));
         let pixel = || {
             let image = self.origin.image?;
-            let (index, [width, height, depth]) = (in_object? / image.pixel_size()?, image.size);
-            let (x, row) = (index.checked_rem(width)?, index / width);
-            let (y, z) = (row.checked_rem(height)?, row / height);
+            let index = in_object? / image.pixel_size()?;
+            let [width, height, depth] = image.size;
+            let x = index.checked_rem(width)?;
+            let row = index / width;
+            let y = row.checked_rem(height)?;
+            let z = row / height;
             Some(if depth > 1 {
                 format!("pixel ({x}, {y}, {z})")
             } else {
@@ -209,9 +213,11 @@ mod tests {
         let image = Image::new(CL_MEM_OBJECT_IMAGE2D, [CL_RGBA, CL_UNORM_INT8], [10, 10, 0, 0]);
         let extent = Extent { rows: 3, row_pitch: 40, ..Extent::linear(4 * 40 + 8, 12) };
         let origin = Origin { image: Some(image), extent: Some(extent), ..Origin::default() };
-        let (mut comparison, mut actual) =
-            (Comparison::new(&origin, Tolerance::default()), [0; 36]);
-        (actual[3], actual[17], actual[35]) = (9, 200, 1);
+        let mut comparison = Comparison::new(&origin, Tolerance::default());
+        let mut actual = [0; 36];
+        actual[3] = 9;
+        actual[17] = 200;
+        actual[35] = 1;
         comparison.feed(&[0; 36], &actual, |at| at == 3);
         let text = comparison.describe(["a", "b"]).unwrap();
         assert!(text.contains("2 of 36 bytes, first at pixel (3, 5)"), "{text}");

@@ -14,8 +14,11 @@ use crate::{Plan, Result, files};
 
 /// Writes sources, IL, binaries, headers, build options and build logs. Gives the files' names.
 pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
-    let (mut reader, mut model) = (Reader::new(Trace::open(trace)?)?, Model::default());
-    let (data, names, mut binaries) = (Data::open(trace)?, RefCell::new(Vec::new()), Vec::new());
+    let mut reader = Reader::new(Trace::open(trace)?)?;
+    let mut model = Model::default();
+    let data = Data::open(trace)?;
+    let names = RefCell::new(Vec::new());
+    let mut binaries = Vec::new();
     let staged = Staged::create(folder)?;
     let add = |name: String, write: &dyn Fn(&Path) -> Result<()>| {
         staged.add(&name, write).map(|()| names.borrow_mut().push(name))
@@ -85,7 +88,8 @@ pub struct Piece {
 impl Piece {
     /// The format and size of the pixels that it holds, which may be a part of an image.
     pub fn image(&self) -> Option<Image> {
-        let (image, extent) = (self.origin.image?, self.origin.extent?);
+        let image = self.origin.image?;
+        let extent = self.origin.extent?;
         let size = [extent.width / image.pixel_size()?, extent.rows, extent.slices];
         (extent.bytes() == self.content.size()).then_some(Image { size, ..image })
     }

@@ -53,7 +53,8 @@ pub(crate) fn write_all(path: &Path, parts: &[&[u8]]) -> Result<()> {
 
 /// Takes a piece at a time into memory.
 pub(crate) fn write_content(path: &Path, data: &Data, content: &Content) -> Result<()> {
-    let (size, mut piece) = (content.size(), Vec::new());
+    let size = content.size();
+    let mut piece = Vec::new();
     data.take_out(content)?;
     if size > MAX_TRANSFER {
         return cannot("a piece of captured data is larger than 16 GiB");
@@ -116,7 +117,8 @@ fn png(bytes: &[u8], image: Option<&Image>, shape: Shape) -> Result<Vec<u8>> {
         return cannot("a buffer becomes a picture only with --width, and 1 to 4 channels");
     };
     dimensions(bytes, image, shape)?;
-    let (number, format) = (shape.number, image.and_then(Format::of));
+    let number = shape.number;
+    let format = image.and_then(Format::of);
     let values = |pixel: &[u8]| match format {
         Some(format) => format.values(pixel),
         None => std::array::from_fn(|channel| {

@@ -22,7 +22,9 @@ struct Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        _ = self.is_new.then(|| fs::remove_dir(&self.path));
+        if self.is_new {
+            _ = fs::remove_dir(&self.path);
+        }
     }
 }
 
@@ -58,11 +60,14 @@ impl Staged {
 
 /// A link in the output is replaced, and never followed.
 fn merge(from: &Path, into: &Path) -> io::Result<()> {
-    from.read_dir()?.collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(|entry| {
-        let (from, to) = (entry.path(), into.join(entry.file_name()));
+    let entries: Vec<_> = from.read_dir()?.collect::<io::Result<_>>()?;
+    for entry in entries {
+        let from = entry.path();
+        let to = into.join(entry.file_name());
         match to.symlink_metadata() {
-            Ok(old) if old.is_dir() && from.is_dir() => merge(&from, &to),
-            _ => fs::rename(from, to),
+            Ok(old) if old.is_dir() && from.is_dir() => merge(&from, &to)?,
+            _ => fs::rename(from, to)?,
         }
-    })
+    }
+    Ok(())
 }

@@ -19,7 +19,8 @@ use crate::Result;
 pub fn strip(input: &Path, output: &File) -> Result<u64> {
     let trace = Trace::open(input)?;
     let mut rewriter = Rewriter::new(&trace, output)?;
-    let (mut reader, mut model) = (Reader::new(trace)?, Model::default());
+    let mut reader = Reader::new(trace)?;
+    let mut model = Model::default();
     while let Some(step) = reader.advance()? {
         model.apply(&reader, step, &mut ());
         match step {
@@ -41,7 +42,8 @@ pub fn strip(input: &Path, output: &File) -> Result<u64> {
 }
 
 fn is_kept(model: &Model, call: &Call, index: usize) -> bool {
-    let (function, param) = (call.function, &call.function.params[index]);
+    let function = call.function;
+    let param = &call.function.params[index];
     match param.shape.ty {
         // The one number that is data is what a memset fills with.
         Type::Scalar(_) => param.name != "value",
@@ -88,8 +90,10 @@ fn note(note: &Note) -> Option<Note> {
                 verify,
                 profile,
             } = (**process).clone();
-            let (executable, command, host, capture) =
-                (file_name(&executable), Vec::new(), String::new(), false);
+            let executable = file_name(&executable);
+            let command = Vec::new();
+            let host = String::new();
+            let capture = false;
             Note::Process(Box::new(Process {
                 executable,
                 command,

@@ -19,7 +19,8 @@ impl Ordered {
 
     #[inline]
     pub fn end(&mut self, time: u64) {
-        (self.closed, self.since) = (self.until(time), self.since.max(time));
+        self.closed = self.until(time);
+        self.since = self.since.max(time);
         self.open = self.open.saturating_sub(1);
     }
 
@@ -75,8 +76,10 @@ mod tests {
     fn both_agree_with_marking_every_moment() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..500 {
-            let (mut marked, mut edges) = ([false; 120], Vec::new());
-            let (mut ordered, mut unordered) = (Ordered::default(), Unordered::default());
+            let mut marked = [false; 120];
+            let mut edges = Vec::new();
+            let mut ordered = Ordered::default();
+            let mut unordered = Unordered::default();
             for _ in 0..random.u32(..12) {
                 let start = random.usize(..100);
                 let end = start + random.usize(..20);
@@ -97,8 +100,11 @@ mod tests {
 
     #[test]
     fn a_long_run_is_exact_in_bounded_memory() {
-        let (mut cover, count) = (Unordered::default(), 3 * WINDOW as u64);
-        (0..count).for_each(|index| cover.add((index ^ 63) * 10, (index ^ 63) * 10 + 3));
+        let mut cover = Unordered::default();
+        let count = 3 * WINDOW as u64;
+        for index in 0..count {
+            cover.add((index ^ 63) * 10, (index ^ 63) * 10 + 3);
+        }
         assert!(cover.recent.len() < 2 * WINDOW);
         assert_eq!(cover.covered_and_gaps(), (3 * count, 7 * (count - 1)));
     }

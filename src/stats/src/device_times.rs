@@ -46,8 +46,12 @@ pub struct Profiled<T> {
 
 impl<T> Default for Profiled<T> {
     fn default() -> Self {
-        let (awaited, offsets, ends) = Default::default();
-        Profiled { awaited, offsets, ends, batch: Vec::new() }
+        Profiled {
+            awaited: FxHashMap::default(),
+            offsets: FxHashMap::default(),
+            ends: FxHashMap::default(),
+            batch: Vec::new(),
+        }
     }
 }
 
@@ -84,7 +88,8 @@ impl<T> Profiled<T> {
                 if self.awaited.len() < MAX_AWAITED && call.seq > reader.resumed_after() =>
             {
                 let Some(queue) = queue_of(model) else { return };
-                let (device, between) = (device_of(model, queue), [call.start, reader.time()]);
+                let device = device_of(model, queue);
+                let between = [call.start, reader.time()];
                 let enqueue = Enqueue { queue: queue.number(), device, between };
                 self.awaited.insert(ticket, (enqueue, describe(call, queue)));
             }
@@ -94,13 +99,11 @@ impl<T> Profiled<T> {
     }
 
     fn place(&mut self, noted: &[DeviceTimes], now: u64, mut timed: impl FnMut(T, Times)) {
-        let (mut least, mut most) = (i128::MIN, i128::MAX);
+        let mut least = i128::MIN;
+        let mut most = i128::MAX;
         for entry in noted {
-            let (Some((enqueue, kept)), Some(times)) =
-                (self.awaited.remove(&entry.ticket), entry.times())
-            else {
-                continue;
-            };
+            let Some((enqueue, kept)) = self.awaited.remove(&entry.ticket) else { continue };
+            let Some(times) = entry.times() else { continue };
             let distance = |host: u64, device: u64| i128::from(host) - i128::from(device);
             least = least.max(distance(enqueue.between[0], times[0]));
             most = most.min(distance(enqueue.between[1], times[0])).min(distance(now, times[3]));
@@ -108,7 +111,8 @@ impl<T> Profiled<T> {
         }
         let Some(first) = self.batch.first() else { return };
         if self.offsets.len().max(self.ends.len()) >= MAX_CLOCKS {
-            (self.offsets, self.ends) = Default::default();
+            self.offsets = FxHashMap::default();
+            self.ends = FxHashMap::default();
         }
         let offset = self.offsets.entry(first.0.device).or_insert(least);
         *offset = (*offset).min(most).max(least);
@@ -116,7 +120,8 @@ impl<T> Profiled<T> {
         self.batch.sort_by_key(|command| command.2[2]);
         for (_, kept, [queued, submitted, start, end]) in self.batch.drain(..) {
             let host = |time| (i128::from(time) + *offset).clamp(0, i64::MAX.into()) as u64;
-            let (length, follows) = (end.saturating_sub(start), start >= last.0);
+            let length = end.saturating_sub(start);
+            let follows = start >= last.0;
             let queued = host(queued);
             // A new estimate must not make a command overlap the one that it followed.
             let start = host(start).max(queued).max(if follows { last.1 } else { 0 });
@@ -136,7 +141,10 @@ mod tests {
     fn follows_a_clock_that_is_far_off_and_drifts() {
         let mut random = fastrand::Rng::with_seed(6);
         for parts_per_million in [-200, 0, 200] {
-            let (mut profiled, mut now, mut ticket, mut last_end) = (Profiled::default(), 0, 0, 0);
+            let mut profiled = Profiled::default();
+            let mut now = 0;
+            let mut ticket = 0;
+            let mut last_end = 0;
             let on_device = |time: u64| {
                 (time + (1 << 60)).wrapping_add_signed(time as i64 * parts_per_million / 1_000_000)
             };
@@ -145,13 +153,15 @@ mod tests {
                 for _ in 0..random.u32(1..20) {
                     let queued = now + random.u64(200..2000);
                     let between = [now, queued + random.u64(200..2000)];
-                    let (start, length) = (queued + random.u64(..50), random.u64(..100_000));
+                    let start = queued + random.u64(..50);
+                    let length = random.u64(..100_000);
                     let enqueue = Enqueue { queue: 1, device: 1, between };
                     profiled.awaited.insert(ticket, (enqueue, (between[0], start, length)));
                     let [queued, begun] = [queued, start].map(on_device);
                     let times = [queued, queued, begun, begun + length];
                     noted.push(DeviceTimes::new(ticket, Some(times)));
-                    (now, ticket) = (between[1].max(start + length), ticket + 1);
+                    now = between[1].max(start + length);
+                    ticket += 1;
                 }
                 profiled.place(&noted, now, |(called, start, length), times| {
                     assert!(times.queued >= called && times.start >= last_end);

@@ -111,13 +111,16 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
     }
 
     fn end(&mut self, scene: Scene<'_>) {
-        let (program, trace) = (&scene.model.program, scene.reader.trace());
-        let (first, end) = (self.first_call.unwrap_or(0), self.latest.max(scene.reader.time()));
+        let program = &scene.model.program;
+        let trace = scene.reader.trace();
+        let first = self.first_call.unwrap_or(0);
+        let end = self.latest.max(scene.reader.time());
         let mut startup = self.startup.unwrap_or_else(|| self.startup_until(end));
         let in_phase = |phase: Phase| self.phases[phase as usize].until(end);
         startup.later_build_ns = in_phase(Phase::Build).saturating_sub(startup.build_ns);
 
-        let (tally, mut device_busy_ns) = (&mut self.tally, None);
+        let tally = &mut self.tally;
+        let mut device_busy_ns = None;
         for (handle, (commands, cover)) in self.devices.drain() {
             let (busy_ns, idle_ns) = cover.covered_and_gaps();
             let name = program.devices.get(&handle).map_or("(unknown)", |device| &device.name);
@@ -128,14 +131,16 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
         for (function, (phase, sums)) in trace.api().functions.iter().zip(self.functions.drain(..))
         {
             tally.totals.interop.calls += if phase == Phase::Interop { sums.calls } else { 0 };
-            tally.functions.extend((sums.calls > 0).then_some((function.name.as_str(), sums)));
+            if sums.calls > 0 {
+                tally.functions.insert(&function.name, sums);
+            }
         }
         let totals = &mut tally.totals;
         totals.calls = tally.functions.values().map(|function| function.calls).sum();
-        (totals.dropped_calls, totals.startup) =
-            (program.calls.saturating_sub(totals.calls), startup);
-        (totals.process_ns, totals.profiled) =
-            (end.saturating_sub(first), device_busy_ns.is_some());
+        totals.dropped_calls = program.calls.saturating_sub(totals.calls);
+        totals.startup = startup;
+        totals.process_ns = end.saturating_sub(first);
+        totals.profiled = device_busy_ns.is_some();
         [totals.in_calls_ns, totals.blocked_ns, totals.polling_ns] =
             [self.in_calls, self.blocked, self.polling].map(|cover| cover.until(end));
         totals.interop.host_ns = in_phase(Phase::Interop);
@@ -186,7 +191,8 @@ impl<P> Measure<'_, P> {
         let inside = if call.repeat > 1 { 0 } else { end.saturating_sub(call.start) };
         self.each_cover(call, |cover| cover.end(call.start + inside));
         self.latest = self.latest.max(end);
-        let (sums, calls) = (&mut self.functions[call.function.id].1, u64::from(call.repeat));
+        let sums = &mut self.functions[call.function.id].1;
+        let calls = u64::from(call.repeat);
         sums.calls += calls;
         sums.failed += if call.failed() { calls } else { 0 };
         sums.max_ns = sums.max_ns.max(inside);
@@ -237,7 +243,8 @@ impl<P> Measure<'_, P> {
     }
 
     fn ran(&mut self, command: &TimedCommand) {
-        let (start, end) = (command.times.start, command.times.end);
+        let start = command.times.start;
+        let end = command.times.end;
         match command.work {
             Work::Kernel { name, .. } => self.kernel(name).count_time(end - start),
             Work::Transfer { direction, bytes } => {

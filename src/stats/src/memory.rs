@@ -24,9 +24,13 @@ impl Memory {
         let mut alive: Vec<_> = model.objects.iter().filter(|object| !object.is_dead()).collect();
         alive.sort_by_key(|object| object.parent.is_some());
         let mut memory = Memory::default();
-        alive.iter().for_each(|object| _ = memory.created(model, object));
+        for object in alive.iter() {
+            memory.created(model, object);
+        }
         alive.retain(|object| object.references == 0);
-        alive.iter().for_each(|object| _ = memory.released(model, object));
+        for object in alive.iter() {
+            memory.released(model, object);
+        }
         memory
     }
 

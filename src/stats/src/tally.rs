@@ -56,8 +56,12 @@ impl KernelTally {
     fn merge(&mut self, other: KernelTally) {
         add_fields!(self, other, launches total_ns);
         self.max_ns = self.max_ns.max(other.max_ns);
-        other.sizes.into_iter().for_each(|(size, launches)| self.count_size(size, launches));
-        other.times.into_iter().for_each(|times| _ = self.histogram().add(times));
+        for (size, launches) in other.sizes {
+            self.count_size(size, launches);
+        }
+        if let Some(times) = other.times {
+            _ = self.histogram().add(times);
+        }
     }
 
     fn summary(mut self, name: &str) -> Kernel {
@@ -110,9 +114,15 @@ impl Default for Tally {
             timed_ns: 0,
             bytes_per_second: None,
         };
-        let (totals, functions, kernels, devices) = Default::default();
-        let transfers = Direction::ALL.map(none);
-        Tally { totals, functions, kernels, transfers, devices, interop_device_ns: 0, device_ns: 0 }
+        Tally {
+            totals: Stats::default(),
+            functions: BTreeMap::new(),
+            kernels: BTreeMap::new(),
+            transfers: Direction::ALL.map(none),
+            devices: BTreeMap::new(),
+            interop_device_ns: 0,
+            device_ns: 0,
+        }
     }
 }
 
@@ -123,7 +133,8 @@ fn share(part: u64, whole: u64) -> f64 {
 impl Tally {
     pub fn merge(&mut self, other: Tally) {
         add_fields!(self, other, interop_device_ns device_ns);
-        let (sum, more) = (&mut self.totals, other.totals);
+        let sum = &mut self.totals;
+        let more = other.totals;
         add_fields!(sum, more, calls dropped_calls process_ns in_calls_ns blocked_ns polling_ns);
         add_fields!(sum.startup, more.startup,
             total_ns discovery_ns context_ns build_ns other_ns later_build_ns);
@@ -142,7 +153,9 @@ impl Tally {
         for (sum, more) in self.transfers.iter_mut().zip(other.transfers) {
             add_fields!(sum, more, count bytes timed_count timed_bytes timed_ns);
         }
-        other.devices.into_iter().for_each(|(name, more)| self.add_device(name, &more));
+        for (name, more) in other.devices {
+            self.add_device(name, &more);
+        }
     }
 
     pub(crate) fn add_device(&mut self, name: String, more: &Device) {
@@ -193,8 +206,12 @@ mod tests {
         for bits in [6, 20, 36] {
             let mut times: Vec<_> = (0..1000).map(|_| random.u64(..1 << bits)).collect();
             let [mut first, mut second] = [(); 2].map(|()| KernelTally::default());
-            times[..100].iter().for_each(|&time| first.count_time(time));
-            times[100..].iter().for_each(|&time| second.count_time(time));
+            for &time in times[..100].iter() {
+                first.count_time(time);
+            }
+            for &time in times[100..].iter() {
+                second.count_time(time);
+            }
             first.merge(second);
             let found = first.summary("k").device.unwrap();
             times.sort_unstable();

@@ -1,8 +1,7 @@
 //! A trace as a stream of what takes time or memory.
 
-use std::sync::Arc;
-
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use cltap_model::{CallRef, Change, Model, ObjectId, Observer};
 use cltap_trace::{Call, Error, Note, Reader};
@@ -69,33 +68,42 @@ struct State {
     profiled: Profiled<(CallRef, ObjectId, u64, Work)>,
 }
 
-struct Relay<'a, L>(&'a mut State, &'a Reader, &'a mut L);
+struct Relay<'a, L> {
+    state: &'a mut State,
+    reader: &'a Reader,
+    listener: &'a mut L,
+}
 
 impl<L: Listener> Relay<'_, L> {
     #[inline(always)]
     fn tell(&mut self, model: &Model, event: Event<'_>) {
-        self.2.event(Scene { reader: self.1, model, kernels: &self.0.classifier.kernels }, event);
+        self.listener.event(
+            Scene { reader: self.reader, model, kernels: &self.state.classifier.kernels },
+            event,
+        );
     }
 
     fn note(&mut self, model: &Model, note: &Note) {
-        let State { classifier, profiled, .. } = &mut *self.0;
+        let State { classifier, profiled, .. } = &mut *self.state;
         // Only one of the two is called.
         let classifier = RefCell::new(classifier);
         profiled.take_in(
-            self.1,
+            self.reader,
             model,
             |call, queue| {
                 let work = classifier.borrow_mut().work(model, call);
                 (call.into(), queue, device_of(model, queue), work)
             },
             |(call, queue, device, work), times| {
-                let scene = Scene { reader: self.1, model, kernels: &classifier.borrow().kernels };
-                self.2.event(scene, Event::Ran(&TimedCommand { call, queue, device, work, times }))
+                let scene =
+                    Scene { reader: self.reader, model, kernels: &classifier.borrow().kernels };
+                self.listener
+                    .event(scene, Event::Ran(&TimedCommand { call, queue, device, work, times }))
             },
         );
         if let Note::Earlier(_) = note {
-            self.0.memory = Memory::inherited(model);
-            self.tell(model, Event::Memory(self.0.memory.bytes));
+            self.state.memory = Memory::inherited(model);
+            self.tell(model, Event::Memory(self.state.memory.bytes));
         }
         self.tell(model, Event::Note(note));
     }
@@ -109,23 +117,36 @@ impl<L: Listener> Observer for Relay<'_, L> {
         let event = match change {
             // It began in a part of the trace that was dropped.
             Change::Exit(call) | Change::Abandoned(call) | Change::Enqueued { call, .. }
-                if call.seq <= self.1.resumed_after() =>
+                if call.seq <= self.reader.resumed_after() =>
             {
                 return;
             }
             Change::Enter(call) => Event::Enter(call),
             Change::Exit(call) => Event::Exit(call, call.end.unwrap_or(call.start)),
-            Change::Abandoned(call) => Event::Exit(call, self.1.time()),
+            Change::Abandoned(call) => Event::Exit(call, self.reader.time()),
             Change::Enqueued { call, command } => {
                 let Some(queue) = command.queue else { return };
                 let alone = call.blocks() && model.predecessors(command).next().is_none();
-                Event::Enqueued { call, queue, work: self.0.classifier.work(model, call), alone }
+                Event::Enqueued {
+                    call,
+                    queue,
+                    work: self.state.classifier.work(model, call),
+                    alone,
+                }
             }
-            Change::Created { object, .. } if self.0.memory.created(model, object) => {
-                Event::Memory(self.0.memory.bytes)
+            Change::Created { object, .. } => {
+                let has_changed = self.state.memory.created(model, object);
+                if !has_changed {
+                    return;
+                }
+                Event::Memory(self.state.memory.bytes)
             }
-            Change::Released { object, .. } if self.0.memory.released(model, object) => {
-                Event::Memory(self.0.memory.bytes)
+            Change::Released { object, .. } => {
+                let has_changed = self.state.memory.released(model, object);
+                if !has_changed {
+                    return;
+                }
+                Event::Memory(self.state.memory.bytes)
             }
             Change::Note(note, _) => return self.note(model, note),
             _ => return,
@@ -137,13 +158,15 @@ impl<L: Listener> Observer for Relay<'_, L> {
 /// Tells `listener` of all that the trace holds. After an error it has had what came before.
 pub fn read_timeline(mut reader: Reader, listener: &mut impl Listener) -> Result<(), Error> {
     const STEPS_BETWEEN_PAUSES: u32 = 1 << 14;
-    let (mut model, mut state, mut steps) = (Model::default(), State::default(), 0_u32);
+    let mut model = Model::default();
+    let mut state = State::default();
+    let mut steps = 0_u32;
     let outcome = loop {
         let step = match reader.advance() {
             Ok(Some(step)) => step,
             end => break end.map(drop),
         };
-        model.apply(&reader, step, &mut Relay(&mut state, &reader, listener));
+        model.apply(&reader, step, &mut Relay { state: &mut state, reader: &reader, listener });
         steps = steps.wrapping_add(1);
         let scene = Scene { reader: &reader, model: &model, kernels: &state.classifier.kernels };
         if steps.is_multiple_of(STEPS_BETWEEN_PAUSES) && !listener.carry_on(scene) {
@@ -153,7 +176,9 @@ pub fn read_timeline(mut reader: Reader, listener: &mut impl Listener) -> Result
     let scene = Scene { reader: &reader, model: &model, kernels: &state.classifier.kernels };
     let entered = |call: &&Call| !call.by_cltap() && call.seq > reader.resumed_after();
     let open: Vec<_> = reader.open_calls().filter(entered).collect();
-    open.into_iter().rev().for_each(|call| listener.event(scene, Event::Exit(call, reader.time())));
+    for call in open.into_iter().rev() {
+        listener.event(scene, Event::Exit(call, reader.time()));
+    }
     listener.end(scene);
     outcome
 }

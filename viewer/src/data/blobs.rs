@@ -99,8 +99,8 @@ impl<K: PartialEq> Shelf<K> {
 
     pub fn put(&mut self, key: K, blob: Blob) -> Arc<Blob> {
         self.0.push_front((key, Arc::new(blob)));
-        let held = |shelf: &Self| shelf.0.iter().map(|entry| entry.1.layout.bytes).sum::<u64>();
-        while self.0.len() > 16 || (self.0.len() > 2 && held(self) > MAX_BLOB_BYTES / 2) {
+        let bytes = |shelf: &Self| shelf.0.iter().map(|entry| entry.1.layout.bytes).sum::<u64>();
+        while self.0.len() > 16 || (self.0.len() > 2 && bytes(self) > MAX_BLOB_BYTES / 2) {
             self.0.pop_back();
         }
         self.0[0].1.clone()
@@ -134,7 +134,8 @@ impl Viewer {
             Source::Replay(number) => return self.replays.blob(number),
             Source::Piece(object, number) => self.piece(object, number)?,
         };
-        let (mut kept, key) = (lock(&self.blobs.kept), (piece.number, piece.content.digest));
+        let mut kept = lock(&self.blobs.kept);
+        let key = (piece.number, piece.content.digest);
         if let Some(blob) = kept.get(key) {
             return Ok(blob);
         }

@@ -43,6 +43,28 @@ pub struct Survey {
     first: Option<[u64; 3]>,
 }
 
+impl Survey {
+    #[inline]
+    fn compare(&mut self, at: [u64; 3], ours: &[u8], theirs: Option<&[u8]>) {
+        match theirs {
+            None => self.missing += 1,
+            Some(theirs) if ours != theirs => {
+                self.differing += 1;
+                self.first.get_or_insert(at);
+            }
+            Some(_) => {}
+        }
+    }
+
+    #[inline]
+    fn widen_range(&mut self, values: [f64; 4], shown: &[(usize, usize)]) {
+        for value in shown.iter().map(|&(at, _)| values[at]).filter(|value| value.is_finite()) {
+            let [low, high] = self.range.unwrap_or([value; 2]);
+            self.range = Some([low.min(value), high.max(value)]);
+        }
+    }
+}
+
 pub struct Picture {
     blob: Arc<Blob>,
     pub size: [u64; 3],
@@ -54,13 +76,15 @@ impl Picture {
     pub fn new(blob: Arc<Blob>, pitches: Option<Pitches>) -> Result<Picture> {
         let image =
             blob.layout.image.as_ref().context("this data is no image of a known format")?;
-        let (size, format) = (image.size, image.format);
+        let size = image.size;
+        let format = image.format;
         Ok(Picture { blob, size, format, pitches })
     }
 
     /// All colour channels, or alpha where there is no other.
     pub fn default_look(&self) -> Look {
-        let (all, [low, high]) = (self.format.channels, self.format.range);
+        let all = self.format.channels;
+        let [low, high] = self.format.range;
         Look {
             channels: if all == "A" { all.into() } else { all.replace(['A', 'x'], "") },
             low,
@@ -71,14 +95,16 @@ impl Picture {
     /// `None` outside the image, and where the pitches leave a hole.
     #[inline]
     fn pixel(&self, [x, y, z]: [u64; 3]) -> Option<&[u8]> {
-        let ([width, height, depth], bytes) = (self.size, self.format.pixel_bytes);
+        let [width, height, depth] = self.size;
+        let bytes = self.format.pixel_bytes;
         if x >= width || y >= height || z >= depth {
             return None;
         }
         let at = [x * bytes, y, z];
         let [column, row, slice] = self.pitches.map_or(Some(at), |p| p.locate(at, depth))?;
-        let is_held = row < height && column <= (width - 1) * bytes;
-        let start = is_held.then(|| ((slice * height + row) * width * bytes + column) as usize)?;
+        let is_inside = row < height && column <= (width - 1) * bytes;
+        let start =
+            is_inside.then(|| ((slice * height + row) * width * bytes + column) as usize)?;
         self.blob.bytes.get(start..start + bytes as usize)
     }
 
@@ -100,8 +126,10 @@ impl Picture {
 
     /// Rows of RGBA bytes, clear where there is no pixel. With `other`, draws the difference.
     pub fn draw(&self, other: Option<&Picture>, view: Viewport, look: &Look) -> Result<Vec<u8>> {
-        let (other, shown) = (self.comparable(other)?, self.shown(look));
-        let (width, height) = (u64::from(view.width), u64::from(view.height));
+        let other = self.comparable(other)?;
+        let shown = self.shown(look);
+        let width = u64::from(view.width);
+        let height = u64::from(view.height);
         ensure!(width * height <= MAX_VIEWPORT_PIXELS, "the viewport is too large");
         let scale = 255.0 / (look.high - look.low);
         let colour = |at| match other {
@@ -129,27 +157,19 @@ impl Picture {
     }
 
     pub fn survey(&self, other: Option<&Picture>, look: &Look) -> Result<Survey> {
-        let (other, shown, [width, height, depth]) =
-            (self.comparable(other)?, self.shown(look), self.size);
+        let other = self.comparable(other)?;
+        let shown = self.shown(look);
+        let [width, height, depth] = self.size;
         let mut survey = Survey { total: width * height * depth, ..Survey::default() };
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
             for at in (0..width).map(|x| [x, y, z]) {
-                match (self.pixel(at), other.map(|other| other.pixel(at))) {
-                    (None, _) | (_, Some(None)) => survey.missing += 1,
-                    (Some(ours), Some(Some(theirs))) if ours != theirs => {
-                        survey.differing += 1;
-                        survey.first.get_or_insert(at);
-                    }
-                    (Some(_), Some(_)) => {}
-                    (Some(pixel), None) => {
-                        let values = self.format.values(pixel);
-                        for value in
-                            shown.iter().map(|&(at, _)| values[at]).filter(|v| v.is_finite())
-                        {
-                            let [low, high] = survey.range.unwrap_or([value; 2]);
-                            survey.range = Some([low.min(value), high.max(value)]);
-                        }
-                    }
+                let Some(ours) = self.pixel(at) else {
+                    survey.missing += 1;
+                    continue;
+                };
+                match other {
+                    Some(other) => survey.compare(at, ours, other.pixel(at)),
+                    None => survey.widen_range(self.format.values(ours), &shown),
                 }
             }
         }
@@ -198,12 +218,15 @@ mod tests {
             let size @ [width, height, depth] =
                 [random.u64(4..40), random.u64(4..40), 1 + round % 3];
             let row = width + if depth == 3 { 0 } else { random.u64(1..width) };
-            let (given, used) =
-                ([width, width * height], [row, row * height + random.u64(1..width)]);
+            let given = [width, width * height];
+            let used = [row, row * height + random.u64(1..width)];
             let sent: Vec<u8> = (0..width * height * depth).map(|_| random.u8(1..)).collect();
-            let (mut read, mut written) = (sent.clone(), vec![0; (used[1] * depth) as usize]);
+            let mut read = sent.clone();
+            let mut written = vec![0; (used[1] * depth) as usize];
             for (at, index) in (0..sent.len()).zip(0..) {
-                let (x, y, z) = (index % width, index / width % height, index / given[1]);
+                let x = index % width;
+                let y = index / width % height;
+                let z = index / given[1];
                 let wrong = (z * used[1] + y * used[0] + x) as usize;
                 read[at] = sent.get(wrong).copied().unwrap_or(0);
                 written[wrong] = sent[at];

@@ -150,7 +150,8 @@ impl PieceFinder {
         let Some(Subject { seq, role, object, image }) = subject else { return };
         self.count += 1;
         if self.count <= MAX_PIECES {
-            let (number, layout) = (self.count, Layout::new(content.size(), image, extent));
+            let number = self.count;
+            let layout = Layout::new(content.size(), image, extent);
             let piece = Piece { number, seq, role, layout, fitted: None, content: content.clone() };
             self.found.push((object, piece));
         }
@@ -167,7 +168,9 @@ impl PieceFinder {
             for list in pieces.values_mut() {
                 let first = list.partition_point(|piece| piece.seq < seq);
                 let of_call = list[first..].iter_mut().take_while(|piece| piece.seq == seq);
-                of_call.filter(|p| p.role != Role::Uploaded).for_each(|p| p.fitted = Some(pitches));
+                for p in of_call.filter(|p| p.role != Role::Uploaded) {
+                    p.fitted = Some(pitches);
+                }
             }
         }
         self.count > MAX_PIECES

@@ -44,12 +44,13 @@ impl Pitches {
     /// Where the copy put the byte that belongs at this column, row and slice.
     #[inline]
     pub fn locate(self, [column, y, z]: [u64; 3], depth: u64) -> Option<[u64; 3]> {
-        let (given, used) = ([self.given_row, self.given_slice], [self.used_row, self.used_slice]);
-        let (wanted, held) = if self.way == Way::Read { (given, used) } else { (used, given) };
+        let given = [self.given_row, self.given_slice];
+        let used = [self.used_row, self.used_slice];
+        let (wanted, placed) = if self.way == Way::Read { (given, used) } else { (used, given) };
         let start = z.checked_mul(wanted[1])?.checked_add(y.checked_mul(wanted[0])?)?;
         let position = start.checked_add(column)?;
-        let slice = position.checked_div(held[1]).unwrap_or(0).min(depth - 1);
-        let within = position - slice * held[1];
-        Some([within.checked_rem(held[0])?, within / held[0], slice])
+        let slice = position.checked_div(placed[1]).unwrap_or(0).min(depth - 1);
+        let within = position - slice * placed[1];
+        Some([within.checked_rem(placed[0])?, within / placed[0], slice])
     }
 }

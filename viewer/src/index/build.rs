@@ -64,8 +64,8 @@ impl Builder<'_> {
         let walker = Walker { spans: Some(Lanes::default()), ..Walker::new(reader) };
         let mut shared = index.write().unwrap_or_else(PoisonError::into_inner);
         shared.checkpoints.offer(0, &walker);
-        (shared.api, shared.live) =
-            (Some(walker.reader.trace().api()), walker.reader.trace().is_live());
+        shared.api = Some(walker.reader.trace().api());
+        shared.live = walker.reader.trace().is_live();
         Builder {
             index,
             walker,
@@ -134,15 +134,23 @@ impl Builder<'_> {
         if at_end {
             self.walker.add_unfinished(&mut spans, &[]);
         }
-        let (extent, each) = (spans.extent(), SUMMARY_SPANS / spans.0.len().max(1));
+        let extent = spans.extent();
+        let each = SUMMARY_SPANS / spans.0.len().max(1);
         let grain = spans.coarsen(extent[1].saturating_sub(extent[0]) / each.max(1) as u64, each);
         let next_call = self.range.map_or(0, |range| range[1] + 1);
-        let (calls, features) = (self.first_call..next_call, self.features.clone());
+        let calls = self.first_call..next_call;
+        let features = self.features.clone();
         let segment = Segment { steps: self.steps, calls, features, spans, grain, extent };
 
-        let (walker, trace) = (&self.walker, self.walker.reader.trace());
-        let opened = walker.reader.open_calls().filter(|call| self.open.insert(call.seq));
-        let opened: Vec<_> = opened.map(|call| straddler(walker, call, None)).collect();
+        let walker = &self.walker;
+        let trace = self.walker.reader.trace();
+        let mut opened = Vec::new();
+        for call in walker.reader.open_calls() {
+            let is_new = self.open.insert(call.seq);
+            if is_new {
+                opened.push(straddler(walker, call, None));
+            }
+        }
         let mut index = self.index.write().unwrap_or_else(PoisonError::into_inner);
         for straddler in self.ended.drain(..).chain(opened) {
             self.cataloguer.thread(straddler.row.thread);
@@ -151,15 +159,20 @@ impl Builder<'_> {
         index.segments.truncate(self.number);
         index.segments.push(segment);
         self.cataloguer.publish(&mut index.catalog, &walker.world.model);
-        (index.range, index.duration, index.at_end) = (self.range, walker.now(), at_end);
+        index.range = self.range;
+        index.duration = walker.now();
+        index.at_end = at_end;
         index.progress = walker.reader.progress() as f64 / trace.file_size().max(1) as f64;
-        (index.error, index.revision) = (error.map(Error::to_string), index.revision + 1);
+        index.error = error.map(Error::to_string);
+        index.revision += 1;
         index.ended_badly = match trace.ending() {
             Some(ending) => matches!(ending, Ending::Signaled(_) | Ending::KilledForStall),
             None => at_end && !trace.is_live() && walker.world.model.program.exiting.is_none(),
         };
         if !at_end {
-            (self.number, self.steps, self.first_call) = (self.number + 1, 0, next_call);
+            self.number += 1;
+            self.steps = 0;
+            self.first_call = next_call;
             self.features = Features::new(self.features.after);
             index.checkpoints.offer(self.number, walker);
         }

@@ -80,7 +80,9 @@ impl Cataloguer {
                 self.new.overflowed |= self.log_bytes > MAX_LOG_BYTES;
                 let device = model.program.devices.get(device).map(|device| device.name.clone());
                 let log = BuildLog { device: device.unwrap_or_default(), text: log.clone() };
-                self.logs.extend((self.log_bytes <= MAX_LOG_BYTES).then_some((*program, log)));
+                if self.log_bytes <= MAX_LOG_BYTES {
+                    self.logs.push((*program, log));
+                }
                 if walker.reader.enclosing_call().is_none_or(|call| call.function.errcode.is_none())
                 {
                     self.place_logs(model);
@@ -100,11 +102,14 @@ impl Cataloguer {
 
     pub fn publish(&mut self, catalog: &mut Catalog, model: &Model) {
         let new = std::mem::take(&mut self.new);
-        (catalog.program, catalog.capture) = (model.program.name(), model.program.process.capture);
+        catalog.program = model.program.name();
+        catalog.capture = model.program.process.capture;
         for (thread, name) in new.threads {
             if catalog.threads.len() < MAX_NAMES {
                 let known = catalog.threads.entry(thread).or_default();
-                *known = if name.is_empty() { std::mem::take(known) } else { name };
+                if !name.is_empty() {
+                    *known = name;
+                }
             }
         }
         let room = MAX_NAMES.saturating_sub(catalog.kernels.len());
@@ -112,6 +117,7 @@ impl Cataloguer {
         for (program, logs) in new.logs {
             catalog.logs.entry(program).or_default().extend(logs);
         }
-        catalog.overflowed |= new.overflowed | self.finder.publish(&mut catalog.pieces);
+        let left_pieces_out = self.finder.publish(&mut catalog.pieces);
+        catalog.overflowed |= new.overflowed || left_pieces_out;
     }
 }

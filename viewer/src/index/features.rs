@@ -63,9 +63,10 @@ impl Features {
     }
 
     pub fn has_object(&self, name: Name) -> bool {
-        match name.number > self.before[name.kind as usize] {
-            true => name.number <= self.after[name.kind as usize],
-            false => self.has(Feature::OldObject(name)),
+        if name.number > self.before[name.kind as usize] {
+            name.number <= self.after[name.kind as usize]
+        } else {
+            self.has(Feature::OldObject(name))
         }
     }
 
@@ -81,9 +82,10 @@ impl Features {
         }
         for &name in facts.objects.iter().chain(&facts.follows) {
             let kind = name.kind as usize;
-            match name.number > self.before[kind] {
-                true => self.after[kind] = self.after[kind].max(name.number),
-                false => self.set(Feature::OldObject(name)),
+            if name.number > self.before[kind] {
+                self.after[kind] = self.after[kind].max(name.number)
+            } else {
+                self.set(Feature::OldObject(name))
             }
         }
     }

@@ -131,7 +131,8 @@ impl Index {
             Some(self.segment_of(seq)).filter(|&first| first <= last).with_context(missing)?;
         let end = self.straddlers.get(&seq).map_or(first, |call| call.ends_in.unwrap_or(last));
         let mut read = |segment| -> Result<(Walker, bool)> {
-            let (mut walker, mut ended) = (self.walker(segment)?, false);
+            let mut walker = self.walker(segment)?;
+            let mut ended = false;
             self.walk(&mut walker, segment, |walker, step| {
                 let is_it = |call: &Call| call.seq == seq;
                 match step {
@@ -149,11 +150,10 @@ impl Index {
             read(first)?;
         }
         let (walker, ended) = read(end)?;
-        let call = match ended {
-            true => walker.reader.call(),
-            false => {
-                walker.reader.open_calls().find(|call| call.seq == seq).with_context(missing)?
-            }
+        let call = if ended {
+            walker.reader.call()
+        } else {
+            walker.reader.open_calls().find(|call| call.seq == seq).with_context(missing)?
         };
         Ok(look(&walker, call))
     }

@@ -53,7 +53,8 @@ impl Viewer {
             notes.extend(lines.into_iter().take(MAX_ITEMS - notes.len()));
         };
         let details = self.index().at_call_with_notes(seq, on_note, |walker, call| {
-            let (model, facts) = (&walker.world.model, walker.facts(call));
+            let model = &walker.world.model;
+            let facts = walker.facts(call);
             let place = lock(&self.symbols).place(&model.program, call.caller);
             let waits = match call.end {
                 Some(_) => walker.effects.waits.clone(),

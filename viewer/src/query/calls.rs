@@ -35,18 +35,23 @@ pub struct Page {
 
 impl Index {
     pub fn page(&self, filter: &Filter, Window { from, count, back }: Window) -> Result<Page> {
-        let (started, count) = (Instant::now(), count.clamp(1, MAX_ROWS));
-        let (mut found, mut next) = (Vec::new(), None);
-        let (first, total) = (self.segment_of(from), self.segments.len());
+        let started = Instant::now();
+        let count = count.clamp(1, MAX_ROWS);
+        let mut found = Vec::new();
+        let mut next = None;
+        let first = self.segment_of(from);
+        let total = self.segments.len();
         let mut segments = if back { 0..total.min(first + 1) } else { first..total };
         while let Some(segment) = if back { segments.next_back() } else { segments.next() } {
             let Range { start, end } = self.segments[segment].calls;
             let calls =
                 if back { start..end.min(from.saturating_add(1)) } else { start.max(from)..end };
-            let (matching, room) = (self.matching(filter, segment, calls)?, count - found.len());
-            match back {
-                true => found.extend(matching.iter().rev().take(room)),
-                false => found.extend(matching.iter().take(room)),
+            let matching = self.matching(filter, segment, calls)?;
+            let room = count - found.len();
+            if back {
+                found.extend(matching.iter().rev().take(room))
+            } else {
+                found.extend(matching.iter().take(room))
             }
             let reached = match found.last() {
                 Some(&last) if found.len() == count => last,
@@ -109,7 +114,8 @@ impl Index {
 
     /// The rows of those of these calls that the trace has, in its order.
     pub fn rows(&self, calls: impl IntoIterator<Item = u64>) -> Result<Vec<Row>> {
-        let (mut rows, mut wanted) = (Vec::new(), BTreeMap::<usize, BTreeSet<u64>>::new());
+        let mut rows = Vec::new();
+        let mut wanted = BTreeMap::<usize, BTreeSet<u64>>::new();
         for seq in calls {
             match self.straddlers.get(&seq) {
                 Some(straddler) => rows.push(straddler.row.clone()),

@@ -100,11 +100,12 @@ impl Entry {
 impl Index {
     /// Objects of `first`'s kind from its number on, as they were when they appeared.
     pub fn objects(&self, first: Name) -> Result<Vec<Entry>> {
-        let (kind, wanted) =
-            (first.kind as usize, first.number..first.number.saturating_add(LISTED as u64));
+        let kind = first.kind as usize;
+        let wanted = first.number..first.number.saturating_add(LISTED as u64);
         let mut found = BTreeMap::new();
         for (number, segment) in self.segments.iter().enumerate() {
-            let (before, after) = (segment.features.before[kind], segment.features.after[kind]);
+            let before = segment.features.before[kind];
+            let after = segment.features.after[kind];
             if before.saturating_add(1).max(wanted.start) > after.min(wanted.end - 1) {
                 continue;
             }
@@ -128,7 +129,8 @@ impl Index {
     pub fn life(&self, name: Name) -> Result<Life> {
         let filter = Filter::of_object(name);
         let first = self.search(&filter, Window { from: 0, count: USES, back: false })?;
-        let (mut uses, mut gap_after) = (first.rows, None);
+        let mut uses = first.rows;
+        let mut gap_after = None;
         let reached = uses.last().with_context(|| format!("no call uses {name}"))?.seq;
         if first.next.is_some() {
             let last = self.search(&filter, Window { from: u64::MAX, count: USES, back: true })?;
@@ -150,7 +152,8 @@ impl Index {
         if let Some(row) =
             released.filter(|row| row.references == Some(0) && object.released.is_none())
         {
-            (object.released, object.references) = (Some(row.seq), 0);
+            object.released = Some(row.seq);
+            object.references = 0;
         }
         Ok(Life { object, uses, gap_after })
     }

@@ -27,7 +27,8 @@ pub struct ProgramSource<'a> {
 impl Index {
     /// `name` is a program or one of its kernels.
     pub fn source(&self, name: Name) -> Result<ProgramSource<'_>> {
-        let (mut object, mut kernel) = (self.life(name)?.object, None);
+        let mut object = self.life(name)?.object;
+        let mut kernel = None;
         if name.kind == Kind::Kernel {
             kernel = Some(object.summary);
             object =

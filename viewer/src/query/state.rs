@@ -101,7 +101,9 @@ fn state(walker: &Walker, call: &Call) -> State {
     let model = &walker.world.model;
     let live: Vec<_> = model.objects.iter().filter(|object| !object.is_dead()).collect();
     let mut counts = Kind::ALL.map(|kind| (kind.1, 0));
-    live.iter().for_each(|object| counts[object.id.kind as usize].1 += 1);
+    for object in live.iter() {
+        counts[object.id.kind as usize].1 += 1;
+    }
     let newest = first_by(live, |o| Reverse((o.created.map(|call| call.seq), Name::from(o.id))));
     let oldest = first_by(model.commands.pending().collect(), |command| command.id);
     let maps = model.maps.all(Pairing::Newest);

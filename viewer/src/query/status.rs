@@ -44,7 +44,8 @@ pub struct Status<'a> {
 
 impl Viewer {
     pub(crate) fn status(&self) -> Value {
-        let (index, checked) = (self.index(), lock(&self.analysis.checked));
+        let index = self.index();
+        let checked = lock(&self.analysis.checked);
         let highest = index.segments.last().map(|last| last.features.after).unwrap_or_default();
         let kinds: Vec<_> =
             Kind::ALL.iter().map(|kind| kind.1).zip(highest).filter(|k| k.1 > 0).collect();

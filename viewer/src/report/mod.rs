@@ -61,10 +61,9 @@ impl Viewer {
             bail!(checked.error.take().unwrap_or_default());
         };
         writeln!(out, "<h1>{}: {}</h1>", Text(self.file_name()), report.tally())?;
-        report
-            .summary()
-            .iter()
-            .try_for_each(|line| writeln!(out, "<p class=dim>{}</p>", Text(line)))?;
+        for line in report.summary() {
+            writeln!(out, "<p class=dim>{}</p>", Text(line))?;
+        }
         for (position, explained) in checked.findings.iter().enumerate() {
             write_finding(out, explained, report)?;
             if position < MAX_ILLUSTRATED {
@@ -73,7 +72,8 @@ impl Viewer {
                 }
                 self.write_calls(out, &explained.finding)?;
             }
-            let (id, text) = (explained.finding.id, Text(explained.explanation));
+            let id = explained.finding.id;
+            let text = Text(explained.explanation);
             writeln!(
                 out,
                 "<details><summary>About {id}</summary><pre>{text}</pre></details></section>"
@@ -89,12 +89,15 @@ impl Viewer {
         write!(out, "<details{open}><summary>The calls around it</summary><table class=calls>")?;
         let mut last = None;
         for row in self.index().rows(calls)? {
-            if last.replace(row.seq).is_some_and(|last| last + 1 < row.seq) {
+            if last.is_some_and(|last| last + 1 < row.seq) {
                 out.push_str("<tr><td>⋮");
             }
+            last = Some(row.seq);
             let class = if finding.calls.contains(&row.seq) { " class=named" } else { "" };
-            let (seq, thread, time, text) =
-                (row.seq, row.thread, duration(row.start), Text(row.text));
+            let seq = row.seq;
+            let thread = row.thread;
+            let time = duration(row.start);
+            let text = Text(row.text);
             writeln!(out, "<tr{class}><td>#{seq}<td>t{thread}<td>{time}<td>{text}")?;
         }
         Ok(writeln!(out, "</table></details>")?)
@@ -113,19 +116,26 @@ fn write_finding(out: &mut String, explained: &Explained, report: &Report) -> fm
     )?;
     for Evidence { call, thread, text, place, .. } in evidence {
         write!(out, "<tr><td>#{call}<td>thread {thread}<td>{}", Text(text))?;
-        place
-            .iter()
-            .try_for_each(|place| write!(out, "<div class=dim>at {}</div>", Text(place)))?;
+        if let Some(place) = place {
+            write!(out, "<div class=dim>at {}</div>", Text(place))?;
+        }
     }
     out.push_str("</table>\n");
-    remarks.iter().try_for_each(|remark| writeln!(out, "<p>{}</p>", Text(remark)))?;
+    for remark in remarks {
+        writeln!(out, "<p>{}</p>", Text(remark))?;
+    }
     if !cause.is_empty() {
         writeln!(out, "<p><b>Cause:</b> {}</p>", Text(cause))?;
     }
-    advice.iter().try_for_each(|advice| writeln!(out, "<p><b>Try:</b> {}</p>", Text(advice)))?;
-    explained.workarounds.iter().try_for_each(|fix| {
-        let (name, command, summary) = (fix.name, Text(&report.command), Text(fix.summary));
+    if let Some(advice) = advice {
+        writeln!(out, "<p><b>Try:</b> {}</p>", Text(advice))?;
+    }
+    for fix in &explained.workarounds {
+        let name = fix.name;
+        let command = Text(&report.command);
+        let summary = Text(fix.summary);
         write!(out, "<p><b>Try:</b> <code>cltap run --fix {name} -- {command}</code>")?;
-        writeln!(out, "<br><span class=dim>{summary}</span></p>")
-    })
+        writeln!(out, "<br><span class=dim>{summary}</span></p>")?;
+    }
+    Ok(())
 }

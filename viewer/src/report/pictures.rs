@@ -83,7 +83,8 @@ impl Viewer {
             figure(out, &open(piece, None)?, None, &format!("{object} {role} #{}", piece.seq))?;
         }
         let [earlier, later] = pieces else { return Ok(()) };
-        let (original, result) = (open(earlier, None)?, open(later, None)?);
+        let original = open(earlier, None)?;
+        let result = open(later, None)?;
         if original.size == result.size {
             let survey = result.survey(Some(&original), &result.default_look())?;
             let caption =

@@ -19,7 +19,8 @@ pub struct Request {
 
 impl Request {
     pub fn read(mut stream: impl Read) -> io::Result<Request> {
-        let (mut bytes, mut length) = (vec![0; MAX_HEAD_BYTES], 0);
+        let mut bytes = vec![0; MAX_HEAD_BYTES];
+        let mut length = 0;
         loop {
             match stream.read(&mut bytes[length..])? {
                 0 => return Err(io::Error::other("the request is cut off or too long")),

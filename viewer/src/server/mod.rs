@@ -42,7 +42,8 @@ impl Server {
             match stream {
                 // Each connection holds the guard.
                 Ok(stream) if Arc::strong_count(&self.guard) <= MAX_CONNECTIONS => {
-                    let (guard, viewer) = (self.guard.clone(), viewer.clone());
+                    let guard = self.guard.clone();
+                    let viewer = viewer.clone();
                     _ = std::thread::Builder::new()
                         .spawn(move || converse(&stream, &guard, &viewer));
                 }

@@ -71,7 +71,7 @@ impl Walker {
         let Walker { reader, world: World { model, usage, profiled }, effects, spans } = self;
         effects.follows = None;
         effects.waits.clear();
-        model.apply(reader, step, &mut Watch { reader, effects, spans });
+        model.apply(reader, step, &mut Gatherer { reader, effects, spans });
         match step {
             Step::Exit | Step::Abandon => {
                 let call = reader.call();
@@ -93,7 +93,9 @@ impl Walker {
                 |(call, lane, kernel), times| {
                     let span =
                         Span { kernel, ..Span::new(call, times.start, times.end, State::Done) };
-                    spans.iter_mut().for_each(|spans| spans.push(lane, span.clone()));
+                    if let Some(spans) = spans {
+                        spans.push(lane, span);
+                    }
                 },
             ),
             _ => {}
@@ -129,13 +131,13 @@ fn command_span(model: &Model, command: &Command, now: u64, state: State) -> (La
     (command.queue.map_or(Lane::UserEvents, |queue| Lane::Queue(queue.number())), span)
 }
 
-struct Watch<'a> {
+struct Gatherer<'a> {
     reader: &'a Reader,
     effects: &'a mut Effects,
     spans: &'a mut Option<Lanes>,
 }
 
-impl Observer for Watch<'_> {
+impl Observer for Gatherer<'_> {
     #[inline(always)]
     fn observe(&mut self, model: &Model, change: Change<'_>) {
         match change {

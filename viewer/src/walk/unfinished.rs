@@ -9,27 +9,32 @@ use crate::span::{Lane, Lanes, State};
 impl Walker {
     /// Adds spans for what is open or pending. `stalls` are the calls that stall findings name.
     pub fn add_unfinished(&self, lanes: &mut Lanes, stalls: &[u64]) {
-        let (model, now) = (&self.world.model, self.now());
+        let model = &self.world.model;
+        let now = self.now();
         let mut pending: Vec<_> = model.commands.pending().collect();
         pending.sort_unstable_by_key(|command| command.id);
         let mut stuck = FxHashSet::default();
         for command in pending {
-            let blocker = match stuck.is_empty() {
-                true => None,
-                false => model.predecessors(command).find(|before| stuck.contains(&before.id)),
+            let blocker = if stuck.is_empty() {
+                None
+            } else {
+                model.predecessors(command).find(|before| stuck.contains(&before.id))
             };
             let state = match blocker {
                 Some(_) => State::Behind,
                 None if stalls.contains(&command.id.seq) => State::Stalled,
                 None => State::Unfinished,
             };
-            stuck.extend((state != State::Unfinished).then_some(command.id));
+            if state != State::Unfinished {
+                stuck.insert(command.id);
+            }
             let (lane, mut span) = command_span(model, command, now, state);
             span.after = blocker.map_or(span.after, |blocker| blocker.id.seq);
             lanes.push(lane, span);
         }
         for call in self.reader.open_calls() {
-            let (mut span, awaited) = (call_span(model, call, now), model.awaited_by(call));
+            let mut span = call_span(model, call, now);
+            let awaited = model.awaited_by(call);
             let blocker = awaited.iter().find(|command| stuck.contains(&command.id));
             span.state = if blocker.is_some() { State::Behind } else { span.state };
             span.after = blocker.or(awaited.last()).map_or(0, |command: &&Command| command.id.seq);

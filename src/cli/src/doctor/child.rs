@@ -71,9 +71,9 @@ impl Children {
         let [answer, said] = ["answer", "stderr"].map(|name| folder.path().join(name));
         let mut command = Command::new(env::current_exe()?);
         command.args(["doctor", "--child", &serde_json::to_string(&(task, &answer))?]);
-        cltap_config::KEYS
-            .iter()
-            .for_each(|key| _ = command.env_remove(cltap_config::variable(key)));
+        for key in cltap_config::KEYS.iter() {
+            command.env_remove(cltap_config::variable(key));
+        }
         command.env("CLTAP_CONFIG", "").env_remove(cltap_config::launcher::FOLDER);
         for (name, value) in variables {
             if value.is_empty() {
@@ -83,7 +83,8 @@ impl Children {
             };
         }
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&said)?);
-        let (mut child, began) = (crate::sys::spawn(&mut command)?, Instant::now());
+        let mut child = crate::sys::spawn(&mut command)?;
+        let began = Instant::now();
         cltap_replay::adopt(&child);
         while child.try_wait()?.is_none() && !answer.exists() && began.elapsed() < self.time_limit {
             std::thread::sleep(Duration::from_millis(2));

@@ -48,20 +48,18 @@ impl Direct {
     /// The object must be alive, its driver have the function, and the arguments after it be valid.
     pub unsafe fn call(self, id: usize, args: &[u64]) -> u64 {
         let slot = builtin().functions[id].slot.unwrap_or(0);
-        // SAFETY: passed on; an ICD's object begins with the address of its table.
-        unsafe {
-            invoke(
-                id,
-                *(*(self.0 as *const *const usize)).add(slot),
-                &[&[self.0 as u64], args].concat(),
-            )
-        }
+        // SAFETY: the object is alive, and an ICD's object begins with the address of its table.
+        // The caller knows that the driver has the function, so the table has this slot.
+        let function = unsafe { *(*(self.0 as *const *const usize)).add(slot) };
+        // SAFETY: the slot holds the function `id`, and the caller's arguments are valid for it.
+        unsafe { invoke(id, function, &[&[self.0 as u64], args].concat()) }
     }
 }
 
 /// The handles that `list` gives for a count, an array and a place for their number.
 fn listed(list: impl Fn([u64; 3]) -> u64) -> Result<Vec<Direct>, i32> {
-    let (mut handles, mut count) = ([0_usize; MAX_LISTED], 0_u32);
+    let mut handles = [0_usize; MAX_LISTED];
+    let mut count = 0_u32;
     let status = match list([0, 0, (&raw mut count) as u64]) as i32 {
         0 if count != 0 => {
             list([count.min(MAX_LISTED as u32).into(), handles.as_mut_ptr() as u64, 0]) as i32
@@ -75,7 +73,7 @@ fn listed(list: impl Fn([u64; 3]) -> u64) -> Result<Vec<Direct>, i32> {
 /// In the child.
 pub fn load(name: &OsStr) -> Result<Vec<PlatformReport>, String> {
     const LIST: &str = "clIcdGetPlatformIDsKHR";
-    // SAFETY: running the driver's initialisers is the purpose.
+    // SAFETY: any OpenCL program here runs these initialisers, and this child does nothing else.
     let library = unsafe { libloading::Library::new(name) };
     let library = library.map_err(|error| {
         format!("it cannot be loaded: {:#}", anyhow::Error::from(error).root_cause())
@@ -111,7 +109,7 @@ pub fn load(name: &OsStr) -> Result<Vec<PlatformReport>, String> {
             })
         };
         let describe_device = |device: Direct| {
-            // SAFETY: as above.
+            // SAFETY: a root device lives for good, and every driver has `clGetDeviceInfo`.
             let of_device =
                 |name| text(name, |args| unsafe { device.call(id::clGetDeviceInfo, args) });
             DeviceReport {
@@ -120,7 +118,7 @@ pub fn load(name: &OsStr) -> Result<Vec<PlatformReport>, String> {
                 probes: Vec::new(),
             }
         };
-        // SAFETY: as above.
+        // SAFETY: a platform lives for good, and every driver has `clGetDeviceIDs`.
         let devices = listed(|args| unsafe {
             platform.call(id::clGetDeviceIDs, &[&[CL_DEVICE_TYPE_ALL], &args[..]].concat())
         });
@@ -130,9 +128,10 @@ pub fn load(name: &OsStr) -> Result<Vec<PlatformReport>, String> {
             devices: devices.unwrap_or_default().into_iter().map(describe_device).collect(),
         }
     };
-    Some(platforms.into_iter().map(describe).collect::<Vec<_>>())
-        .filter(|all| !all.is_empty())
-        .ok_or("it has no platform".into())
+    if platforms.is_empty() {
+        return Err("it has no platform".into());
+    }
+    Ok(platforms.into_iter().map(describe).collect())
 }
 
 fn text(name: u32, query: impl FnOnce(&[u64]) -> u64) -> String {

@@ -56,7 +56,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let mut attach = Vec::new();
     if loader.is_some() {
         attach = parallel::map(Via::value_variants().into(), |via| try_attaching(&children, via));
-        drivers.iter_mut().for_each(|driver| probes::run_all(&children, driver));
+        for driver in drivers.iter_mut() {
+            probes::run_all(&children, driver);
+        }
     }
     let report = Report { loader, attach, drivers };
     let text = match args.format {

@@ -21,15 +21,14 @@ pub struct Session {
 }
 
 /// Calls a core function through a session's loader. Arguments left off the end are 0.
-///
-/// A probe's handles are never released before their last use, and its memory outlives its commands.
 macro_rules! cl {
     ($session:expr, $function:ident($($argument:expr),*)) => {{
         // Temporaries that the arguments point to live until the end of the match.
         match [$($crate::doctor::session::Argument::word($argument)),*] {
             arguments => {
                 let loader = &$session.loader;
-                // SAFETY: see above.
+                // SAFETY: a probe releases no handle before its last use, and its memory outlives
+                // its commands.
                 unsafe { loader.call(cltap_api::id::$function, &arguments) }
             }
         }
@@ -140,13 +139,15 @@ pub fn call_as_if_linked() -> Outcome<()> {
     let [list, ask] =
         ["clGetPlatformIDs", "clGetDeviceIDs"].map(|name| sys::linked_symbol(LOADER_NAME, name));
     let (list, ask) = list.zip(ask).ok_or("the loader cannot be linked")?;
-    let (mut platform, mut count) = (0_usize, 0_u32);
-    // SAFETY: these are the functions, and the outputs are ours.
-    unsafe {
-        invoke(id::clGetPlatformIDs, list, &[1, (&mut platform).word(), 0]);
-        let args = [platform as u64, CL_DEVICE_TYPE_ALL, 0, 0, (&mut count).word()];
-        (platform != 0)
-            .then(|| _ = invoke(id::clGetDeviceIDs, ask, &args))
-            .ok_or("it sees no platform".into())
+    let mut platform = 0_usize;
+    let mut count = 0_u32;
+    // SAFETY: `list` is the loader's `clGetPlatformIDs`, and there is room for one platform.
+    unsafe { invoke(id::clGetPlatformIDs, list, &[1, (&mut platform).word(), 0]) };
+    if platform == 0 {
+        return Err("it sees no platform".into());
     }
+    let args = [platform as u64, CL_DEVICE_TYPE_ALL, 0, 0, (&mut count).word()];
+    // SAFETY: `ask` is the loader's `clGetDeviceIDs`, and its only output is `count`.
+    unsafe { invoke(id::clGetDeviceIDs, ask, &args) };
+    Ok(())
 }

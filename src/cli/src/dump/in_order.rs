@@ -104,10 +104,12 @@ mod tests {
     #[test]
     fn prints_in_order_of_entry_unless_a_call_stays_open_too_long() {
         let mut order = InOrder::new(Vec::new(), 1);
-        (1..=3).for_each(|seq| order.expect(seq).unwrap());
-        [(3, "c"), (1, "a"), (2, "b")]
-            .into_iter()
-            .for_each(|(seq, text)| order.provide(seq, text).unwrap());
+        for seq in 1..=3 {
+            order.expect(seq).unwrap();
+        }
+        for (seq, text) in [(3, "c"), (1, "a"), (2, "b")] {
+            order.provide(seq, text).unwrap();
+        }
         order.expect(4).unwrap();
         for seq in 5..=MAX_WAITING as u64 + 5 {
             order.expect(seq).unwrap();

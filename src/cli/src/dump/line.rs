@@ -66,7 +66,9 @@ impl Lines {
             out.push(lead);
             show::push_number(out, number);
             out.push(' ');
-            (out.len() - start..width + 2).for_each(|_| out.push(' '));
+            for _ in out.len() - start..width + 2 {
+                out.push(' ');
+            }
         }
         show::push_seconds(out, call.start);
         out.push(' ');
@@ -88,7 +90,9 @@ impl Lines {
         for frame in self.symbols.stack(&model.program, call.stack).iter().skip(1) {
             out.extend(["       by ", frame, "\n"]);
         }
-        observed.iter().for_each(|line| out.extend(["       -- ", line, "\n"]));
+        for line in observed.iter() {
+            out.extend(["       -- ", line, "\n"]);
+        }
     }
 
     fn json(
@@ -113,7 +117,9 @@ impl Lines {
             r#", "finished": {}, "repeat": {repeat}, "start_ns": {start}"#,
             call.end.is_some()
         );
-        call.end.into_iter().for_each(|end| _ = write!(out, r#", "end_ns": {end}"#));
+        if let Some(end) = call.end {
+            _ = write!(out, r#", "end_ns": {end}"#);
+        }
         out.push_str(if call.is_callback() { r#", "callback": true"# } else { "" });
         out.push_str(if call.by_cltap() { r#", "by_cltap": true"# } else { "" });
         let kernel =

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cltap_hazards::{describe_dropped, describe_ending, describe_state};
+use cltap_hazards::describe_ending;
 use cltap_model::Model;
 use cltap_model::show::Style;
 use cltap_stats::Profiled;
@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use self::filter::Filter;
 use self::in_order::InOrder;
 use self::line::{Format, Lines};
-use crate::{progress, say, sys};
+use crate::{parallel, progress, say, sys};
 
 /// Print a trace's calls with their arguments and results
 #[derive(clap::Args)]
@@ -64,7 +64,8 @@ struct Dump<W> {
 pub fn main(args: Args) -> Result<ExitCode> {
     let name = || args.file.display().to_string();
     let mut reader = Trace::open(&args.file).and_then(Reader::new).with_context(name)?;
-    let (mut model, filter) = (Model::default(), args.filter.for_api(reader.trace().api())?);
+    let mut model = Model::default();
+    let filter = args.filter.for_api(reader.trace().api())?;
     let mut dump = Dump {
         narrates: args.format == Format::Text && filter.is_empty(),
         filter,
@@ -79,19 +80,19 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     let size = reader.trace().file_size();
     // A bar would get in the way of whatever else shows the lines.
-    let damage = match sys::stdout_is_file() {
-        true => progress::show("dumping", size, |p| dump.read(&mut reader, &mut model, p.meter())),
-        false => dump.read(&mut reader, &mut model, |_| {}),
+    let damage = if sys::stdout_is_file() {
+        progress::show("dumping", size, |p| dump.read(&mut reader, &mut model, p.meter()))
+    } else {
+        dump.read(&mut reader, &mut model, |_| {})
     }?;
     reader.open_calls().try_for_each(|call| dump.call(&reader, &model, call))?;
     if let Some(ending) = reader.trace().ending().filter(|_| dump.narrates && damage.is_none()) {
         dump.output.aside(&format!("-- the process {}\n", describe_ending(ending)))?;
     }
     dump.output.into_inner().flush()?;
-    describe_dropped(&reader)
-        .into_iter()
-        .chain(describe_state(reader.trace()).map(Into::into))
-        .for_each(|state| say(format_args!("{}: {state}", name())));
+    for state in parallel::what_is_missing(&reader) {
+        say(format_args!("{}: {state}", name()));
+    }
     damage.map_or(Ok(ExitCode::SUCCESS), |error| Err(error).with_context(name))
 }
 
@@ -134,14 +135,17 @@ impl<W: Write> Dump<W> {
     }
 
     fn note(&mut self, reader: &Reader, model: &Model) -> io::Result<()> {
-        let (note, mut times) = (reader.note(), Vec::new());
+        let note = reader.note();
+        let mut times = Vec::new();
         let timed = |seq, of_command| times.push(notes::describe_times(seq, of_command));
         self.profiled.take_in(reader, model, |call, _| call.seq, timed);
         match reader.enclosing_call() {
             _ if matches!(note, Note::Profiled { .. }) => {}
             Some(call) => {
                 let observed = self.notes.entry(call.seq).or_default();
-                observed.notes.extend((observed.notes.len() < MAX_NOTES).then(|| note.clone()));
+                if observed.notes.len() < MAX_NOTES {
+                    observed.notes.push(note.clone());
+                }
                 observed.times.extend(times.into_iter().take(MAX_TIMES - observed.times.len()));
             }
             None if self.narrates => {
@@ -155,7 +159,7 @@ impl<W: Write> Dump<W> {
 
     #[inline]
     fn call(&mut self, reader: &Reader, model: &Model, call: &Call) -> io::Result<()> {
-        let noted = (!self.notes.is_empty()).then(|| self.notes.remove(&call.seq)).flatten();
+        let noted = if self.notes.is_empty() { None } else { self.notes.remove(&call.seq) };
         self.text.clear();
         if self.filter.admits(call, model) {
             let observed = noted.map_or_else(Vec::new, |Observed { notes, times }| {

@@ -46,8 +46,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
             error.map_or(Ok(state), Err)
         })
     });
-    let (stats, mut text) =
-        (sum.into_inner().unwrap_or_else(PoisonError::into_inner).summary(), String::new());
+    let stats = sum.into_inner().unwrap_or_else(PoisonError::into_inner).summary();
+    let mut text = String::new();
     match args.format {
         _ if stats.processes.is_empty() => {}
         Format::Text => text = text::of(&stats, args.full),

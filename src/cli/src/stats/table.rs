@@ -15,7 +15,8 @@ pub fn fit(text: &str, width: usize) -> String {
         return text.into();
     }
     let kept = width.saturating_sub(2);
-    let (head, tail) = (&characters[..kept - kept / 2], &characters[characters.len() - kept / 2..]);
+    let head = &characters[..kept - kept / 2];
+    let tail = &characters[characters.len() - kept / 2..];
     head.iter().chain(&['.', '.']).chain(tail).collect()
 }
 
@@ -25,8 +26,11 @@ pub fn table(out: &mut String, titles: &[&str], mut rows: Vec<Vec<String>>, full
     if rows.is_empty() {
         return;
     }
-    let left_out = if full || rows.len() <= ROWS + 1 { 0 } else { rows.drain(ROWS..).len() };
-    rows.iter_mut().for_each(|row| row[0].insert_str(0, "  "));
+    let left_out = if full || rows.len() <= ROWS + 1 { 0 } else { rows.len() - ROWS };
+    rows.truncate(rows.len() - left_out);
+    for row in rows.iter_mut() {
+        row[0].insert_str(0, "  ");
+    }
     rows.insert(0, titles.iter().map(|&title| title.into()).collect());
     let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let mut widths: Vec<_> = (0..titles.len()).filter_map(widest).collect();
@@ -36,10 +40,9 @@ pub fn table(out: &mut String, titles: &[&str], mut rows: Vec<Vec<String>>, full
     }
     for row in &rows {
         let mut line = format!("{:1$}", fit(&row[0], widths[0]), widths[0].min(WIDTH));
-        row.iter()
-            .zip(&widths)
-            .skip(1)
-            .for_each(|(cell, width)| _ = write!(line, "  {cell:>width$}"));
+        for (cell, width) in row.iter().zip(&widths).skip(1) {
+            _ = write!(line, "  {cell:>width$}");
+        }
         out.extend(["\n", line.trim_end()]);
     }
     out.push('\n');

@@ -24,7 +24,8 @@ pub fn of(stats: &Stats, full: bool) -> String {
         [one] => format!("{} (pid {})", fit(&one.program, 40), one.pid),
         many => format!("{} processes", count(many.len() as u64)),
     };
-    let (calls, time) = (plural(stats.calls, "call"), duration(stats.duration_ns));
+    let calls = plural(stats.calls, "call");
+    let time = duration(stats.duration_ns);
     let mut out = format!("{who} made {calls} in {time}\n");
     if stats.processes.len() > 1 {
         out += &format!("times are sums over them, and shares of {}\n", duration(stats.process_ns));
@@ -38,9 +39,10 @@ pub fn of(stats: &Stats, full: bool) -> String {
     let functions = stats.functions.iter().map(|sums| function(sums, stats.process_ns));
     table(&mut out, &titles, functions.collect(), full);
 
-    let titles: &[_] = match stats.profiled {
-        true => &["kernel", "count", "total", "mean", "median", "p99", "global / local size"],
-        false => &["kernel", "count", "global / local size"],
+    let titles: &[_] = if stats.profiled {
+        &["kernel", "count", "total", "mean", "median", "p99", "global / local size"]
+    } else {
+        &["kernel", "count", "global / local size"]
     };
     let kernels = stats.kernels.iter().map(|sums| kernel(sums, stats.profiled));
     table(&mut out, titles, kernels.collect(), full);
@@ -55,7 +57,8 @@ pub fn of(stats: &Stats, full: bool) -> String {
     if let Some((ns, share)) = stats.interop.device_ns.zip(stats.interop.device_share)
         && stats.interop.calls > 0
     {
-        let (time, share) = (duration(ns), 100.0 * share);
+        let time = duration(ns);
+        let share = 100.0 * share;
         out += &format!("interop on the device: {time}, {share:.1}% of its time\n");
     }
     if !stats.profiled {
@@ -104,7 +107,9 @@ fn startup(stats: &Stats) -> Vec<Vec<String>> {
     ];
     let mut rows = shares(if startup.total_ns > 0 { &parts } else { &[] }, startup.total_ns);
     let later = startup.later_build_ns;
-    rows.extend((later > 0).then(|| row!["later builds", duration(later), ""]));
+    if later > 0 {
+        rows.push(row!["later builds", duration(later), ""]);
+    }
     rows
 }
 

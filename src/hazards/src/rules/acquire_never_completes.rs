@@ -22,7 +22,7 @@ acquire that finishes late becomes a note.",
 
 #[derive(Default)]
 struct AcquireNeverCompletes {
-    reported: FxHashMap<CommandId, Ticket>,
+    reported: FxHashMap<CommandId, Occurrence>,
 }
 
 /// An acquire that has nothing left to wait for.
@@ -41,7 +41,7 @@ impl AcquireNeverCompletes {
         if self.reported.contains_key(&acquire.id) {
             return;
         }
-        let ticket = cx.report(Error, acquire, |finding, view| {
+        let occurrence = cx.report(Error, acquire, |finding, view| {
             let objects: Vec<_> = acquire
                 .held
                 .iter()
@@ -74,7 +74,7 @@ impl AcquireNeverCompletes {
                 "likely the driver; it accepted the acquire, which had nothing left to wait for",
             );
         });
-        self.reported.insert(acquire.id, ticket);
+        self.reported.insert(acquire.id, occurrence);
     }
 }
 
@@ -91,9 +91,10 @@ impl Rule for AcquireNeverCompletes {
         if let Finish::Failed(_) = how {
             self.report(cx, command, "failed".into(), None);
         }
-        if let Some(ticket) = self.reported.remove(&command.id).filter(|_| how == Finish::Over) {
+        if let Some(occurrence) = self.reported.remove(&command.id).filter(|_| how == Finish::Over)
+        {
             let took = duration(cx.reader.time().saturating_sub(command.enqueued_at));
-            cx.demote(ticket, |_| format!("an acquire took {took} to complete"));
+            cx.demote(occurrence, |_| format!("an acquire took {took} to complete"));
         }
     }
 

@@ -95,13 +95,15 @@ impl Rule for AddressReuse {
         else {
             return;
         };
-        let (severity, message) = match call.failed() {
-            true if cx.is_rightly_refused(call) => return,
-            true => (Error, "the driver refused a new surface that sits where a released one was"),
-            _ if cx.crashed_in(call) => {
-                (Error, "the driver crashed on a new surface that sits where a released one was")
-            }
-            _ => (Note, "a new surface sits where a released one was"),
+        if cx.is_rightly_refused(call) {
+            return;
+        }
+        let (severity, message) = if call.failed() {
+            (Error, "the driver refused a new surface that sits where a released one was")
+        } else if cx.crashed_in(call) {
+            (Error, "the driver crashed on a new surface that sits where a released one was")
+        } else {
+            (Note, "a new surface sits where a released one was")
         };
         if call.succeeded() {
             self.released.remove(&surface);
@@ -109,14 +111,28 @@ impl Rule for AddressReuse {
         cx.report(severity, call, |finding, view| {
             let Life { number, wrapped, released, was_held } = life;
             let object = format!("mem#{number}");
-            let rest = if was_held { "though commands or objects still held it" } else { "with no command pending" };
+            let rest = if was_held {
+                "though commands or objects still held it"
+            } else {
+                "with no command pending"
+            };
             view.wrapping(finding.says(message), call);
             finding
-                .call(wrapped, format!("the same {} surface, {:#x}, was wrapped as {object}", surface.api, surface.resource))
-                .call(released, format!("{object} was fully released, {rest}; the program's releases balanced"))
-                .cause(match was_held {
-                    true => "the trace cannot tell; the driver may not have been done with the old surface",
-                    false => "likely the driver; the program's calls follow the specification",
+                .call(
+                    wrapped,
+                    format!(
+                        "the same {} surface, {:#x}, was wrapped as {object}",
+                        surface.api, surface.resource
+                    ),
+                )
+                .call(
+                    released,
+                    format!("{object} was fully released, {rest}; the program's releases balanced"),
+                )
+                .cause(if was_held {
+                    "the trace cannot tell; the driver may not have been done with the old surface"
+                } else {
+                    "likely the driver; the program's calls follow the specification"
                 })
                 .fixes(&["interop-copy"]);
         });
@@ -136,7 +152,8 @@ impl Rule for AddressReuse {
         let &Fact::ReleasedSurface { surface, name, wrapped, released, was_held } = fact else {
             return None;
         };
-        let (wrapped, released) = (view.earlier_call(wrapped)?, view.earlier_call(released)?);
+        let wrapped = view.earlier_call(wrapped)?;
+        let released = view.earlier_call(released)?;
         let (resource, part) = surface;
         let surface = Surface { resource, part, ..Surface::blank(wrapped.function)? };
         self.released.insert(surface, Life { number: name.1, wrapped, released, was_held });

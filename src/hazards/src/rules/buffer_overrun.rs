@@ -2,7 +2,7 @@ use cltap_trace::Note as Seen;
 
 use super::prelude::*;
 use crate::count;
-use crate::probed::ProbedLaunches;
+use crate::verified::VerifiedLaunches;
 
 pub static HAZARD: Hazard = Hazard {
     id: "buffer-overrun",
@@ -22,7 +22,7 @@ from a sub-buffer into its parent, and `CL_MEM_USE_HOST_PTR` buffers go unseen."
 };
 
 #[derive(Default)]
-struct BufferOverrun(ProbedLaunches);
+struct BufferOverrun(VerifiedLaunches);
 
 impl Rule for BufferOverrun {
     fn wants(&self, topic: Topic<'_>) -> bool {

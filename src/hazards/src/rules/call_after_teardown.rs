@@ -33,12 +33,13 @@ impl Rule for CallAfterTeardown {
         let (severity, then) = aftermath(cx.view);
         cx.report_times(times, severity, first, |finding, _| {
             let name = &first.function.name;
-            let (whence, advice) = match first.thread == thread {
-                true => (
+            let (whence, advice) = if first.thread == thread {
+                (
                     "an exit handler or a global's destructor",
                     "release OpenCL objects before main returns, or not at all",
-                ),
-                false => ("a thread that was still running", "join that thread before exiting"),
+                )
+            } else {
+                ("a thread that was still running", "join that thread before exiting")
             };
             finding
                 .says(format!(

@@ -9,8 +9,8 @@ pub static HAZARD: Hazard = Hazard {
     id: "call-failed",
     summary: "A call returned an error",
     explanation: "\
-A note, because programs probe: they ask for devices, formats and queries that may not exist, and go
-on. It names the offending argument where the trace shows it: a range past an object's end, a dead
+A note, because programs ask for devices, formats and queries that may not exist, and go on.
+It names the offending argument where the trace shows it: a range past an object's end, a dead
 or null handle, a kernel argument that was never set, a local size that does not divide the global
 one. For a failed build it quotes the log's first error.
 

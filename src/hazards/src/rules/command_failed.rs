@@ -37,7 +37,7 @@ struct CommandFailed {
     /// Queues that have completed nothing since a command of theirs failed.
     broken: FxHashSet<ObjectId>,
     /// The command that is named for the latest failures.
-    named: Option<(u64, Ticket)>,
+    named: Option<(u64, Occurrence)>,
     /// How often an earlier command has taken that place.
     renamings: u64,
 }
@@ -60,7 +60,9 @@ impl CommandFailed {
         let later = self.named.take_if(|named| command.id.seq < named.0 && !is_cancelled);
         let is_first = later.is_some() || !self.follows_a_failure(cx.view, command);
         self.renamings += u64::from(later.is_some());
-        later.into_iter().for_each(|(_, ticket)| cx.findings.withdraw(ticket));
+        if let Some((_, occurrence)) = later {
+            cx.findings.withdraw(occurrence);
+        }
         // That workaround gives this status for a stall, which may lie in a dropped part.
         let program = &cx.view.model.program;
         let may_be_timeout = status == cltap_api::cl::CL_OUT_OF_RESOURCES
@@ -69,13 +71,13 @@ impl CommandFailed {
         if is_cancelled {
             self.named = None;
         } else if is_first && !may_be_timeout && !is_stuck(command) {
-            let ticket = cx.report(Error, command, |finding, view| {
+            let occurrence = cx.report(Error, command, |finding, view| {
                 describe(finding, view, command, status);
                 if self.renamings <= MAX_RENAMINGS {
                     list_neighbours(finding, view, command);
                 }
             });
-            self.named = Some((command.id.seq, ticket));
+            self.named = Some((command.id.seq, occurrence));
         }
         self.explained_through = cx.model.latest_call();
         self.broken.extend(command.queue);

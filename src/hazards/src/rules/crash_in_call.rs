@@ -54,13 +54,15 @@ fn bad_argument(view: View<'_>, call: &Call) -> Option<String> {
     let program = &view.model.program;
     let may_be_unseen = program.dropped_through != 0 || program.has_unknown_function;
     let party = if may_be_unseen { "the trace cannot tell" } else { "likely the program" };
-    let (kind, address) = (unknown.kind.name(), unknown.address);
+    let kind = unknown.kind.name();
+    let address = unknown.address;
     Some(format!("{party}; no call in the trace made the {kind} {address:#x}"))
 }
 
 /// Whether a kernel may have run in the process's own memory.
 fn may_have_run_on_cpu(view: View<'_>) -> bool {
-    let (objects, devices) = (&view.model.objects, &view.model.program.devices);
+    let objects = &view.model.objects;
+    let devices = &view.model.program.devices;
     let queues = objects.iter().filter(|object| object.id.kind == Kind::Queue);
     let mut used = queues.filter_map(|queue| devices.get(&objects.get(queue.parent?)?.address));
     objects.has_had(Kind::Kernel) && used.any(|device| device.device_type & CL_DEVICE_TYPE_CPU != 0)
@@ -115,7 +117,9 @@ impl Rule for CrashInCall {
                 }
                 _ => format!("the process ended abruptly inside {function}"),
             });
-            calls.iter().rev().take(8).for_each(|&call| _ = finding.call(call, view.show(call)));
+            for &call in calls.iter().rev().take(8) {
+                finding.call(call, view.show(call));
+            }
             finding.cause(cause_of_crash(view, latest));
         });
     }

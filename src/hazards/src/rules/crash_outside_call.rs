@@ -48,13 +48,13 @@ impl Rule for CrashOutsideCall {
             };
             finding.says(format!("{death} {when}, with {commands} in flight"));
             view.list(finding, in_flight.iter().copied(), "was in flight");
-            open.iter().take(8).for_each(|&call| _ = finding.call(call, view.show(call)));
-            match oldest.map(|command| command.kernel) {
+            for &call in open.iter().take(8) { finding.call(call, view.show(call)); }
+            match oldest {
                 _ if callback => finding.cause("likely the program, whose callback was running"),
-                Some(Some(_)) => finding
+                Some(command) if command.kernel.is_some() => finding
                     .cause("the trace cannot tell; a kernel's stray access, a driver's thread, or the program's own code")
                     .advise("check the kernels' indices with `cltap run --verify`, and get a backtrace from a debugger"),
-                Some(None) => finding
+                Some(_) => finding
                     .cause("the trace cannot tell; a transfer's host memory may have been freed or be too small")
                     .advise("keep host memory until its transfer completes, and get a backtrace from a debugger"),
                 None => finding

@@ -52,7 +52,8 @@ impl Rule for CrossThreadRelease {
                 || object.to_string(),
                 |api| format!("{object}, a shared {api} surface,"),
             );
-            let (maker, releaser) = (created.thread, call.thread);
+            let maker = created.thread;
+            let releaser = call.thread;
             finding
                 .says(format!(
                     "{what} was created on thread {maker} and released on thread {releaser}{result}"

@@ -47,20 +47,19 @@ impl Rule for Dx9AdapterType {
             Some(true) => "a surface of a D3D9Ex device, passed as plain D3D9",
             _ => "a surface of a plain D3D9 device",
         };
-        let (severity, message) = match call.failed() {
-            true => (Warning, format!("the driver refused {what}; it may need D3D9Ex")),
-            _ if cx.crashed_in(call) => {
-                (Warning, format!("the driver crashed on {what}; it may need D3D9Ex"))
-            }
-            _ => (Note, format!("the program wraps {what}; some drivers need D3D9Ex")),
+        let (severity, message) = if call.failed() {
+            (Warning, format!("the driver refused {what}; it may need D3D9Ex"))
+        } else if cx.crashed_in(call) {
+            (Warning, format!("the driver crashed on {what}; it may need D3D9Ex"))
+        } else {
+            (Note, format!("the program wraps {what}; some drivers need D3D9Ex"))
         };
         cx.report(severity, call, |finding, view| {
             view.wrapping(finding.says(message), call);
-            finding.cause(match is_mislabelled {
-                true => "the program; CL_ADAPTER_D3D9EX_KHR is for an IDirect3DDevice9Ex",
-                false => {
-                    "the driver, if it advertises the extension, which allows CL_ADAPTER_D3D9_KHR"
-                }
+            finding.cause(if is_mislabelled {
+                "the program; CL_ADAPTER_D3D9EX_KHR is for an IDirect3DDevice9Ex"
+            } else {
+                "the driver, if it advertises the extension, which allows CL_ADAPTER_D3D9_KHR"
             });
             finding.advise(match is_ex {
                 Some(true) => "pass CL_CONTEXT_ADAPTER_D3D9EX_KHR and CL_ADAPTER_D3D9EX_KHR",

@@ -50,7 +50,8 @@ fn supports(program: &Program, platform: &Platform, function: &Function) -> bool
 
 /// The platform that the current call goes to.
 fn platform_of(view: View<'_>, call: &Call) -> Option<u64> {
-    let (objects, program) = (&view.model.objects, &view.model.program);
+    let objects = &view.model.objects;
+    let program = &view.model.program;
     let of_device = |address| program.devices.get(&address).map(|device| device.platform);
     let of_handle = view.model.frame().all.iter().find_map(|handle| match handle.kind {
         Kind::Platform => Some(handle.address),
@@ -69,7 +70,8 @@ fn platform_of(view: View<'_>, call: &Call) -> Option<u64> {
 }
 
 fn describe(finding: &mut Finding, view: View<'_>, call: &Call, platform: &Platform) {
-    let (Function { name, origin, .. }, driver) = (call.function, &platform.name);
+    let Function { name, origin, .. } = call.function;
+    let driver = &platform.name;
     finding.call(call, view.show_entry(call));
     if call.function.version().is_some() {
         let (major, minor) = version(platform).unwrap_or_default();
@@ -99,7 +101,8 @@ impl Rule for ExtensionNotAdvertised {
 
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         let Change::Enter(call) = change else { return };
-        let (function, program) = (call.function, &cx.view.model.program);
+        let function = call.function;
+        let program = &cx.view.model.program;
         if function.id >= self.lacking.len() {
             self.lacking.resize_with(function.id + 1, Default::default);
         }

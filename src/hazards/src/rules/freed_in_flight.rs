@@ -76,7 +76,8 @@ impl FreedInFlight {
     }
 
     fn add_user(&mut self, view: View<'_>, command: &Command) {
-        let (objects, commands) = (&view.model.objects, &view.model.commands);
+        let objects = &view.model.objects;
+        let commands = &view.model.commands;
         let mut add = |allocation: ObjectId| {
             let users = self.users.entry(allocation);
             users.retain(|&user| {
@@ -92,17 +93,16 @@ impl FreedInFlight {
             } else if let Some(listed) = self.listed.get(held) {
                 view.reader.spend(listed.len());
                 // A freed one's slot may be another object's by now.
-                listed
-                    .iter()
-                    .filter(|entry| objects.get(entry.1).is_some())
-                    .for_each(|entry| add(entry.1));
+                for entry in listed.iter().filter(|entry| objects.get(entry.1).is_some()) {
+                    add(entry.1);
+                }
             }
         }
-        command
-            .accesses
-            .iter()
-            .filter_map(|access| allocation_under(objects, access))
-            .for_each(add);
+        for access in &command.accesses {
+            if let Some(allocation) = allocation_under(objects, access) {
+                add(allocation);
+            }
+        }
     }
 
     /// `command` is the free itself, where that is enqueued.

@@ -117,13 +117,14 @@ impl HostMemoryChanged {
             if model.program.kept_partly { Note } else { Error },
             command,
             |finding, view| {
-                let (what, bytes) =
-                    (if is_gone { "was unmapped" } else { "changed" }, write.source.bytes());
+                let what = if is_gone { "was unmapped" } else { "changed" };
+                let bytes = write.source.bytes();
                 finding.says(format!(
                     "the source of a non-blocking write {what} while the write was pending"
                 ));
-                let (name, bytes, address) =
-                    (view.command(command), crate::plural(bytes, "byte"), write.source.offset);
+                let name = view.command(command);
+                let bytes = crate::plural(bytes, "byte");
+                let address = write.source.offset;
                 finding.call(command.call, format!("{name} takes {bytes} from {address:#x}"));
                 match seen_in {
                 Some(call) => finding.call(
@@ -182,8 +183,9 @@ impl Rule for HostMemoryChanged {
                 while self.watched.front().is_some_and(|write| is_over(write.command)) {
                     self.watched.pop_front();
                 }
-                changed_by(model, command)
-                    .for_each(|bytes| self.watched.retain(|write| !write.overlaps(&bytes)));
+                for bytes in changed_by(model, command) {
+                    self.watched.retain(|write| !write.overlaps(&bytes));
+                }
             }
             _ => {}
         }

@@ -67,7 +67,9 @@ impl HostPointerOverlap {
             for (object, span) in [(object, extent.span()), (other, theirs.span())] {
                 let text =
                     format!("{} was made on {:#x} to {:#x}", object.id, span.start, span.end);
-                object.created.into_iter().for_each(|created| _ = finding.call(created, &text));
+                if let Some(created) = object.created {
+                    finding.call(created, &text);
+                }
             }
             finding
                 .call(used, format!("{} used {}", used.function.name, other.id))
@@ -101,7 +103,10 @@ impl Rule for HostPointerOverlap {
 
             Change::Enqueued { command, .. } => {
                 for storage in command.accesses.iter().filter_map(|access| access.storage) {
-                    self.unused.remove(storage).and_then(|()| self.first_use(cx, storage, command));
+                    let was_unused = self.unused.remove(storage).is_some();
+                    if was_unused {
+                        self.first_use(cx, storage, command);
+                    }
                 }
             }
             Change::Released { object, .. } => {
@@ -129,7 +134,8 @@ impl Rule for HostPointerOverlap {
         let object = view.object_of(fact)?;
         // That also engages the rule.
         self.unused.entry(object.id);
-        let (call, extent) = (view.earlier_call(first_use?)?, host_bytes(object.mem()?)?);
+        let call = view.earlier_call(first_use?)?;
+        let extent = host_bytes(object.mem()?)?;
         self.used.insert(extent.offset, (object.id, extent, call));
         self.unused.remove(object.id)
     }

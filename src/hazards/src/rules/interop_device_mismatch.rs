@@ -72,7 +72,8 @@ impl From<&Direct3dDevice> for Graphics {
     fn from(device: &Direct3dDevice) -> Graphics {
         let luids = device.adapter.devices.iter().zip(&device.opencl_luids);
         let same_luid = luids.filter_map(|(&handle, &luid)| Some((handle, luid? == device.luid?)));
-        let (adapter, text) = (device.adapter.clone(), device.to_string());
+        let adapter = device.adapter.clone();
+        let text = device.to_string();
         Graphics { adapter, text, same_luid: same_luid.collect() }
     }
 }
@@ -127,15 +128,17 @@ impl InteropDeviceMismatch {
         let platform =
             platform.or_else(|| call.arg("properties").property(CL_CONTEXT_PLATFORM as u64));
         let key = (platform.unwrap_or(0), call.function.sharing.as_deref()?);
-        match gave_a_device(call)? {
-            true => _ = self.answers.insert(key, None),
-            false => _ = self.answers.entry(key).or_insert(Some(call.into())),
+        if gave_a_device(call)? {
+            _ = self.answers.insert(key, None);
+        } else {
+            _ = self.answers.entry(key).or_insert(Some(call.into()));
         }
         Some(())
     }
 
     fn context_made(&mut self, cx: &mut Context<'_>, call: &Call) -> Option<()> {
-        let (program, properties) = (&cx.view.model.program, call.arg("properties"));
+        let program = &cx.view.model.program;
+        let properties = call.arg("properties");
         let adapter = self.adapter.take_if(|noted| noted.0 == call.seq).map(|noted| noted.1);
         let shares = |keys: &[u64]| keys.iter().any(|&key| properties.property(key) > Some(0));
         let api = SHARING.iter().find(|sharing| shares(sharing.1))?.0;
@@ -164,7 +167,7 @@ impl InteropDeviceMismatch {
             if let Some(query) = empty_query {
                 finding.says(format!("the platform has no device for this {api} context, and the program went on to share with it"));
                 finding.call(query, format!("{} returned no device", query.function.name));
-                both.into_iter().for_each(|both| _ = finding.remark(both));
+                if let Some(both) = both { finding.remark(both); }
                 finding.cause("the program; only a device that the query returns can share");
             } else {
                 finding.says(both.unwrap_or_default() + ": two different adapters");
@@ -244,7 +247,8 @@ mod tests {
             (0x8086, Some(1), None, true),
             (0x1414, Some(1), Some(1), false),
         ] {
-            let (vendor_id, devices) = (Some(vendor_id), vec![gpu.handle]);
+            let vendor_id = Some(vendor_id);
+            let devices = vec![gpu.handle];
             let adapter = Adapter { vendor_id, devices, ..Adapter::default() };
             let opencl_luids = vec![opencl_luid];
             let device = Direct3dDevice { adapter, luid, opencl_luids, ..Default::default() };

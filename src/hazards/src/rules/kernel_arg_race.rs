@@ -64,7 +64,10 @@ impl Users {
             && (new.is_none() || new != old.object)
             && self.latest_launch(old.set_by.thread).is_none_or(|seq| seq < old.set_by.seq);
         let loss = Loss { index, set: old.set_by, overwritten: call.into(), launch: None };
-        is_lost.then(|| push_within(&mut self.losses, MAX_REMEMBERED, loss))
+        if is_lost {
+            push_within(&mut self.losses, MAX_REMEMBERED, loss);
+        }
+        Some(())
     }
 
     fn launch(&mut self, cx: &mut Context<'_>, kernel: ObjectId, call: &Call) {
@@ -72,19 +75,26 @@ impl Users {
             Some(launch) => launch.1 = call.seq,
             None => push_within(&mut self.launches, MAX_REMEMBERED, (call.thread, call.seq)),
         }
-        self.losses.retain_mut(|loss| {
-            loss.launch = loss.launch.or((loss.set.thread == call.thread).then(|| call.into()));
+        let mut position = 0;
+        while let Some(loss) = self.losses.get_mut(position) {
+            if loss.launch.is_none() && loss.set.thread == call.thread {
+                loss.launch = Some(call.into());
+            }
             // A thread that never launches may be setting arguments for the others.
             let is_rival = self.launches.iter().any(|launch| launch.0 == loss.overwritten.thread);
-            loss.launch.filter(|_| is_rival).map(|launch| loss.report(cx, kernel, launch)).is_none()
-        });
+            match loss.launch {
+                Some(launch) if is_rival => self.losses.remove(position).report(cx, kernel, launch),
+                _ => position += 1,
+            }
+        }
     }
 }
 
 impl Loss {
     fn report(self, cx: &mut Context<'_>, kernel: ObjectId, launch: CallRef) {
         cx.report(Warning, Site::from(launch).with_kernel(Some(kernel)), |finding, view| {
-            let (Loss { index, set, overwritten, .. }, kernel) = (self, view.name(kernel));
+            let Loss { index, set, overwritten, .. } = self;
+            let kernel = view.name(kernel);
             finding
                 .says(format!(
                     "thread {} launches {kernel} after thread {} overwrote its argument {index}",
@@ -126,7 +136,8 @@ impl Rule for KernelArgRace {
         } else {
             users.launch(cx, kernel, call)
         }
-        if self.has_threads && users.thread.replace(call.thread) != Some(call.thread) {
+        if self.has_threads && users.thread != Some(call.thread) {
+            users.thread = Some(call.thread);
             let View { model, reader } = cx.view;
             let clashes = |open: &&Call| {
                 (open.function.role == Role::SetArg || (sets && open.function.role == Role::Launch))
@@ -148,7 +159,8 @@ impl Rule for KernelArgRace {
         if cx.reader.open_calls().any(|open| open.seq == other.seq) {
             let severity = if cx.model.program.has_fix("serialize-calls") { Note } else { Error };
             cx.report(severity, Site::from(call).with_kernel(Some(kernel)), |finding, view| {
-                let (kernel, name) = (view.name(kernel), &other.function.name);
+                let kernel = view.name(kernel);
+                let name = &other.function.name;
                 finding
                     .says(format!(
                         "threads {} and {} use {kernel} at the same time",

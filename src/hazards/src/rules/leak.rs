@@ -50,7 +50,9 @@ fn what(pile: &Pile) -> String {
 }
 
 fn cite(finding: &mut Finding, pile: &Pile, call: CallRef) {
-    let (function, kind, number) = (&call.function.name, pile.first.0.name(), pile.first.1);
+    let function = &call.function.name;
+    let kind = pile.first.0.name();
+    let number = pile.first.1;
     finding.call(call, format!("{function} made {}, from {kind}#{number} on", what(pile)));
 }
 
@@ -98,7 +100,8 @@ impl Rule for Leak {
     }
 
     fn end(&mut self, cx: &mut Context<'_>) {
-        let (has_exited, calls) = (cx.fate() == Fate::Exited, cx.model.latest_call());
+        let has_exited = cx.fate() == Fate::Exited;
+        let calls = cx.model.latest_call();
         let (growing, mut rest): (Vec<_>, Vec<_>) =
             self.piles(cx.view).into_iter().partition(|(pile, call)| {
                 let spans_the_run = pile.last_call.saturating_sub(call.seq) >= calls / 2;
@@ -108,7 +111,8 @@ impl Rule for Leak {
         for (pile, call) in growing {
             cx.report(Warning, call, |finding, _| {
                 cite(finding, &pile, call);
-                let (objects, function) = (what(&pile), &call.function.name);
+                let objects = what(&pile);
+                let function = &call.function.name;
                 let advice = match pile.first.0 {
                     Kind::Event => {
                         "call clReleaseEvent on each, or pass NULL for an event that is not needed"
@@ -128,7 +132,9 @@ impl Rule for Leak {
                 let objects =
                     rest.iter().map(|(pile, _)| pile.objects).fold(0, u64::saturating_add);
                 let objects = plural(objects, "object");
-                rest.iter().take(SITES_SHOWN).for_each(|(pile, call)| cite(finding, pile, *call));
+                for (pile, call) in rest.iter().take(SITES_SHOWN) {
+                    cite(finding, pile, *call);
+                }
                 finding
                     .says(format!("the process exited without releasing {at_least}{objects}"))
                     .cause("nobody; the system takes them back");

@@ -54,7 +54,8 @@ fn report(cx: &mut Context<'_>, command: &Command, reliance: CallRef, dependent:
     let is_mended =
         program.has_fix("flush-after-enqueue") || program.has_fix("finish-after-enqueue");
     cx.report(if is_mended { Note } else { Warning }, command, |finding, view| {
-        let (name, function) = (view.command(command), &reliance.function.name);
+let name = view.command(command);
+let function = &reliance.function.name;
         match dependent {
             None => finding
                 .says(format!("the program keeps polling a command of {queue}, which it has not flushed"))
@@ -76,10 +77,13 @@ impl MissingFlush {
         let command = model.command_of(model.polled_status(call)?.0)?;
         let newest = model.pending_on(unflushed(model, command)?).next_back().map(|c| c.id);
         let (known, polls) = self.polls.entry(command.id).or_default();
-        let before = if std::mem::replace(known, newest) == newest { *polls } else { 0 };
+        let before = if *known == newest { *polls } else { 0 };
+        *known = newest;
         *polls = before + u64::from(call.repeat);
-        (before < MANY_POLLS && *polls >= MANY_POLLS)
-            .then(|| report(cx, command, call.into(), None))
+        if before < MANY_POLLS && *polls >= MANY_POLLS {
+            report(cx, command, call.into(), None);
+        }
+        Some(())
     }
 }
 
@@ -110,8 +114,9 @@ impl Rule for MissingFlush {
 
             Change::Finished(command, how) => {
                 self.polls.remove(&command.id);
+                let dependent = self.dependents.remove(&command.id);
                 if let (Some(dependent), Some(wait), Finish::Over) =
-                    (self.dependents.remove(&command.id), command.waited_by, how)
+                    (dependent, command.waited_by, how)
                 {
                     report(cx, command, wait, Some(dependent));
                 }

@@ -11,7 +11,7 @@ mod prelude {
     pub use crate::Severity::{Error, Note, Warning};
     pub use crate::context::{Context, Fate, Site, View};
     pub use crate::earlier::Keeping;
-    pub use crate::findings::Ticket;
+    pub use crate::findings::Occurrence;
     pub use crate::rule::{Hazard, Rule, Topic};
     pub use crate::stall::Stall;
     pub use crate::{Finding, Severity};

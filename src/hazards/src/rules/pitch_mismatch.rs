@@ -36,8 +36,8 @@ struct PitchMismatch {
     /// Non-blocking downloads, each with the upload that it must give back.
     downloads: Tickets<(CommandId, Upload)>,
     /// The uploads that `--verify` reads back.
-    probed: Tickets<Upload>,
-    probed_creations: Tickets<u64>,
+    verified: Tickets<Upload>,
+    verified_creations: Tickets<u64>,
     /// By call: what it found of creations that have not returned.
     spoilt_at_birth: FxHashMap<u64, Shift>,
 }
@@ -69,11 +69,13 @@ impl Upload {
         let in_upload = matches!(side, Side::UploadHost | Side::UploadMem);
         let Some(culprit) = (if in_upload { Some(self.call) } else { download }) else { return };
         cx.report(Error, culprit, |finding, view| {
-            let (part, index, used, due) = match row_pitch == given.row_pitch {
-                true => ("slice", "z", slice_pitch, given.slice_pitch),
-                false => ("row", "y", row_pitch, given.row_pitch),
+            let (part, index, used, due) = if row_pitch == given.row_pitch {
+                ("slice", "z", slice_pitch, given.slice_pitch)
+            } else {
+                ("row", "y", row_pitch, given.row_pitch)
             };
-            let (object, error) = (view.name(self.object), used.abs_diff(due));
+            let object = view.name(self.object);
+            let error = used.abs_diff(due);
             let (error, unit) = match self.pixel_size.filter(|&size| error.is_multiple_of(size)) {
                 Some(size) => (error / size, "pixels"),
                 None => (error, "bytes"),
@@ -87,7 +89,9 @@ impl Upload {
             } else {
                 &object
             };
-            let (name, used, due) = (&culprit.function.name, self.length(used), self.length(due));
+            let name = &culprit.function.name;
+            let used = self.length(used);
+            let due = self.length(due);
             finding.call(
                 culprit,
                 format!("{name} stepped through {place} with a {part} pitch of {used}, not {due}"),
@@ -147,13 +151,16 @@ fn host_extent(model: &Model, call: &Call) -> Option<Extent> {
 fn check_pitches(cx: &mut Context<'_>, call: &Call) {
     let Some(host) = host_extent(cx.model, call).filter(|host| host.bytes() != 0) else { return };
     let slice = host.row_pitch.saturating_mul(host.rows);
-    let (part, pitch, needed) = match () {
-        () if host.rows > 1 && host.row_pitch < host.width => ("row", host.row_pitch, host.width),
-        () if host.slices > 1 && host.slice_pitch < slice => ("slice", host.slice_pitch, slice),
-        () => return,
+    let (part, pitch, needed) = if host.rows > 1 && host.row_pitch < host.width {
+        ("row", host.row_pitch, host.width)
+    } else if host.slices > 1 && host.slice_pitch < slice {
+        ("slice", host.slice_pitch, slice)
+    } else {
+        return;
     };
     cx.report(Error, call, |finding, view| {
-        let (pitch, needed) = (plural(pitch, "byte"), count(needed));
+        let pitch = plural(pitch, "byte");
+        let needed = count(needed);
         finding.says(format!(
             "a host {part} pitch of {pitch} is too small for {part}s of {needed} bytes"
         ));
@@ -188,18 +195,18 @@ impl PitchMismatch {
             Seen::Probed { ticket } if call?.function.role != Role::Launch => {
                 match subject(model) {
                     Some((_, object)) => {
-                        self.probed.insert(ticket, Upload::new(model, ticket, call?, object))
+                        self.verified.insert(ticket, Upload::new(model, ticket, call?, object))
                     }
-                    None => self.probed_creations.insert(ticket, call?.seq),
+                    None => self.verified_creations.insert(ticket, call?.seq),
                 }
             }
-            Seen::ReadBackShifted { ticket, ref shift } => match self.probed.take(ticket) {
+            Seen::ReadBackShifted { ticket, ref shift } => match self.verified.take(ticket) {
                 Some(upload) => {
                     self.uploads.remove(&upload.object);
                     upload.report(cx, None, shift);
                 }
                 None => {
-                    let creation = self.probed_creations.take(ticket)?;
+                    let creation = self.verified_creations.take(ticket)?;
                     cx.await_outcome(call.filter(|call| call.seq == creation)?);
                     self.spoilt_at_birth.insert(creation, **shift);
                 }
@@ -213,7 +220,9 @@ impl PitchMismatch {
                         (model.commands.get(command)?.call, upload)
                     }
                 };
-                (expected.ticket == upload).then(|| expected.report(cx, Some(download), shift))?;
+                if expected.ticket == upload {
+                    expected.report(cx, Some(download), shift);
+                }
             }
             _ => {}
         }
@@ -262,8 +271,8 @@ impl Rule for PitchMismatch {
 
     fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
         let made = cx.model.frame_of(call).and_then(|frame| frame.returned());
-        let (ticket, shift) =
-            (self.creating.remove(&call.seq), self.spoilt_at_birth.remove(&call.seq));
+        let ticket = self.creating.remove(&call.seq);
+        let shift = self.spoilt_at_birth.remove(&call.seq);
         let Some(object) = made else { return };
         let upload = Upload::new(cx.model, ticket.unwrap_or(u64::MAX), call, object);
         match shift {

@@ -2,7 +2,7 @@ use cltap_trace::Note as Seen;
 
 use super::prelude::*;
 use crate::count;
-use crate::probed::ProbedLaunches;
+use crate::verified::VerifiedLaunches;
 
 pub static HAZARD: Hazard = Hazard {
     id: "read-only-written",
@@ -23,7 +23,7 @@ one of those may run beside it, nor is a `CL_MEM_USE_HOST_PTR` buffer.",
 };
 
 #[derive(Default)]
-struct ReadOnlyWritten(ProbedLaunches);
+struct ReadOnlyWritten(VerifiedLaunches);
 
 impl Rule for ReadOnlyWritten {
     fn wants(&self, topic: Topic<'_>) -> bool {

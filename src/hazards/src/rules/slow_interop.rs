@@ -43,7 +43,8 @@ impl Rule for SlowInterop {
         let Change::Exit(call @ &Call { start, end: Some(end), .. }) = change else { return };
         self.acquires += u64::from(call.function.role == Role::Acquire);
         self.busy_ns += end.saturating_sub(start.max(self.ended));
-        (self.began, self.ended) = (self.began.or(Some(start)), self.ended.max(end));
+        self.began = self.began.or(Some(start));
+        self.ended = self.ended.max(end);
         let took = end.saturating_sub(start);
         if self.slowest.is_none_or(|slowest| took > slowest.0) {
             self.slowest = Some((took, call.into()));
@@ -56,18 +57,16 @@ impl Rule for SlowInterop {
         let percent = self.busy_ns.saturating_mul(100) / span;
         let each = self.busy_ns / self.acquires.max(1);
         if self.acquires >= MIN_ACQUIRES && percent >= MIN_PERCENT && each >= MIN_NS_PER_ACQUIRE {
-            let (span, each, acquires) =
-                (duration(span), duration(each), plural(self.acquires, "acquire"));
+            let span = duration(span);
+            let each = duration(each);
+            let acquires = plural(self.acquires, "acquire");
             cx.report(Note, slowest, |finding, view| {
                 finding
                     .says(format!(
                         "acquiring and releasing shared surfaces took {percent}% of {span}, or {each} for each of {acquires}"
                     ))
                     .call(slowest, format!("{} was the slowest, at {}", slowest.function.name, duration(took)))
-                    .cause(match view.model.program.has_fix("interop-copy") {
-                        true => "the interop-copy workaround, which copies each surface both ways",
-                        false => "likely the driver, which may copy each surface or wait for the graphics API",
-                    })
+                    .cause(if view.model.program.has_fix("interop-copy") { "the interop-copy workaround, which copies each surface both ways" } else { "likely the driver, which may copy each surface or wait for the graphics API" })
                     .advise("acquire a frame's surfaces in one call, and keep them across its kernels");
             });
         }

@@ -41,7 +41,7 @@ const SHOWN_AT_EACH_END: usize = 3;
 #[derive(Default)]
 struct StalledCommand {
     /// By stall, with whether its finding is only a note, and no other finding tells more.
-    reported: BTreeMap<u64, (Ticket, bool)>,
+    reported: BTreeMap<u64, (Occurrence, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -206,16 +206,16 @@ impl Rule for StalledCommand {
         };
         let site =
             Site::from(stall.call).with_kernel(chain.iter().find_map(|command| command.kernel));
-        let ticket =
+        let occurrence =
             cx.report(severity, site, |finding, view| describe(finding, view, stall, root, &chain));
         // What a checkpoint left out may hide an acquire.
         let is_unexplained = severity == Note && root != Root::Acquire && !program.kept_partly;
-        self.reported.insert(stall.id, (ticket, is_unexplained));
+        self.reported.insert(stall.id, (occurrence, is_unexplained));
     }
 
     fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {
-        if let Some((ticket, _)) = self.reported.remove(&stall) {
-            cx.demote(ticket, |message| {
+        if let Some((occurrence, _)) = self.reported.remove(&stall) {
+            cx.demote(occurrence, |message| {
                 format!(
                     "{}; it did finish later",
                     message.replacen(" has ", " ", 1).replace("has set", "had set")
@@ -228,8 +228,9 @@ impl Rule for StalledCommand {
         if !matches!(cx.fate(), Fate::Killed | Fate::Abrupt) {
             return;
         }
-        for &(ticket, _) in self.reported.values().filter(|(_, is_unexplained)| *is_unexplained) {
-            cx.regrade(ticket, Warning, |finding| finding.message += "; it never finished");
+        for &(occurrence, _) in self.reported.values().filter(|(_, is_unexplained)| *is_unexplained)
+        {
+            cx.regrade(occurrence, Warning, |finding| finding.message += "; it never finished");
         }
     }
 }

@@ -77,9 +77,13 @@ impl Overrun {
             Use::Writes => format!("writes {length} into"),
             _ => format!("maps {length} of"),
         };
-        let (left, size) = (bytes.end - touched.start, bytes.end - bytes.start);
-        let (left, size) = (plural(left, "byte"), plural(size, "byte"));
-        let (function, maker, start) = (&call.function.name, &made_by.function.name, bytes.start);
+        let left = bytes.end - touched.start;
+        let size = bytes.end - bytes.start;
+        let left = plural(left, "byte");
+        let size = plural(size, "byte");
+        let function = &call.function.name;
+        let maker = &made_by.function.name;
+        let start = bytes.start;
         finding
             .says(format!("{function} {action} {place}, which ends after {left}"))
             .call(call, view.show(call))

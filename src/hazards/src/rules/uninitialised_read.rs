@@ -58,7 +58,8 @@ impl UninitialisedRead {
         command: &Command,
         access: &Access,
     ) -> Option<()> {
-        let (model, span) = (cx.view.model, access.extent.span());
+        let model = cx.view.model;
+        let span = access.extent.span();
         let written = self.written.get_mut(access.storage?)?;
         let storage = model.objects.get(access.storage?)?;
         let may_write = match access.usage {
@@ -81,11 +82,10 @@ impl UninitialisedRead {
         let is_untouched =
             span.start.max(written.start) >= span.end.min(written.end) && !span.is_empty();
         // Behind a user event, it may run after a write that is enqueued later.
-        (is_for_host
-            && is_untouched
-            && command.order_is_known()
-            && model.commands.gate(command).is_none())
-        .then_some(())?;
+        let is_in_order = || command.order_is_known() && model.commands.gate(command).is_none();
+        if !is_for_host || !is_untouched || !is_in_order() {
+            return None;
+        }
         let program = &model.program;
         let is_unsure = self.has_updates
             || program.kept_partly
@@ -136,10 +136,9 @@ impl Rule for UninitialisedRead {
                 }
             }
             Change::Enqueued { call, command } => {
-                command
-                    .accesses
-                    .iter()
-                    .for_each(|access| _ = self.touch(cx, call, command, access));
+                for access in &command.accesses {
+                    self.touch(cx, call, command, access);
+                }
             }
             _ => {}
         }

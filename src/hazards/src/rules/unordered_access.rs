@@ -82,8 +82,8 @@ fn stands_in(new: &Access, old: &Access) -> bool {
 fn describe(finding: &mut Finding, view: View<'_>, pair: [(&Command, &Access); 2]) {
     let [(first, access), (second, _)] = pair;
     let what = access.storage.map_or("the same host memory".into(), |id| id.to_string());
-    let (names, is_sure) =
-        (pair.map(|(c, _)| &c.call.function.name), conflict(access, pair[1].1) == Some(Error));
+    let names = pair.map(|(c, _)| &c.call.function.name);
+    let is_sure = conflict(access, pair[1].1) == Some(Error);
     let verb = if is_sure { "touch" } else { "may both touch" };
     finding.says(format!("{} and {} {verb} {what} with no order between them", names[0], names[1]));
     for (command, access) in pair.into_iter().rev() {
@@ -98,17 +98,18 @@ fn describe(finding: &mut Finding, view: View<'_>, pair: [(&Command, &Access); 2
             format!("{} {verb} {}", view.command(command), view.access(access)),
         );
     }
-    finding.cause(match first.queue == second.queue {
-        _ if !is_sure && pair.iter().any(|(_, access)| access.argument.is_some()) => {
-            "the trace cannot tell which bytes a kernel touches"
-        }
-        _ if !is_sure => "the trace cannot tell which bytes of the image are meant",
-        _ if view.model.program.has_unknown_function => {
-            "the program, unless a function that cltap does not know orders the two"
-        }
-        true => "the program; an out-of-order queue runs commands in any order",
-        false => "the program; commands of two queues run in any order",
-    });
+    let cause = if !is_sure && pair.iter().any(|(_, access)| access.argument.is_some()) {
+        "the trace cannot tell which bytes a kernel touches"
+    } else if !is_sure {
+        "the trace cannot tell which bytes of the image are meant"
+    } else if view.model.program.has_unknown_function {
+        "the program, unless a function that cltap does not know orders the two"
+    } else if first.queue == second.queue {
+        "the program; an out-of-order queue runs commands in any order"
+    } else {
+        "the program; commands of two queues run in any order"
+    };
+    finding.cause(cause);
     finding.advise(format!(
         "put the event of #{} in the wait list of #{}",
         first.id.seq, second.id.seq
@@ -158,7 +159,9 @@ impl UnorderedAccess {
         let mut gates = commands.gates(a.0).chain(commands.gates(b.0));
         if let Some(gate) = gates.find(|gate| Some(gate.id) != opened) {
             let suspects = self.suspects.entry(gate.id).or_default();
-            suspects.extend((suspects.len() < MAX_SUSPECTS).then_some(touches));
+            if suspects.len() < MAX_SUSPECTS {
+                suspects.push(touches);
+            }
         } else if let Some(severity) = conflict(a.1, b.1)
             && !cx.model.is_cancelled(a.0)
             && !cx.model.is_cancelled(b.0)
@@ -193,7 +196,9 @@ impl Rule for UnorderedAccess {
             Change::Enqueued { command, .. } => self.enqueued(cx, command),
             Change::Finished(gate, how) if gate.is_user_event() => {
                 let suspects = self.suspects.remove(&gate.id).filter(|_| how == Finish::Over);
-                suspects.into_iter().flatten().for_each(|pair| self.judge(cx, pair, Some(gate.id)));
+                for pair in suspects.into_iter().flatten() {
+                    self.judge(cx, pair, Some(gate.id));
+                }
             }
             _ => {}
         }

@@ -29,10 +29,12 @@ impl Rule for UseAfterFork {
     fn end(&mut self, cx: &mut Context<'_>) {
         let program = &cx.view.model.program;
         if let (Some(parent), Some(call)) = (program.process.forked_from, program.first_call)
-            && !std::mem::replace(&mut self.reported, true)
+            && !self.reported
         {
+            self.reported = true;
             cx.report(Warning, call, |finding, _| {
-                let (child, name) = (program.process.pid, &call.function.name);
+let child = program.process.pid;
+let name = &call.function.name;
                 finding
                     .says(format!("a forked child (pid {child}) uses the driver that its parent (pid {parent}) started"))
                     .call(call, format!("{name} is the child's first call"))

@@ -59,7 +59,8 @@ impl Misuse {
                 (*cx.model.objects.get(kernel?)?.kernel()?.args.get(index as usize)?)?.set_by,
             ))
         };
-        let (created, released) = (object.created, object.released);
+        let created = object.created;
+        let released = object.released;
         Misuse {
             object: object.id,
             created,

@@ -47,10 +47,13 @@ fn gate<'a>(view: View<'a>, command: &Command) -> Option<&'a Command> {
 }
 
 /// Reports a command that a wait has vouched for, if it is provably incomplete.
-fn judge(cx: &mut Context<'_>, command: &Command, lag_ns: u64) -> Option<Ticket> {
-    let (wait, gate) = (command.waited_by?, gate(cx.view, command));
+fn judge(cx: &mut Context<'_>, command: &Command, lag_ns: u64) -> Option<Occurrence> {
+    let wait = command.waited_by?;
+    let gate = gate(cx.view, command);
     let is_late = u128::from(lag_ns) >= cltap_trace::note::STATUS_LAG.as_nanos();
-    (gate.is_some() || is_late).then_some(())?;
+    if gate.is_none() && !is_late {
+        return None;
+    }
     let state = match (gate, command.status) {
         (Some(gate), _) => format!("awaited {}, which was unset", cx.command(gate)),
         (_, seen) => still(seen.map(|seen| seen.0), lag_ns),
@@ -63,9 +66,10 @@ fn still(status: Option<i32>, lag_ns: u64) -> String {
     format!("was still {status} {} later", duration(lag_ns))
 }
 
-fn report(cx: &mut Context<'_>, wait: CallRef, command: &Command, state: &str) -> Ticket {
+fn report(cx: &mut Context<'_>, wait: CallRef, command: &Command, state: &str) -> Occurrence {
     cx.report(Error, Site::from(wait).with_kernel(command.kernel), |finding, view| {
-        let (name, function) = (view.command(command), &wait.function.name);
+        let name = view.command(command);
+        let function = &wait.function.name;
         finding
             .says(format!("{function} returned success before {name} was complete"))
             .call(wait, format!("{function} returned CL_SUCCESS"))
@@ -76,11 +80,13 @@ fn report(cx: &mut Context<'_>, wait: CallRef, command: &Command, state: &str) -
 }
 
 impl WaitReturnedEarly {
-    fn look_again(&mut self, cx: &mut Context<'_>, command: &Command, now: u64) -> Option<()> {
-        let (first, last) = self.doubts.get_mut(&command.id)?;
+    fn look_again(&mut self, cx: &mut Context<'_>, command: &Command, now: u64) {
+        let Some((first, last)) = self.doubts.get_mut(&command.id) else { return };
         *last = now.max(*last);
-        judge(cx, command, *last - *first)?;
-        self.doubts.remove(&command.id).map(drop)
+        let reported = judge(cx, command, *last - *first);
+        if reported.is_some() {
+            self.doubts.remove(&command.id);
+        }
     }
 
     fn returned(&mut self, cx: &mut Context<'_>, call: &Call) {
@@ -88,7 +94,7 @@ impl WaitReturnedEarly {
         let ours: Vec<_> = self.fresh.extract_if(.., |fresh| fresh.0 == call.seq).collect();
         for (_, id) in ours {
             match commands.get(id).filter(|_| call.succeeded()) {
-                Some(command) => _ = self.look_again(cx, command, 0),
+                Some(command) => self.look_again(cx, command, 0),
                 None => _ = self.doubts.remove(&id),
             }
         }
@@ -114,8 +120,10 @@ impl Rule for WaitReturnedEarly {
         let model = cx.view.model;
         match change {
             Change::Finished(command, how) => {
-                let is_doubted =
-                    !self.doubts.is_empty() && self.doubts.remove(&command.id).is_some();
+                let is_doubted = !self.doubts.is_empty() && self.doubts.contains_key(&command.id);
+                if is_doubted {
+                    self.doubts.remove(&command.id);
+                }
                 // With no status to say otherwise, the model takes the wait's word.
                 if how == Finish::Over && !is_doubted && !command.waits.is_empty() {
                     judge(cx, command, 0);
@@ -133,7 +141,7 @@ impl Rule for WaitReturnedEarly {
                         self.doubts.insert(command.id, (now, now));
                         self.fresh.push((wait.seq, command.id));
                     }
-                    _ => _ = self.look_again(cx, command, now),
+                    _ => self.look_again(cx, command, now),
                 }
             }
             Change::Note(&(Profiled { ticket } | EventKept { ticket }), Some(_)) => {
@@ -158,7 +166,9 @@ impl Rule for WaitReturnedEarly {
                 // A run of polls vouches only for when it began: the last may have been held up.
                 let polled =
                     model.polled_status(call).and_then(|(event, _)| model.command_of(event));
-                polled.and_then(|command| self.look_again(cx, command, call.start));
+                if let Some(command) = polled {
+                    self.look_again(cx, command, call.start);
+                }
             }
             Change::Exit(call) => self.returned(cx, call),
             _ => {}

@@ -40,7 +40,8 @@ fn can_mix(function: &Function) -> bool {
 type Member<'a> = (&'a Object, ObjectId, Option<usize>);
 
 fn check(cx: &mut Context<'_>, call: &Call) -> Option<()> {
-    let (frame, objects) = (cx.view.model.frame(), &cx.view.model.objects);
+    let frame = cx.view.model.frame();
+    let objects = &cx.view.model.objects;
     let kernel = frame.first(Kind::Kernel);
     let launched = kernel.filter(|_| call.function.role == Role::Launch);
     let args = launched.and_then(|id| objects.get(id)?.kernel()).into_iter().flat_map(|k| &k.args);

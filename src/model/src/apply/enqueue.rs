@@ -113,12 +113,15 @@ impl<O: Observer> Update<'_, O> {
         let Some(queue_id) = self.model.queue_of(call) else { return };
         if self.model.commands.count() >= MAX_PENDING {
             let oldest = self.model.pending_on(queue_id).next().map(|command| command.id);
-            oldest.into_iter().for_each(|oldest| self.finish(oldest, Finish::Forgotten));
+            if let Some(oldest) = oldest {
+                self.finish(oldest, Finish::Forgotten);
+            }
         }
-        let (model, role) = (&mut *self.model, call.function.role);
+        let model = &mut *self.model;
+        let role = call.function.role;
         let Model { objects, commands, frames, .. } = model;
-        let (command, frame) =
-            (commands.add(call.into(), call.start, Some(queue_id)), &frames.current);
+        let command = commands.add(call.into(), call.start, Some(queue_id));
+        let frame = &frames.current;
         let room = |command: &Command| {
             command.accesses.capacity() * size_of::<Access>()
                 + command.held.capacity() * size_of::<ObjectId>()
@@ -139,7 +142,9 @@ impl<O: Observer> Update<'_, O> {
             let looked_at = 16 * command.held.len() + command.accesses.len();
             self.reader.spend(room(command) - room_before + looked_at);
         }
-        command.held.iter().for_each(|&object| objects.hold(object));
+        for &object in &command.held {
+            objects.hold(object);
+        }
         let id = command.id;
         let wait_list = call.function.wait_list.filter(|&param| call.at(param).items().len() != 0);
         if let Some(param) = wait_list {
@@ -170,7 +175,11 @@ impl<O: Observer> Update<'_, O> {
                 .and_then(|id| objects.get_mut(id))
                 .map(|object| &mut object.detail);
             let Some(Detail::Semaphore { signal, waiter }) = detail else { continue };
-            *if role == Role::WaitSemaphores { &mut *waiter } else { &mut *signal } = Some(id);
+            if role == Role::WaitSemaphores {
+                *waiter = Some(id);
+            } else {
+                *signal = Some(id);
+            }
             let Some(waiting) = waiter.and_then(|id| commands.get_mut(id)) else { continue };
             match signal.take() {
                 Some(signal) => {
@@ -199,7 +208,8 @@ impl<O: Observer> Update<'_, O> {
         else {
             return;
         };
-        (command.event, command.returned_by) = (event, model.seq);
+        command.event = event;
+        command.returned_by = model.seq;
         if let Some(event) = event {
             command.held.push(event);
             model.objects.hold(event);
@@ -230,7 +240,8 @@ impl<O: Observer> Update<'_, O> {
         if !updates && call.function.param("sync_point").is_none() {
             return;
         }
-        let (mut uses, mut touched) = (Vec::new(), Vec::new());
+        let mut uses = Vec::new();
+        let mut touched = Vec::new();
         collect_uses(call, self.model.frame(), &self.model.objects, &mut uses, &mut touched);
         // The buffer's lists double as they grow.
         self.reader.spend(2 * (size_of_val(&uses[..]) + size_of_val(&touched[..])));
@@ -248,6 +259,8 @@ impl<O: Observer> Update<'_, O> {
             self.reader.spend(accesses.len());
             accesses.retain(|access| access.argument.is_none());
         }
-        uses.into_iter().for_each(|used| objects.hold(used));
+        for used in uses {
+            objects.hold(used);
+        }
     }
 }

@@ -22,7 +22,8 @@ impl Model {
         // Through a sub-buffer or an image, any number of commands may use it.
         let holds = |command: &Command| command.held.contains(&mem);
         let touches = |command: &Command| command.accesses.iter().any(|a| a.storage == Some(mem));
-        let (mut users, mut looked_at) = (Vec::new(), 0);
+        let mut users = Vec::new();
+        let mut looked_at = 0;
         let later = queue.listed.range(queue.listed.partition_point(|id| id.seq < made)..);
         for command in later.filter_map(|&id| self.commands.get(id)) {
             looked_at += 1;
@@ -46,11 +47,14 @@ impl<O: Observer> Update<'_, O> {
         for index in 0..self.model.objects.queues.len() {
             let object =
                 self.model.objects.get(mem).filter(|o| o.references == 0 && !o.is_dead())?;
-            let (made, holders) = (object.created?.seq, object.holders.max(1));
+            let made = object.created?.seq;
+            let holders = object.holders.max(1);
             let (users, looked_at) =
                 self.model.users(self.model.objects.queues[index], mem, made, holders);
             self.reader.spend(1 + looked_at);
-            users.into_iter().for_each(|user| self.complete(user, 0));
+            for user in users {
+                self.complete(user, 0);
+            }
         }
         Some(())
     }
@@ -87,7 +91,9 @@ impl<O: Observer> Update<'_, O> {
         let predecessors = self.model.predecessors(self.model.commands.get(begun)?);
         let predecessors: Vec<_> = predecessors.map(|before| before.id).collect();
         self.reader.spend(predecessors.len());
-        predecessors.into_iter().for_each(|before| self.complete(before, 0));
+        for before in predecessors {
+            self.complete(before, 0);
+        }
         Some(())
     }
 }

@@ -33,21 +33,29 @@ impl Model {
             return;
         }
         let program = &mut self.program;
-        (self.seq, program.dropped_through, program.calls) =
-            (earlier.seq, earlier.seq, earlier.calls.min(u64::MAX / 2));
-        (program.threads, program.exiting) = (earlier.threads, earlier.exiting);
-        (program.has_unknown_function, program.kept_partly) =
-            (earlier.has_unknown_function, earlier.partial);
+        self.seq = earlier.seq;
+        program.dropped_through = earlier.seq;
+        program.calls = earlier.calls.min(u64::MAX / 2);
+        program.threads = earlier.threads;
+        program.exiting = earlier.exiting;
+        program.has_unknown_function = earlier.has_unknown_function;
+        program.kept_partly = earlier.partial;
         let mut heir = Heir { model: self, api, ids: FxHashMap::default() };
-        earlier.objects.iter().for_each(|object| heir.object(object));
-        earlier.objects.iter().for_each(|object| _ = heir.links(object));
+        for object in &earlier.objects {
+            heir.object(object);
+        }
+        for object in &earlier.objects {
+            heir.links(object);
+        }
         let mut commands = FxHashMap::default();
         for command in
             earlier.commands.iter().filter(|command| (1..=earlier.seq).contains(&command.call.seq))
         {
             heir.command(command, &mut commands);
         }
-        earlier.objects.iter().for_each(|object| _ = heir.settle(object, earlier.partial));
+        for object in &earlier.objects {
+            heir.settle(object, earlier.partial);
+        }
         for &(kind, number) in &earlier.numbered {
             let numbered = &mut self.objects.numbered[kind as usize];
             *numbered = number.min(ObjectId::MAX_NUMBER).max(*numbered);
@@ -69,7 +77,8 @@ impl Heir<'_> {
     }
 
     fn object(&mut self, kept: &earlier::Object) {
-        let ((kind, number), created) = (kept.name, self.call(kept.created));
+        let (kind, number) = kept.name;
+        let created = self.call(kept.created);
         if self.model.objects.at(kind, kept.address).is_some() || self.ids.contains_key(&kept.name)
         {
             return;
@@ -107,10 +116,9 @@ impl Heir<'_> {
         };
         let owners = [self.id(kept.context), self.id(kept.parent)];
         let objects = &mut self.model.objects;
-        let highest = std::mem::replace(
-            &mut objects.numbered[kind as usize],
-            number.clamp(1, ObjectId::MAX_NUMBER) - 1,
-        );
+        let highest = objects.numbered[kind as usize];
+        // `add` gives the number after this one.
+        objects.numbered[kind as usize] = number.clamp(1, ObjectId::MAX_NUMBER) - 1;
         let id = objects.add(kind, kept.address, created, owners, detail).0;
         objects.numbered[kind as usize] = highest.max(id.number());
         self.ids.insert(kept.name, id);
@@ -127,12 +135,16 @@ impl Heir<'_> {
                     })
                 };
                 let args: Vec<_> = args.iter().map(arg).collect();
-                args.iter().flatten().for_each(|arg| self.model.objects.rebind(None, arg.object));
+                for arg in args.iter().flatten() {
+                    self.model.objects.rebind(None, arg.object);
+                }
                 self.model.objects.get_mut(id)?.kernel_mut()?.args = args;
             }
             earlier::Detail::CommandBuffer { held } => {
                 let used = self.all(held);
-                used.iter().for_each(|&used| self.model.objects.hold(used));
+                for &used in used.iter() {
+                    self.model.objects.hold(used);
+                }
                 if let Detail::CommandBuffer { held, .. } =
                     &mut self.model.objects.get_mut(id)?.detail
                 {
@@ -149,19 +161,27 @@ impl Heir<'_> {
         kept: &earlier::Command,
         by_call: &mut FxHashMap<u64, crate::CommandId>,
     ) -> Option<()> {
-        let (call, queue, event) =
-            (self.call(Some(kept.call))?, self.id(kept.queue), self.id(kept.event));
+        let call = self.call(Some(kept.call))?;
+        let queue = self.id(kept.queue);
+        let event = self.id(kept.event);
         let is_queue =
             |id| self.model.objects.get(id).is_some_and(|object| object.queue().is_some());
         if queue.is_some_and(is_queue) != kept.queue.is_some() || by_call.contains_key(&call.seq) {
             return None;
         }
-        let (held, kernel, model) = (self.all(&kept.held), self.id(kept.kernel), &mut *self.model);
-        held.iter().for_each(|&held| model.objects.hold(held));
+        let held = self.all(&kept.held);
+        let kernel = self.id(kept.kernel);
+        let model = &mut *self.model;
+        for &held in held.iter() {
+            model.objects.hold(held);
+        }
         let command = model.commands.add(call, kept.enqueued_at, queue);
-        (command.event, command.kernel, command.held) = (event, kernel, held);
-        (command.status, command.unblocked, command.ticket) =
-            (kept.status.map(|s| (s, 0)), kept.unblocked, kept.ticket);
+        command.event = event;
+        command.kernel = kernel;
+        command.held = held;
+        command.status = kept.status.map(|s| (s, 0));
+        command.unblocked = kept.unblocked;
+        command.ticket = kept.ticket;
         command.returned_by = if kept.returned { call.seq } else { u64::MAX };
         command.waits = kept.waits.iter().filter_map(|seq| by_call.get(seq).copied()).collect();
         if call.function.role == Role::WaitSemaphores {
@@ -178,10 +198,12 @@ impl Heir<'_> {
 
     /// Sets the counts, and lets die what nothing holds.
     fn settle(&mut self, kept: &earlier::Object, partial: bool) -> Option<()> {
-        let (id, released) = (self.id(Some(kept.name))?, self.call(kept.released));
+        let id = self.id(Some(kept.name))?;
+        let released = self.call(kept.released);
         let objects = &mut self.model.objects;
         let object = objects.get_mut(id).filter(|object| object.created.is_some())?;
-        (object.references, object.released) = (kept.references, released);
+        object.references = kept.references;
+        object.released = released;
         // Callbacks hold events, and what was left out holds its owners, or anything.
         if partial || matches!(id.kind, Kind::Event | Kind::Queue | Kind::Context) {
             object.holders = object.holders.max(kept.holders);

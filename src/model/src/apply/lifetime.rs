@@ -38,7 +38,8 @@ impl<O: Observer> Update<'_, O> {
         let frame = &mut self.model.frames.current;
         let object = frame.object(0).and_then(|id| self.model.objects.get_mut(id));
         if let Some(object) = object.filter(|object| object.created.is_some() && !object.dead) {
-            (object.references, object.released) = (object.references.saturating_add(1), None);
+            object.references = object.references.saturating_add(1);
+            object.released = None;
             object.holders = object.holders.saturating_add(1);
             frame.counted.push(object.id);
         }
@@ -61,7 +62,8 @@ impl<O: Observer> Update<'_, O> {
             };
             let object = id.and_then(|id| objects.get_mut(id));
             let Some(object) = object.filter(|object| object.created.is_some()) else { continue };
-            let (id, references) = (object.id, object.references);
+            let id = object.id;
+            let references = object.references;
             if references > 0 {
                 object.references -= 1;
                 object.released = (references == 1).then(|| call.into());
@@ -88,15 +90,15 @@ impl<O: Observer> Update<'_, O> {
     pub(super) fn settle_counts(&mut self, call: &Call) {
         while let Some(id) = self.model.frames.current.counted.pop() {
             let Some(object) = self.model.objects.get_mut(id) else { continue };
-            let (address, command) =
-                (object.address, object.event().and_then(|event| event.command));
+            let address = object.address;
+            let command = object.event().and_then(|event| event.command);
             match call.function.role {
                 Role::Retain if call.failed() => {
                     object.references = object.references.saturating_sub(1)
                 }
                 _ if call.failed() => {
-                    (object.references, object.released) =
-                        (object.references.saturating_add(1), None)
+                    object.references = object.references.saturating_add(1);
+                    object.released = None;
                 }
                 Role::Free => self.model.objects.free_allocation(address),
                 _ => {}

@@ -35,7 +35,8 @@ impl Model {
     /// Takes in the step that `reader` has just made.
     #[inline]
     pub fn apply(&mut self, reader: &Reader, step: Step, observer: &mut impl Observer) {
-        let (slot, api) = (reader.thread_slot(), reader.trace().api());
+        let slot = reader.thread_slot();
+        let api = reader.trace().api();
         let mut update = Update { model: self, observer, reader, wait: None };
         match step {
             Step::Enter => {

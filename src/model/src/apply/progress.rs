@@ -5,6 +5,7 @@ use cltap_api::{Kind, Role};
 use cltap_trace::Call;
 
 use super::Update;
+use crate::object::Swept;
 use crate::{Change, Command, CommandId, Finish, Model, ObjectId, Observer};
 
 impl Model {
@@ -57,10 +58,11 @@ impl Model {
     pub fn polled_status(&self, call: &Call) -> Option<(ObjectId, i32)> {
         let asks = call.function.poll
             && call.at(1).number() == Some(CL_EVENT_COMMAND_EXECUTION_STATUS.into());
-        Some((
-            self.frame().first(Kind::Event).filter(|_| asks)?,
-            call.at(3).bytes_as_number()? as i32,
-        ))
+        if !asks {
+            return None;
+        }
+        let event = self.frame().first(Kind::Event)?;
+        Some((event, call.at(3).bytes_as_number()? as i32))
     }
 
     /// Adds to `unvisited` the commands of a queue whose calls had returned when the call `seq`
@@ -71,16 +73,19 @@ impl Model {
             return;
         };
         // Every command of an in-order queue asks, and the latest has left nothing for the others.
-        if queue.swept.0 == self.sweep && queue.swept.1 >= seq {
+        let is_same_sweep = queue.swept.sweep == self.sweep;
+        if is_same_sweep && queue.swept.before_call >= seq {
             return;
         }
-        let done = if queue.swept.0 == self.sweep { queue.swept.2 } else { 0 };
+        let done = if is_same_sweep { queue.swept.taken } else { 0 };
         let returned = |id: &&CommandId| {
             id.seq < seq && self.commands.get(**id).is_none_or(|c| c.returned_by < seq)
         };
-        let (before, batch) = (self.unvisited.len(), &mut self.unvisited);
+        let before = self.unvisited.len();
+        let batch = &mut self.unvisited;
         batch.extend(queue.listed.range(done..).take_while(returned).copied());
-        queue.swept = (self.sweep, seq, done + batch.len() - before);
+        queue.swept =
+            Swept { sweep: self.sweep, before_call: seq, taken: done + batch.len() - before };
     }
 }
 
@@ -168,7 +173,9 @@ impl<O: Observer> Update<'_, O> {
         if let Some(command) = self.model.frames.current.command.and_then(|id| commands.get_mut(id))
         {
             let id = command.id;
-            if command.ticket.replace(ticket).is_none() {
+            let is_first = command.ticket.is_none();
+            command.ticket = Some(ticket);
+            if is_first {
                 commands.tickets.insert(ticket, id);
             }
         }
@@ -214,7 +221,8 @@ impl<O: Observer> Update<'_, O> {
     }
 
     fn complete_unvisited(&mut self, wait: u64) {
-        let (mut over, mut doubted) = (std::mem::take(&mut self.model.over), Vec::new());
+        let mut over = std::mem::take(&mut self.model.over);
+        let mut doubted = Vec::new();
         while let Some(id) = self.model.unvisited.pop() {
             let Some(command) =
                 self.model.commands.get_mut(id).filter(|command| !command.finishing)
@@ -236,7 +244,9 @@ impl<O: Observer> Update<'_, O> {
             } else {
                 over.push(id)
             }
-            command.waits.iter().for_each(|&before| self.model.unvisited.push(before));
+            for &before in &command.waits {
+                self.model.unvisited.push(before);
+            }
             match command.queue.filter(|_| command.follows_all) {
                 Some(queue) => self.model.take_enqueued_before(queue, id.seq),
                 None => self.model.unvisited.extend(command.after),
@@ -244,12 +254,16 @@ impl<O: Observer> Update<'_, O> {
         }
         self.model.sweep += 1;
         for id in doubted {
-            self.model.commands.get_mut(id).into_iter().for_each(|c| c.finishing = false);
+            if let Some(c) = self.model.commands.get_mut(id) {
+                c.finishing = false;
+            }
         }
         // A queue's commands were visited newest first, so this leaves little to sort.
         over.reverse();
         over.sort_unstable_by_key(|id| id.seq);
-        over.drain(..).for_each(|id| self.finish(id, Finish::Over));
+        for id in over.drain(..) {
+            self.finish(id, Finish::Over);
+        }
         self.model.over = over;
     }
 
@@ -257,8 +271,11 @@ impl<O: Observer> Update<'_, O> {
         let model = &mut *self.model;
         let Some(command) = model.commands.get(id) else { return };
         self.observer.observe(model, Change::Finished(command, how));
-        command.held.iter().for_each(|&held| model.objects.let_go(held));
-        let (queue, after) = (command.queue, command.after);
+        for &held in &command.held {
+            model.objects.let_go(held);
+        }
+        let queue = command.queue;
+        let after = command.after;
         model.commands.remove(id);
         if let Some(queue) = queue.and_then(|id| model.objects.get_mut(id)?.queue_mut()) {
             queue.pending -= 1;

@@ -94,12 +94,13 @@ pub fn json_arguments(out: &mut String, model: &Model, trace: &Trace, call: &Cal
 pub fn json_result(out: &mut String, model: &Model, trace: &Trace, call: &Call) {
     let mut walk = Walk::new(Json(out), model, trace, call);
     walk.syntax.key("result");
-    match call.function.returns == Returns::Status || call.function.errcode.is_some() {
-        true if call.end.is_some() => match cltap_api::names::error(call.status) {
-            Some(name) => walk.syntax.symbol(|out| out.push_str(name)),
-            None => walk.syntax.symbol(|out| push_number(out, call.status)),
-        },
-        _ => walk.syntax.null(),
+    let has_status = call.function.returns == Returns::Status || call.function.errcode.is_some();
+    if !has_status || call.end.is_none() {
+        walk.syntax.null();
+    } else if let Some(name) = cltap_api::names::error(call.status) {
+        walk.syntax.symbol(|out| out.push_str(name));
+    } else {
+        walk.syntax.symbol(|out| push_number(out, call.status));
     }
     if let Returns::Value(scalar) = call.function.returns {
         walk.syntax.0.push_str(", \"returned\": ");

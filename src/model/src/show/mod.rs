@@ -23,9 +23,8 @@ pub fn printable(text: &str) -> String {
 
 /// [`printable`] for a name, which is repeated at each use: past 1,024 bytes it is cut.
 pub(crate) fn short_name(name: &str) -> String {
-    printable(
-        &name[..(0..=name.len().min(1024)).rfind(|&end| name.is_char_boundary(end)).unwrap_or(0)],
-    )
+    let end = (0..=name.len().min(1024)).rfind(|&end| name.is_char_boundary(end));
+    printable(&name[..end.unwrap_or(0)])
 }
 
 #[cfg(test)]

@@ -9,7 +9,9 @@ pub fn push_number(out: &mut String, number: impl itoa::Integer) {
 fn push_nibbles(out: &mut String, number: u64, nibbles: u32) {
     let digit =
         |nibble| char::from(b"0123456789abcdef"[(number >> (4 * nibble)) as usize & 15] & 0x7f);
-    (0..nibbles).rev().for_each(|nibble| out.push(digit(nibble)));
+    for nibble in (0..nibbles).rev() {
+        out.push(digit(nibble));
+    }
 }
 
 #[inline]
@@ -19,7 +21,9 @@ pub fn push_hex(out: &mut String, number: u64) {
 }
 
 pub fn push_hex_bytes(out: &mut String, bytes: &[u8]) {
-    bytes.iter().for_each(|&byte| push_nibbles(out, byte.into(), 2));
+    for &byte in bytes.iter() {
+        push_nibbles(out, byte.into(), 2);
+    }
 }
 
 /// Nanoseconds as seconds with six decimals.
@@ -67,7 +71,8 @@ mod tests {
             push_hex(&mut text, number);
             push_seconds(&mut text, number);
             push_hex_bytes(&mut text, &number.to_be_bytes());
-            let (seconds, micros) = (number / 1_000_000_000, number / 1000 % 1_000_000);
+            let seconds = number / 1_000_000_000;
+            let micros = number / 1000 % 1_000_000;
             assert_eq!(text, format!("{number:#x}{seconds}.{micros:06}{number:016x}"));
         }
         let durations = [840, 1_099, 12_590_000, 61_000_000_000].map(duration);

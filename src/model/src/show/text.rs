@@ -79,10 +79,11 @@ impl Syntax for Text<'_> {
             push_number(self.0, signed);
         } else {
             push_hex(self.0, value);
-            match (1e-9..1e9).contains(&float.abs()) {
-                true if width == 4 => _ = write!(self.0, " ({:?}f)", float as f32),
-                true => _ = write!(self.0, " ({float:?})"),
-                false => {}
+            let is_likely_float = (1e-9..1e9).contains(&float.abs());
+            if is_likely_float && width == 4 {
+                _ = write!(self.0, " ({:?}f)", float as f32);
+            } else if is_likely_float {
+                _ = write!(self.0, " ({float:?})");
             }
         }
     }
@@ -100,18 +101,19 @@ impl Syntax for Text<'_> {
 /// Leaves out what says nothing: outputs that were not asked for, an empty wait list, and the
 /// length of a list that is shown.
 fn is_noise(call: &Call, index: usize) -> bool {
-    let (params, arg) = (&call.function.params, call.at(index));
+    let params = &call.function.params;
+    let arg = call.at(index);
     let is_length = |(list, param): (usize, &cltap_api::Param)| {
         matches!(param.shape.ty, Type::Array(_, Count::Param(count)) if usize::from(count) == index)
             && param.shape.is_input()
             && arg.number() == Some(call.at(list).items().len() as u64)
     };
-    match params[index].shape.is_input() {
-        false => arg.is_null() || arg.is_missing(),
-        true if call.function.wait_list == Some(index) => {
-            arg.is_null() && index > 0 && is_noise(call, index - 1)
-        }
-        true => params[index].name.starts_with("num_") && params.iter().enumerate().any(is_length),
+    if !params[index].shape.is_input() {
+        arg.is_null() || arg.is_missing()
+    } else if call.function.wait_list == Some(index) {
+        arg.is_null() && index > 0 && is_noise(call, index - 1)
+    } else {
+        params[index].name.starts_with("num_") && params.iter().enumerate().any(is_length)
     }
 }
 

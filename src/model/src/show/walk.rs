@@ -195,9 +195,12 @@ impl<'a, S: Syntax> Walk<'a, S> {
             }
             Some(Info::NameVersions) => {
                 self.sequence(['[', ']'], bytes.chunks_exact(NAME_VERSION_BYTES), |this, item| {
-                    this.sequence(['[', ']'], [true, false].into_iter(), |this, name| match name {
-                        true => this.syntax.text(&c_string(&item[4..])),
-                        false => this.scalar(Scalar::Version, load(&item[..4])),
+                    this.sequence(['[', ']'], [true, false].into_iter(), |this, name| {
+                        if name {
+                            this.syntax.text(&c_string(&item[4..]))
+                        } else {
+                            this.scalar(Scalar::Version, load(&item[..4]))
+                        }
                     });
                 })
             }
@@ -216,9 +219,10 @@ impl<'a, S: Syntax> Walk<'a, S> {
                 _ => Scalar::Pointer,
             };
             let mut values = property.values.filter_map(entry);
-            match property.is_list {
-                true => this.sequence(['[', ']'], values, |this, value| this.scalar(scalar, value)),
-                false => this.scalar(scalar, values.next().unwrap_or(0)),
+            if property.is_list {
+                this.sequence(['[', ']'], values, |this, value| this.scalar(scalar, value))
+            } else {
+                this.scalar(scalar, values.next().unwrap_or(0))
             }
         });
     }

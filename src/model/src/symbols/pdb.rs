@@ -121,7 +121,8 @@ mod tests {
 
     #[test]
     fn another_builds_pdb_gives_nothing() {
-        let (guid, age) = (4, 20);
+        let guid = 4;
+        let age = 20;
         for field in [guid, age] {
             let mut module = fixture("player.exe");
             let record = module.windows(4).position(|bytes| bytes == b"RSDS").unwrap();
@@ -176,7 +177,8 @@ mod tests {
 
     #[test]
     fn damage_is_survived() {
-        let (module, whole) = (fixture("player.exe"), fixture("symbols.pdb"));
+        let module = fixture("player.exe");
+        let whole = fixture("symbols.pdb");
         assert_eq!(frames(&module, "symbols.pdb", &whole[..whole.len() / 2]), None);
         // Most of the file is padding.
         let used: Vec<_> = (0..whole.len()).filter(|&at| !matches!(whole[at], 0 | 0xFF)).collect();

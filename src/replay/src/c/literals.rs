@@ -48,10 +48,12 @@ pub fn scalar(scalar: Scalar, value: u64) -> String {
 /// A pointer to untyped bytes, as the likeliest type of their size.
 pub fn bytes(bytes: &[u8]) -> String {
     if let Ok(four) = bytes.try_into() {
-        let (integer, float) = (i32::from_le_bytes(four), f32::from_le_bytes(four));
-        return match (1e-12..1e12).contains(&float.abs()) {
-            true => format!("&(cl_float){{{float:?}f}}"),
-            false => format!("&(cl_int){{{integer}}}"),
+        let integer = i32::from_le_bytes(four);
+        let float = f32::from_le_bytes(four);
+        return if (1e-12..1e12).contains(&float.abs()) {
+            format!("&(cl_float){{{float:?}f}}")
+        } else {
+            format!("&(cl_int){{{integer}}}")
         };
     } else if let Ok(eight) = bytes.try_into() {
         return format!("&(cl_ulong){{{}}}", number(u64::from_le_bytes(eight)));
@@ -86,7 +88,8 @@ pub fn type_of(scalar: Scalar) -> &'static str {
 /// `start(arguments)end`, broken between arguments where it grows too long.
 pub fn invocation(start: &str, arguments: &[String], end: &str) -> String {
     const WIDTH: usize = 92;
-    let (mut text, mut line_start) = (format!("{start}("), 0);
+    let mut text = format!("{start}(");
+    let mut line_start = 0;
     for (index, argument) in arguments.iter().enumerate() {
         text += if index == 0 { "" } else { "," };
         if text.len() - line_start + argument.len() > WIDTH {

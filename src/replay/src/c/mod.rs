@@ -65,8 +65,10 @@ pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
     for step in plan.steps()? {
         program.add(step?)?;
     }
-    let (main, report) = (program.main(), program.report.text(plan)?);
-    let (header, support) = (include_str!("support.h"), include_str!("support.c"));
+    let main = program.main();
+    let report = program.report.text(plan)?;
+    let header = include_str!("support.h");
+    let support = include_str!("support.c");
     for (name, text) in [
         ("main.c", &*main),
         ("report.txt", &report),
@@ -88,7 +90,8 @@ impl Program<'_> {
     }
 
     fn add(&mut self, Step { seq, lane, action }: Step) -> Result<()> {
-        let (mut lines, mut apart) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut apart = Vec::new();
         match action {
             Action::Call(call) if self.is_on_failed_link(&call) => {}
             Action::Call(call) => {
@@ -98,9 +101,12 @@ impl Program<'_> {
                 if call.apart { apart = made } else { lines.extend(made) }
             }
             Action::Return => {
-                self.parts.last_mut().into_iter().for_each(|p| p.then_awaits.push(lane))
+                if let Some(p) = self.parts.last_mut() {
+                    p.then_awaits.push(lane);
+                }
             }
-            Action::Settle if self.declared.remove(&format!("done_{seq}")) => {
+            Action::Settle if self.declared.contains(&format!("done_{seq}")) => {
+                self.declared.remove(&format!("done_{seq}"));
                 lines.push(format!("wait_and_release(done_{seq});"));
             }
             Action::Await(queue) if self.declared.contains(&format!("called_{seq}")) => {
@@ -140,7 +146,9 @@ impl Program<'_> {
              * or has no data to compare. */\n\
              #include \"support.h\"\n\n",
         );
-        self.declarations.iter().for_each(|line| _ = writeln!(text, "{line}"));
+        for line in &self.declarations {
+            _ = writeln!(text, "{line}");
+        }
         let mut function = |name: &str, lines: &[String]| {
             let indent =
                 |line: &str| if line.is_empty() { "\n".into() } else { format!("    {line}\n") };
@@ -171,9 +179,10 @@ impl Program<'_> {
             let name = format!("part_{}", index + 1);
             function(&name, &part.lines);
             let start = if part.is_apart { "start_on_thread" } else { "on_thread" };
-            steps.push(match has_threads {
-                true => format!("{start}({}, {name});", part.lane + 1),
-                false => format!("{name}();"),
+            steps.push(if has_threads {
+                format!("{start}({}, {name});", part.lane + 1)
+            } else {
+                format!("{name}();")
             });
             let awaited = part.then_awaits.iter().filter(|_| has_threads);
             steps.extend(awaited.map(|lane| format!("await_thread({});", lane + 1)));

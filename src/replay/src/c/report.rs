@@ -42,8 +42,8 @@ impl Report {
         if self.faults.len() < MAX_FAULTS {
             let mut comparison = Comparison::new(&expect.origin, Tolerance::default());
             comparison.feed(sent, &data.bytes(&expect.content, MAX_TRANSFER)?, |_| false);
-            let (name, difference) =
-                (expect.origin.function, comparison.describe(["expected", "actual"]));
+            let name = expect.origin.function;
+            let difference = comparison.describe(["expected", "actual"]);
             self.faults.push([
                 format!("#{seq} {name} gives back what was uploaded ({expected_file})."),
                 format!("It gave {recorded_file}.\n{}", difference.unwrap_or_default()),
@@ -79,7 +79,9 @@ impl Report {
         for finding in findings.iter().filter(|finding| finding.severity == Severity::Error) {
             field("Finding:", &finding.headline());
         }
-        plan.remarks.iter().for_each(|remark| field("Note:", remark));
+        for remark in &plan.remarks {
+            field("Note:", remark);
+        }
         Ok(text)
     }
 }

@@ -29,17 +29,19 @@ impl Spaces {
 impl Program<'_> {
     /// The statements that prepare for a call, and those that make it.
     pub(super) fn call(&mut self, seq: u64, call: &Call) -> Result<[Vec<String>; 2]> {
-        let (function, mut before, mut after) = (call.function, Vec::new(), Vec::new());
+        let function = call.function;
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         let label = format!("\"#{seq} {}\"", function.name);
         for (area, content) in &call.stores {
-            let (area, file) =
-                (self.area(area, &mut before), self.folder.file(content, seq, "sent")?);
+            let area = self.area(area, &mut before);
+            let file = self.folder.file(content, seq, "sent")?;
             before.push(format!("put({area}, \"{file}\");"));
         }
         match (call.result, call.args.first().and_then(Value::object)) {
             (Expected::Ended(status), Some(event)) => {
-                let (event, status) =
-                    (self.object(event), scalar(Scalar::Enum(Group::STATUS), status as u64));
+                let event = self.object(event);
+                let status = scalar(Scalar::Enum(Group::STATUS), status as u64);
                 return Ok([
                     before,
                     vec![format!("\npoll_until_over({label}, {event}, {status});")],
@@ -76,7 +78,8 @@ impl Program<'_> {
             _ => None,
         });
         made.extend(after);
-        if call.apart { &mut made } else { &mut before }.insert(0, title);
+        let first_lines = if call.apart { &mut made } else { &mut before };
+        first_lines.insert(0, title);
         Ok([before, made])
     }
 
@@ -130,7 +133,8 @@ impl Program<'_> {
         index: usize,
         [before, after]: [&mut Vec<String>; 2],
     ) -> Result<String> {
-        let (param, value) = (&call.function.params[index], &call.args[index]);
+        let param = &call.function.params[index];
+        let value = &call.args[index];
         if let Some(text) = self.sync_point_argument(call, &param.name) {
             return Ok(text);
         }
@@ -283,7 +287,8 @@ impl Program<'_> {
     }
 
     pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Result<Vec<String>> {
-        let (mut lines, origin) = (Vec::new(), &expect.origin);
+        let mut lines = Vec::new();
+        let origin = &expect.origin;
         if origin.uploaded.is_some() {
             self.folder.data.take_out(&expect.content)?;
         }
@@ -294,12 +299,11 @@ impl Program<'_> {
                         .into(),
                 );
                 let recorded = self.folder.file(&expect.content, seq, "recorded")?;
-                let file = match upload.size() == sent.len() as u64 {
-                    true => self.folder.file(upload, seq, "sent")?,
-                    false => {
-                        let name = format!("data/expected_{seq}.bin");
-                        self.folder.write(&name, &sent).map(|()| name)?
-                    }
+                let file = if upload.size() == sent.len() as u64 {
+                    self.folder.file(upload, seq, "sent")?
+                } else {
+                    let name = format!("data/expected_{seq}.bin");
+                    self.folder.write(&name, &sent).map(|()| name)?
                 };
                 self.report.on_wrong_read(
                     seq,

@@ -39,10 +39,11 @@ impl Program<'_> {
         let name = match base {
             Base::Space(seq) => self.spaces.name(seq),
             Base::Block(index) => {
-                let (name, block) = (format!("host_{}", index + 1), self.plan.blocks[index]);
+                let name = format!("host_{}", index + 1);
+                let block = self.plan.blocks[index];
                 if !self.declared.contains(&name) {
-                    let (size, start) =
-                        (block.size + block.slack, block.address % block.alignment());
+                    let size = block.size + block.slack;
+                    let start = block.address % block.alignment();
                     self.preparations.push(format!("{name} = host_memory({size}, {start});"));
                 }
                 name
@@ -65,9 +66,12 @@ impl Program<'_> {
             Returns::Void => "void",
             Returns::Value(scalar) => type_of(scalar),
         };
-        let params = function.params.iter().map(|param| match param.shape.is_input() {
-            true => loose_type(param.shape.ty).into(),
-            false => "void *".to_string(),
+        let params = function.params.iter().map(|param| {
+            if param.shape.is_input() {
+                loose_type(param.shape.ty).into()
+            } else {
+                "void *".to_string()
+            }
         });
         let params: Vec<_> = params.collect();
         self.declare(name.clone(), |name| {
@@ -150,7 +154,8 @@ impl Program<'_> {
     }
 
     fn fields(&mut self, seq: u64, index: u8, item: &Value) -> Result<String> {
-        let (description, mut set) = (&builtin().structs[usize::from(index)], Vec::new());
+        let description = &builtin().structs[usize::from(index)];
+        let mut set = Vec::new();
         let values = if let Value::List(values) = item { &values[..] } else { &[] };
         for (field, value) in description.fields.iter().zip(values) {
             // Headers differ on the union that `mem_object` is in.

@@ -44,13 +44,15 @@ fn by_everything(entry: &Entry) -> u64 {
 
 /// Threads start in any order, so strands are paired by what they do: first those most alike.
 pub fn align<'a>(a: &'a Calls, b: &'a Calls) -> Alignment<'a> {
-    let (mut left, mut alignment) = ([a, b].map(strands), Alignment::default());
+    let mut left = [a, b].map(strands);
+    let mut alignment = Alignment::default();
     let keys: [(Key, bool); 4] =
         [(by_everything, false), (by_data, true), (by_objects, false), (by_values, true)];
     for (key, ignores_objects) in keys {
         pair_equal_strands(&mut left, key, &mut alignment.pairs);
         if pair_as_pool(&left, key, &mut alignment.pairs) {
-            (alignment.is_pooled, alignment.ignores_objects) = (true, ignores_objects);
+            alignment.is_pooled = true;
+            alignment.ignores_objects = ignores_objects;
             left = Default::default();
         }
     }
@@ -67,7 +69,8 @@ pub fn align<'a>(a: &'a Calls, b: &'a Calls) -> Alignment<'a> {
 
 /// In order of their first calls.
 fn strands(calls: &Calls) -> Vec<Strand<'_>> {
-    let (mut strands, mut positions) = (Vec::new(), FxHashMap::default());
+    let mut strands = Vec::new();
+    let mut positions = FxHashMap::default();
     for entry in &calls.entries {
         let position = *positions.entry(entry.strand).or_insert(strands.len());
         strands.resize(strands.len().max(position + 1), Vec::new());
@@ -90,7 +93,9 @@ fn pair_equal_strands<'a>(left: &mut [Vec<Strand<'a>>; 2], key: Key, pairs: &mut
             pairs.extend(both.map(|(a, b)| [Some(a), Some(b)]));
         }
     }
-    left.iter_mut().for_each(|strands| strands.retain(|strand| !strand.is_empty()));
+    for strands in left.iter_mut() {
+        strands.retain(|strand| !strand.is_empty());
+    }
 }
 
 /// A pool of threads makes the same calls in each run, but not on the same threads.
@@ -143,7 +148,8 @@ fn align_runs<'a>(mut a: &[&'a Entry], mut b: &[&'a Entry], pairs: &mut Vec<Alig
         let skips = (0..WINDOW).flat_map(|sum| (0..=sum).map(move |skip| (skip, sum - skip)));
         let mut matches = skips.filter(|&(i, j)| same(a.get(i), b.get(j)));
         let changed_in_place = first.name == other.name && same(a.get(1), b.get(1));
-        let (i, j) = match if changed_in_place { Some((0, 0)) } else { matches.next() } {
+        let nearest_match = if changed_in_place { Some((0, 0)) } else { matches.next() };
+        let (i, j) = match nearest_match {
             Some((i, j)) if i != j || first.name != other.name => (i, j),
             _ if first.name == other.name => (0, 0),
             // They have parted for good.
@@ -152,7 +158,8 @@ fn align_runs<'a>(mut a: &[&'a Entry], mut b: &[&'a Entry], pairs: &mut Vec<Alig
         pairs.extend(a[..i].iter().map(|&entry| [Some(entry), None]));
         pairs.extend(b[..j].iter().map(|&entry| [None, Some(entry)]));
         pairs.push([Some(a[i]), Some(b[j])]);
-        (a, b) = (&a[i + 1..], &b[j + 1..]);
+        a = &a[i + 1..];
+        b = &b[j + 1..];
     }
     pairs.extend(a.first().map(|&entry| [Some(entry), None]));
     pairs.extend(b.first().map(|&entry| [None, Some(entry)]));
@@ -168,8 +175,11 @@ mod tests {
         let entry = |seq: u64, name| Entry { seq, name, values: seq, ..Entry::default() };
         for _ in 0..200 {
             let a: Vec<_> = (0..50).map(|seq| entry(seq, ["x", "y"][random.usize(..2)])).collect();
-            let (mut b, mut pairs) = (a.clone(), Vec::new());
-            (0..3).for_each(|extra| b.insert(random.usize(..50), entry(100 + extra, "z")));
+            let mut b = a.clone();
+            let mut pairs = Vec::new();
+            for extra in 0..3 {
+                b.insert(random.usize(..50), entry(100 + extra, "z"));
+            }
             align_runs(&Vec::from_iter(&a), &Vec::from_iter(&b), &mut pairs);
             let matched =
                 pairs.iter().filter(|[a, b]| a.zip(*b).is_some_and(|(a, b)| a.seq == b.seq));

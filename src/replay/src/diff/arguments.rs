@@ -48,14 +48,22 @@ impl Comparable {
             Type::Scalar(Scalar::Handle(_)) => _ = self.add_object(walk, frame, arg.number()),
             Type::Scalar(_) => self.values.extend(arg.number().unwrap_or(u64::MAX).to_le_bytes()),
             Type::Array(element, _) => {
-                arg.items().for_each(|item| self.add_element(walk, frame, element, item))
+                for item in arg.items() {
+                    self.add_element(walk, frame, element, item);
+                }
             }
             Type::Text => self.add_words(&arg.text().unwrap_or_default()),
             Type::Bytes(Content::Info(_), _) => {}
             Type::Bytes(content, _) => {
-                let (bytes, number) = (arg.bytes().unwrap_or_default(), arg.bytes_as_number());
-                if content == Content::Argument && self.add_object(walk, frame, number) {
-                } else if bytes.len() > 8 || number.is_some_and(may_be_address) {
+                let bytes = arg.bytes().unwrap_or_default();
+                let number = arg.bytes_as_number();
+                if content == Content::Argument {
+                    let is_object = self.add_object(walk, frame, number);
+                    if is_object {
+                        return;
+                    }
+                }
+                if bytes.len() > 8 || number.is_some_and(may_be_address) {
                     self.opaque.extend(bytes);
                 } else {
                     self.values.extend(bytes);
@@ -133,7 +141,8 @@ pub struct Argument {
 impl Argument {
     pub fn all(walk: &Walk, call: &Call) -> Vec<Argument> {
         let argument = |(index, param): (usize, &'static cltap_api::Param)| {
-            let (mut shown, mut comparable) = (String::new(), Comparable::default());
+            let mut shown = String::new();
+            let mut comparable = Comparable::default();
             argument_text(&mut shown, &walk.model, walk.reader.trace(), call, index);
             comparable.add_parameter(walk, call, index);
             let is_text = matches!(param.shape.ty, Type::Text | Type::Array(Element::Text(_), _));
@@ -144,7 +153,8 @@ impl Argument {
 
     /// Lines with both sides' values, unless they agree.
     pub fn difference(&self, other: &Argument) -> Option<String> {
-        let (name, [a, b]) = (self.name, [self, other].map(|argument| &argument.comparable));
+        let name = self.name;
+        let [a, b] = [self, other].map(|argument| &argument.comparable);
         let (place, [a, b]) = if a.values != b.values && self.is_text {
             let at = a.values.iter().zip(&b.values).take_while(|(a, b)| a == b).count();
             let line = 1 + a.values[..at].iter().filter(|&&byte| byte == b'\n').count();
@@ -153,7 +163,8 @@ impl Argument {
             (String::new(), [self, other].map(|argument| argument.shown.clone()))
         } else if a.objects != b.objects {
             let counted = |argument: &Argument| {
-                let (shown, ordinals) = (&argument.shown, &argument.comparable.objects);
+                let shown = &argument.shown;
+                let ordinals = &argument.comparable.objects;
                 format!("{shown}, which is {ordinals:?} among those that its thread made")
             };
             (String::new(), [self, other].map(counted))

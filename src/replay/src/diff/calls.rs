@@ -57,7 +57,8 @@ pub struct Shown {
 
 /// The calls with these numbers.
 pub fn show(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, Shown>> {
-    let (mut walk, mut shown) = (Walk::open(path)?, FxHashMap::default());
+    let mut walk = Walk::open(path)?;
+    let mut shown = FxHashMap::default();
     let mut visit = |walk: &Walk, call: &Call| {
         if seqs.contains(&call.seq) {
             let mut text = String::new();
@@ -70,7 +71,9 @@ pub fn show(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, Shown>> {
             visit(&walk, walk.reader.call());
         }
     }
-    walk.reader.open_calls().for_each(|call| visit(&walk, call));
+    for call in walk.reader.open_calls() {
+        visit(&walk, call);
+    }
     Ok(shown)
 }
 
@@ -88,7 +91,8 @@ fn result(walk: &Walk, call: &Call) -> Option<(bool, i32)> {
 /// Queries, reference counts and the making of kernels vary with the driver, or with a garbage
 /// collector. They count only where they go wrong.
 fn matters(walk: &Walk, call: &Call) -> bool {
-    let (name, role) = (&call.function.name, call.function.role);
+    let name = &call.function.name;
+    let role = call.function.role;
     let is_query = name.starts_with("clGet") || name.starts_with("clUnload");
     let varies = matches!(role, Role::Retain | Role::Release) || name.starts_with("clCreateKernel");
     let is_stuck = result(walk, call).is_none();
@@ -109,7 +113,8 @@ struct Collector {
 
 impl Collector {
     fn add_call(&mut self, walk: &Walk, call: &Call) {
-        let (strand, role) = (walk.strand(call), call.function.role);
+        let strand = walk.strand(call);
+        let role = call.function.role;
         if call.function.name == "clGetEventInfo" {
             self.polling.insert(strand);
         }
@@ -159,7 +164,8 @@ impl Collector {
 
 impl Calls {
     pub fn read(path: &Path) -> Result<Calls> {
-        let (mut walk, mut collector) = (Walk::open(path)?, Collector::default());
+        let mut walk = Walk::open(path)?;
+        let mut collector = Collector::default();
         while let Some(step) = walk.advance()? {
             if step == Step::Exit {
                 let call = walk.reader.call();
@@ -171,14 +177,17 @@ impl Calls {
                 collector.add_note(walk.reader.note(), call.seq);
             }
         }
-        walk.reader.open_calls().for_each(|call| collector.add_call(&walk, call));
+        for call in walk.reader.open_calls() {
+            collector.add_call(&walk, call);
+        }
 
         let Collector { mut calls, data, .. } = collector;
         calls.entries.sort_by_key(|entry| entry.seq);
         for entry in &mut calls.entries {
             entry.data = data.get(&entry.seq).copied().unwrap_or(0);
         }
-        let (program, trace) = (&walk.model.program, walk.reader.trace());
+        let program = &walk.model.program;
+        let trace = walk.reader.trace();
         Ok(Calls {
             is_capture: program.process.capture,
             is_replay: program.name() == "cltap"

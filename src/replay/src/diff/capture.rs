@@ -130,7 +130,9 @@ impl Capture {
             .collect();
 
         let moved = self.calls.entry(seq).or_default();
-        (moved.role, moved.computes, moved.made) = (role, computes, made.or(moved.made));
+        moved.role = role;
+        moved.computes = computes;
+        moved.made = made.or(moved.made);
         moved.sent.extend(sent);
         moved.touches.extend(call.touches);
         moved.destination = part_of_object(&destination);
@@ -144,7 +146,8 @@ impl Capture {
 
     /// The calls that `is_end` picks, and those whose data may reach one of them; oldest first.
     pub fn calls_behind(&self, is_end: impl Fn(u64) -> bool) -> Vec<u64> {
-        let (mut needed, mut calls) = (FxHashSet::default(), Vec::new());
+        let mut needed = FxHashSet::default();
+        let mut calls = Vec::new();
         for (&seq, moved) in self.calls.iter().rev() {
             let sent_to = moved.sent.iter().filter_map(|sent| Some(sent.part?.object));
             if is_end(seq) || moved.written().chain(sent_to).any(|id| needed.contains(&id)) {

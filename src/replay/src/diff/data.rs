@@ -58,8 +58,10 @@ struct Byte {
 
 impl Pair<'_> {
     pub fn differences(&self) -> Result<Differences> {
-        let (mut found, mut unset) = (Differences::default(), Unset::default());
-        let (mut sent, mut ends) = (Vec::new(), FxHashSet::default());
+        let mut found = Differences::default();
+        let mut unset = Unset::default();
+        let mut sent = Vec::new();
+        let mut ends = FxHashSet::default();
         for (&seq, ours) in &self.captures[0].calls {
             let partner = self.partner(seq);
             if let Some((object, true)) = ours.made {
@@ -75,7 +77,9 @@ impl Pair<'_> {
             if (ours.sent.len(), ours.received.len()) != (theirs.sent.len(), theirs.received.len())
             {
                 found.not_compared.push(seq);
-                ours.sent.iter().filter_map(|sent| sent.part).for_each(|part| unset.write(part));
+                for part in ours.sent.iter().filter_map(|sent| sent.part) {
+                    unset.write(part);
+                }
                 continue;
             }
             for both in ours.sent.iter().zip(&theirs.sent) {
@@ -187,7 +191,8 @@ impl Pair<'_> {
         if let Some(text) =
             self.compare(seqs, &a.origin, [&a.content, &b.content], None, is_unset)?
         {
-            (found.received, found.may_be_unset) = (Some((seqs, text)), may_be_unset.get());
+            found.received = Some((seqs, text));
+            found.may_be_unset = may_be_unset.get();
         }
         Ok(())
     }
@@ -260,8 +265,8 @@ impl Pair<'_> {
         for (content, capture) in contents.clone() {
             capture.data.take_out(content)?;
         }
-        let (mut comparison, mut pieces) =
-            (Comparison::new(origin, self.tolerance), [const { Vec::new() }; 4]);
+        let mut comparison = Comparison::new(origin, self.tolerance);
+        let mut pieces = [const { Vec::new() }; 4];
         for position in (0..size).step_by(Content::PIECE) {
             for ((content, capture), piece) in contents.clone().zip(&mut pieces) {
                 piece.resize((size - position).min(Content::PIECE as u64) as usize, 0);

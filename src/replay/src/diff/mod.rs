@@ -66,12 +66,15 @@ fn both_read<T: Send>(paths: [&Path; 2], read: fn(&Path) -> Result<T>) -> Result
 
 /// Errors name their file.
 pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
-    let ([mut a, mut b], mut remarks) = (both_read(paths, Calls::read)?, Vec::new());
+    let [mut a, mut b] = both_read(paths, Calls::read)?;
+    let mut remarks = Vec::new();
     if a.is_replay || b.is_replay {
-        [&mut a, &mut b].into_iter().for_each(Calls::drop_waits);
+        a.drop_waits();
+        b.drop_waits();
     }
     if a.differs_in_cache(&b) {
-        [&mut a, &mut b].into_iter().for_each(Calls::drop_builds);
+        a.drop_builds();
+        b.drop_builds();
         remarks.push(
             "sources and build options were not compared: one run loaded binaries where the other \
              built from source"
@@ -115,8 +118,11 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
     if let Some([a, b]) = endings.map(|endings| <[_; 2]>::from(endings).map(describe_ending)) {
         _ = writeln!(text, "the processes ended differently: A {a}, and B {b}");
     }
-    remarks.iter().for_each(|remark| _ = writeln!(text, "note: {remark}"));
-    let ([a, b], calls) = (paths.map(Path::display), plural(aligned.len() as u64, "call"));
+    for remark in remarks.iter() {
+        _ = writeln!(text, "note: {remark}");
+    }
+    let [a, b] = paths.map(Path::display);
+    let calls = plural(aligned.len() as u64, "call");
     Ok(Diff { differs, text: format!("{text}aligned {calls} of A ({a}) and B ({b}): {verdict}\n") })
 }
 
@@ -132,7 +138,8 @@ fn partings(
     alignment: &Alignment<'_>,
     data: Differences,
 ) -> (Vec<Parting>, Option<Parting>) {
-    let (mut in_arguments, mut without_effect) = (None, None);
+    let mut in_arguments = None;
+    let mut without_effect = None;
     for [a, b] in both(&alignment.pairs) {
         let seqs = [a.seq, b.seq];
         if a.values != b.values
@@ -173,7 +180,8 @@ fn opaque_difference(calls: [&Calls; 2], [a, b]: [&Entry; 2]) -> Option<String> 
     if a.opaque == b.opaque {
         return None;
     }
-    let (origin, addresses) = (Origin::default(), calls.map(|calls| &calls.addresses));
+    let origin = Origin::default();
+    let addresses = calls.map(|calls| &calls.addresses);
     let mut comparison = Comparison::new(&origin, Tolerance::default());
     let bytes = [&*a.opaque, &*b.opaque];
     comparison.feed(bytes[0], bytes[1], |at| is_same_pointer(addresses, [a.seq, b.seq], bytes, at));
@@ -254,7 +262,9 @@ fn describe(paths: [&Path; 2], partings: &[Parting]) -> Result<String> {
             details
                 .extend(a.arguments.iter().zip(&b.arguments).filter_map(|(a, b)| a.difference(b)));
         }
-        details.lines().for_each(|line| _ = writeln!(text, "  {line}"));
+        for line in details.lines() {
+            _ = writeln!(text, "  {line}");
+        }
     }
     Ok(text)
 }

@@ -49,7 +49,9 @@ impl Unset {
     pub fn make(&mut self, object: ObjectId) {
         let unwritten = RangeSet::from_iter([ALL]);
         self.objects.insert(object, Fresh { unwritten, ..Fresh::default() });
-        self.allocations.extend((object.kind == Kind::Svm).then_some(object));
+        if object.kind == Kind::Svm {
+            self.allocations.push(object);
+        }
     }
 
     pub fn get(&mut self, object: ObjectId) -> Option<&mut Fresh> {
@@ -70,7 +72,9 @@ impl Unset {
             ..=MAX_ROWS => extent,
             _ => Extent::linear(span.start, span.end - span.start),
         };
-        extent.runs().filter(|run| !run.is_empty()).for_each(|run| fresh.unwritten.remove(run));
+        for run in extent.runs().filter(|run| !run.is_empty()) {
+            fresh.unwritten.remove(run);
+        }
     }
 
     pub fn write_all(&mut self, object: ObjectId) {
@@ -79,7 +83,9 @@ impl Unset {
 
     /// A kernel reaches allocations through pointers in data, too.
     pub fn write_allocations(&mut self) {
-        self.allocations.drain(..).for_each(|object| _ = self.objects.remove(&object));
+        for object in self.allocations.drain(..) {
+            self.objects.remove(&object);
+        }
     }
 
     /// `before` is what the object held in each run, where both captures have that.

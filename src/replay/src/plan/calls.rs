@@ -180,10 +180,12 @@ impl Planner {
         };
         actions.unwrap_or_else(|why| {
             self.skipped += u64::from(call.failed());
-            (open.ticket, open.loaded) = (None, Vec::new());
-            match is_harmless(call) {
-                true => Actions::new(),
-                false => smallvec![Action::Gap(format!("{}: {why}", call.function.name))],
+            open.ticket = None;
+            open.loaded = Vec::new();
+            if is_harmless(call) {
+                Actions::new()
+            } else {
+                smallvec![Action::Gap(format!("{}: {why}", call.function.name))]
             }
         })
     }
@@ -200,7 +202,8 @@ impl Planner {
         for index in (0..draft.args.len()).filter(|&at| !function.params[at].shape.is_input()) {
             draft.args[index] = output(model, function, call, index)?;
         }
-        (draft.apart, draft.settles) = (open.is_apart, open.ticket.is_some());
+        draft.apart = open.is_apart;
+        draft.settles = open.ticket.is_some();
         draft.result = expected(call, &draft);
         if !function.enqueues && function.queue.is_some() {
             draft.sync_points = sync_points(call, &draft);
@@ -219,13 +222,14 @@ impl Planner {
                 draft.snapshots.push((moment, whole_of(model, function, object), content));
             }
         }
-        match special::is_plain(function) {
-            true if !open.readings.is_empty() && call.succeeded() => {
-                Ok(self.with_outputs(model, open, draft))
-            }
-            true if self.is_narrower => Ok(super::narrow::widen(draft)),
-            true => Ok(Actions::from_buf([Action::Call(draft)])),
-            false => self.specialise(model, call, open, draft),
+        if !special::is_plain(function) {
+            self.specialise(model, call, open, draft)
+        } else if !open.readings.is_empty() && call.succeeded() {
+            Ok(self.with_outputs(model, open, draft))
+        } else if self.is_narrower {
+            Ok(super::narrow::widen(draft))
+        } else {
+            Ok(Actions::from_buf([Action::Call(draft)]))
         }
     }
 
@@ -240,7 +244,8 @@ impl Planner {
         if function.role == Role::Map && call.returned != 0 {
             let region = call.arg("region").numbers();
             let pitch = |name| call.arg(name).item(0).number().unwrap_or(0);
-            let (row, slice) = (pitch("image_row_pitch"), pitch("image_slice_pitch"));
+            let row = pitch("image_row_pitch");
+            let slice = pitch("image_slice_pitch");
             let image = open.origin.image.zip(region);
             let extent = match image {
                 Some((image, region)) => image.in_host(region, row, slice),
@@ -294,8 +299,10 @@ impl Planner {
     #[inline(never)]
     fn take_effects(&mut self, model: &Model, call: &Recorded, open: &Open, draft: &mut Call) {
         let stored_at = |host| open.stored.iter().find(|stored| stored.0 == host).map(|s| &s.1);
-        if let Some((storage, extent, host)) = open.upload {
-            stored_at(host).into_iter().for_each(|sent| self.uploads.add(storage, extent, sent));
+        if let Some((storage, extent, host)) = open.upload
+            && let Some(sent) = stored_at(host)
+        {
+            self.uploads.add(storage, extent, sent);
         }
         match (draft.function.role, &draft.returns) {
             (Role::Unmap, _) => {

@@ -103,7 +103,8 @@ impl Addresses {
         let whole = self.spaces_around(span.start).find(|s| is_image(s.1) && s.1.extent == extent);
         let holder = || self.spaces_around(span.start).find(|s| span.end <= s.1.extent.span().end);
         if let Some((seq, space)) = whole.or_else(holder) {
-            let (base, extent) = (Base::Space(seq), from(space.extent.offset));
+            let base = Base::Space(seq);
+            let extent = from(space.extent.offset);
             return Ok(Area { base, extent, is_mapped_image: whole.is_some() });
         } else if self.spaces_around(span.start).next().is_some() {
             return Err("it reaches past the end of mapped or allocated memory".into());
@@ -147,7 +148,9 @@ mod tests {
             let extents: Vec<_> =
                 (0..12).map(|_| Extent::linear(random.u64(1..400), random.u64(1..40))).collect();
             let mut first = Addresses::new(None);
-            extents.iter().for_each(|&extent| _ = first.area(extent).unwrap());
+            for &extent in extents.iter() {
+                first.area(extent).unwrap();
+            }
             let blocks = first.into_blocks();
             let mut second = Addresses::new(Some(&blocks));
             let areas: Vec<_> = extents.iter().map(|&e| second.area(e).unwrap()).collect();

@@ -52,8 +52,10 @@ mod tests {
 
     #[test]
     fn handles_grow_and_numbers_do_not_and_a_zero_is_tried_as_both() {
-        let (size, bytes) = (Value::Number, |bytes: &[u8]| Value::Bytes(bytes.into()));
-        let (handle, seven) = (Value::List(vec![Value::Null]), bytes(&[7, 0, 0, 0]));
+        let size = Value::Number;
+        let bytes = |bytes: &[u8]| Value::Bytes(bytes.into());
+        let handle = Value::List(vec![Value::Null]);
+        let seven = bytes(&[7, 0, 0, 0]);
         assert_eq!(readings(handle.clone()), [(size(8), handle, Expected::Status(0))]);
         assert_eq!(readings(seven.clone()), [(size(4), seven, Expected::Status(0))]);
         let both = [8, 4].map(|width| (size(width as u64), bytes(&vec![0; width]), Expected::Any));

@@ -40,7 +40,9 @@ impl Planner {
                 }
             }
             Captured::Awaited { ticket } => {
-                let (seq, command, origin) = (open.seq, open.command, open.origin.clone());
+                let seq = open.seq;
+                let command = open.command;
+                let origin = open.origin.clone();
                 self.awaited.insert(*ticket, Awaited { seq, command, origin });
                 open.ticket = Some(*ticket);
             }
@@ -100,9 +102,10 @@ impl Planner {
     }
 
     pub(super) fn area_of(&mut self, extent: Extent, content: &Content) -> Checked<Area> {
-        match extent.bytes() == content.size() {
-            true => self.addresses.area(extent),
-            false => Err("its data is not as long as the memory that it belongs in".into()),
+        if extent.bytes() == content.size() {
+            self.addresses.area(extent)
+        } else {
+            Err("its data is not as long as the memory that it belongs in".into())
         }
     }
 

@@ -68,7 +68,8 @@ impl Planner {
             let read = |&reading| self.read_output(model, open, &launch, reading);
             readings.filter_map(read).map(|read| Action::ReadOutput(Box::new(read))).collect()
         };
-        let (before, after) = (reads(Moment::Before), reads(Moment::After));
+        let before = reads(Moment::Before);
+        let after = reads(Moment::After);
         before.into_iter().chain([Action::Call(launch)]).chain(after).collect()
     }
 
@@ -79,10 +80,12 @@ impl Planner {
         launch: &Call,
         (ticket, handle, moment): (u64, u64, Moment),
     ) -> Option<OutputRead> {
-        let (content, queue) = (self.snapshot(ticket)?, launch.args[0].object()?);
+        let content = self.snapshot(ticket)?;
+        let queue = launch.args[0].object()?;
         let mem = model.objects.find(Kind::Mem, handle)?;
         let storage = model.objects.storage_of(mem)?;
-        let (origin, size) = (whole_of(model, launch.function, mem), content.size());
+        let origin = whole_of(model, launch.function, mem);
+        let size = content.size();
         let whole_size = origin.extent.map(|extent| extent.bytes());
         if whole_size.or(self.surface_sizes.get(&mem).copied()) != Some(size) || size > MAX_TRANSFER
         {

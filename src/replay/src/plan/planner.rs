@@ -216,7 +216,9 @@ impl Planner {
     /// The driver has returned from the call, though its exit may not be recorded yet.
     pub fn returned(&mut self, open: &mut Open) {
         let overtaken = open.slot.is_some_and(|slot| slot.1 != self.overtakers);
-        if !std::mem::replace(&mut open.has_returned, true) && open.may_wait && overtaken {
+        let is_news = !open.has_returned;
+        open.has_returned = true;
+        if is_news && open.may_wait && overtaken {
             open.is_apart = true;
             self.queue.push_back(Some((open.seq, open.lane, [Action::Return].into())));
         }
@@ -245,9 +247,10 @@ impl Planner {
         is_made: bool,
     ) {
         self.returned(&mut open);
-        let mut actions = match call.end.is_some() || is_made {
-            true => self.complete(model, call, &mut open),
-            false => SmallVec::new(),
+        let mut actions = if call.end.is_some() || is_made {
+            self.complete(model, call, &mut open)
+        } else {
+            SmallVec::new()
         };
         if let Some((slot, _)) = open.slot {
             if slot + 1 != self.first_slot + self.queue.len() {
@@ -320,7 +323,8 @@ impl Steps {
             is_narrower: trace.pointer_width() < size_of::<usize>(),
             ..Planner::default()
         };
-        let (reader, model) = (Reader::new(trace)?, Model::default());
+        let reader = Reader::new(trace)?;
+        let model = Model::default();
         Ok(Steps { reader, model, planner, has_ended: false, last_lane: 0, away: Vec::new() })
     }
 
@@ -393,7 +397,9 @@ impl Steps {
         }
         let Note::Captured(captured) = self.reader.note() else { return };
         let thread = self.reader.thread();
-        self.reader.enclosing_call().inspect(|call| self.planner.take_up(&self.model, call));
+        if let Some(call) = self.reader.enclosing_call() {
+            self.planner.take_up(&self.model, call);
+        }
         if let Some(mut open) = self.planner.open.get_mut(&thread).and_then(Vec::pop) {
             self.planner.take_in(captured, &mut open);
             self.planner.open.entry(thread).or_default().push(open);

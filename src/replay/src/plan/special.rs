@@ -133,9 +133,10 @@ impl Planner {
             let object = surface.object.and_then(|id| model.objects.get(id));
             let reading = open.readings.iter().find(|reading| reading.1 == surface.address);
             let (Some(object), Some(reading)) = (object, reading) else {
-                match acquires {
-                    true => return Err("the capture lacks what its surfaces held".into()),
-                    false => continue,
+                if acquires {
+                    return Err("the capture lacks what its surfaces held".into());
+                } else {
+                    continue;
                 }
             };
             // There is none if the command never ended, and then nothing depends on it.
@@ -156,21 +157,25 @@ impl Planner {
             transfer.set("num_events_in_wait_list", waits.clone());
             transfer.set("event_wait_list", wait_list.clone());
             transfer.touches = vec![(object.id, acquires)];
-            transfer.stores.extend(acquires.then(|| (area, content.clone())));
+            if acquires {
+                transfer.stores.push((area, content.clone()));
+            }
             actions.push(action(transfer));
             if !acquires {
                 let origin = whole_of(model, draft.function, object.id);
                 let expect = Box::new(Expect { area, content, origin });
-                match open.is_gated {
-                    true => _ = self.late_surfaces.insert(reading.0, (open.seq, expect)),
-                    false => actions.push(Action::Expect(expect)),
+                if open.is_gated {
+                    _ = self.late_surfaces.insert(reading.0, (open.seq, expect));
+                } else {
+                    actions.push(Action::Expect(expect))
                 }
             }
         }
         // Without a wait list it follows the transfers, which have the program's.
-        let (waits, wait_list) = match open.is_gated && !actions.is_empty() {
-            true => (Value::Number(0), Value::Null),
-            false => (waits, wait_list),
+        let (waits, wait_list) = if open.is_gated && !actions.is_empty() {
+            (Value::Number(0), Value::Null)
+        } else {
+            (waits, wait_list)
         };
         if open.is_gated && !acquires {
             draft.settles = true;
@@ -268,10 +273,13 @@ fn add_code(call: &Recorded, open: &mut Open, draft: &mut Call) -> Checked<()> {
     let is_whole =
         lengths.map(|length| length.number()).eq(open.code.iter().map(|c| Some(c.size())));
     let mut code: Vec<_> = open.code.drain(..).map(Value::Code).collect();
-    match is_il {
-        _ if !is_whole || code.is_empty() => return Err("the capture lacks its code".into()),
-        true => draft.set("il", code.remove(0)),
-        false => draft.set("binaries", Value::List(code)),
+    if !is_whole || code.is_empty() {
+        return Err("the capture lacks its code".into());
+    }
+    if is_il {
+        draft.set("il", code.remove(0));
+    } else {
+        draft.set("binaries", Value::List(code));
     }
     Ok(())
 }

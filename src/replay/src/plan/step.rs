@@ -105,7 +105,8 @@ impl Call {
 
     /// Makes it a new call, all of whose arguments are null, and keeps the room of its lists.
     pub(super) fn reuse(&mut self, id: usize) {
-        let (mut args, mut touches) = (take(&mut self.args), take(&mut self.touches));
+        let mut args = take(&mut self.args);
+        let mut touches = take(&mut self.touches);
         args.clear();
         touches.clear();
         *self = Call { touches, ..Call::new(id, args) };

@@ -45,7 +45,8 @@ impl Uploads {
         known.uploads.retain(|upload| !upload.0.overlaps(&extent));
         known.writers += u64::from(known.writer != Some(command.id));
         known.writer = Some(command.id);
-        let (span, before) = (extent.span(), known.written.clone().unwrap_or(extent.span()));
+        let span = extent.span();
+        let before = known.written.clone().unwrap_or(extent.span());
         known.written = Some(span.start.min(before.start)..span.end.max(before.end));
         let is_upload = command.accesses.iter().any(|access| access.storage.is_none());
         known.is_written_by_device |= !is_upload && command.role() != Role::Map;
@@ -103,12 +104,14 @@ impl Uploads {
     ) -> Option<(Content, Extent)> {
         let known = self.0.get(&storage).filter(|known| !known.is_unordered)?;
         let part = |(extent, content): &(Extent, Content)| {
-            let (span, wanted) = (extent.span(), read.span());
+            let span = extent.span();
+            let wanted = read.span();
             let holds = span.end - span.start == content.size()
                 && (span.start <= wanted.start && wanted.end <= span.end);
-            let part = match *extent == read {
-                true => Extent::linear(0, content.size()),
-                false => holds.then(|| Extent { offset: wanted.start - span.start, ..read })?,
+            let part = if *extent == read {
+                Extent::linear(0, content.size())
+            } else {
+                holds.then(|| Extent { offset: wanted.start - span.start, ..read })?
             };
             Some((content.clone(), part))
         };

@@ -152,7 +152,8 @@ impl Converter<'_> {
 
     /// Leaves out what ties a context or a memory object to another API.
     fn properties(&self, list: Arg<'_>, param: &Param) -> Checked<Value> {
-        let (entry, mut kept) = (|index| list.item(index).number(), Vec::new());
+        let entry = |index| list.item(index).number();
+        let mut kept = Vec::new();
         let makes = |kind| self.function.returns == cltap_api::Returns::Value(Scalar::Handle(kind));
         for property in properties::walk(entry) {
             let scalar = match names::token(property.key).and_then(|token| token.info) {

@@ -32,9 +32,10 @@ struct Node {
 
 impl Node {
     fn add(&mut self, call: &Call) {
-        (self.role, self.is_query) = (call.function.role, call.is_query());
-        (self.subject, self.index) =
-            (call.args.first().and_then(Value::object), call.arg("arg_index").number());
+        self.role = call.function.role;
+        self.is_query = call.is_query();
+        self.subject = call.args.first().and_then(Value::object);
+        self.index = call.arg("arg_index").number();
         self.is_apart |= call.apart;
         call.each_value(&mut |value| match value {
             Value::Object(id) => self.uses.push(*id),
@@ -97,14 +98,17 @@ impl Needs {
         self.data.extend(node.touches.iter().map(|touch| touch.0));
         self.spaces.extend(&node.spaces);
         if node.role != Role::SetArg {
-            node.uses.iter().for_each(|id| _ = self.settled.remove(id));
+            for id in &node.uses {
+                self.settled.remove(id);
+            }
         }
     }
 }
 
 impl Graph {
     pub fn new(plan: &Arc<Plan>) -> Result<Graph> {
-        let (mut nodes, mut has_threads) = (Vec::<Node>::new(), false);
+        let mut nodes = Vec::<Node>::new();
+        let mut has_threads = false;
         for (position, step) in plan.steps()?.enumerate() {
             let step = step?;
             let Action::Call(call) = &step.action else {
@@ -150,7 +154,8 @@ impl Graph {
     /// `seeds` and the earlier calls that they depend on. A wide slice also has the waits, and all
     /// else that is done to the same objects.
     pub fn slice(&self, seeds: &[usize], is_wide: bool) -> Calls {
-        let (mut needs, mut kept) = (Needs::default(), Vec::new());
+        let mut needs = Needs::default();
+        let mut kept = Vec::new();
         for (position, node) in
             self.nodes.iter().enumerate().take(seeds.last().map_or(0, |last| last + 1)).rev()
         {
@@ -166,8 +171,10 @@ impl Graph {
     /// Makes a program of any subset: drops calls on objects that it does not make or prepare, and
     /// a release for each retain that it lacks, and sets the user events that it makes.
     pub fn mend(&self, calls: &[usize]) -> Calls {
-        let (mut made, mut kept_seqs) = (FxHashSet::default(), FxHashSet::default());
-        let (mut lost_references, mut kept) = (FxHashMap::<ObjectId, u32>::default(), Vec::new());
+        let mut made = FxHashSet::default();
+        let mut kept_seqs = FxHashSet::default();
+        let mut lost_references = FxHashMap::<ObjectId, u32>::default();
+        let mut kept = Vec::new();
         // Whether a program's build, and each of a kernel's arguments, is among the kept calls.
         let mut prepared = FxHashMap::<ObjectId, FxHashMap<u64, bool>>::default();
         let mut wanted = calls.iter().peekable();
@@ -199,7 +206,8 @@ impl Graph {
                 (Role::Retain, Some(id)) if !keeps => *lost_references.entry(id).or_default() += 1,
                 (Role::Release, Some(id)) => {
                     if let Some(lost) = lost_references.get_mut(&id).filter(|lost| **lost > 0) {
-                        (*lost, keeps) = (*lost - 1, false);
+                        *lost -= 1;
+                        keeps = false;
                     }
                 }
                 _ => {}

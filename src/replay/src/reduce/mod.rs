@@ -131,7 +131,8 @@ pub fn reduce(
         }
     };
     let graph = Graph::new(&plan)?;
-    let (seeds, tried) = (graph.find(&seeds), FxHashSet::default());
+    let seeds = graph.find(&seeds);
+    let tried = FxHashSet::default();
     let reducer = Reducer {
         replayer,
         plan,
@@ -194,10 +195,11 @@ impl Reducer<'_> {
     fn attempt(&mut self, calls: &[usize]) -> Result<Option<Calls>> {
         let calls = self.graph.mend(calls);
         let has_seeds = self.seeds.iter().all(|seed| calls.binary_search(seed).is_ok());
-        let shows = has_seeds
-            && !calls.is_empty()
-            && self.tried.insert(calls.clone())
-            && self.shows(&calls)?;
+        if !has_seeds || calls.is_empty() || self.tried.contains(&calls) {
+            return Ok(None);
+        }
+        self.tried.insert(calls.clone());
+        let shows = self.shows(&calls)?;
         if shows {
             (self.progress)(calls.len(), self.replays);
         }
@@ -224,7 +226,8 @@ impl Reducer<'_> {
     }
 
     fn shows(&mut self, calls: &[usize]) -> Result<bool> {
-        let (began, device) = (Instant::now(), self.device.clone());
+        let began = Instant::now();
+        let device = self.device.clone();
         let mut waited = Duration::ZERO;
         let shows = if let Fault::Difference { seq, ref reference } = self.fault {
             let reference = reference.clone();
@@ -248,7 +251,9 @@ impl Reducer<'_> {
             (&Fault::Hazard(id, severity), _, Some(recording)) => {
                 let shows =
                     finding(&recording.path(), id)?.is_some_and(|found| found.severity >= severity);
-                self.recording = if shows { Some(recording) } else { self.recording.take() };
+                if shows {
+                    self.recording = Some(recording);
+                }
                 shows
             }
             (

@@ -11,7 +11,8 @@ pub fn shrink<E>(
     let mut run = calls.len().div_ceil(2);
     while run > 0 {
         // From the end, since later calls depend on earlier ones.
-        let (mut below, before) = (usize::MAX, calls.len());
+        let mut below = usize::MAX;
+        let before = calls.len();
         while let end @ 1.. = calls.partition_point(|&call| call < below) {
             let start = end.saturating_sub(run);
             below = calls[start];

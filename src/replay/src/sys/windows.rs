@@ -22,7 +22,9 @@ pub fn prepare_child() {
 /// A child must not outlive a parent that was killed.
 pub fn adopt(child: &Child) {
     static JOB: LazyLock<Option<Job>> = LazyLock::new(|| Job::new().ok());
-    JOB.iter().for_each(|job| job.add(child));
+    for job in JOB.iter() {
+        job.add(child);
+    }
 }
 
 /// Has a crash noted before it ends the process.
@@ -73,7 +75,8 @@ impl Job {
         unsafe {
             let job = HandleOrNull::from_raw_handle(CreateJobObjectW(null(), null()));
             let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
-            let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+            let class = JobObjectExtendedLimitInformation;
+            let size = size_of_val(&limits) as u32;
             SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size);
             Ok(Job(job))
         }

@@ -56,9 +56,11 @@ impl Data {
     pub fn bytes(&self, content: &Content, most: u64) -> Result<Vec<u8>, Error> {
         self.check(content)?;
         let mut bytes = Vec::new();
+        let too_large = || Error::Limit("the size of one piece of captured data");
         let size = usize::try_from(content.size()).ok().filter(|&size| size as u64 <= most);
-        let size = size.filter(|&size| bytes.try_reserve_exact(size).is_ok());
-        bytes.resize(size.ok_or(Error::Limit("the size of one piece of captured data"))?, 0);
+        let size = size.ok_or_else(too_large)?;
+        bytes.try_reserve_exact(size).map_err(|_| too_large())?;
+        bytes.resize(size, 0);
         self.read(content, 0, &mut bytes).map(|()| bytes)
     }
 
@@ -66,8 +68,8 @@ impl Data {
     pub fn check(&self, content: &Content) -> Result<(), Error> {
         let last = self.chunks.last().map(|chunk| chunk.header).unwrap_or_default();
         let end = last.start_ticks + u64::from(last.written);
-        let is_held = content.runs.iter().all(|run| run.0.saturating_add(run.1) <= end);
-        is_held.then_some(()).ok_or(Error::MissingData)
+        let is_whole = content.runs.iter().all(|run| run.0.saturating_add(run.1) <= end);
+        if is_whole { Ok(()) } else { Err(Error::MissingData) }
     }
 
     /// [`Data::check`] for content that is about to be written out or worked through. It also
@@ -117,7 +119,8 @@ impl Data {
 
 impl Trace {
     pub(crate) fn data_chunks(&self) -> Result<Vec<ChunkPlace>, Error> {
-        let (mut offset, mut chunks) = (self.header[Field::FirstChunk], Vec::new());
+        let mut offset = self.header[Field::FirstChunk];
+        let mut chunks = Vec::new();
         let mut position = 0;
         // A capture never drops chunks, and those of a trace that has do not lie end to end.
         while !self.has_dropped()

@@ -36,7 +36,8 @@ impl<'a> Decoder<'a> {
         if first < 0x80 {
             return Some(first.into());
         }
-        let (mut number, mut shift) = (u64::from(first & 0x7f), 7);
+        let mut number = u64::from(first & 0x7f);
+        let mut shift = 7;
         loop {
             let byte = self.byte()?;
             number |= u64::from(byte & 0x7f).checked_shl(shift)?;
@@ -117,8 +118,8 @@ impl<'a> Decoder<'a> {
         let count = match self.number()? {
             tag::NULL => return Some(Value::Null),
             tag::UNREAD => {
-                return Some(self.word()?)
-                    .map(|at| if at == 0 { Value::Missing } else { Value::Unread(at) });
+                let address = self.word()?;
+                return Some(if address == 0 { Value::Missing } else { Value::Unread(address) });
             }
             count => usize::try_from(count - tag::ITEMS).ok()?,
         };

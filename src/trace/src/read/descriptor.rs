@@ -21,21 +21,25 @@ pub struct Descriptor {
 impl Descriptor {
     pub fn open(path: &Path) -> io::Result<Arc<Descriptor>> {
         let file = ManuallyDrop::new(sys::open_to_read(path)?);
-        let (identity, path, was_lost) = (sys::identity(&file), path.into(), false.into());
+        let identity = sys::identity(&file);
+        let path = path.into();
+        let was_lost = false.into();
         Ok(Arc::new(Descriptor { file, path, identity, was_lost }))
     }
 
     pub fn is_lost(&self) -> bool {
         let differs = !sys::is_still(&self.file, self.identity, false);
-        self.was_lost.fetch_or(differs, Ordering::Relaxed) || differs
+        let was_lost = self.was_lost.fetch_or(differs, Ordering::Relaxed);
+        was_lost || differs
     }
 
     /// Itself, or the same file opened again if it is lost.
     pub fn renewed(self: &Arc<Descriptor>) -> io::Result<Arc<Descriptor>> {
         let renewed = if self.is_lost() { Descriptor::open(&self.path)? } else { self.clone() };
-        (renewed.identity == self.identity)
-            .then_some(renewed)
-            .ok_or_else(|| io::Error::other("another file has taken its place"))
+        if renewed.identity != self.identity {
+            return Err(io::Error::other("another file has taken its place"));
+        }
+        Ok(renewed)
     }
 }
 

@@ -30,7 +30,8 @@ impl Paused {
     /// A reader from this place on. That of a live trace also gets what has been written since.
     pub fn resume(&self) -> Result<Reader, Error> {
         let mut reader = self.reader.clone();
-        let (trace, is_live) = (&reader.trace, reader.trace.is_live());
+        let trace = &reader.trace;
+        let is_live = reader.trace.is_live();
         for (thread, &length) in reader.threads.iter_mut().zip(&self.lengths).filter(|t| *t.1 > 0) {
             trace.read_records(&thread.chunk, &mut thread.records)?;
             thread.records.resize(length, 0);

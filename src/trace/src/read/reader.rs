@@ -15,8 +15,8 @@ use crate::layout::Field;
 use crate::{Call, Error, Note, expansion};
 
 const MAX_THREADS_AT_ONCE: usize = 1 << 16;
-const MAX_HELD_BYTES: usize = 1 << 30;
-const TOO_MUCH_HELD: Error = Error::Limit("the memory for chunks and open calls (1 GiB)");
+const MAX_MEMORY_BYTES: usize = 1 << 30;
+const TOO_MUCH_MEMORY: Error = Error::Limit("the memory for chunks and open calls (1 GiB)");
 
 /// What the reader has just read; its accessors give the details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,24 @@ pub enum Step {
     Note,
     /// The file is cut, and from here on some threads' records may be missing.
     Gap,
+}
+
+/// What comes when a thread's turn is over.
+enum Turn {
+    /// Another turn has begun.
+    Begun,
+    /// A step that is in no thread's records.
+    Step(Step),
+    End,
+}
+
+/// Where the last step was.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub slot: usize,
+    /// Of the call, among its thread's.
+    pub depth: usize,
+    pub ticks: u64,
 }
 
 #[derive(Clone)]
@@ -54,8 +72,7 @@ pub struct Reader {
     next_chunk: Option<ChunkPlace>,
     ahead: Ahead,
     gap_reported: bool,
-    /// The thread, the call's depth and the time of the last step.
-    pub(super) at: (usize, usize, u64),
+    pub(super) at: Position,
     overtaken: bool,
     pub(super) resumed_after: u64,
     /// The first steps after a bookmark: its notes, and each open call's thread and depth.
@@ -87,7 +104,7 @@ impl Reader {
                 seq: 0,
                 note: Note::Overdue,
                 stack_tops: FxHashMap::default(),
-                held: 0,
+                memory_bytes: 0,
                 calls: 0,
             },
             threads: Vec::new(),
@@ -104,7 +121,7 @@ impl Reader {
             next_chunk: None,
             ahead: Ahead::default(),
             gap_reported: false,
-            at: (0, 0, 0),
+            at: Position::default(),
             overtaken: false,
             resumed_after: 0,
             opening_notes: VecDeque::new(),
@@ -159,10 +176,10 @@ impl Reader {
                 let thread = &mut self.threads[slot];
                 match thread.decode(&mut self.shared, self.turn_ends) {
                     Some(Decoded::Step(step)) => {
-                        self.at =
-                            (slot, thread.depth - usize::from(step == Step::Enter), thread.ticks);
-                        if self.shared.held > MAX_HELD_BYTES {
-                            return Err(TOO_MUCH_HELD);
+                        let depth = thread.depth - usize::from(step == Step::Enter);
+                        self.at = Position { slot, depth, ticks: thread.ticks };
+                        if self.shared.memory_bytes > MAX_MEMORY_BYTES {
+                            return Err(TOO_MUCH_MEMORY);
                         } else if self.effort.is_spent() {
                             return Err(Effort::LIMIT);
                         }
@@ -173,8 +190,10 @@ impl Reader {
                     None => self.bad_record(slot)?,
                 }
             }
-            if let Some(end) = self.next_turn().map_err(|error| self.trace.blame(error))? {
-                return Ok(end);
+            match self.next_turn().map_err(|error| self.trace.blame(error))? {
+                Turn::Begun => {}
+                Turn::Step(step) => return Ok(Some(step)),
+                Turn::End => return Ok(None),
             }
         }
     }
@@ -182,7 +201,7 @@ impl Reader {
     /// The call of the last step, which was an entry, an exit or an abandonment.
     #[inline]
     pub fn call(&self) -> &Call {
-        &self.threads[self.at.0].calls[self.at.1]
+        &self.threads[self.at.slot].calls[self.at.depth]
     }
 
     /// The note of the last step, which was one.
@@ -193,23 +212,23 @@ impl Reader {
     /// The open call that the last step's note was written in, or that its call is nested in.
     #[inline]
     pub fn enclosing_call(&self) -> Option<&Call> {
-        self.threads.get(self.at.0)?.calls.get(self.at.1.checked_sub(1)?)
+        self.threads.get(self.at.slot)?.calls.get(self.at.depth.checked_sub(1)?)
     }
 
     /// The last step's thread.
     pub fn thread(&self) -> u32 {
-        self.threads.get(self.at.0).map_or(0, |thread| thread.number)
+        self.threads.get(self.at.slot).map_or(0, |thread| thread.number)
     }
 
     /// A small number for the last step's thread, which no other thread with open calls has.
     #[inline]
     pub fn thread_slot(&self) -> usize {
-        self.at.0
+        self.at.slot
     }
 
     /// Nanoseconds from the start of the trace to the last step.
     pub fn time(&self) -> u64 {
-        self.shared.timescale.ns(self.at.2)
+        self.shared.timescale.ns(self.at.ticks)
     }
 
     /// Calls that have been entered and have not returned; each thread's outermost first.
@@ -240,17 +259,18 @@ impl Reader {
         self.overtaken
     }
 
-    /// Picks the thread that goes on, or gives what `advance` returns instead.
+    /// Picks the thread that goes on.
     #[inline(never)]
-    fn next_turn(&mut self) -> Result<Option<Option<Step>>, Error> {
+    fn next_turn(&mut self) -> Result<Turn, Error> {
         if self.effort.is_spent() {
             return Err(Effort::LIMIT);
         } else if let Some(note) = self.opening_notes.pop_front() {
             self.shared.take_note(note);
-            return Ok(Some(Some(Step::Note)));
+            return Ok(Turn::Step(Step::Note));
         } else if let Some((slot, depth)) = self.reentered.pop_front() {
-            (self.at.0, self.at.1) = (slot, depth);
-            return Ok(Some(Some(Step::Enter)));
+            self.at.slot = slot;
+            self.at.depth = depth;
+            return Ok(Turn::Step(Step::Enter));
         }
         self.end_turn()?;
         let earliest = |ready: &BinaryHeap<Reverse<(u64, usize)>>| {
@@ -265,7 +285,7 @@ impl Reader {
         let Some(&Reverse((ticks, slot))) =
             self.ready.peek().filter(|next| next.0.0 <= self.horizon)
         else {
-            return Ok(Some(None));
+            return Ok(Turn::End);
         };
         if self.trace.is_cut()
             && !self.gap_reported
@@ -273,14 +293,14 @@ impl Reader {
             && self.a_thread_may_miss_records(ticks)
         {
             self.gap_reported = true;
-            return Ok(Some(Some(Step::Gap)));
+            return Ok(Turn::Step(Step::Gap));
         }
         self.ready.pop();
-        self.overtaken |= ticks < self.at.2;
+        self.overtaken |= ticks < self.at.ticks;
         self.current = Some(slot);
         let next_chunk_ticks = self.next_chunk.map_or(u64::MAX, |chunk| chunk.header.start_ticks);
         self.turn_ends = earliest(&self.ready).min(next_chunk_ticks).max(ticks).min(self.horizon);
-        Ok(None)
+        Ok(Turn::Begun)
     }
 
     /// Lost chunks began after the last one that is left, each once its thread's previous ran out.
@@ -294,8 +314,8 @@ impl Reader {
     }
 
     fn open_chunk(&mut self, chunk: ChunkPlace) -> Result<(), Error> {
-        (self.last_chunk, self.bytes_opened) =
-            (Some(chunk), self.bytes_opened + chunk.end() - chunk.offset);
+        self.last_chunk = Some(chunk);
+        self.bytes_opened = self.bytes_opened + chunk.end() - chunk.offset;
         self.next_chunk = self.trace.chunk_after(Some(&chunk))?;
         let slot = self.slot_for(chunk.header.thread)?;
         let thread = &mut self.threads[slot];
@@ -343,7 +363,8 @@ impl Reader {
             thread.drop_records(&mut self.shared);
             let Some(chunk) = thread.later_chunks.pop_front() else {
                 if thread.depth == 0 {
-                    self.shared.calls -= thread.calls.drain(..).len();
+                    self.shared.calls -= thread.calls.len();
+                    thread.calls.clear();
                     self.slots.remove(&thread.number);
                     self.free_slots.push(slot);
                 }
@@ -369,13 +390,13 @@ impl Reader {
             Some(records) => thread.records = records?,
             None => self.trace.read_records(&thread.chunk, &mut thread.records)?,
         }
-        self.shared.held += thread.records.len() - known;
+        self.shared.memory_bytes += thread.records.len() - known;
         if self.trace.is_live() {
             // Had it been dropped meanwhile, its header would have gone first.
             self.trace.marked_chunk(thread.chunk.mark())?;
         }
-        if self.shared.held > MAX_HELD_BYTES {
-            return Err(TOO_MUCH_HELD);
+        if self.shared.memory_bytes > MAX_MEMORY_BYTES {
+            return Err(TOO_MUCH_MEMORY);
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ impl Reader {
         let last = self.last_chunk.map(|chunk| chunk.mark());
         Bookmark {
             seq: self.shared.seq,
-            ticks: self.at.2,
+            ticks: self.at.ticks,
             last,
             threads: threads.collect(),
             notes: Vec::new(),
@@ -59,14 +59,17 @@ impl Reader {
 
     fn go_to(&mut self, bookmark: Bookmark) -> Result<(), Error> {
         let bad = || Error::damaged(0, "bad checkpoint");
-        let (last, mut serials) =
-            (bookmark.last.map_or(0, |last| last.serial), FxHashSet::default());
-        let mut kept = bookmark.threads.iter().flat_map(|thread| &thread.chunks);
-        if !kept.all(|chunk| chunk.serial <= last && serials.insert(chunk.serial)) {
-            return Err(bad());
+        let last = bookmark.last.map_or(0, |last| last.serial);
+        let mut serials = FxHashSet::default();
+        for chunk in bookmark.threads.iter().flat_map(|thread| &thread.chunks) {
+            let is_new = serials.insert(chunk.serial);
+            if !is_new || chunk.serial > last {
+                return Err(bad());
+            }
         }
-        (self.shared.seq, self.resumed_after, self.at.2) =
-            (bookmark.seq, bookmark.seq, bookmark.ticks);
+        self.shared.seq = bookmark.seq;
+        self.resumed_after = bookmark.seq;
+        self.at.ticks = bookmark.ticks;
         self.last_chunk = bookmark.last.map(|mark| self.trace.marked_chunk(mark)).transpose()?;
         self.opening_notes = bookmark.notes.into();
         for mark in bookmark.threads {
@@ -88,7 +91,8 @@ impl Reader {
             thread.depth = thread.calls.len();
             self.shared.calls += thread.depth;
             self.shared.check_calls()?;
-            self.shared.held += thread.calls.iter().map(|call| call.footprint()).sum::<usize>();
+            self.shared.memory_bytes +=
+                thread.calls.iter().map(|call| call.footprint()).sum::<usize>();
             self.reentered.extend((0..thread.depth).map(|depth| (slot, depth)));
             if let Some(chunk) = thread.later_chunks.pop_front() {
                 thread.begin(chunk);
@@ -98,7 +102,8 @@ impl Reader {
                     .filter(|&at| at <= thread.records.len())
                     .ok_or_else(bad)?;
                 thread.recent = RecentWords(mark.recent.try_into().map_err(|_| bad())?);
-                (thread.ticks, thread.next) = (mark.ticks, mark.next);
+                thread.ticks = mark.ticks;
+                thread.next = mark.next;
             }
         }
         (0..self.threads.len()).try_for_each(|slot| self.schedule(slot))

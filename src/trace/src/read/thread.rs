@@ -42,15 +42,17 @@ pub struct Shared {
     /// The innermost frame of each noted stack.
     pub stack_tops: rustc_hash::FxHashMap<u32, u64>,
     /// Bytes that chunks and open calls take, over all threads.
-    pub held: usize,
+    pub memory_bytes: usize,
     /// The deepest that each running thread's calls have nested, added up.
     pub calls: usize,
 }
 
 impl Shared {
     pub fn check_calls(&self) -> Result<(), Error> {
-        let limit = Error::Limit("calls inside each other or at once (65,536)");
-        (self.calls <= MAX_CALLS).then_some(()).ok_or(limit)
+        if self.calls > MAX_CALLS {
+            return Err(Error::Limit("calls inside each other or at once (65,536)"));
+        }
+        Ok(())
     }
 
     pub fn take_note(&mut self, note: Note) {
@@ -108,14 +110,18 @@ impl Thread {
     }
 
     pub fn begin(&mut self, chunk: ChunkPlace) {
-        (self.chunk, self.ticks) = (chunk, chunk.header.start_ticks);
-        (self.position, self.recent) = (0, RecentWords::EMPTY);
+        self.chunk = chunk;
+        self.ticks = chunk.header.start_ticks;
+        self.position = 0;
+        self.recent = RecentWords::EMPTY;
     }
 
     /// Gives up the rest of the chunk, and its memory.
     pub fn drop_records(&mut self, shared: &mut Shared) {
-        shared.held -= std::mem::take(&mut self.records).len();
-        (self.position, self.next) = (0, None);
+        shared.memory_bytes -= self.records.len();
+        self.records = Vec::new();
+        self.position = 0;
+        self.next = None;
     }
 
     /// Decodes the start of the next record, if the chunk has one.
@@ -124,7 +130,8 @@ impl Thread {
         if self.next.is_none() && !rest.is_empty() {
             let mut decoder = Decoder { rest, recent: &mut self.recent, api };
             let (op, ticks) = decoder.head(self.ticks)?;
-            (self.next, self.ticks) = (Some(op), ticks);
+            self.next = Some(op);
+            self.ticks = ticks;
             self.position = self.records.len() - decoder.rest.len();
         }
         Some(())
@@ -142,32 +149,43 @@ impl Thread {
         let Some((op, ticks)) = head.filter(|head| head.1 <= until) else {
             return Some(Decoded::Nothing);
         };
-        (self.next, self.ticks) = (None, ticks);
+        self.next = None;
+        self.ticks = ticks;
         let step = match op {
             op::ENTER.. => {
                 let function = shared.api.functions.get(usize::try_from(op - op::ENTER).ok()?)?;
                 if self.depth == self.calls.len() {
                     shared.calls += 1;
-                    (shared.calls <= MAX_CALLS)
-                        .then(|| self.calls.push(Call::new(function, self.slot)))?;
+                    if shared.calls > MAX_CALLS {
+                        return None;
+                    }
+                    self.calls.push(Call::new(function, self.slot));
                 }
                 let call = &mut self.calls[self.depth];
-                (call.seq, call.thread, call.function) = (shared.seq + 1, self.number, function);
-                (call.caller, call.start) = (decoder.word()?, shared.timescale.ns(self.ticks));
-                (call.end, call.status, call.returned, call.repeat) = (None, 0, 0, 1);
+                call.seq = shared.seq + 1;
+                call.thread = self.number;
+                call.function = function;
+                call.caller = decoder.word()?;
+                call.start = shared.timescale.ns(self.ticks);
+                call.end = None;
+                call.status = 0;
+                call.returned = 0;
+                call.repeat = 1;
                 call.stack = 0;
                 if call.caller >> 32 == STACK_MARK >> 32 {
                     call.stack = call.caller as u32;
                     call.caller = shared.stack_tops.get(&call.stack).copied().unwrap_or(0);
                 }
                 decoder.inputs(call)?;
-                (shared.seq, shared.held) = (call.seq, shared.held + call.footprint());
+                shared.seq = call.seq;
+                shared.memory_bytes += call.footprint();
                 self.depth += 1;
                 Step::Enter
             }
             op::EXIT_OK | op::EXIT | op::EXIT_POLL => {
                 let call = &mut self.calls[self.depth.checked_sub(1)?];
-                let (footprint, mut ticks) = (call.footprint(), self.ticks);
+                let footprint = call.footprint();
+                let mut ticks = self.ticks;
                 if op != op::EXIT_OK {
                     call.status = (decoder.number()? as i32).wrapping_neg();
                 }
@@ -177,7 +195,8 @@ impl Thread {
                     ticks = ticks.checked_add(u32::from_le_bytes(decoder.array()?).into())?;
                 }
                 call.end = Some(shared.timescale.ns(ticks).max(call.start));
-                (self.depth, shared.held) = (self.depth - 1, shared.held - footprint);
+                self.depth -= 1;
+                shared.memory_bytes -= footprint;
                 Step::Exit
             }
             op::NOTE => {
@@ -192,8 +211,9 @@ impl Thread {
                 return Some(Decoded::AllAbandoned);
             }
             op::ABANDON => {
-                (self.depth, self.next) = (self.depth - 1, Some(op));
-                shared.held -= self.calls[self.depth].footprint();
+                self.depth -= 1;
+                self.next = Some(op);
+                shared.memory_bytes -= self.calls[self.depth].footprint();
                 Step::Abandon
             }
             _ => return None,

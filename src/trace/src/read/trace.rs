@@ -125,7 +125,8 @@ impl Trace {
     }
 
     pub(crate) fn description(&self) -> Result<Vec<u8>, Error> {
-        let (offset, size) = (HEADER_BYTES as u64, self.header[Field::DescriptionBytes]);
+        let offset = HEADER_BYTES as u64;
+        let size = self.header[Field::DescriptionBytes];
         if size > MAX_DESCRIPTION_BYTES as u64 {
             return Err(Error::Limit("the size of the function descriptions (1 MiB)"));
         } else if offset + size > self.file_size {
@@ -222,7 +223,8 @@ impl Trace {
 
     /// Where reading starts.
     pub(crate) fn checkpoint(&self) -> Result<Bookmark, Error> {
-        let (offset, mut length) = (self.header[Field::Checkpoint], [0; 4]);
+        let offset = self.header[Field::Checkpoint];
+        let mut length = [0; 4];
         if offset == 0 {
             return Ok(Bookmark::default());
         }

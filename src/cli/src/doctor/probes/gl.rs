@@ -38,11 +38,12 @@ fn read_gl_buffer() -> Option<([u8; SIZE], String)> {
     let mut content = [0; SIZE];
     gl!(c"glGetBufferSubData"(GL_ARRAY_BUFFER => u32, 0 => usize, SIZE => usize, &mut content => &mut [u8; SIZE]));
     let name = gl!(c"glGetString"(GL_RENDERER => u32) -> *const c_char);
-    // SAFETY: GL gives a C string that lasts, or null.
-    Some((
-        content,
-        (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?.to_string_lossy().into(),
-    ))
+    if name.is_null() {
+        return None;
+    }
+    // SAFETY: GL gives a C string that lasts as long as its context.
+    let name = unsafe { CStr::from_ptr(name) };
+    Some((content, name.to_string_lossy().into()))
 }
 
 /// Runs `probe` on a GL buffer that the session's context shares, if it can share one.
@@ -63,8 +64,10 @@ fn with_shared(mut session: Session, probe: impl FnOnce(&Session, usize) -> Foun
     );
     let Ok(ask @ 1..) = ask else { return skipped("the driver lacks clGetGLContextInfoKHR") };
     let is_the_devices = |sharing: &[usize; 4]| {
-        let (properties, mut device) = (session.properties(sharing), 0_usize);
-        let (name, size) = (CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, size_of::<usize>());
+        let properties = session.properties(sharing);
+        let mut device = 0_usize;
+        let name = CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR;
+        let size = size_of::<usize>();
         let arguments = [properties[..].word(), name.word(), size.word(), (&mut device).word(), 0];
         // SAFETY: it is that function, and the pointers are to locals.
         unsafe { invoke(id::clGetGLContextInfoKHR, ask as usize, &arguments) };
@@ -85,7 +88,8 @@ fn with_shared(mut session: Session, probe: impl FnOnce(&Session, usize) -> Foun
 
 /// Gives what is wrong if the acquire does not complete.
 fn try_acquire(session: &Session, shared: usize) -> Outcome<Option<String>> {
-    let (mut event, began) = (0_usize, Instant::now());
+    let mut event = 0_usize;
+    let began = Instant::now();
     cl!(session, clEnqueueAcquireGLObjects(session.queue, 1, &shared, 0, 0, &mut event))?;
     cl!(session, clFlush(session.queue))?;
     while session.status_of(event)? > CL_COMPLETE && began.elapsed() < PATIENCE {
@@ -116,17 +120,19 @@ pub fn round_trip(session: Session) -> Found {
         if let Some(fault) = try_acquire(session, shared)? {
             return Ok((Verdict::Skipped, fault));
         }
-        let (queue, sent) = (session.queue, [7_u8; SIZE]);
+        let queue = session.queue;
+        let sent = [7_u8; SIZE];
         cl!(session, clEnqueueWriteBuffer(queue, shared, CL_TRUE, 0, SIZE, &sent))?;
         cl!(session, clEnqueueReleaseGLObjects(queue, 1, &shared))?;
         cl!(session, clFinish(queue))?;
         let (received, renderer) = read_gl_buffer().ok_or("GL cannot read its buffer")?;
-        Ok(match received == sent {
-            true => (Verdict::Ok, format!("a write reaches {renderer}")),
-            false => (
+        Ok(if received == sent {
+            (Verdict::Ok, format!("a write reaches {renderer}"))
+        } else {
+            (
                 Verdict::Bug,
                 format!("the device is offered for {renderer}, and a write never gets there"),
-            ),
+            )
         })
     })
 }

@@ -42,8 +42,9 @@ pub fn unadvertised(session: Session) -> Found {
         unlisted.iter().filter(is_given).map(|function| function.origin.as_str()).collect();
     let given = plural(origins.len() as u64, "function");
     origins.dedup();
-    Ok(match origins.is_empty() {
-        true => (Verdict::Ok, format!("none for {}", plural(unlisted.len() as u64, "function"))),
-        false => (Verdict::Bug, format!("it hands out {given} of {}", origins.join(", "))),
+    Ok(if origins.is_empty() {
+        (Verdict::Ok, format!("none for {}", plural(unlisted.len() as u64, "function")))
+    } else {
+        (Verdict::Bug, format!("it hands out {given} of {}", origins.join(", ")))
     })
 }

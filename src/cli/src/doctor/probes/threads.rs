@@ -25,9 +25,10 @@ pub fn wait(mut session: Session, wait: Wait) -> Found {
     session.open(&[])?;
     let buffer = session.buffer_of(&CONTENT)?;
     for flushes in [false, true] {
-        let (gate, mut write) =
-            (cl!(session, clCreateUserEvent(session.context))? as usize, 0_usize);
-        let (queue, is_open) = (session.queue, AtomicBool::new(false));
+        let gate = cl!(session, clCreateUserEvent(session.context))? as usize;
+        let mut write = 0_usize;
+        let queue = session.queue;
+        let is_open = AtomicBool::new(false);
         let was_early = thread::scope(|scope| -> Outcome<bool> {
             cl!(
                 session,

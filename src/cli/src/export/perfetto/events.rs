@@ -11,7 +11,7 @@ use cltap_trace::{Call, Note};
 
 use super::output::Output;
 use super::sequence::Key;
-use super::tracks::Tracks;
+use super::tracks::{Placed, Tracks};
 use super::wire::{Wire, event};
 
 pub struct Events<'a, P> {
@@ -37,18 +37,19 @@ impl<'a, P> Events<'a, P> {
             |finding: Finding| (finding.evidence.first().map_or(u64::MAX, |e| e.call), finding);
         let mut findings: Vec<_> = report.findings.into_iter().map(place).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.0));
-        let (command_line, text) = (report.command, String::new());
+        let command_line = report.command;
+        let text = String::new();
         Events { tracks, output, progress, findings, command_line, enqueued: None, text }
     }
 
     #[inline]
     fn enter(&mut self, scene: Scene<'_>, call: &Call) {
-        let lane = self.tracks.thread(scene, call.thread, call.start);
+        let track = self.tracks.thread(scene, call.thread, call.start);
         let sequence = &mut self.tracks.sequence;
         let name = sequence.intern(call.function.id, &call.function.name);
         let is_timed = call.function.event.is_some() && scene.model.program.process.profile;
         let flow = sequence.unique(call.seq);
-        sequence.event(lane.uuid, lane.until, event::BEGIN, |wire| {
+        sequence.event(track.uuid, track.until, event::BEGIN, |wire| {
             wire.number(event::NAME_IID, name);
             wire.detail(Key::Call, call.seq);
             if is_timed {
@@ -71,8 +72,9 @@ impl<'a, P> Events<'a, P> {
 
     #[inline]
     fn exit(&mut self, scene: Scene<'_>, call: &Call, end: u64) {
-        let (lane, enqueued) = (self.tracks.thread(scene, call.thread, end), self.enqueued.take());
-        self.tracks.sequence.event(lane.uuid, lane.until, event::END, |wire| {
+        let track = self.tracks.thread(scene, call.thread, end);
+        let enqueued = self.enqueued.take();
+        self.tracks.sequence.event(track.uuid, track.until, event::END, |wire| {
             if let Some(Work::Kernel { name, .. }) = enqueued {
                 wire.text_detail(Key::Kernel, &scene.kernels[name]);
             }
@@ -89,8 +91,8 @@ impl<'a, P> Events<'a, P> {
 
     /// A kernel's own name, or else the function's.
     fn command_name(&mut self, scene: Scene<'_>, function: &Function, work: Work) -> u64 {
-        let (sequence, functions) =
-            (&mut self.tracks.sequence, &scene.reader.trace().api().functions);
+        let sequence = &mut self.tracks.sequence;
+        let functions = &scene.reader.trace().api().functions;
         match work {
             Work::Kernel { name, .. } => {
                 sequence.intern(functions.len() + name, &scene.kernels[name])
@@ -102,8 +104,7 @@ impl<'a, P> Events<'a, P> {
     /// Without device times, a queue shows when it was given each command.
     fn given(&mut self, scene: Scene<'_>, call: &Call, queue: ObjectId, work: Work) {
         let name = self.command_name(scene, call.function, work);
-        let (Ok(track) | Err(track)) =
-            self.tracks.queue(scene, (queue, device_of(scene.model, queue)), [0, 0]);
+        let track = self.tracks.queue(scene, (queue, device_of(scene.model, queue)), [0, 0]).uuid;
         self.tracks.sequence.event(track, call.start, event::INSTANT, |wire| {
             describe(wire, &mut self.text, name, call.seq, work)
         });
@@ -112,10 +113,11 @@ impl<'a, P> Events<'a, P> {
     fn ran(&mut self, scene: Scene<'_>, command: &TimedCommand) {
         let TimedCommand { call, queue, device, work, times } = *command;
         let name = self.command_name(scene, call.function, work);
-        let lane = self.tracks.queue(scene, (queue, device), [times.start, times.end]);
-        let (Ok(track) | Err(track), sequence) = (lane, &mut self.tracks.sequence);
-        let (flow, sort) =
-            (sequence.unique(call.seq), if lane.is_ok() { event::BEGIN } else { event::INSTANT });
+        let Placed { uuid: track, has_room } =
+            self.tracks.queue(scene, (queue, device), [times.start, times.end]);
+        let sequence = &mut self.tracks.sequence;
+        let flow = sequence.unique(call.seq);
+        let sort = if has_room { event::BEGIN } else { event::INSTANT };
         let [queued, submitted] =
             [times.queued, times.submitted].map(|time| sequence.on_axis(time));
         sequence.event(track, times.start, sort, |wire| {
@@ -123,11 +125,11 @@ impl<'a, P> Events<'a, P> {
             wire.detail(Key::QueuedNs, queued);
             wire.detail(Key::SubmittedNs, submitted);
             wire.fixed64(event::TERMINATING_FLOW_IDS, flow);
-            if lane.is_err() {
+            if !has_room {
                 wire.detail(Key::DurationNs, times.end - times.start);
             }
         });
-        if lane.is_ok() {
+        if has_room {
             sequence.event(track, times.end, event::END, |_| {});
         }
     }

@@ -62,14 +62,21 @@ pub struct Sequence {
 impl Sequence {
     /// The sequence at `position` among `sequences`.
     pub fn new(position: usize, sequences: usize, origin: u64) -> Sequence {
-        let (id, sequences) = (position as u64 + 2, sequences as u64);
-        let (wire, interned) = Default::default();
-        let mut sequence = Sequence { wire, id, sequences, origin, tracks: 0, interned };
+        let id = position as u64 + 2;
+        let sequences = sequences as u64;
+        let mut sequence = Sequence {
+            wire: Wire::default(),
+            id,
+            sequences,
+            origin,
+            tracks: 0,
+            interned: Vec::new(),
+        };
         sequence.packet(packet::STATE_CLEARED, |wire| {
             wire.message(packet::INTERNED_DATA, |wire| {
-                (1..)
-                    .zip(KEYS)
-                    .for_each(|(iid, key)| name(wire, interned::ANNOTATION_NAMES, iid, key))
+                for (iid, key) in (1..).zip(KEYS) {
+                    name(wire, interned::ANNOTATION_NAMES, iid, key);
+                }
             });
         });
         sequence

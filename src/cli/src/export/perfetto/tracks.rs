@@ -9,15 +9,22 @@ use super::sequence::Sequence;
 use super::wire::track;
 
 /// Slices on one track must nest, so commands that overlap take further tracks, up to this many.
-const MAX_LANES: usize = 256;
+const MAX_TRACKS_OF_QUEUE: usize = 256;
 /// Tracks are described again once this many queues have come and gone.
 const MAX_REMEMBERED: usize = 1 << 16;
 
 /// A track, and the time up to which it is written.
 #[derive(Clone, Copy)]
-pub struct Lane {
+pub struct Track {
     pub uuid: u64,
     pub until: u64,
+}
+
+/// Where a command of a queue goes.
+pub struct Placed {
+    pub uuid: u64,
+    /// Otherwise no track is free, and the command can only be an instant on the queue's first.
+    pub has_room: bool,
 }
 
 pub struct Tracks {
@@ -26,14 +33,21 @@ pub struct Tracks {
     process: Option<u64>,
     memory: Option<u64>,
     findings: Option<u64>,
-    threads: FxHashMap<u32, Lane>,
-    queues: FxHashMap<ObjectId, Vec<Lane>>,
+    threads: FxHashMap<u32, Track>,
+    queues: FxHashMap<ObjectId, Vec<Track>>,
 }
 
 impl Tracks {
     pub fn new(sequence: Sequence, pid: u64) -> Tracks {
-        let (process, memory, findings, threads, queues) = Default::default();
-        Tracks { sequence, pid, process, memory, findings, threads, queues }
+        Tracks {
+            sequence,
+            pid,
+            process: None,
+            memory: None,
+            findings: None,
+            threads: FxHashMap::default(),
+            queues: FxHashMap::default(),
+        }
     }
 
     fn process(&mut self, scene: Scene<'_>) -> u64 {
@@ -43,7 +57,9 @@ impl Tracks {
                 wire.message(track::PROCESS, |wire| {
                     wire.number(track::PID, self.pid);
                     wire.text(track::PROCESS_NAME, &program.name());
-                    program.process.command.iter().for_each(|word| wire.text(track::CMDLINE, word));
+                    for word in &program.process.command {
+                        wire.text(track::CMDLINE, word);
+                    }
                 })
             })
         })
@@ -88,45 +104,44 @@ impl Tracks {
                 })
             }),
         };
-        self.threads.insert(number, Lane { uuid, until: 0 });
+        self.threads.insert(number, Track { uuid, until: 0 });
     }
 
     /// The thread's track, and `time` or the nearest that keeps its slices in order.
     #[inline]
-    pub fn thread(&mut self, scene: Scene<'_>, number: u32, time: u64) -> Lane {
+    pub fn thread(&mut self, scene: Scene<'_>, number: u32, time: u64) -> Track {
         loop {
-            if let Some(lane) = self.threads.get_mut(&number) {
-                lane.until = lane.until.max(time);
-                return *lane;
+            if let Some(track) = self.threads.get_mut(&number) {
+                track.until = track.until.max(time);
+                return *track;
             }
             self.describe_thread(scene, number, None);
         }
     }
 
-    /// A track of the queue that is free from `start`, which is then taken until `end`. Where none
-    /// is left, the error is the queue's first.
+    /// A track of the queue that is free from `start`, which is then taken until `end`.
     pub fn queue(
         &mut self,
         scene: Scene<'_>,
         (queue, device): (ObjectId, u64),
         [start, end]: [u64; 2],
-    ) -> Result<u64, u64> {
+    ) -> Placed {
         if self.queues.len() > MAX_REMEMBERED {
             self.queues.clear();
         }
-        let lanes = self.queues.entry(queue).or_default();
-        if let Some(lane) = lanes.iter_mut().find(|lane| lane.until <= start) {
-            lane.until = end;
-            return Ok(lane.uuid);
-        } else if lanes.len() == MAX_LANES {
-            return Err(lanes[0].uuid);
+        let tracks = self.queues.entry(queue).or_default();
+        if let Some(track) = tracks.iter_mut().find(|track| track.until <= start) {
+            track.until = end;
+            return Placed { uuid: track.uuid, has_room: true };
+        } else if tracks.len() == MAX_TRACKS_OF_QUEUE {
+            return Placed { uuid: tracks[0].uuid, has_room: false };
         }
         let name = match scene.model.program.devices.get(&device) {
             Some(device) => format!("{queue} on {}", device.name),
             None => queue.to_string(),
         };
         let uuid = self.child(scene, &name, false);
-        self.queues.entry(queue).or_default().push(Lane { uuid, until: end });
-        Ok(uuid)
+        self.queues.entry(queue).or_default().push(Track { uuid, until: end });
+        Placed { uuid, has_room: true }
     }
 }

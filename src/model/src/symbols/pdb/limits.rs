@@ -44,7 +44,8 @@ impl<'s> Source<'s> for Rationed {
 pub fn check(pdb: &mut PDB<'static, Rationed>) -> Option<()> {
     const TYPES: StreamIndex = StreamIndex(2);
     const IDS: StreamIndex = StreamIndex(4);
-    let (types, ids) = (pdb.raw_stream(TYPES).ok()??, pdb.raw_stream(IDS).ok()??);
+    let types = pdb.raw_stream(TYPES).ok()??;
+    let ids = pdb.raw_stream(IDS).ok()??;
     check_id_lists(ids.as_slice(), &mut check_types(types.as_slice())?)?;
     check_function_scopes(pdb)?;
     check_symbol_scopes(pdb)
@@ -62,8 +63,11 @@ fn records(stream: &[u8]) -> Option<(u32, Vec<Record<'_>>)> {
     if stream.is_empty() {
         return Some((0, Vec::new()));
     }
-    let (header_size, first, end) = (word(stream, 4)?, word(stream, 8)?, word(stream, 12)?);
-    let (mut rest, mut records) = (stream.get(header_size as usize..)?, Vec::new());
+    let header_size = word(stream, 4)?;
+    let first = word(stream, 8)?;
+    let end = word(stream, 12)?;
+    let mut rest = stream.get(header_size as usize..)?;
+    let mut records = Vec::new();
     while let Some((length, after)) = rest.split_first_chunk() {
         let (record, after) = after.split_at_checked(u16::from_le_bytes(*length).into())?;
         let (kind, body) = record.split_first_chunk()?;
@@ -155,8 +159,9 @@ fn check_id_lists(stream: &[u8], types: &mut Types<'_>) -> Option<()> {
 fn check_function_scopes(pdb: &mut PDB<'static, Rationed>) -> Option<()> {
     const LF_FUNC_ID: u16 = 0x1601;
     let ids = pdb.id_information().ok()?;
-    let (mut ids, mut functions, mut scopes) =
-        (ids.iter(), FxHashSet::default(), FxHashSet::default());
+    let mut ids = ids.iter();
+    let mut functions = FxHashSet::default();
+    let mut scopes = FxHashSet::default();
     while let Some(id) = ids.next().ok()? {
         if id.raw_kind() == LF_FUNC_ID
             && let Ok(IdData::Function(function)) = id.parse()
@@ -181,7 +186,8 @@ fn check_symbol_scopes(pdb: &mut PDB<'static, Rationed>) -> Option<()> {
                 continue;
             }
             // Such a record begins with its kind, its parent and its end.
-            let (start, end) = (symbol.index().0, word(symbol.raw_bytes(), 6)?);
+            let start = symbol.index().0;
+            let end = word(symbol.raw_bytes(), 6)?;
             while open_ends.pop_if(|end| *end <= start).is_some() {}
             open_ends.push(end);
             if end <= start || open_ends.len() > MAX_DEPTH {

@@ -55,8 +55,12 @@ pub fn sweep(mut session: Session, route: Route) -> Found {
     let mut noise = vec![0; 8 << 20];
     fastrand::Rng::with_seed(1).fill(&mut noise);
     // As floats these are all normal numbers, which no copy may change.
-    noise.iter_mut().for_each(|byte| *byte = 0x10 + (*byte & 0x3f));
-    let (mut tried, mut wrong, mut example) = (0, 0, None);
+    for byte in noise.iter_mut() {
+        *byte = 0x10 + (*byte & 0x3f);
+    }
+    let mut tried = 0;
+    let mut wrong = 0;
+    let mut example = None;
     for (position, (name, format)) in FORMATS.into_iter().enumerate() {
         for &(image_type, size) in &SHAPES[..SHAPES.len() - position.min(1)] {
             if !is_rect && !has_format(&session, image_type, format) {
@@ -80,7 +84,8 @@ pub fn sweep(mut session: Session, route: Route) -> Found {
                 let trial =
                     Trial { session: &session, image, host, is_packed: padding == 0 && !is_rect };
                 let fault = trial.run(route, sent)?;
-                (tried, wrong) = (tried + 1, wrong + u64::from(fault.is_some()));
+                tried += 1;
+                wrong += u64::from(fault.is_some());
                 let sides =
                     size.map(|side| side.to_string())[..if size[2] > 1 { 3 } else { 2 }].join("×");
                 example = example.or(fault.map(|fault| format!("{sides} {name}: {fault}")));
@@ -99,7 +104,8 @@ fn has_format(session: &Session, image_type: u32, format: [u32; 2]) -> bool {
         return false;
     }
     let mut formats = [[0_u32; 2]; 512];
-    let (context, room) = (session.context, formats.len());
+    let context = session.context;
+    let room = formats.len();
     _ = cl!(
         session,
         clGetSupportedImageFormats(

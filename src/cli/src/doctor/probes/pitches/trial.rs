@@ -42,9 +42,11 @@ impl Trial<'_> {
     /// What went wrong, if anything.
     pub fn run(&self, route: Route, sent: &[u8]) -> Outcome<Option<String>> {
         let Trial { session, image, mut host, .. } = *self;
-        let (queue, packed, region) =
-            (session.queue, pack(sent, &host), &image.size.map(|side| side as usize));
-        let (rect, [row, slice]) = (&[host.width as usize, region[1], region[2]], self.pitches());
+        let queue = session.queue;
+        let packed = pack(sent, &host);
+        let region = &image.size.map(|side| side as usize);
+        let rect = &[host.width as usize, region[1], region[2]];
+        let [row, slice] = self.pitches();
         let is_upload = !matches!(route, Route::Read | Route::Map | Route::RectRead);
         let buffer =
             session.buffer_of(&if is_upload { vec![0; packed.len()] } else { packed.clone() })?;
@@ -74,7 +76,7 @@ impl Trial<'_> {
                 )
             )?,
             Route::Create | Route::UseHost | Route::Write => {
-                let image = *made.insert(match route {
+                let image = match route {
                     Route::Create => self.image(CL_MEM_COPY_HOST_PTR, sent.word())?,
                     Route::UseHost => {
                         // The driver may write to memory that it is lent.
@@ -82,7 +84,8 @@ impl Trial<'_> {
                         self.image(CL_MEM_USE_HOST_PTR, (&mut received[..]).word())?
                     }
                     _ => self.image(0, 0)?,
-                });
+                };
+                made = Some(image);
                 if route == Route::Write {
                     cl!(
                         session,
@@ -94,7 +97,8 @@ impl Trial<'_> {
                 cl!(session, clEnqueueCopyImageToBuffer(queue, image, buffer, CORNER, region))?
             }
             Route::Read | Route::Map => {
-                let image = *made.insert(self.image(0, 0)?);
+                let image = self.image(0, 0)?;
+                made = Some(image);
                 cl!(session, clEnqueueCopyBufferToImage(queue, buffer, image, 0, CORNER, region))?;
                 match route {
                     Route::Map => self.map(image, &mut host, &mut received)?,
@@ -120,9 +124,9 @@ impl Trial<'_> {
             pack(&received, &host)
         };
         cl!(session, clFinish(queue))?;
-        made.into_iter()
-            .chain([buffer])
-            .try_for_each(|mem| cl!(session, clReleaseMemObject(mem)).map(drop))?;
+        for mem in made.into_iter().chain([buffer]) {
+            cl!(session, clReleaseMemObject(mem))?;
+        }
         let (on_device, on_host) =
             if is_upload { (&arrived, sent) } else { (&packed, &received[..]) };
         Ok((arrived != packed).then(|| diagnose(on_device, on_host, &host)))
@@ -159,8 +163,9 @@ impl Trial<'_> {
 
     /// Copies out the mapped memory, and gives `host` the pitches that the driver reports.
     fn map(&self, image: u64, host: &mut Extent, received: &mut Vec<u8>) -> Outcome<u64> {
-        let (session, queue, region) =
-            (self.session, self.session.queue, &self.image.size.map(|side| side as usize));
+        let session = self.session;
+        let queue = self.session.queue;
+        let region = &self.image.size.map(|side| side as usize);
         let [mut row, mut slice] = [0_usize; 2];
         let mapped = cl!(
             session,

@@ -16,9 +16,9 @@ struct Launch {
 }
 
 #[derive(Default)]
-pub struct ProbedLaunches(Tickets<Launch>);
+pub struct VerifiedLaunches(Tickets<Launch>);
 
-impl ProbedLaunches {
+impl VerifiedLaunches {
     /// Remembers the current call, if it is a launch.
     pub fn add(&mut self, cx: &Context<'_>, ticket: u64) -> Option<()> {
         let model: &Model = cx.model;
@@ -51,7 +51,8 @@ impl ProbedLaunches {
             Severity::Error,
             Site::from(launch.call).with_kernel(Some(launch.kernel)),
             |finding, _| {
-                let (function, kernel) = (&launch.call.function.name, &launch.kernel_name);
+                let function = &launch.call.function.name;
+                let kernel = &launch.kernel_name;
                 finding.call(
                     launch.call,
                     format!("{function} gave {kernel} the bytes of {buffer} as argument {index}"),
