@@ -108,10 +108,8 @@ impl Walker {
             objects.push(id.into());
         }
         let launched = kernel.filter(|_| call.function.role == Role::Launch);
-        if let Some(launched) = launched.and_then(|id| model.objects.get(id)?.kernel()) {
-            objects.extend(
-                launched.args.iter().filter_map(|arg| arg.as_ref()?.object).map(Name::from),
-            );
+        for id in model.objects.bound_to(launched) {
+            objects.push(id.into());
         }
         Facts {
             thread: call.thread,

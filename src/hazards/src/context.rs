@@ -194,6 +194,13 @@ impl<'a> View<'a> {
         event.is_some_and(|event| event.references > 0)
     }
 
+    /// Whether an event in the command's wait list has ended with an error.
+    pub fn awaits_failed_event(self, command: &Command) -> bool {
+        let awaited = command.held.iter().filter(|&&id| Some(id) != command.event);
+        let mut statuses = awaited.filter_map(|&id| self.model.objects.get(id)?.event()?.status);
+        statuses.any(|status| status < 0)
+    }
+
     /// A call that a checkpoint names.
     pub fn earlier_call(self, call: cltap_trace::earlier::Call) -> Option<CallRef> {
         CallRef::from_earlier(call, self.reader.trace().api())

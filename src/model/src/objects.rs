@@ -84,6 +84,13 @@ impl Objects {
         self.get(kernel).and_then(Object::kernel).map_or(&[], |kernel| &kernel.args)
     }
 
+    /// The objects that a kernel's arguments name.
+    #[inline]
+    pub fn bound_to(&self, kernel: Option<ObjectId>) -> impl Iterator<Item = ObjectId> {
+        let arguments = kernel.map_or(&[][..], |kernel| self.arguments(kernel));
+        arguments.iter().filter_map(|argument| argument.as_ref()?.object)
+    }
+
     /// Counts half as much again for each object's details and its place in `addresses`.
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Objects>() + size_of_val(&self.slots[..]) * 3 / 2

@@ -81,12 +81,9 @@ impl Filter {
     fn touches_object(&self, call: &Call, model: &Model) -> bool {
         let Some(frame) = model.frame_of(call) else { return false };
         let launched = frame.first(Kind::Kernel).filter(|_| call.function.role == Role::Launch);
-        let arguments = launched
-            .and_then(|id| model.objects.get(id)?.kernel())
-            .into_iter()
-            .flat_map(|kernel| &kernel.args);
-        (frame.all.iter().filter_map(|handle| handle.object))
-            .chain(arguments.filter_map(|argument| argument.as_ref()?.object))
+        let named = frame.all.iter().filter_map(|handle| handle.object);
+        named
+            .chain(model.objects.bound_to(launched))
             .any(|object| self.object.iter().any(|wanted| wanted.is_named(object)))
     }
 }

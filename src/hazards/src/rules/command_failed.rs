@@ -44,11 +44,9 @@ struct CommandFailed {
 
 impl CommandFailed {
     fn follows_a_failure(&self, view: View<'_>, command: &Command) -> bool {
-        let objects = &view.model.objects;
-        let awaited = command.held.iter().filter(|&&id| Some(id) != command.event);
         let oldest = command.queue.and_then(|queue| view.model.pending_on(queue).next());
         let mut before = command.waits.iter().copied().chain(oldest.map(|oldest| oldest.id));
-        awaited.filter_map(|&id| objects.get(id)?.event()?.status).any(|status| status < 0)
+        view.awaits_failed_event(command)
             || command.queue.is_some_and(|queue| self.broken.contains(&queue))
             || before
                 .any(|id| id.seq <= self.explained_through && view.model.commands.get(id).is_some())

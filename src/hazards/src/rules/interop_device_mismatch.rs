@@ -142,7 +142,7 @@ impl InteropDeviceMismatch {
         let adapter = self.adapter.take_if(|noted| noted.0 == call.seq).map(|noted| noted.1);
         let shares = |keys: &[u64]| keys.iter().any(|&key| properties.property(key) > Some(0));
         let api = SHARING.iter().find(|sharing| shares(sharing.1))?.0;
-        if program.process.fixes.iter().any(|fix| fix == "interop-copy") {
+        if program.has_fix("interop-copy") {
             return None;
         }
         let given = call.arg("devices").items().filter_map(|device| device.number());

@@ -100,8 +100,7 @@ fn check_enqueue(cx: &mut Context<'_>, call: &Call) {
     {
         return;
     }
-    let kernel = model.frame().first(Kind::Kernel).and_then(|id| model.objects.get(id)?.kernel());
-    let bound = kernel.into_iter().flat_map(|k| &k.args).filter_map(|arg| arg.as_ref()?.object);
+    let bound = model.objects.bound_to(model.frame().first(Kind::Kernel));
     for id in named.chain(bound).filter(|id| id.kind == Kind::Mem) {
         let Some(shared) = model.sharing.around(id, &model.objects) else { continue };
         let breach = match role {

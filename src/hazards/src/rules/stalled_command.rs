@@ -61,12 +61,6 @@ fn is_unseen_kernel(view: View<'_>, command: &Command) -> bool {
 }
 
 fn classify(view: View<'_>, command: &Command) -> Root {
-    let objects = &view.model.objects;
-    let mut statuses = command
-        .held
-        .iter()
-        .filter(|&&id| Some(id) != command.event)
-        .filter_map(|&id| objects.get(id)?.event()?.status);
     // Only a semaphore's signal can be both waited for and enqueued later.
     let mut later = command.waits.iter().filter_map(|&id| view.model.commands.get(id));
     match command.status {
@@ -75,7 +69,7 @@ fn classify(view: View<'_>, command: &Command) -> Root {
         _ if later.any(|signal| command.precedes(signal) && signal.queue == command.queue) => {
             Root::Cycle
         }
-        _ if statuses.any(|status| status < 0) => Root::BehindFailure,
+        _ if view.awaits_failed_event(command) => Root::BehindFailure,
         Some((CL_RUNNING, _)) => Root::Running,
         _ if is_unseen_kernel(view, command) => Root::Kernel,
         _ => Root::Unknown,
