@@ -22,7 +22,7 @@ impl FailOn {
 pub fn why_unproven(report: &Report) -> Option<&'static str> {
     if report.error.is_some() || report.incomplete.is_some() {
         Some("only a part of the process was checked")
-    } else if report.ending.as_deref() == Some("is still running") {
+    } else if report.is_running {
         Some("the process is still running")
     } else {
         (report.calls == 0).then_some("the trace holds no call")

@@ -49,7 +49,7 @@ fn result(finding: &Finding, trace: &str, report: &Report) -> Value {
     let lines = [finding.message.clone()]
         .into_iter()
         .chain(finding.remarks.iter().cloned())
-        .chain((!finding.cause.is_empty()).then(|| format!("Cause: {}", finding.cause)))
+        .chain((!finding.cause.text.is_empty()).then(|| format!("Cause: {}", finding.cause)))
         .chain(finding.advice.iter().cloned().chain(fixes).map(|way| format!("Try: {way}")));
     let mut locations = finding.evidence.iter().enumerate().map(|(id, e)| location(id, e, trace));
     let first = locations.next().unwrap_or_else(|| json!({"physicalLocation": file(trace)}));

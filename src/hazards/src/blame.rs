@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Finding, Severity};
+use crate::{Cause, Fault, Finding, Severity};
 
 /// After one of these errors, the memory of the process or the driver's state may be damaged.
 const DAMAGING: [&str; 8] = [
@@ -26,36 +26,6 @@ const DAMAGING: [&str; 8] = [
 const OMISSIONS: [&str; 2] = ["exit-with-work-pending", "leak"];
 
 const CRASHES: [&str; 2] = ["crash-in-call", "crash-outside-call"];
-
-/// Whose fault a finding is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Program,
-    /// The trace shows a mistake of the program's, which likely led to this.
-    LikelyProgram,
-    /// The program's code was running, and the trace shows no mistake in it.
-    ProgramsCode,
-    /// For certain or likely.
-    Driver,
-    Unknown,
-}
-
-/// How a cause that blames begins; the first match counts. A checkpoint keeps only a cause's text,
-/// so these words are part of the trace format.
-const OPENINGS: [(&str, Fault); 5] = [
-    ("the program", Fault::Program),
-    ("likely the program;", Fault::LikelyProgram),
-    ("likely the program", Fault::ProgramsCode),
-    ("the driver", Fault::Driver),
-    ("likely the driver", Fault::Driver),
-];
-
-impl Finding {
-    pub fn fault(&self) -> Fault {
-        let known = OPENINGS.iter().find(|(opening, _)| self.cause.starts_with(opening));
-        known.map_or(Fault::Unknown, |&(_, fault)| fault)
-    }
-}
 
 /// A finding that blames the program.
 #[derive(Clone)]
@@ -78,7 +48,7 @@ impl Breaches {
     pub fn add(&mut self, finding: &Finding, caller: u64, calls: RangeInclusive<u64>) {
         let Finding { id, severity, .. } = *finding;
         let is_damaging = severity == Severity::Error && DAMAGING.contains(&id);
-        let blames_program = !matches!(finding.fault(), Fault::Driver | Fault::Unknown);
+        let blames_program = !matches!(finding.cause.fault, Fault::Driver | Fault::Unknown);
         let is_breach = is_damaging || (blames_program && !OMISSIONS.contains(&id));
         if !is_breach || finding.worked_around_by.is_some() {
             return;
@@ -105,9 +75,9 @@ impl Breaches {
     }
 
     /// The cause that a finding must give in place of its own, if a breach bears on it.
-    pub fn better_cause(&self, finding: &Finding) -> Option<String> {
-        let blames_driver = finding.fault() == Fault::Driver;
-        let names_mistake = matches!(finding.fault(), Fault::Program | Fault::LikelyProgram);
+    pub fn better_cause(&self, finding: &Finding) -> Option<Cause> {
+        let blames_driver = finding.cause.fault == Fault::Driver;
+        let names_mistake = matches!(finding.cause.fault, Fault::Program | Fault::LikelyProgram);
         let is_open_crash = CRASHES.contains(&finding.id) && !names_mistake;
         if !blames_driver && !is_open_crash {
             return None;
@@ -116,17 +86,29 @@ impl Breaches {
             // What was merely in flight at a crash is no lead.
             let is_sure = severity == Severity::Error && finding.id != "crash-outside-call";
             if is_sure || (blames_driver && severity == Severity::Warning) {
-                return Some(format!("likely the program; see {id} at #{call}"));
+                return Some(
+                    Fault::LikelyProgram
+                        .in_words(format!("likely the program; see {id} at #{call}")),
+                );
             } else if blames_driver {
-                return Some(format!("the trace cannot tell; {id} also bears on #{call}"));
+                return Some(
+                    Fault::Unknown
+                        .in_words(format!("the trace cannot tell; {id} also bears on #{call}")),
+                );
             }
         }
         let Breach { id, calls, .. } = self.first_damage.as_ref()?;
         let damaged_in = calls.start();
         if is_open_crash {
-            Some(format!("likely the program; {id} at #{damaged_in} can damage memory"))
+            Some(
+                Fault::LikelyProgram.in_words(format!(
+                    "likely the program; {id} at #{damaged_in} can damage memory"
+                )),
+            )
         } else if finding.severity > Severity::Note && finding.calls.last() > Some(damaged_in) {
-            Some(format!("the trace cannot tell; {id} at #{damaged_in} may have upset the driver"))
+            Some(Fault::Unknown.in_words(format!(
+                "the trace cannot tell; {id} at #{damaged_in} may have upset the driver"
+            )))
         } else {
             None
         }

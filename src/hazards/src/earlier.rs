@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::context::View;
 use crate::findings::Key;
-use crate::{Finding, HAZARDS, Severity};
+use crate::{Cause, Finding, HAZARDS, Severity};
 
 /// What rules hand to a checkpoint.
 #[derive(Default)]
@@ -82,7 +82,7 @@ fn keep(key: &Key, count: u64, finding: &Finding, api: &Api) -> earlier::Finding
         kernel: key.kernel.as_deref().map(Into::into),
         count,
         message: finding.message.clone(),
-        cause: finding.cause.clone(),
+        cause: finding.cause.text.clone(),
         advice: finding.advice.clone(),
         fixes: finding.fixes.iter().map(|&fix| fix.into()).collect(),
         evidence: evidence.collect(),
@@ -105,7 +105,7 @@ pub fn key(kept: &earlier::Finding, sort: Option<Sort>) -> Option<Key> {
 }
 
 pub fn describe(finding: &mut Finding, kept: &earlier::Finding, api: &'static Api) {
-    finding.says(printable(&kept.message)).cause(printable(&kept.cause));
+    finding.says(printable(&kept.message)).cause(Cause::from_checkpoint(printable(&kept.cause)));
     finding.advice = kept.advice.as_deref().map(printable);
     // A command to paste takes no word from a trace.
     let known = |name: &String| {

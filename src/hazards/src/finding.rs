@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use cltap_model::{CallRef, Program};
 use serde::Serialize;
 
+use crate::Cause;
 use crate::words::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -62,9 +63,9 @@ pub struct Finding {
     pub fixes: Vec<&'static str>,
     /// The workaround that kept this bug of the program's from the driver.
     pub worked_around_by: Option<&'static str>,
-    /// Whose fault it is by the specification, or that the trace cannot tell. One that blames
-    /// begins with `the program` or `the driver`, perhaps after `likely`: see [`Finding::fault`].
-    pub cause: String,
+    /// Whose fault it is by the specification, or that the trace cannot tell.
+    #[cfg_attr(feature = "typescript", ts(as = "String"))]
+    pub cause: Cause,
     /// What to change in the program.
     pub advice: Option<String>,
     pub evidence: Vec<Evidence>,
@@ -116,8 +117,8 @@ impl Finding {
         self
     }
 
-    pub(crate) fn cause(&mut self, cause: impl Into<String>) -> &mut Finding {
-        self.cause = cause.into();
+    pub(crate) fn cause(&mut self, cause: Cause) -> &mut Finding {
+        self.cause = cause;
         self
     }
 
@@ -169,7 +170,7 @@ impl Finding {
         for remark in &self.remarks {
             _ = writeln!(out, "  {remark}");
         }
-        if !self.cause.is_empty() {
+        if !self.cause.text.is_empty() {
             _ = writeln!(out, "  cause: {}", self.cause);
         }
         let fixes = self.fixes.iter().map(|fix| format!("cltap run --fix {fix} -- {command}"));

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use crate::blame::Breaches;
-use crate::{Finding, HAZARDS, Severity};
+use crate::{Cause, Finding, HAZARDS, Severity};
 
 /// Past this many distinct places, the rest of a hazard's occurrences fold into one finding.
 const MAX_PLACES: usize = 1000;
@@ -58,7 +58,7 @@ struct Entry {
     /// With the cause that its rule gave, which is all that counts against other findings.
     finding: Finding,
     /// What to show as its cause, if another finding speaks against its own.
-    better_cause: Option<String>,
+    better_cause: Option<Cause>,
     is_suppressed: bool,
     count: u64,
     /// From the earliest call that it occurred in to the latest.
@@ -296,7 +296,9 @@ mod tests {
     use crate::Fault;
 
     /// An error at the one place that all of these tests' calls come from.
-    fn report(findings: &mut Findings, id: &str, seq: u64, cause: &str) -> Occurrence {
+    fn report(findings: &mut Findings, id: &str, seq: u64, fault: Fault) -> Occurrence {
+        // The words play no part.
+        let cause = Cause { fault, text: "somebody".into() };
         let hazard = HAZARDS.iter().position(|hazard| hazard.id == id).unwrap();
         let key = Key { hazard, severity: Severity::Error, caller: 1, kernel: None, sort: None };
         let function = &cltap_api::builtin().functions[0];
@@ -307,13 +309,13 @@ mod tests {
     #[test]
     fn a_cause_that_was_rewritten_is_no_breach() {
         let mut findings = Findings::default();
-        let breach = report(&mut findings, "use-while-mapped", 5, "the program; it must not");
-        report(&mut findings, "pitch-mismatch", 5, "the driver; it must not");
-        report(&mut findings, "pitch-mismatch", 9, "the driver; it must not");
-        let faults = |all: Vec<Finding>| all.iter().map(Finding::fault).collect::<Vec<_>>();
+        let breach = report(&mut findings, "use-while-mapped", 5, Fault::Program);
+        report(&mut findings, "pitch-mismatch", 5, Fault::Driver);
+        report(&mut findings, "pitch-mismatch", 9, Fault::Driver);
+        let faults = |all: Vec<Finding>| all.iter().map(|one| one.cause.fault).collect::<Vec<_>>();
         assert_eq!(faults(findings.announce()), [Fault::Program, Fault::LikelyProgram]);
 
-        report(&mut findings, "wait-returned-early", 9, "the driver; it must not");
+        report(&mut findings, "wait-returned-early", 9, Fault::Driver);
         assert_eq!(faults(findings.announce()), [Fault::Driver]);
 
         findings.withdraw(breach);

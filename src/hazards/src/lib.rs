@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod blame;
+mod cause;
 mod checker;
 mod command_line;
 mod context;
@@ -25,7 +26,7 @@ mod tickets;
 mod verified;
 mod words;
 
-pub use blame::Fault;
+pub use cause::{Cause, Fault};
 pub use checker::Checker;
 pub use command_line::{SOME_PROGRAM, command_of, join_for_windows};
 pub use finding::{Evidence, Finding, Severity};

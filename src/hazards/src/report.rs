@@ -32,6 +32,9 @@ pub struct Report {
     /// Those that the program made queues on, or else all that it saw, with their drivers.
     pub devices: Vec<String>,
     pub ending: Option<String>,
+    /// The process lives, and has not begun to exit.
+    #[serde(skip)]
+    pub is_running: bool,
     /// What the trace has dropped at its size limit.
     pub dropped: Option<String>,
     /// Why the trace is not the whole story.
@@ -130,10 +133,10 @@ impl Report {
         };
         let mut devices: Vec<_> = devices.map(describe).collect();
         devices.dedup();
+        let is_running = matches!(view.fate(), Fate::Unknown) && trace.is_live();
         let unseen = match view.fate() {
             Fate::Abrupt if error.is_none() => Some("ended abruptly".into()),
-            Fate::Unknown if trace.is_live() => Some("is still running".into()),
-            _ => None,
+            _ => is_running.then(|| "is still running".into()),
         };
         Report {
             program: program.name(),
@@ -144,6 +147,7 @@ impl Report {
             duration_ns: view.reader.time(),
             devices,
             ending: trace.ending().map(describe_ending).or(unseen),
+            is_running,
             dropped: describe_dropped(view.reader),
             incomplete: describe_state(trace)
                 .map(Into::into)

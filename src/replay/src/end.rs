@@ -177,7 +177,7 @@ fn programs_error(plan: &Plan, seq: u64) -> Result<Option<Finding>> {
     let shows_at = |finding: &Finding| finding.evidence.first().map_or(0, |first| first.call);
     findings.retain(|finding| {
         finding.severity == Severity::Error
-            && finding.fault() == Fault::Program
+            && finding.cause.fault == Fault::Program
             && shows_at(finding) <= seq
     });
     Ok(findings.into_iter().max_by_key(shows_at))

@@ -85,8 +85,7 @@ calls: Array<number>, fixes: Array<string>,
  */
 worked_around_by: string | null,
 /**
- * Whose fault it is by the specification, or that the trace cannot tell. One that blames
- * begins with `the program` or `the driver`, perhaps after `likely`: see [`Finding::fault`].
+ * Whose fault it is by the specification, or that the trace cannot tell.
  */
 cause: string,
 /**

@@ -124,8 +124,8 @@ fn write_finding(out: &mut String, explained: &Explained, report: &Report) -> fm
     for remark in remarks {
         writeln!(out, "<p>{}</p>", Text(remark))?;
     }
-    if !cause.is_empty() {
-        writeln!(out, "<p><b>Cause:</b> {}</p>", Text(cause))?;
+    if !cause.text.is_empty() {
+        writeln!(out, "<p><b>Cause:</b> {}</p>", Text(&cause.text))?;
     }
     if let Some(advice) = advice {
         writeln!(out, "<p><b>Try:</b> {}</p>", Text(advice))?;

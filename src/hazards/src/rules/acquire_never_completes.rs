@@ -70,9 +70,10 @@ impl AcquireNeverCompletes {
             if let Some(call) = waiter {
                 finding.call(call, view.show(call));
             }
-            finding.cause(
-                "likely the driver; it accepted the acquire, which had nothing left to wait for",
-            );
+            finding.cause(Fault::Driver.in_words(
+                "likely the driver; it accepted the acquire, which had nothing left to \
+                     wait for",
+            ));
         });
         self.reported.insert(acquire.id, occurrence);
     }

@@ -64,7 +64,7 @@ impl Rule for AddressReuse {
                             ),
                         )
                         .call(released, format!("{} was released", old.id))
-                        .cause("nobody; drivers may reuse addresses");
+                        .cause(Fault::Unknown.in_words("nobody; drivers may reuse addresses"));
                 });
             }
             Change::Released { call, object } => {
@@ -130,9 +130,13 @@ impl Rule for AddressReuse {
                     format!("{object} was fully released, {rest}; the program's releases balanced"),
                 )
                 .cause(if was_held {
-                    "the trace cannot tell; the driver may not have been done with the old surface"
+                    Fault::Unknown.in_words(
+                        "the trace cannot tell; the driver may not have been done with the \
+                         old surface",
+                    )
                 } else {
-                    "likely the driver; the program's calls follow the specification"
+                    Fault::Driver
+                        .in_words("likely the driver; the program's calls follow the specification")
                 })
                 .fixes(&["interop-copy"]);
         });

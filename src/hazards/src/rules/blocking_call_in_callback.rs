@@ -36,7 +36,10 @@ impl Rule for BlockingCallInCallback {
                     .says(format!("an event callback blocks in {}", call.function.name))
                     .call(call, view.show_entry(call))
                     .call(callback, view.show_entry(callback))
-                    .cause("the program; the callback may be on the thread that has to complete the work")
+                    .cause(Fault::Program.in_words(
+                        "the program; the callback may be on the thread that has to \
+                         complete the work",
+                    ))
                     .advise("enqueue without blocking and call clFlush, or hand the work to another thread");
             });
         }

@@ -35,7 +35,9 @@ impl Rule for BufferOverrun {
             Change::Note(Seen::Overrun(stray), _) => self.0.report(cx, stray, |finding, kernel, buffer| {
                 let [first, last] = [stray.first, stray.last].map(|past| count(stray.size.saturating_add(past)));
                 finding.says(format!("{kernel} wrote past the end of {buffer}, changing bytes {first} to {last}"));
-                finding.cause("the program; a kernel must stay within its buffers");
+                finding.cause(Fault::Program.in_words(
+                    "the program; a kernel must stay within its buffers",
+                ));
                 finding.advise("check the work-item's id against the buffer's length, or make the buffer longer");
             }),
             _ => None,

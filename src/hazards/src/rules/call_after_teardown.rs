@@ -46,7 +46,10 @@ impl Rule for CallAfterTeardown {
                     "the process called {name} after the driver's teardown had begun{then}"
                 ))
                 .call(first, format!("{name} was called from {whence}"))
-                .cause("the program; nothing promises that a driver works after its exit handlers")
+                .cause(Fault::Program.in_words(
+                    "the program; nothing promises that a driver works after its exit \
+                     handlers",
+                ))
                 .advise(advice);
         });
     }

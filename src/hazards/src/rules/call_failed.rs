@@ -46,7 +46,7 @@ fn describe(finding: &mut Finding, view: View<'_>, call: &Call, build_error: Opt
     finding
         .says(format!("{} returned {result}{reason}", call.function.name))
         .call(call, view.show(call))
-        .cause("nobody, if the program expects the error and handles it");
+        .cause(Fault::Unknown.in_words("nobody, if the program expects the error and handles it"));
 }
 
 impl Rule for CallFailed {

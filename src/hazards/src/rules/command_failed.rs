@@ -104,11 +104,14 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
         .says(format!("{name} ended with {}", describe_error(status)))
         .call(command.call, format!("{name} returned CL_SUCCESS, and failed when it ran"));
     finding.cause(match command.kernel {
-        Some(_) => "the trace cannot tell; most often the kernel faulted or ran too long",
-        None if follows_unseen_kernel(view, command) => {
-            "the trace cannot tell; a kernel ahead of it has no event, and may have failed first"
-        }
-        None => "likely the driver or the device; the call's arguments were accepted",
+        Some(_) => Fault::Unknown
+            .in_words("the trace cannot tell; most often the kernel faulted or ran too long"),
+        None if follows_unseen_kernel(view, command) => Fault::Unknown.in_words(
+            "the trace cannot tell; a kernel ahead of it has no event, and may have \
+                 failed first",
+        ),
+        None => Fault::Driver
+            .in_words("likely the driver or the device; the call's arguments were accepted"),
     });
     finding.advise(match command.kernel {
         Some(_) => {

@@ -40,23 +40,28 @@ fn has_outputs(call: &Call) -> bool {
 }
 
 /// What the call's own arguments show against the program.
-fn bad_argument(view: View<'_>, call: &Call) -> Option<String> {
+fn bad_argument(view: View<'_>, call: &Call) -> Option<Cause> {
     let handles = &view.model.frame_of(call)?.all;
     let mut objects = handles.iter().filter_map(|handle| view.model.objects.get(handle.object?));
     if let Some(dead) = objects.find(|object| object.is_dead()) {
-        return Some(format!("the program; {} had been released", dead.id));
+        return Some(
+            Fault::Program.in_words(format!("the program; {} had been released", dead.id)),
+        );
     }
     if let Some(pointer) = unreadable(call) {
-        return Some(format!("likely the program; {pointer}"));
+        return Some(Fault::LikelyProgram.in_words(format!("likely the program; {pointer}")));
     }
     let unknown =
         handles.iter().find(|handle| handle.object.is_none() && handle.kind != Kind::Svm)?;
     let program = &view.model.program;
     let may_be_unseen = program.dropped_through != 0 || program.has_unknown_function;
-    let party = if may_be_unseen { "the trace cannot tell" } else { "likely the program" };
+    let (fault, party) = match may_be_unseen {
+        true => (Fault::Unknown, "the trace cannot tell"),
+        false => (Fault::LikelyProgram, "likely the program"),
+    };
     let kind = unknown.kind.name();
     let address = unknown.address;
-    Some(format!("{party}; no call in the trace made the {kind} {address:#x}"))
+    Some(fault.in_words(format!("{party}; no call in the trace made the {kind} {address:#x}")))
 }
 
 /// Whether a kernel may have run in the process's own memory.
@@ -98,10 +103,10 @@ fn doubt(view: View<'_>, call: &Call) -> Option<&'static str> {
 }
 
 /// Whose fault it is that the process died in this call.
-pub fn cause_of_crash(view: View<'_>, call: &Call) -> String {
+pub fn cause_of_crash(view: View<'_>, call: &Call) -> Cause {
     bad_argument(view, call).unwrap_or_else(|| match doubt(view, call) {
-        Some(doubt) => format!("the trace cannot tell; {doubt}"),
-        None => "likely the driver; the call's handles were valid".into(),
+        Some(doubt) => Fault::Unknown.in_words(format!("the trace cannot tell; {doubt}")),
+        None => Fault::Driver.in_words("likely the driver; the call's handles were valid"),
     })
 }
 

@@ -50,15 +50,26 @@ impl Rule for CrashOutsideCall {
             view.list(finding, in_flight.iter().copied(), "was in flight");
             for &call in open.iter().take(8) { finding.call(call, view.show(call)); }
             match oldest {
-                _ if callback => finding.cause("likely the program, whose callback was running"),
+                _ if callback => finding.cause(Fault::ProgramsCode.in_words(
+                    "likely the program, whose callback was running",
+                )),
                 Some(command) if command.kernel.is_some() => finding
-                    .cause("the trace cannot tell; a kernel's stray access, a driver's thread, or the program's own code")
+                    .cause(Fault::Unknown.in_words(
+                        "the trace cannot tell; a kernel's stray access, a driver's thread, \
+                         or the program's own code",
+                    ))
                     .advise("check the kernels' indices with `cltap run --verify`, and get a backtrace from a debugger"),
                 Some(_) => finding
-                    .cause("the trace cannot tell; a transfer's host memory may have been freed or be too small")
+                    .cause(Fault::Unknown.in_words(
+                        "the trace cannot tell; a transfer's host memory may have been \
+                         freed or be too small",
+                    ))
                     .advise("keep host memory until its transfer completes, and get a backtrace from a debugger"),
                 None => finding
-                    .cause("likely the program's own code; on a CPU device, an earlier kernel may also have damaged its memory")
+                    .cause(Fault::ProgramsCode.in_words(
+                        "likely the program's own code; on a CPU device, an earlier kernel \
+                         may also have damaged its memory",
+                    ))
                     .advise("get a backtrace from a debugger"),
             };
         });

@@ -60,9 +60,10 @@ impl Rule for CrossThreadRelease {
                 ))
                 .call(call, view.show(call))
                 .call(created, format!("{} made {object}", created.function.name))
-                .cause(
-                    "the driver, if it breaks; the specification lets any thread release an object",
-                )
+                .cause(Fault::Driver.in_words(
+                    "the driver, if it breaks; the specification lets any thread \
+                         release an object",
+                ))
                 .advise("release it on the thread that created it");
             if api.is_none() {
                 finding.fixes(&[]);

@@ -57,9 +57,13 @@ impl Rule for Dx9AdapterType {
         cx.report(severity, call, |finding, view| {
             view.wrapping(finding.says(message), call);
             finding.cause(if is_mislabelled {
-                "the program; CL_ADAPTER_D3D9EX_KHR is for an IDirect3DDevice9Ex"
+                Fault::Program
+                    .in_words("the program; CL_ADAPTER_D3D9EX_KHR is for an IDirect3DDevice9Ex")
             } else {
-                "the driver, if it advertises the extension, which allows CL_ADAPTER_D3D9_KHR"
+                Fault::Driver.in_words(
+                    "the driver, if it advertises the extension, which allows \
+                     CL_ADAPTER_D3D9_KHR",
+                )
             });
             finding.advise(match is_ex {
                 Some(true) => "pass CL_CONTEXT_ADAPTER_D3D9EX_KHR and CL_ADAPTER_D3D9EX_KHR",

@@ -50,7 +50,9 @@ impl Rule for ExitWithWorkPending {
                 .says(format!(
                     "the process began to exit with {commands} not known to be complete{then}"
                 ))
-                .cause("the program; nothing waits for its commands at exit")
+                .cause(
+                    Fault::Program.in_words("the program; nothing waits for its commands at exit"),
+                )
                 .advise("call clFinish on every queue before exiting");
             view.list(finding, work(), "was pending");
         });

@@ -77,14 +77,20 @@ fn describe(finding: &mut Finding, view: View<'_>, call: &Call, platform: &Platf
         let (major, minor) = version(platform).unwrap_or_default();
         finding
             .says(format!("{name} needs OpenCL {origin}, and {driver} is OpenCL {major}.{minor}"))
-            .cause("the program; the loader exports functions that a platform may not have")
+            .cause(
+                Fault::Program.in_words(
+                    "the program; the loader exports functions that a platform may not have",
+                ),
+            )
             .advise("check CL_PLATFORM_VERSION, and use an older function where it is too low")
             .fixes(&[]);
         return;
     }
     finding
         .says(format!("{name} is called, but {driver} does not advertise {origin}"))
-        .cause("the program; a function's address is no sign that it works")
+        .cause(
+            Fault::Program.in_words("the program; a function's address is no sign that it works"),
+        )
         .advise(format!("look for {origin} in CL_DEVICE_EXTENSIONS before using it"));
     match (is_copied(call.function), call.function.export.is_some()) {
         (true, true) => finding.fixes(&["interop-copy"]),

@@ -133,7 +133,9 @@ impl FreedInFlight {
                         user.call,
                         format!("{} uses it, and is not known to be complete", view.command(user)),
                     )
-                    .cause("the program; a free does not wait for commands")
+                    .cause(
+                        Fault::Program.in_words("the program; a free does not wait for commands"),
+                    )
                     .advise(format!(
                         "wait for #{} first, or enqueue the free behind it",
                         user.id.seq

@@ -137,8 +137,11 @@ impl HostMemoryChanged {
                 None => finding.remark(format!("it {what} before the program's callback ran")),
             };
                 finding.is_contained_by("snapshot-writes", &view.model.program).cause(
-                "the program; the driver may read the source at any time until the write completes",
-            );
+                    Fault::Program.in_words(
+                        "the program; the driver may read the source at any time until the \
+                     write completes",
+                    ),
+                );
                 finding.advise(
                     "make the write blocking, or wait for its event before touching the source",
                 );

@@ -74,7 +74,10 @@ impl HostPointerOverlap {
             finding
                 .call(used, format!("{} used {}", used.function.name, other.id))
                 .call(command.call, format!("{} uses {id}", view.command(command)))
-                .cause("the program; a driver may keep a copy of each, and the result is undefined")
+                .cause(Fault::Program.in_words(
+                    "the program; a driver may keep a copy of each, and the result is \
+                     undefined",
+                ))
                 .advise("make one buffer over the whole range, and sub-buffers of it");
         });
         Some(())

@@ -168,10 +168,15 @@ impl InteropDeviceMismatch {
                 finding.says(format!("the platform has no device for this {api} context, and the program went on to share with it"));
                 finding.call(query, format!("{} returned no device", query.function.name));
                 if let Some(both) = both { finding.remark(both); }
-                finding.cause("the program; only a device that the query returns can share");
+                finding.cause(Fault::Program.in_words(
+                    "the program; only a device that the query returns can share",
+                ));
             } else {
                 finding.says(both.unwrap_or_default() + ": two different adapters");
-                finding.cause("the trace cannot tell; a driver may refuse to share across adapters, and this one did not");
+                finding.cause(Fault::Unknown.in_words(
+                    "the trace cannot tell; a driver may refuse to share across adapters, \
+                     and this one did not",
+                ));
             }
             finding.advise(format!("use the platform of the adapter that {api} runs on, or a CPU device"));
         });

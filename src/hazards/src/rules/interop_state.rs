@@ -82,8 +82,10 @@ fn report(cx: &mut Context<'_>, call: &Call, shared: Shared, breach: Breach) {
             .call(call, view.show_entry(call))
             .call(changed_by, format!("{} {before} {object}", changed_by.function.name))
             .cause(match severity {
-                Error => "the program; only one API may own a shared surface at a time",
-                _ => "the program, if it breaks; the extension does not say what happens",
+                Error => Fault::Program
+                    .in_words("the program; only one API may own a shared surface at a time"),
+                _ => Fault::Program
+                    .in_words("the program, if it breaks; the extension does not say what happens"),
             })
             .advise(advice);
     });

@@ -103,7 +103,9 @@ impl Loss {
                 .call(launch, format!("{} takes the other thread's value", launch.function.name))
                 .call(overwritten, format!("argument {index} was overwritten"))
                 .call(set, format!("argument {index} was set for this launch"))
-                .cause("the program; arguments belong to the kernel object, not to the thread")
+                .cause(Fault::Program.in_words(
+                    "the program; arguments belong to the kernel object, not to the thread",
+                ))
                 .advise(ADVICE);
         });
     }
@@ -168,7 +170,10 @@ impl Rule for KernelArgRace {
                     ))
                     .call(call, view.show(call))
                     .call(other, format!("{name} on the same kernel had not returned"))
-                    .cause("the program; setting arguments is not thread-safe on one kernel object")
+                    .cause(Fault::Program.in_words(
+                        "the program; setting arguments is not thread-safe on one kernel \
+                         object",
+                    ))
                     .advise(ADVICE);
             });
         }

@@ -121,7 +121,11 @@ impl Rule for Leak {
                 };
                 finding
                     .says(format!("{objects} from one {function} call were never released"))
-                    .cause("the program; each object holds memory until its last release")
+                    .cause(
+                        Fault::Program.in_words(
+                            "the program; each object holds memory until its last release",
+                        ),
+                    )
                     .advise(advice);
             });
         }
@@ -137,7 +141,7 @@ impl Rule for Leak {
                 }
                 finding
                     .says(format!("the process exited without releasing {at_least}{objects}"))
-                    .cause("nobody; the system takes them back");
+                    .cause(Fault::Unknown.in_words("nobody; the system takes them back"));
             });
         }
     }

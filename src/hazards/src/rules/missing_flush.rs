@@ -66,7 +66,9 @@ let function = &reliance.function.name;
                 .call(dependent, format!("{} has #{} in its wait list", dependent.function.name, command.id.seq)),
         }
         .call(command.call, format!("{name} may never be submitted"))
-        .cause("the program; a driver may keep commands back until their queue is flushed")
+        .cause(Fault::Program.in_words(
+            "the program; a driver may keep commands back until their queue is flushed",
+        ))
         .advise(format!("call clFlush on {queue} after the enqueue"));
     });
 }

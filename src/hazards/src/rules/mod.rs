@@ -14,7 +14,7 @@ mod prelude {
     pub use crate::findings::Occurrence;
     pub use crate::rule::{Hazard, Rule, Topic};
     pub use crate::stall::Stall;
-    pub use crate::{Finding, Severity};
+    pub use crate::{Cause, Fault, Finding, Severity};
 }
 
 mod acquire_never_completes;

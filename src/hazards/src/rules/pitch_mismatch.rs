@@ -120,7 +120,7 @@ impl Upload {
             finding.remark(format!(
                 "{witnesses} samples of the upload lie where that pitch puts them"
             ));
-            finding.cause("the driver; the program's pitches are valid");
+            finding.cause(Fault::Driver.in_words("the driver; the program's pitches are valid"));
         });
     }
 }
@@ -165,9 +165,9 @@ fn check_pitches(cx: &mut Context<'_>, call: &Call) {
             "a host {part} pitch of {pitch} is too small for {part}s of {needed} bytes"
         ));
         finding.call(call, view.show(call));
-        finding.cause(format!(
+        finding.cause(Fault::Program.in_words(format!(
             "the program; its {part}s would overlap, which not every driver refuses"
-        ));
+        )));
         finding
             .advise(format!("give the pitch in bytes, at least {needed}, or 0 for packed {part}s"));
         finding.fixes(&[]);

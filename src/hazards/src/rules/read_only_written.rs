@@ -33,12 +33,21 @@ impl Rule for ReadOnlyWritten {
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
             Change::Note(&Seen::Probed { ticket }, Some(_)) => self.0.add(cx, ticket),
-            Change::Note(Seen::ReadOnlyWritten(stray), _) => self.0.report(cx, stray, |finding, kernel, buffer| {
-                let [first, last] = [stray.first, stray.last].map(count);
-                finding.says(format!("{kernel} wrote to the read-only {buffer}, changing bytes {first} to {last}"));
-                finding.cause("the program; writing to a CL_MEM_READ_ONLY buffer in a kernel is undefined");
-                finding.advise(format!("create {buffer} with CL_MEM_READ_WRITE, or declare the argument const"));
-            }),
+            Change::Note(Seen::ReadOnlyWritten(stray), _) => {
+                self.0.report(cx, stray, |finding, kernel, buffer| {
+                    let [first, last] = [stray.first, stray.last].map(count);
+                    finding.says(format!(
+                        "{kernel} wrote to the read-only {buffer}, changing bytes {first} to {last}"
+                    ));
+                    finding.cause(Fault::Program.in_words(
+                        "the program; writing to a CL_MEM_READ_ONLY buffer in a kernel is \
+                     undefined",
+                    ));
+                    finding.advise(format!(
+                        "create {buffer} with CL_MEM_READ_WRITE, or declare the argument const"
+                    ));
+                })
+            }
             _ => None,
         };
     }

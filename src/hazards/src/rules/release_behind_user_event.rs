@@ -63,7 +63,10 @@ impl Rule for ReleaseBehindUserEvent {
                         ))
                         .call(call, view.show_entry(call))
                         .call(waiter, format!("{} awaits {gate}", waiter.function.name))
-                        .cause("the program, if it breaks; the specification leaves this undefined")
+                        .cause(Fault::Program.in_words(
+                            "the program, if it breaks; the specification leaves this \
+                             undefined",
+                        ))
                         .advise("set the event before releasing anything");
                 });
             }

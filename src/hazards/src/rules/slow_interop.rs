@@ -66,7 +66,16 @@ impl Rule for SlowInterop {
                         "acquiring and releasing shared surfaces took {percent}% of {span}, or {each} for each of {acquires}"
                     ))
                     .call(slowest, format!("{} was the slowest, at {}", slowest.function.name, duration(took)))
-                    .cause(if view.model.program.has_fix("interop-copy") { "the interop-copy workaround, which copies each surface both ways" } else { "likely the driver, which may copy each surface or wait for the graphics API" })
+                    .cause(if view.model.program.has_fix("interop-copy") {
+                        Fault::Unknown.in_words(
+                            "the interop-copy workaround, which copies each surface both ways",
+                        )
+                    } else {
+                        Fault::Driver.in_words(
+                            "likely the driver, which may copy each surface or wait for the \
+                             graphics API",
+                        )
+                    })
                     .advise("acquire a frame's surfaces in one call, and keep them across its kernels");
             });
         }

@@ -106,7 +106,7 @@ fn describe(
     let Some((last, before)) = chain.split_last() else {
         finding
             .says(format!("{lead}, with no command known to be pending"))
-            .cause("the trace cannot tell");
+            .cause(Fault::Unknown.in_words("the trace cannot tell"));
         return;
     };
     for (index, command) in before.iter().enumerate() {
@@ -122,47 +122,61 @@ fn describe(
         Root::UserEvent if last.call.thread == stall.call.thread => (
             format!("behind {name}, which nobody has set"),
             "was created here, by the thread that now waits, and never set".into(),
-            "the program; nothing behind a user event runs until clSetUserEventStatus is called",
+            Fault::Program.in_words(
+                "the program; nothing behind a user event runs until clSetUserEventStatus \
+                 is called",
+            ),
         ),
         Root::UserEvent => (
             format!("behind {name}, which nobody has set"),
             "was created here and never set".into(),
-            "the program; nothing behind a user event runs until clSetUserEventStatus is called",
+            Fault::Program.in_words(
+                "the program; nothing behind a user event runs until clSetUserEventStatus \
+                 is called",
+            ),
         ),
         Root::Acquire => (
             "behind an acquire that does not complete".into(),
             "is stuck".into(),
-            "likely the driver",
+            Fault::Driver.in_words("likely the driver"),
         ),
         Root::Cycle => (
             "on commands that wait for each other".into(),
             "waits for a signal that is enqueued behind it".into(),
-            "the program; these commands form a cycle",
+            Fault::Program.in_words("the program; these commands form a cycle"),
         ),
         Root::BehindFailure => (
             "on a command whose wait list has a failed event".into(),
             "waits for an event that failed".into(),
-            "the specification leaves it to the driver whether such a command ever ends",
+            Fault::Unknown.in_words(
+                "the specification leaves it to the driver whether such a command ever ends",
+            ),
         ),
         Root::Running => match last.kernel {
             Some(kernel) => (
                 format!("on {}, which is running", view.name(kernel)),
                 "is running".into(),
-                "a long or endless kernel",
+                Fault::Unknown.in_words("a long or endless kernel"),
             ),
-            None => {
-                ("on work that is running".into(), "is running".into(), "the trace cannot tell")
-            }
+            None => (
+                "on work that is running".into(),
+                "is running".into(),
+                Fault::Unknown.in_words("the trace cannot tell"),
+            ),
         },
         Root::Kernel => (
             format!("on {}, which may be running", name_kernels(view, &suspects(view, stall))),
             "is of unknown status".into(),
-            "the trace cannot tell; most often a long or endless kernel",
+            Fault::Unknown.in_words("the trace cannot tell; most often a long or endless kernel"),
         ),
         Root::Unknown => {
             let status =
                 last.status.map_or("of unknown status".into(), |seen| describe_status(seen.0));
-            ("on work that may be running".into(), format!("is {status}"), "the trace cannot tell")
+            (
+                "on work that may be running".into(),
+                format!("is {status}"),
+                Fault::Unknown.in_words("the trace cannot tell"),
+            )
         }
     };
     finding.says(format!("{lead} {why}")).call(last.call, format!("{name} {state}")).cause(cause);

@@ -88,7 +88,11 @@ impl Overrun {
             .says(format!("{function} {action} {place}, which ends after {left}"))
             .call(call, view.show(call))
             .call(*made_by, format!("{maker} {verb} {object}: {size} at {start:#x}"))
-            .cause("the program; a pointer must have room for all that the command touches")
+            .cause(
+                Fault::Program.in_words(
+                    "the program; a pointer must have room for all that the command touches",
+                ),
+            )
             .advise(format!("make {place} as long as the transfer, or transfer less"));
     }
 }

@@ -95,7 +95,10 @@ impl UninitialisedRead {
             finding
                 .says(format!("the host reads {}, which nothing has written", view.access(access)))
                 .call(call, view.show(call))
-                .cause("the program; new memory holds whatever was there before")
+                .cause(
+                    Fault::Program
+                        .in_words("the program; new memory holds whatever was there before"),
+                )
                 .advise(
                     "check that the command that should fill it succeeds, and names this object",
                 );

@@ -99,15 +99,16 @@ fn describe(finding: &mut Finding, view: View<'_>, pair: [(&Command, &Access); 2
         );
     }
     let cause = if !is_sure && pair.iter().any(|(_, access)| access.argument.is_some()) {
-        "the trace cannot tell which bytes a kernel touches"
+        Fault::Unknown.in_words("the trace cannot tell which bytes a kernel touches")
     } else if !is_sure {
-        "the trace cannot tell which bytes of the image are meant"
+        Fault::Unknown.in_words("the trace cannot tell which bytes of the image are meant")
     } else if view.model.program.has_unknown_function {
-        "the program, unless a function that cltap does not know orders the two"
+        Fault::Program
+            .in_words("the program, unless a function that cltap does not know orders the two")
     } else if first.queue == second.queue {
-        "the program; an out-of-order queue runs commands in any order"
+        Fault::Program.in_words("the program; an out-of-order queue runs commands in any order")
     } else {
-        "the program; commands of two queues run in any order"
+        Fault::Program.in_words("the program; commands of two queues run in any order")
     };
     finding.cause(cause);
     finding.advise(format!(

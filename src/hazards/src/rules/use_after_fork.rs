@@ -38,7 +38,9 @@ let name = &call.function.name;
                 finding
                     .says(format!("a forked child (pid {child}) uses the driver that its parent (pid {parent}) started"))
                     .call(call, format!("{name} is the child's first call"))
-                    .cause("the program; a driver's threads do not survive a fork")
+                    .cause(Fault::Program.in_words(
+                        "the program; a driver's threads do not survive a fork",
+                    ))
                     .advise("fork before the first OpenCL call, or exec in the child");
             });
         }

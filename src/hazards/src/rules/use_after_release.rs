@@ -114,7 +114,10 @@ impl Misuse {
                 Kind::Svm | Kind::Device => finding.fixes(&[]),
                 _ => finding.is_contained_by("guard-handles", &view.model.program),
             };
-            finding.cause("the program; a handle is invalid once its last reference is gone");
+            finding.cause(
+                Fault::Program
+                    .in_words("the program; a handle is invalid once its last reference is gone"),
+            );
             finding.advise(match self.over_release {
                 Some(_) => {
                     format!("drop one release of {object}, or retain it for its second owner")

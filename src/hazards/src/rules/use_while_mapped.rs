@@ -56,9 +56,10 @@ fn describe(finding: &mut Finding, view: View<'_>, map: &Map, command: &Command,
         _ => "reads",
     };
     let cause = if finding.severity == Error {
-        "the program; mapped memory belongs to the host until it is unmapped"
+        Fault::Program
+            .in_words("the program; mapped memory belongs to the host until it is unmapped")
     } else {
-        "the trace cannot tell which bytes a kernel touches"
+        Fault::Unknown.in_words("the trace cannot tell which bytes a kernel touches")
     };
     let name = &command.call.function.name;
     let object = access.object.map(|id| id.to_string()).unwrap_or_default();

@@ -74,7 +74,11 @@ fn report(cx: &mut Context<'_>, wait: CallRef, command: &Command, state: &str) -
             .says(format!("{function} returned success before {name} was complete"))
             .call(wait, format!("{function} returned CL_SUCCESS"))
             .call(command.call, format!("{name} {state}"))
-            .cause("the driver; a wait must not return until its commands have completed")
+            .cause(
+                Fault::Driver.in_words(
+                    "the driver; a wait must not return until its commands have completed",
+                ),
+            )
             .advise("poll the command's event until it is CL_COMPLETE before using its results");
     })
 }

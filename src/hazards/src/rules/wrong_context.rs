@@ -66,7 +66,9 @@ fn check(cx: &mut Context<'_>, call: &Call) -> Option<()> {
         finding
             .says(format!("{} mixes {} with {}", call.function.name, name(first), name(stranger)))
             .call(call, view.show_entry(call))
-            .cause("the program; objects work only within their own context")
+            .cause(
+                Fault::Program.in_words("the program; objects work only within their own context"),
+            )
             .advise(format!(
                 "create {} in {}, or use one context for all devices",
                 stranger.0.id, first.1
