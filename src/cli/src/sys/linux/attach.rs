@@ -59,14 +59,18 @@ pub fn attach(via: Via, unpacked: &Unpacked) -> Result<Variables> {
         variables.extend(theirs.map(|setting| (launcher::VENDORS.into(), setting)));
         variables.push(("OCL_ICD_VENDORS".into(), ours.into()));
     }
+    // LeakSanitizer guesses the size of a library's thread-local block from its address, and crashes
+    // on one address in 256. With cltap's allocations, a program may come to have that one.
+    let mut sanitizer_options = vec!["intercept_tls_get_addr=0"];
     // An ICD never sees the calls that the loader answers, or crashes in, itself.
     if via == Via::Preload
         || (via == Via::Auto && loader.as_ref().is_some_and(|loader| !loader.has_layers))
     {
         variables.push(extended("LD_PRELOAD", &library, false));
         // A program built with AddressSanitizer would refuse to start behind a preload.
-        variables.push(extended("ASAN_OPTIONS", &["verify_asan_link_order=0"], true));
+        sanitizer_options.push("verify_asan_link_order=0");
     }
+    variables.push(extended("ASAN_OPTIONS", &sanitizer_options, true));
     if via == Via::Dropin {
         variables.push(extended("LD_LIBRARY_PATH", &[unpacked.folder.join(DROP_IN)], true));
         variables.extend(loader.map(|loader| (launcher::LOADER.into(), loader.path.into())));
