@@ -25,7 +25,9 @@ const CRASHES: [c_int; 6] =
 /// Has a crash noted before it ends the process. Drivers that handle these signals come later, and
 /// pass on what is not theirs.
 pub(crate) fn watch_for_crashes() {
-    CRASHES.into_iter().for_each(watch_for);
+    for signal in CRASHES {
+        watch_for(signal);
+    }
 }
 
 /// A compiler such as LLVM leaves handlers that the system removes as they begin. A second thread
