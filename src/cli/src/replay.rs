@@ -112,7 +112,8 @@ fn floats(text: &str) -> Result<Floats, &'static str> {
 
 impl ReplayOptions {
     pub fn get(&self) -> Options {
-        let (device, tolerance) = (self.device.clone(), self.tolerance.get());
+        let device = self.device.clone();
+        let tolerance = self.tolerance.get();
         Options { device, tolerance, timeout: self.timeout, ..Options::default() }
     }
 }
@@ -223,7 +224,9 @@ fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
         let lines = difference.text.replace('\n', "\n  ");
         text += &format!("difference at #{} {}: {lines}\n", difference.seq, difference.function);
     }
-    plan.remarks.iter().chain(&outcome.remarks).for_each(|line| text += &format!("note: {line}\n"));
+    for line in plan.remarks.iter().chain(&outcome.remarks) {
+        text += &format!("note: {line}\n");
+    }
     let counts = [(outcome.reads, "read"), (outcome.outputs, "kernel output")];
     let counts = counts.into_iter().filter(|count| count.0 != 0);
     let compared =

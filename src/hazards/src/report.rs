@@ -21,6 +21,7 @@ pub const NO_ROOM: &str = "that summary had no room for";
 
 /// All text in it is safe to print.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Report {
     pub program: String,
     /// Quoted for a shell.
@@ -115,7 +116,8 @@ impl Report {
         overview: &Overview,
         error: Option<Error>,
     ) -> Report {
-        let (program, trace) = (&view.model.program, view.reader.trace());
+        let program = &view.model.program;
+        let trace = view.reader.trace();
         let queues = view.model.objects.iter().filter(|object| object.id.kind == Kind::Queue);
         let used: rustc_hash::FxHashSet<_> = queues
             .filter_map(|queue| Some(view.model.objects.get(queue.parent?)?.address))
@@ -176,7 +178,8 @@ impl Report {
     /// The lines that say what was traced and how it ended.
     pub fn summary(&self) -> Vec<String> {
         let Report { program, pid, .. } = self;
-        let (calls, threads) = (plural(self.calls, "call"), plural(self.threads.into(), "thread"));
+        let calls = plural(self.calls, "call");
+        let threads = plural(self.threads.into(), "thread");
         let ending =
             self.ending.as_ref().map(|ending| format!(" and {ending}")).unwrap_or_default();
         let first = format!(
@@ -211,8 +214,9 @@ pub(crate) fn findings_text<'a>(
                 _ = writeln!(out, "note[{}]: {} more; {LISTS_THEM}", finding.id, more())
             }
             SHOWN_PER_HAZARD => {
-                let (severity, id, more) =
-                    (finding.severity, finding.id, plural(more(), "more place"));
+                let severity = finding.severity;
+                let id = finding.id;
+                let more = plural(more(), "more place");
                 _ = writeln!(out, "{severity}[{id}]: at {more}; {LISTS_THEM}\n");
             }
             _ => {}
@@ -234,6 +238,8 @@ pub(crate) fn tally(findings: &[Finding], suppressed: u64) -> String {
     if parts.is_empty() {
         parts.push("no findings".into());
     }
-    parts.extend((suppressed > 0).then(|| format!("{} suppressed", crate::count(suppressed))));
+    if suppressed > 0 {
+        parts.push(format!("{} suppressed", crate::count(suppressed)));
+    }
     parts.join(", ")
 }

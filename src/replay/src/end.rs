@@ -63,7 +63,8 @@ impl End {
         let (seq, function) = progress.place();
         let function = builtin().functions.get(function).filter(|_| seq != 0 && !is_past_calls);
         let during = function.map(|function| (seq, &function.name[..]));
-        let (place, how) = (place(during), describe_ending(ending));
+        let place = place(during);
+        let how = describe_ending(ending);
         let has_launched = progress.has_launched.load(Relaxed);
         match ending {
             Ending::KilledForStall if progress.is_at_own_work.load(Relaxed) => {
@@ -148,9 +149,12 @@ impl End {
 
     /// Lines that are safe to print; `None` if the replay finished.
     pub fn describe(&self) -> Option<String> {
-        let unless = |has_launched: bool, kernel: &str| match has_launched {
-            true => format!("\na kernel that {kernel} looks the same"),
-            false => String::new(),
+        let unless = |has_launched: bool, kernel: &str| {
+            if has_launched {
+                format!("\na kernel that {kernel} looks the same")
+            } else {
+                String::new()
+            }
         };
         Some(match *self {
             End::Finished => return None,

@@ -250,7 +250,8 @@ impl Replayer {
         until: u64,
         object: ObjectId,
     ) -> Result<Contents> {
-        let (device, save) = (device.map(Into::into), vec![object.to_string()]);
+        let device = device.map(Into::into);
+        let save = vec![object.to_string()];
         let options =
             Options { device, until: Some(until), save, skips_outputs: true, ..Options::default() };
         let mut outcome = self.attempt(None, plan, &options, None)?;
@@ -383,19 +384,24 @@ fn nothing_compared(plan: &Plan, options: &Options) -> String {
 
 fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Result<Ending> {
     sys::adopt(&child);
-    let (began, mut last) = (Instant::now(), (0, Instant::now()));
+    let began = Instant::now();
+    let mut steps = 0;
+    let mut last_step_at = began;
     loop {
         // A driver takes its time to start, and a short timeout is not meant for the replay's own work.
-        let at_least = match progress.is_at_own_work.load(Ordering::Relaxed) {
-            true => PATIENCE * 6,
-            false if last.0 == 0 => PATIENCE,
-            false => Duration::ZERO,
+        let at_least = if progress.is_at_own_work.load(Ordering::Relaxed) {
+            PATIENCE * 6
+        } else if steps == 0 {
+            PATIENCE
+        } else {
+            Duration::ZERO
         };
         if let Some(status) = child.try_wait()? {
             return Ok(status.into());
-        } else if progress.steps() != last.0 {
-            last = (progress.steps(), Instant::now());
-        } else if last.1.elapsed() > patience.max(at_least) {
+        } else if progress.steps() != steps {
+            steps = progress.steps();
+            last_step_at = Instant::now();
+        } else if last_step_at.elapsed() > patience.max(at_least) {
             child.kill()?;
             child.wait()?;
             return Ok(Ending::KilledForStall);
@@ -408,7 +414,8 @@ fn supervise(mut child: Child, progress: &Progress, patience: Duration) -> Resul
 /// The first lines tell what went wrong first, and the last ones why a driver gave up.
 fn messages(log: &mut File) -> Result<Vec<String>> {
     const END_BYTES: u64 = 1500;
-    let (length, mut text) = (log.metadata()?.len(), Vec::new());
+    let length = log.metadata()?.len();
+    let mut text = Vec::new();
     log.rewind()?;
     log.take(END_BYTES).read_to_end(&mut text)?;
     if length > 2 * END_BYTES {

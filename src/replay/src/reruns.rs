@@ -108,7 +108,8 @@ impl Replayer {
             return Ok(outcome);
         }
         let rerun = |mark| self.attempt(outcome.device.clone(), plan, options, Some(mark));
-        let (one, other) = (rerun(OUTPUT_MARKS[0])?, rerun(OUTPUT_MARKS[1])?);
+        let one = rerun(OUTPUT_MARKS[0])?;
+        let other = rerun(OUTPUT_MARKS[1])?;
         // A replay that marks have upset tells nothing.
         if [&one, &other].iter().any(|marked| marked.calls != outcome.calls) {
             let unconfirmed = take(&mut outcome.output_differences).into_iter();

@@ -27,12 +27,6 @@ pub struct Status<'a> {
     /// The last call that never returned.
     unfinished: Option<u64>,
     ended_badly: bool,
-    #[cfg_attr(
-        test,
-        ts(
-            type = "{ command: string, pid: number, devices: string[], ending: string | null, incomplete: string | null, suppressed: number } | null"
-        )
-    )]
     report: Option<&'a Report>,
     capture: bool,
     overflowed: bool,

@@ -58,7 +58,9 @@ impl<O: Observer> Update<'_, O> {
             _ => Detail::None,
         };
         let (id, replaces) = self.model.objects.add(kind, address, None, [None; 2], detail);
-        replaces.into_iter().for_each(|old| self.model.objects.replace(old));
+        if let Some(old) = replaces {
+            self.model.objects.replace(old);
+        }
         id
     }
 
@@ -180,11 +182,9 @@ impl<O: Observer> Update<'_, O> {
         if let Detail::Kernel(kernel) = &detail {
             self.reader.spend(size_of_val(&kernel.args[..]));
             model.frames.current.kernel_names.remove(&address);
-            kernel
-                .args
-                .iter()
-                .flatten()
-                .for_each(|argument| model.objects.rebind(None, argument.object));
+            for argument in kernel.args.iter().flatten() {
+                model.objects.rebind(None, argument.object);
+            }
         }
         let (id, replaces) =
             model.objects.add(kind, address, Some(call.into()), [context, parent], detail);
@@ -196,13 +196,16 @@ impl<O: Observer> Update<'_, O> {
             let replaces = replaces.and_then(|old| objects.get(old));
             self.observer.observe(self.model, Change::Created { call, object, replaces });
         }
-        replaces.into_iter().for_each(|old| self.model.objects.replace(old));
+        if let Some(old) = replaces {
+            self.model.objects.replace(old);
+        }
         id
     }
 
     #[inline(always)]
     pub(super) fn set_argument(&mut self, call: &Call) {
-        let (frame, objects) = (&mut self.model.frames.current, &mut self.model.objects);
+        let frame = &mut self.model.frames.current;
+        let objects = &mut self.model.objects;
         let index = call.at(1).number().filter(|&index| index < MAX_ARGUMENTS as u64);
         let kernel =
             frame.all.first().and_then(|handle| objects.get_mut(handle.object?)?.kernel_mut());
@@ -249,8 +252,8 @@ fn mem(call: &Call, image: Option<Image>, parent: Option<&Mem>) -> Mem {
         .item(0)
         .numbers()
         .map_or([None, number("size")], |r| r.map(Some));
-    let (asked, inherited) =
-        (number("flags").unwrap_or(0), parent.map_or(0, |parent| parent.flags));
+    let asked = number("flags").unwrap_or(0);
+    let inherited = parent.map_or(0, |parent| parent.flags);
     let flags = match asked {
         0 => inherited,
         _ if asked & KERNEL_ACCESS == 0 => asked | inherited & KERNEL_ACCESS,

@@ -47,7 +47,8 @@ fn merge(parts: impl Iterator<Item = Pile>) -> Vec<Pile> {
             continue;
         };
         if part.first_call.seq < pile.first_call.seq {
-            (pile.first, pile.first_call) = (part.first, part.first_call);
+            pile.first = part.first;
+            pile.first_call = part.first_call;
         }
         pile.last_call = pile.last_call.max(part.last_call);
         pile.objects = pile.objects.saturating_add(part.objects);

@@ -25,7 +25,7 @@ const LINES_IN_A_PART: usize = 400;
 
 /// Lines that one thread runs in a row.
 struct Part {
-    lane: usize,
+    worker: usize,
     lines: Vec<String>,
     /// Other threads go on while it runs.
     is_apart: bool,
@@ -89,7 +89,7 @@ impl Program<'_> {
         name
     }
 
-    fn add(&mut self, Step { seq, lane, action }: Step) -> Result<()> {
+    fn add(&mut self, Step { seq, worker, action }: Step) -> Result<()> {
         let mut lines = Vec::new();
         let mut apart = Vec::new();
         match action {
@@ -102,7 +102,7 @@ impl Program<'_> {
             }
             Action::Return => {
                 if let Some(p) = self.parts.last_mut() {
-                    p.then_awaits.push(lane);
+                    p.then_awaits.push(worker);
                 }
             }
             Action::Settle if self.declared.contains(&format!("done_{seq}")) => {
@@ -125,12 +125,12 @@ impl Program<'_> {
         for (lines, is_apart) in [(lines, false), (apart, true)] {
             let has_room = |part: &&mut Part| {
                 let is_open = !part.is_apart && part.then_awaits.is_empty();
-                is_open && !is_apart && part.lane == lane && part.lines.len() < LINES_IN_A_PART
+                is_open && !is_apart && part.worker == worker && part.lines.len() < LINES_IN_A_PART
             };
             match self.parts.last_mut().filter(has_room) {
                 _ if lines.is_empty() => {}
                 Some(part) => part.lines.extend(lines),
-                None => self.parts.push(Part { lane, lines, is_apart, then_awaits: Vec::new() }),
+                None => self.parts.push(Part { worker, lines, is_apart, then_awaits: Vec::new() }),
             }
         }
         Ok(())
@@ -160,7 +160,7 @@ impl Program<'_> {
                 body.trim_start_matches('\n')
             );
         };
-        let has_threads = self.parts.iter().any(|part| part.lane != self.parts[0].lane);
+        let has_threads = self.parts.iter().any(|part| part.worker != self.parts[0].worker);
         let mut steps = self.preparations.clone();
         if let Some(gap) = &self.plan.lacks_calls {
             steps.push(format!("lacks_calls({});", string(gap.as_bytes())));
@@ -180,12 +180,12 @@ impl Program<'_> {
             function(&name, &part.lines);
             let start = if part.is_apart { "start_on_thread" } else { "on_thread" };
             steps.push(if has_threads {
-                format!("{start}({}, {name});", part.lane + 1)
+                format!("{start}({}, {name});", part.worker + 1)
             } else {
                 format!("{name}();")
             });
             let awaited = part.then_awaits.iter().filter(|_| has_threads);
-            steps.extend(awaited.map(|lane| format!("await_thread({});", lane + 1)));
+            steps.extend(awaited.map(|worker| format!("await_thread({});", worker + 1)));
         }
         function("steps", &steps);
         let device = string(self.plan.device.as_ref().map_or("", |device| &device.name).as_bytes());

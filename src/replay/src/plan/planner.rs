@@ -25,15 +25,15 @@ use crate::Result;
 use crate::error::cannot;
 
 /// Stands for whichever thread is free.
-const ANY_LANE: usize = usize::MAX;
-const MAX_LANES: usize = 4096;
+const ANY_WORKER: usize = usize::MAX;
+const MAX_WORKERS: usize = 4096;
 
 pub(super) type Actions = SmallVec<[Action; 1]>;
 
 /// A call of the program's that has been entered.
 pub(super) struct Open {
     pub seq: u64,
-    lane: usize,
+    worker: usize,
     /// Its place in the queue, and the count of `overtakers` by then.
     slot: Option<(usize, u64)>,
     pub may_wait: bool,
@@ -102,10 +102,10 @@ pub(super) struct Planner {
     /// A call that has served, for its room.
     pub spare: Option<Box<Call>>,
     /// By thread, and by the number of waits that a call is nested in.
-    lanes: FxHashMap<(u32, usize), usize>,
-    /// For the lane of calls that are nested in a wait, that wait's lane.
-    outer_lanes: FxHashMap<usize, usize>,
-    /// Calls' numbers, lanes and actions. `None` keeps the place of an open call.
+    workers: FxHashMap<(u32, usize), usize>,
+    /// For the worker of calls that are nested in a wait, that wait's worker.
+    outer_workers: FxHashMap<usize, usize>,
+    /// Calls' numbers, workers and actions. `None` keeps the place of an open call.
     queue: VecDeque<Option<(u64, usize, Actions)>>,
     first_slot: usize,
     /// Counts the calls that an open wait may depend on.
@@ -113,9 +113,9 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    fn lane(&mut self, key: (u32, usize)) -> usize {
-        let next = self.lanes.len();
-        *self.lanes.entry(key).or_insert(next)
+    fn worker(&mut self, key: (u32, usize)) -> usize {
+        let next = self.workers.len();
+        *self.workers.entry(key).or_insert(next)
     }
 
     /// Some drivers run a callback inside a wait of the same thread. A replay makes its calls after
@@ -123,8 +123,8 @@ impl Planner {
     #[inline]
     fn count_overtaker(&mut self, call: &cltap_trace::Call, open: &Open) {
         if open.outer_waits != 0 {
-            let outer = self.lane((call.thread, open.outer_waits - 1));
-            self.outer_lanes.insert(open.lane, outer);
+            let outer = self.worker((call.thread, open.outer_waits - 1));
+            self.outer_workers.insert(open.worker, outer);
             let role = call.function.role;
             if !open.may_wait
                 && !matches!(role, Role::SetStatus | Role::SignalSemaphores | Role::Flush)
@@ -137,7 +137,7 @@ impl Planner {
     }
 
     pub fn has_threads(&self, model: &Model) -> bool {
-        self.lanes.len() > 1 || model.program.threads > 1
+        self.workers.len() > 1 || model.program.threads > 1
     }
 
     /// Most calls name no host memory and make nothing but events. The first pass takes such a call
@@ -164,7 +164,7 @@ impl Planner {
     /// Adds a step that any thread may take.
     pub fn push(&mut self, seq: u64, action: Action) {
         if self.known.is_some() {
-            self.queue.push_back(Some((seq, ANY_LANE, [action].into())));
+            self.queue.push_back(Some((seq, ANY_WORKER, [action].into())));
         }
     }
 
@@ -173,7 +173,7 @@ impl Planner {
         let outer = self.open.get(&call.thread).and_then(|open| open.last());
         let mut open = Box::new(Open {
             seq: call.seq,
-            lane: ANY_LANE,
+            worker: ANY_WORKER,
             slot: None,
             may_wait: false,
             outer_waits: outer.map_or(0, |outer| outer.outer_waits + usize::from(outer.may_wait)),
@@ -203,7 +203,7 @@ impl Planner {
             let drains = call.function.role == Role::Release
                 && model.frame().all.iter().any(|h| matches!(h.kind, Kind::Queue | Kind::Context));
             open.may_wait = call.blocks() || drains;
-            open.lane = self.lane((call.thread, open.outer_waits));
+            open.worker = self.worker((call.thread, open.outer_waits));
             self.count_overtaker(call, &open);
             if self.known.is_some() {
                 open.slot = Some((self.first_slot + self.queue.len(), self.overtakers));
@@ -220,7 +220,7 @@ impl Planner {
         open.has_returned = true;
         if is_news && open.may_wait && overtaken {
             open.is_apart = true;
-            self.queue.push_back(Some((open.seq, open.lane, [Action::Return].into())));
+            self.queue.push_back(Some((open.seq, open.worker, [Action::Return].into())));
         }
     }
 
@@ -256,7 +256,7 @@ impl Planner {
             if slot + 1 != self.first_slot + self.queue.len() {
                 self.publish_later(open.seq, &mut actions);
             }
-            self.queue[slot - self.first_slot] = Some((open.seq, open.lane, actions));
+            self.queue[slot - self.first_slot] = Some((open.seq, open.worker, actions));
         }
         self.after_exit(model, call, &mut open);
     }
@@ -278,15 +278,15 @@ impl Planner {
     #[inline(always)]
     fn pop(&mut self) -> Option<Step> {
         loop {
-            let &mut (seq, lane, ref mut actions) = self.queue.front_mut()?.as_mut()?;
+            let &mut (seq, worker, ref mut actions) = self.queue.front_mut()?.as_mut()?;
             if actions.len() > 1 {
-                return Some(Step { seq, lane, action: actions.remove(0) });
+                return Some(Step { seq, worker, action: actions.remove(0) });
             }
             let last = actions.pop();
             self.queue.pop_front();
             self.first_slot += 1;
             if let Some(action) = last {
-                return Some(Step { seq, lane, action });
+                return Some(Step { seq, worker, action });
             }
         }
     }
@@ -298,8 +298,8 @@ pub struct Steps {
     model: Model,
     planner: Planner,
     has_ended: bool,
-    /// The lane of the last step, and the lanes that are in a call that was made apart.
-    last_lane: usize,
+    /// The worker of the last step, and the workers that are in a call that was made apart.
+    last_worker: usize,
     away: Vec<usize>,
 }
 
@@ -325,7 +325,7 @@ impl Steps {
         };
         let reader = Reader::new(trace)?;
         let model = Model::default();
-        Ok(Steps { reader, model, planner, has_ended: false, last_lane: 0, away: Vec::new() })
+        Ok(Steps { reader, model, planner, has_ended: false, last_worker: 0, away: Vec::new() })
     }
 
     #[inline]
@@ -347,21 +347,21 @@ impl Steps {
 
     #[inline(always)]
     fn place(&mut self, mut step: Step) -> Step {
-        if step.lane == ANY_LANE {
-            let is_away = self.away.contains(&self.last_lane);
-            step.lane = if is_away { self.planner.lane((0, 0)) } else { self.last_lane };
+        if step.worker == ANY_WORKER {
+            let is_away = self.away.contains(&self.last_worker);
+            step.worker = if is_away { self.planner.worker((0, 0)) } else { self.last_worker };
         }
-        while let Some(&outer) = self.planner.outer_lanes.get(&step.lane)
+        while let Some(&outer) = self.planner.outer_workers.get(&step.worker)
             && !self.away.contains(&outer)
         {
-            step.lane = outer;
+            step.worker = outer;
         }
         match &step.action {
-            Action::Call(call) if call.apart => self.away.push(step.lane),
-            Action::Return => self.away.retain(|&lane| lane != step.lane),
+            Action::Call(call) if call.apart => self.away.push(step.worker),
+            Action::Return => self.away.retain(|&worker| worker != step.worker),
             _ => {}
         }
-        self.last_lane = step.lane;
+        self.last_worker = step.worker;
         step
     }
 
@@ -383,7 +383,7 @@ impl Steps {
             Enter => self.planner.enter(&self.model, self.reader.call()),
             _ => self.planner.exit(&self.model, self.reader.call(), false),
         }
-        if self.planner.lanes.len() > MAX_LANES {
+        if self.planner.workers.len() > MAX_WORKERS {
             return cannot("the program has more than 4,096 threads");
         }
         Ok(())

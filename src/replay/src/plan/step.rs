@@ -13,8 +13,8 @@ use smallvec::SmallVec;
 pub struct Step<C = Box<Call>> {
     /// The recorded call that it belongs to.
     pub seq: u64,
-    /// The thread that takes it, from 0.
-    pub lane: usize,
+    /// The replay's thread that takes it, from 0.
+    pub worker: usize,
     pub action: Action<C>,
 }
 

@@ -124,7 +124,7 @@ impl Graph {
                 node.last_step = position;
                 node.add(call);
             }
-            has_threads |= step.lane != 0;
+            has_threads |= step.worker != 0;
         }
         let setters = (0..nodes.len()).filter(|&at| nodes[at].role == Role::SetStatus).collect();
         Ok(Graph { nodes, setters, has_threads })

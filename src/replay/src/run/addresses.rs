@@ -20,8 +20,11 @@ pub struct StoredAddresses {
 
 impl StoredAddresses {
     pub fn new(trace: &Path) -> StoredAddresses {
-        let (recorded, allocations) = Default::default();
-        StoredAddresses { trace: trace.into(), recorded, allocations }
+        StoredAddresses {
+            trace: trace.into(),
+            recorded: OnceCell::new(),
+            allocations: RangeInclusiveSet::new(),
+        }
     }
 
     pub fn add_allocation(&mut self, start: u64, size: u64) {

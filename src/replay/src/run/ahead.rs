@@ -52,7 +52,8 @@ impl Ahead {
             && let Ok(batch) = progress.own_work(|| self.batches.recv())
         {
             let (steps, layouts) = batch?;
-            (self.steps, self.layouts) = (steps.into_iter(), layouts);
+            self.steps = steps.into_iter();
+            self.layouts = layouts;
         }
         Ok(self.steps.next())
     }
@@ -78,9 +79,11 @@ impl Source {
             let mut batch = Vec::with_capacity(BATCH);
             let has_more = self.fill(&mut batch, &mut layouts);
             let next = Layouts::like(&layouts);
-            if !send((batch, std::mem::replace(&mut layouts, next))) || !has_more? {
+            let is_received = send((batch, layouts));
+            if !is_received || !has_more? {
                 return Ok(());
             }
+            layouts = next;
         }
     }
 
@@ -106,7 +109,7 @@ impl Source {
     fn fill(&mut self, batch: &mut Vec<Step<Laid>>, layouts: &mut Layouts) -> Result<bool> {
         while batch.len() < BATCH && layouts.bytes.len() < BATCH_BYTES {
             let next = if self.left == 0 { None } else { self.steps.try_next()? };
-            let Some(Step { seq, lane, action }) = next else { return Ok(false) };
+            let Some(Step { seq, worker, action }) = next else { return Ok(false) };
             self.left -= 1;
             let action = match action {
                 _ if self.kept.as_ref().is_some_and(|kept| !kept.contains(&seq)) => continue,
@@ -129,7 +132,7 @@ impl Source {
                 Action::AwaitDestructor => Action::AwaitDestructor,
                 Action::Gap(why) => Action::Gap(why),
             };
-            batch.push(Step { seq, lane, action });
+            batch.push(Step { seq, worker, action });
         }
         Ok(true)
     }

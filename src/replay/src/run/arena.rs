@@ -51,7 +51,9 @@ impl Arena {
     #[inline]
     pub fn clear(&mut self) {
         let used = &mut self.buffers[..std::mem::take(&mut self.used)];
-        used.iter_mut().filter(|one| one.len() > SMALL_WORDS).for_each(|one| *one = Vec::new());
+        for one in used.iter_mut().filter(|one| one.len() > SMALL_WORDS) {
+            *one = Vec::new();
+        }
     }
 
     /// The number of `width` bytes at `index` of the room at `address`; 0 if there is none.
@@ -68,7 +70,8 @@ mod tests {
 
     #[test]
     fn room_holds_zeros_whatever_an_earlier_call_left() {
-        let (mut arena, mut random) = (Arena::default(), fastrand::Rng::with_seed(4));
+        let mut arena = Arena::default();
+        let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..2000 {
             let size = random.usize(..1200);
             match random.u8(..3) {

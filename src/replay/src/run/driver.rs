@@ -43,12 +43,17 @@ impl Loader {
         let function = &builtin().functions[id];
         let target =
             self.symbol(id).ok_or_else(|| format!("the loader has no {}", function.name))?;
-        let (mut args, mut errcode) = ([0; 16], 0_i32);
+        let mut args = [0; 16];
+        let mut errcode = 0_i32;
         args[..given.len()].copy_from_slice(given);
-        function.errcode.into_iter().for_each(|param| args[param] = (&raw mut errcode) as u64);
-        // SAFETY: passed on.
+        if let Some(param) = function.errcode {
+            args[param] = (&raw mut errcode) as u64;
+        }
+        // SAFETY: `target` is the loader's function `id`, the given arguments are valid for it, and
+        // `errcode` outlives the call.
         let returned = in_driver(|| unsafe { invoke(id, target, &args) });
-        match if function.returns == Returns::Status { returned as i32 } else { errcode } {
+        let status = if function.returns == Returns::Status { returned as i32 } else { errcode };
+        match status {
             0 => Ok(returned),
             error => Err(format!("{} gave {}", function.name, describe_error(error))),
         }
@@ -60,7 +65,7 @@ impl Loader {
     /// The objects among them must be alive.
     pub unsafe fn query(&self, id: usize, leading: &[u64]) -> Stopped<Vec<u8>> {
         let mut size = 0_usize;
-        // SAFETY: passed on; the outputs are ours.
+        // SAFETY: the objects in `leading` are alive, and `answer` has the size that is given.
         unsafe {
             self.call(id, &[leading, &[0, 0, (&raw mut size) as u64]].concat())?;
             let mut answer = vec![0; size];
@@ -72,7 +77,7 @@ impl Loader {
     /// # Safety
     /// As for [`Loader::query`].
     pub unsafe fn text(&self, id: usize, leading: &[u64]) -> String {
-        // SAFETY: passed on.
+        // SAFETY: the objects in `leading` are alive.
         let bytes = unsafe { self.query(id, leading) }.unwrap_or_default();
         String::from_utf8_lossy(&bytes).trim_end_matches('\0').trim().into()
     }

@@ -38,9 +38,16 @@ pub struct Host {
 
 impl Host {
     pub fn new(plan: Arc<Plan>) -> crate::Result<Host> {
-        let (data, blocks) = (plan.data()?, vec![0; plan.blocks.len()]);
-        let (spaces, moved, piece) = Default::default();
-        Ok(Host { plan, data, blocks, spaces, moved, piece })
+        let data = plan.data()?;
+        let blocks = vec![0; plan.blocks.len()];
+        Ok(Host {
+            plan,
+            data,
+            blocks,
+            spaces: FxHashMap::default(),
+            moved: BTreeMap::new(),
+            piece: Vec::new(),
+        })
     }
 
     pub fn open(&mut self, seq: u64, space: Space) {
@@ -142,14 +149,16 @@ impl Host {
         content: &Content,
         mut visit: impl FnMut(&[u8], &mut [u8]),
     ) -> Stopped<()> {
-        let (mut piece, mut position, mut used) = (std::mem::take(&mut self.piece), 0, 0);
+        let mut piece = std::mem::take(&mut self.piece);
+        let mut position = 0;
+        let mut used = 0;
         let mut filled = 0;
         piece.resize(Content::PIECE, 0);
         for mut run in self.runs(area)? {
             while !run.is_empty() {
                 if used == filled {
-                    (used, filled) =
-                        (0, (content.size() - position).min(piece.len() as u64) as usize);
+                    used = 0;
+                    filled = (content.size() - position).min(piece.len() as u64) as usize;
                     self.data
                         .read(content, position, &mut piece[..filled])
                         .map_err(|e| e.to_string())?;
@@ -177,7 +186,9 @@ impl Host {
 
     pub fn load(&mut self, area: &Area) -> Stopped<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.runs(area)?.for_each(|run| bytes.extend_from_slice(run));
+        for run in self.runs(area)? {
+            bytes.extend_from_slice(run);
+        }
         Ok(bytes)
     }
 }

@@ -76,7 +76,8 @@ impl Layouts {
                 || call.settles
                 || function.role == Role::SetStatus);
         let (whole, spent) = if is_plain { (None, Some(call)) } else { (Some(call), None) };
-        let (bytes, blanks) = (self.start..self.bytes.len(), first_blank..self.blanks.len());
+        let bytes = self.start..self.bytes.len();
+        let blanks = first_blank..self.blanks.len();
         (Laid { function, result, bytes, blanks, whole }, spent)
     }
 

@@ -41,7 +41,7 @@ pub struct Machine {
     pub(super) next: Option<Step<Laid>>,
     is_done: bool,
     pub(super) awaits_destructors: bool,
-    pub(super) lanes: FxHashMap<usize, Sender<Box<Machine>>>,
+    pub(super) workers: FxHashMap<usize, Sender<Box<Machine>>>,
     pub(super) driver: Driver,
     pub(super) host: Host,
     pub(super) addresses: StoredAddresses,
@@ -73,7 +73,7 @@ impl Machine {
             next: None,
             is_done: false,
             awaits_destructors: true,
-            lanes: FxHashMap::default(),
+            workers: FxHashMap::default(),
             host: Host::new(plan.clone())?,
             addresses: StoredAddresses::new(&plan.path),
             objects: Objects::default(),
@@ -92,19 +92,20 @@ impl Machine {
 
     /// Puts the next step in `next`, if there is one.
     #[inline(always)]
-    pub(super) fn next_lane(&mut self) -> Stopped<Option<usize>> {
+    pub(super) fn next_worker(&mut self) -> Stopped<Option<usize>> {
         while self.next.is_none() && !self.is_done {
             let Some(mut step) =
                 self.steps.try_next(self.progress).map_err(|error| error.to_string())?
             else {
-                (self.is_done, self.verdict.ran_to_the_end) = (true, true);
+                self.is_done = true;
+                self.verdict.ran_to_the_end = true;
                 break;
             };
             let starts =
                 matches!(step.action, Action::Call(_) | Action::ReadOutput(_) | Action::Gap(_));
             self.is_done = starts && self.options.until.is_some_and(|last| step.seq > last);
             if !self.is_done {
-                step.lane = if self.options.one_thread { 0 } else { step.lane };
+                step.worker = if self.options.one_thread { 0 } else { step.worker };
                 self.next = Some(step);
             }
         }
@@ -112,7 +113,7 @@ impl Machine {
         if let Some(Step { seq, action: Action::Return, .. }) = self.next {
             self.progress.enter(seq, self.objects.apart.remove(&seq).unwrap_or(usize::MAX));
         }
-        Ok(self.next.as_ref().map(|step| step.lane))
+        Ok(self.next.as_ref().map(|step| step.worker))
     }
 
     pub(super) fn conclude(&mut self, outcome: Stopped<()>) -> ! {
@@ -124,7 +125,8 @@ impl Machine {
     /// Gives false for a call that needs what an earlier one did not make.
     #[inline(always)]
     pub(super) fn prepare(&mut self, seq: u64, laid: Laid, call: &mut Prepared) -> Stopped<bool> {
-        let (function, target) = (laid.function, self.driver.target(laid.function));
+        let function = laid.function;
+        let target = self.driver.target(laid.function);
         if !self.is_possible(&laid) || (target.is_err() && is_query(function)) {
             self.undone.insert(seq);
             return self.leave_out(seq, &laid).map(|()| false);
@@ -135,9 +137,13 @@ impl Machine {
         }
         self.verdict.works_on_data |= works_on_data(function);
         let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
-        (call.seq, call.function, call.result) = (seq, function, laid.result);
-        (call.target, call.signal) = (target.map_err(stop)?, None);
-        (call.is_apart, call.wants_event) = (false, false);
+        call.seq = seq;
+        call.function = function;
+        call.result = laid.result;
+        call.target = target.map_err(stop)?;
+        call.signal = None;
+        call.is_apart = false;
+        call.wants_event = false;
         call.arena.clear();
         call.made.clear();
         if let Some(whole) = &laid.whole {
@@ -206,7 +212,8 @@ impl Machine {
             let text = text + &self.build_log(made);
             self.differ(Difference::new(made.seq, &made.function.name, text));
             if had_succeeded && !self.options.keep_going {
-                (self.is_done, self.next) = (true, None);
+                self.is_done = true;
+                self.next = None;
             }
         }
         if !made.succeeded() {
@@ -249,7 +256,8 @@ impl Machine {
                     .then(|| format!("the command ended with {now}; recorded: {then}"));
             }
             Expected::Unfinished => {
-                let (seq, name) = (made.seq, &made.function.name);
+                let seq = made.seq;
+                let name = &made.function.name;
                 let remark =
                     format!("the recording ends inside #{seq} {name}; here it gave {}", gave());
                 self.verdict.remarks.push(remark);
@@ -285,7 +293,8 @@ impl Machine {
             Returned::Nothing => {}
             Returned::Object(id, memory) => self.created(made, id, memory),
             Returned::Allocation { id, memory, address: was_at } => {
-                let (recorded, was_at) = (Extent::linear(0, memory.size), Some(was_at));
+                let recorded = Extent::linear(0, memory.size);
+                let was_at = Some(was_at);
                 self.host.open(seq, Space { address, recorded, actual: recorded, was_at });
                 self.addresses.add_allocation(address, memory.size);
                 self.objects.allocations.insert(seq, id);
@@ -330,8 +339,8 @@ impl Machine {
         }
         let may_be_all_unset = matches!(origin.unset, Unset::Any | Unset::AnyOnRecordedDevice);
         self.verdict.reads += u64::from(!may_be_all_unset);
-        let (mut comparison, mark) =
-            (Comparison::new(origin, self.options.tolerance), self.excuse(expect)?);
+        let mut comparison = Comparison::new(origin, self.options.tolerance);
+        let mark = self.excuse(expect)?;
         // The replay's first byte that differs as part of an address.
         let in_address = Cell::new(None);
         self.host.zip(area, content, |expected, actual| {

@@ -18,7 +18,9 @@ const MAX_CODE_BYTES: u64 = 2 << 30;
 fn callback(id: u16) -> u64 {
     fn signal(user_data: *const AtomicBool) {
         // SAFETY: it is null, or the leaked flag that was given with the callback.
-        unsafe { user_data.as_ref() }.inspect(|flag| flag.store(true, Ordering::Release));
+        if let Some(flag) = unsafe { user_data.as_ref() } {
+            flag.store(true, Ordering::Release);
+        }
     }
     extern "system" fn two(_: usize, user_data: *const AtomicBool) {
         signal(user_data);
@@ -73,7 +75,8 @@ impl Machine {
 
     #[inline(always)]
     pub(super) fn fill_in(&mut self, laid: &Laid, call: &mut Prepared) -> Stopped<()> {
-        let (layouts, count) = (&self.steps.layouts, laid.function.params.len());
+        let layouts = &self.steps.layouts;
+        let count = laid.function.params.len();
         let start = call.arena.copy(&layouts.bytes[laid.bytes.clone()]);
         // SAFETY: the copy is this long, and lasts as long as the call.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, laid.bytes.len()) };

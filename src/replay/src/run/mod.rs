@@ -6,7 +6,6 @@ mod ahead;
 mod arena;
 mod driver;
 mod host;
-mod lanes;
 mod layout;
 mod machine;
 mod marshal;
@@ -15,6 +14,7 @@ mod outputs;
 mod prepared;
 mod progress;
 mod waits;
+mod workers;
 
 use std::fs;
 use std::io;
@@ -88,7 +88,8 @@ impl Verdict {
     }
 
     fn conclude(&mut self, folder: &Path, outcome: Stopped<()>) -> ! {
-        (self.stopped, self.is_final) = (outcome.err(), true);
+        self.stopped = outcome.err();
+        self.is_final = true;
         let status = self.publish(folder).map_or(NO_VERDICT, |()| 0);
         // Drivers have exit handlers.
         progress::in_driver(|| std::process::exit(status))
@@ -139,5 +140,5 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
         return Err("the host writes device USM in this capture, so it needs a CPU device".into());
     }
     let machine = Machine::new(folder, plan, job, driver, steps, progress);
-    lanes::run(Box::new(machine.map_err(|error| error.to_string())?))
+    workers::run(Box::new(machine.map_err(|error| error.to_string())?))
 }

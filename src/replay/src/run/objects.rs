@@ -45,9 +45,10 @@ impl Objects {
 
     #[inline]
     pub fn add(&mut self, made: &Prepared, id: ObjectId, handle: u64) {
-        match made.whole.as_ref().is_some_and(|call| call.is_overtaken) {
-            true => self.unpublished.entry(made.seq).or_default().push((id, handle)),
-            false => self.set(id, handle),
+        if made.whole.as_ref().is_some_and(|call| call.is_overtaken) {
+            self.unpublished.entry(made.seq).or_default().push((id, handle))
+        } else {
+            self.set(id, handle)
         }
     }
 
@@ -83,7 +84,8 @@ impl Objects {
 impl Machine {
     /// Takes in the object that a call has returned.
     pub(super) fn created(&mut self, made: &Prepared, id: ObjectId, memory: Option<Memory>) {
-        let (handle, first) = (made.returned, made.args[0]);
+        let handle = made.returned;
+        let first = made.args[0];
         self.objects.add(made, id, handle);
         let loader = &self.driver.loader;
         // SAFETY: the driver has just made the object, from `first`.
@@ -147,8 +149,10 @@ impl Machine {
         memory: Memory,
         mark: u8,
     ) -> Stopped<u64> {
-        let (loader, pattern) = (&self.driver.loader, (&raw const mark) as u64);
-        // SAFETY: passed on; patterns are copied at once, and the write blocks.
+        let loader = &self.driver.loader;
+        let pattern = (&raw const mark) as u64;
+        // SAFETY: the queue and the object are alive, patterns are copied at once, and the write
+        // blocks.
         unsafe {
             match memory.image {
                 _ if kind == Kind::Svm => {
@@ -158,7 +162,8 @@ impl Machine {
                     .call(id::clEnqueueFillBuffer, &[queue, handle, pattern, 1, 0, memory.size]),
                 Some(image) => {
                     let size = image.whole().ok_or("its format is unknown")?.bytes();
-                    let (marks, corners) = (vec![mark; size as usize], corners(image.size));
+                    let marks = vec![mark; size as usize];
+                    let corners = corners(image.size);
                     let [origin, region] = corners.each_ref().map(|corner| corner.as_ptr() as u64);
                     let args = [queue, handle, 1, origin, region, 0, 0, marks.as_ptr() as u64];
                     loader.call(id::clEnqueueWriteImage, &args)
@@ -206,7 +211,9 @@ impl Machine {
 
     /// Goes through a buffer of our own, which works whatever the object's flags.
     unsafe fn read(&self, queue: u64, wanted: Wanted, memory: Memory) -> Stopped<Vec<u8>> {
-        let (loader, handle, size) = (&self.driver.loader, wanted.handle, memory.size);
+        let loader = &self.driver.loader;
+        let handle = wanted.handle;
+        let size = memory.size;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(size as usize).map_err(|_| "it is too large")?;
         bytes.resize(size as usize, 0);
@@ -235,7 +242,7 @@ impl Machine {
     /// The program must be alive.
     unsafe fn binary(&self, program: u64) -> Stopped<Vec<u8>> {
         let loader = &self.driver.loader;
-        // SAFETY: passed on; each binary gets the room that the driver asks for.
+        // SAFETY: the program is alive, and each binary gets the room that the driver asks for.
         unsafe {
             let sizes =
                 loader.query(id::clGetProgramInfo, &[program, CL_PROGRAM_BINARY_SIZES.into()])?;

@@ -42,7 +42,8 @@ impl Machine {
         else {
             return;
         };
-        let (mut bytes, mut event) = (Vec::new(), 0_usize);
+        let mut bytes = Vec::new();
+        let mut event = 0_usize;
         if self.undone.contains(&seq) {
             return;
         } else if bytes.try_reserve_exact(read.size as usize).is_err() {
@@ -70,7 +71,8 @@ impl Machine {
 
     /// Only the first is named, since a driver that has failed once often goes on failing.
     fn miss_output(&mut self, seq: u64, why: &str) {
-        if !std::mem::replace(&mut self.outputs.has_missed_one, true) {
+        if !self.outputs.has_missed_one {
+            self.outputs.has_missed_one = true;
             let remark =
                 format!("not compared: an output of #{seq}, and perhaps later ones: {why}");
             self.verdict.remarks.push(remark);
@@ -123,7 +125,8 @@ impl Machine {
         now: &Seen,
         before: Option<Seen>,
     ) -> Result<()> {
-        let (expected, actual) = (self.recorded_bytes(now)?, &now.replayed);
+        let expected = self.recorded_bytes(now)?;
+        let actual = &now.replayed;
         if expected == *actual {
             self.verdict.outputs += u64::from(!output.is_unset);
             return Ok(());
@@ -173,7 +176,8 @@ impl Machine {
         }
         if self.verdict.output_differences.len() < MAX_DIFFERENCES {
             let difference = Difference { output_known_at: Some(output.known_at), ..difference };
-            let (ticket, digest) = (output.ticket, digest.finish());
+            let ticket = output.ticket;
+            let digest = digest.finish();
             self.verdict.output_differences.push(OutputDifference { ticket, digest, difference });
         }
         Ok(())
