@@ -242,6 +242,27 @@ differences: Array<[number, string]>,
  */
 layout: Layout | null, };
 
+/**
+ * All text in it is safe to print.
+ */
+export type Report = { program: string,
+/**
+ * Quoted for a shell.
+ */
+command: string, pid: number, calls: number, threads: number, duration_ns: number,
+/**
+ * Those that the program made queues on, or else all that it saw, with their drivers.
+ */
+devices: Array<string>, ending: string | null,
+/**
+ * What the trace has dropped at its size limit.
+ */
+dropped: string | null,
+/**
+ * Why the trace is not the whole story.
+ */
+incomplete: string | null, suppressed: number, };
+
 export type Role = "before" | "uploaded" | "after" | "read_back";
 
 export type Row = { seq: number, thread: number, function: string,
@@ -361,7 +382,7 @@ progress: number | null, live: boolean, checking: boolean, error: string | null,
 /**
  * The last call that never returned.
  */
-unfinished: number | null, ended_badly: boolean, report: { command: string, pid: number, devices: string[], ending: string | null, incomplete: string | null, suppressed: number } | null, capture: boolean, overflowed: boolean, threads: Array<[number, string]>, kernels: Array<string>,
+unfinished: number | null, ended_badly: boolean, report: Report | null, capture: boolean, overflowed: boolean, threads: Array<[number, string]>, kernels: Array<string>,
 /**
  * The highest number that each kind of object has.
  */

@@ -31,8 +31,8 @@ pub struct Finished {
 /// `pid` and `ending` are those of the program that the run started.
 pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
     let Follower { mut followed, mut finished, settings, .. } = follower;
-    let (deadline, was_orderly) =
-        (Instant::now() + STRAGGLERS, matches!(ending, Ending::Exited(..128)));
+    let deadline = Instant::now() + STRAGGLERS;
+    let was_orderly = matches!(ending, Ending::Exited(..128));
     for process in &mut followed {
         loop {
             process.checker.catch_up(true);
@@ -71,7 +71,8 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
 }
 
 pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> Finished {
-    let (path, live) = (process.path.clone(), process.trace().is_live());
+    let path = process.path.clone();
+    let live = process.trace().is_live();
     let reopened = process.trace().reopen();
     let was_truncated = truncation::shows_in(reopened.as_ref());
     // It has lost its header, and may hold something else by now.

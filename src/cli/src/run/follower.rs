@@ -50,8 +50,15 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(folder: &'a Path, output: &'a Output, settings: &'a Settings) -> Follower<'a> {
-        let (followed, finished, announced) = Default::default();
-        Follower { folder, output, settings, followed, finished, processes: 0, announced }
+        Follower {
+            folder,
+            output,
+            settings,
+            followed: Vec::new(),
+            finished: Vec::new(),
+            processes: 0,
+            announced: HashMap::new(),
+        }
     }
 
     /// How many have called OpenCL, with a trace or without.
@@ -116,7 +123,9 @@ impl<'a> Follower<'a> {
             if old.trace().pid() == new.trace().pid() {
                 old.ending.get_or_insert(Ending::Replaced);
             }
-            ended.extend((!old.trace().is_live()).then_some(position));
+            if !old.trace().is_live() {
+                ended.push(position);
+            }
         }
         if ended.len() >= MAX_WAITING {
             let oldest = self.followed.remove(ended[0]);

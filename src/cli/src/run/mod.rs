@@ -79,7 +79,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
         _ if settings.record && follower.processes() == 0 => follower.left_running(Duration::ZERO),
         _ => Vec::new(),
     };
-    let (processes, traces) = (follower.processes(), finish::all(follower, pid, ending));
+    let processes = follower.processes();
+    let traces = finish::all(follower, pid, ending);
     if processes == 0 && settings.record {
         say(nothing::explain(&args, ending, &left_running, &output));
     }
@@ -87,7 +88,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         say(format_args!("{} is still an earlier run's trace", earlier.display()));
     }
     if processes > 0 {
-        patterns::unmatched(&settings, |key| folder.path().join(key).exists()).iter().for_each(say);
+        for line in patterns::unmatched(&settings, |key| folder.path().join(key).exists()) {
+            say(line);
+        }
     }
     report::print(&traces);
     for trace in traces.iter().filter(|trace| trace.was_truncated) {
@@ -118,7 +121,8 @@ fn supervise(
     if let Some(ending) = supervisor.wait(TICK)? {
         return Ok(ending);
     }
-    let ((stop, stopped), (stall, stalls)) = (mpsc::channel::<()>(), mpsc::channel());
+    let (stop, stopped) = mpsc::channel::<()>();
+    let (stall, stalls) = mpsc::channel();
     std::thread::scope(|scope| {
         scope.spawn(move || {
             if yields {
@@ -133,7 +137,8 @@ fn supervise(
             }
         });
         // Dropping it, on any way out, ends the thread.
-        let (_stop, mut stalled) = (stop, false);
+        let _stop = stop;
+        let mut stalled = false;
         loop {
             let ending = supervisor.wait(TICK)?;
             stalled |= stalls.try_recv().is_ok();

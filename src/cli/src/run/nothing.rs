@@ -24,7 +24,8 @@ pub fn explain(args: &Args, ending: Ending, left_running: &[String], output: &Ou
 }
 
 fn why(args: &Args, ending: Ending) -> String {
-    let (program, (drivers, place)) = (Path::new(&args.command[0]), vendors::in_effect());
+    let program = Path::new(&args.command[0]);
+    let (drivers, place) = vendors::in_effect();
     let idle = match ending {
         Ending::Exited(0) => format!("{} made no OpenCL call", program.display()),
         _ => format!(

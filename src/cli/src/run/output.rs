@@ -73,7 +73,8 @@ impl Output {
             self.earlier.iter().filter(|(path, then)| launcher::fingerprint(path) == *then);
         let removed = unchanged.filter(|(path, _)| fs::remove_file(path).is_ok()).count();
         if removed > 0 {
-            let (traces, name) = (plural(removed as u64, "trace"), shorten(trace).display());
+            let traces = plural(removed as u64, "trace");
+            let name = shorten(trace).display();
             say(format_args!("removed {traces} that an earlier run left beside {name}"));
         }
     }

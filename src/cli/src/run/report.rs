@@ -15,7 +15,9 @@ const MAX_TROUBLES: usize = 5;
 pub fn print(traces: &[Finished]) {
     let names: Vec<_> =
         traces.iter().map(|trace| output::shorten(&trace.path).display().to_string()).collect();
-    let (mut together, mut troubles, mut states) = (Together(Vec::new()), Vec::new(), Vec::new());
+    let mut together = Together(Vec::new());
+    let mut troubles = Vec::new();
+    let mut states = Vec::new();
     for (name, trace) in names.iter().zip(traces) {
         let error = trace.report.as_ref().map_or_else(Some, |report| report.error.as_ref());
         let error = error.filter(|_| !trace.was_truncated);
@@ -34,8 +36,12 @@ pub fn print(traces: &[Finished]) {
     let incomplete: Vec<_> = together.0.iter().flat_map(|named| &named.1.incomplete).collect();
     // The library has said why recording stopped. It does not know what a checkpoint has lost.
     let is_said = |line: &String| incomplete.contains(&line) && !line.starts_with(NO_ROOM);
-    together.summary().iter().filter(|line| !is_said(line)).for_each(say);
-    troubles.iter().take(MAX_TROUBLES).for_each(say);
+    for line in together.summary().iter().filter(|line| !is_said(line)) {
+        say(line);
+    }
+    for trouble in troubles.iter().take(MAX_TROUBLES) {
+        say(trouble);
+    }
     if troubles.len() > MAX_TROUBLES {
         say(format_args!("{} more traces could not be read", troubles.len() - MAX_TROUBLES));
     }

@@ -29,9 +29,13 @@ pub const CHUNK_GROWTH: usize = 8;
 
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
-    let (mut count, mut frequency) = (0, 1);
+    let mut count = 0;
+    let mut frequency = 1;
     // SAFETY: the pointers are to locals.
-    unsafe { (QueryPerformanceCounter(&mut count), QueryPerformanceFrequency(&mut frequency)) };
+    unsafe {
+        QueryPerformanceCounter(&mut count);
+        QueryPerformanceFrequency(&mut frequency);
+    }
     (count as u128 * 1_000_000_000 / frequency as u128) as u64
 }
 
@@ -64,8 +68,11 @@ fn wide(path: &Path) -> io::Result<Vec<u16>> {
 /// in an elevated process is the group of administrators.
 fn only_this_user() -> io::Result<*mut c_void> {
     static DESCRIPTOR: LazyLock<Option<usize>> = LazyLock::new(|| {
-        let (mut token, mut user, mut size) = (null_mut(), [0_u64; 16], 0);
-        let (mut name, mut descriptor) = (null_mut(), null_mut());
+        let mut token = null_mut();
+        let mut user = [0_u64; 16];
+        let mut size = 0;
+        let mut name = null_mut();
+        let mut descriptor = null_mut();
         // SAFETY: the outputs are locals, `user` has room for any user, and `name` is terminated.
         unsafe {
             checked(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token)).ok()?;
@@ -97,9 +104,10 @@ fn private_attributes() -> io::Result<SECURITY_ATTRIBUTES> {
 
 pub fn create_private(path: &Path, replace: bool) -> io::Result<File> {
     let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-    let (name, attributes) = (wide(path)?, private_attributes()?);
-    let (access, how) =
-        (GENERIC_READ | GENERIC_WRITE, if replace { CREATE_ALWAYS } else { CREATE_NEW });
+    let name = wide(path)?;
+    let attributes = private_attributes()?;
+    let access = GENERIC_READ | GENERIC_WRITE;
+    let how = if replace { CREATE_ALWAYS } else { CREATE_NEW };
     // SAFETY: the pointers are to locals, and nothing else owns the new handle.
     unsafe {
         let file = CreateFileW(name.as_ptr(), access, sharing, &attributes, how, 0, null_mut());

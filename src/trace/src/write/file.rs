@@ -60,7 +60,8 @@ impl TraceFile {
 
     /// The same file, to be opened when it is first used.
     pub fn unopened(&self) -> TraceFile {
-        let (path, zeros) = (self.path.clone(), vec![0; LARGEST_CHUNK]);
+        let path = self.path.clone();
+        let zeros = vec![0; LARGEST_CHUNK];
         TraceFile { path, zeros, descriptor: None, ..*self }
     }
 

@@ -68,7 +68,9 @@ impl State {
         let (&start, &end) = self.free.iter().find(|(start, end)| *end - *start >= needed)?;
         let taken = start..end.min(start + wanted.max(needed));
         self.free.remove(&start);
-        self.free.extend((taken.end < end).then_some((taken.end, end)));
+        if taken.end < end {
+            self.free.insert(taken.end, end);
+        }
         Some(taken)
     }
 
@@ -84,8 +86,12 @@ impl State {
             |chunk: &(u64, _)| chunk.0 > checkpoint.last || checkpoint.kept.contains(&chunk.0);
         let (kept, dropped): (_, VecDeque<_>) =
             std::mem::take(&mut self.chunks).into_iter().partition(is_needed);
-        (self.chunks, self.covered, self.commits) = (kept, checkpoint.last, self.commits + 1);
-        dropped.into_iter().for_each(|chunk| self.give_back(chunk.1));
+        self.chunks = kept;
+        self.covered = checkpoint.last;
+        self.commits += 1;
+        for chunk in dropped {
+            self.give_back(chunk.1);
+        }
     }
 }
 

@@ -144,7 +144,8 @@ impl Sink {
 
     /// Ends recording. Readers ignore what other threads still add to the chunks that they hold.
     pub fn stop(&self, reason: Stop, cause: Option<io::Error>) {
-        let (now, order) = (self.clock.now(), Ordering::SeqCst);
+        let now = self.clock.now();
+        let order = Ordering::SeqCst;
         if self.field(Field::StopTicks).compare_exchange(0, now, order, order).is_ok() {
             self.field(Field::Stop).store(reason as u64, order);
             let _no_cancellation = NoCancellation::begin();
@@ -223,11 +224,11 @@ impl Sink {
             self.stop(Stop::SizeLimit, None);
             return None;
         };
-        let (size, wrapped) =
-            ((place.end - place.start) as usize, self.get(Field::Checkpoints) != 0);
+        let size = (place.end - place.start) as usize;
+        let wrapped = self.get(Field::Checkpoints) != 0;
         let start_ticks = self.clock.now().max(not_before);
-        let (stored, next) =
-            ((size - CHUNK_HEADER_BYTES) as u32, if wrapped { ChunkHeader::LAST } else { 0 });
+        let stored = (size - CHUNK_HEADER_BYTES) as u32;
+        let next = if wrapped { ChunkHeader::LAST } else { 0 };
         let header = ChunkHeader {
             thread,
             stored,
@@ -247,10 +248,9 @@ impl Sink {
             Ok(map)
         };
         let map = self.or_stop(add())?;
-        self.last_chunk
-            .iter()
-            .zip([place.start, header.serial])
-            .for_each(|(word, value)| word.store(value, Ordering::Relaxed));
+        for (word, value) in self.last_chunk.iter().zip([place.start, header.serial]) {
+            word.store(value, Ordering::Relaxed);
+        }
         self.calibrate();
         Some((map, start_ticks))
     }

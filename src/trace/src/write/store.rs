@@ -106,7 +106,8 @@ mod tests {
     #[test]
     fn padding_keeps_a_capture_of_repeats_within_the_limit_on_what_is_taken_out() {
         let folder = tempfile::tempdir().unwrap();
-        let (live, path) = (folder.path().join("live"), folder.path().join("ended"));
+        let live = folder.path().join("live");
+        let path = folder.path().join("ended");
         let sink = Sink::create(&live, 1 << 30, Box::new(|_, _| {})).unwrap();
         let store = Store::new(Box::leak(Box::new(sink)));
         let mut content = store.put(&vec![7; Content::PIECE]).unwrap();

@@ -21,7 +21,8 @@ impl Chunk {
     /// The header's `u32` at this offset, and the records.
     #[inline(always)]
     fn split(&mut self, offset: usize) -> (&AtomicU32, &mut [u8]) {
-        let (start, size) = (self.0.as_mut_ptr(), self.0.len());
+        let start = self.0.as_mut_ptr();
+        let size = self.0.len();
         // SAFETY: the mapping is page-aligned and at least a page long; the two do not overlap.
         unsafe {
             let records = std::slice::from_raw_parts_mut(
@@ -265,7 +266,8 @@ impl Stream {
                 let start = encoder.position;
                 body(&mut encoder, written);
                 if encoder.position <= encoder.buffer.len() {
-                    (self.position, self.last_ticks) = (encoder.position, now);
+                    self.position = encoder.position;
+                    self.last_ticks = now;
                     return start..self.position;
                 }
                 needed = encoder.position - self.position;
@@ -291,7 +293,8 @@ impl Stream {
         // A short-lived thread takes a page; a busy one soon gets the largest chunks.
         let wanted =
             self.chunk.take().map_or(PAGE, |chunk| chunk.0.len() * crate::sys::CHUNK_GROWTH);
-        (self.position, self.open_poll) = (0, None);
+        self.position = 0;
+        self.open_poll = None;
         // In place, since a new table would pass through the program's stack.
         self.recent.0.fill(0);
         self.run.restart(0);
@@ -303,7 +306,8 @@ impl Stream {
         else {
             return false;
         };
-        (self.chunk, self.last_ticks) = (Some(Chunk(map)), start_ticks);
+        self.chunk = Some(Chunk(map));
+        self.last_ticks = start_ticks;
         true
     }
 }

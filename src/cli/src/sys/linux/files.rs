@@ -32,12 +32,13 @@ pub fn private_folder_for_code(path: &Path) -> io::Result<()> {
         return Err(io::Error::other("lists of libraries cannot hold this name"));
     }
     cltap_trace::private::folders(path)?;
-    let (link, metadata) = (path.symlink_metadata()?, path.metadata()?);
+    let link = path.symlink_metadata()?;
+    let metadata = path.metadata()?;
     if link.uid() != user() || metadata.uid() != user() || metadata.mode() & 0o022 != 0 {
         return Err(io::Error::other("other users can change it"));
     }
-    let (name, mut system) =
-        (CString::new(path.as_os_str().as_bytes())?, MaybeUninit::<libc::statvfs>::zeroed());
+    let name = CString::new(path.as_os_str().as_bytes())?;
+    let mut system = MaybeUninit::<libc::statvfs>::zeroed();
     // SAFETY: the name is a C string, and zeros are a valid result.
     let flags = unsafe {
         (libc::statvfs(name.as_ptr(), system.as_mut_ptr()), system.assume_init().f_flag).1

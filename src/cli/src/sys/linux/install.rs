@@ -51,7 +51,8 @@ fn remove_files_for_32_bit(folder: &Path) -> io::Result<()> {
 
 pub fn install(args: Args) -> Result<ExitCode> {
     let vendors = args.vendors()?;
-    let (own, registration) = (vendors.join(INSTALL_FOLDER), vendors.join(ICD_FILE_NAME));
+    let own = vendors.join(INSTALL_FOLDER);
+    let registration = vendors.join(ICD_FILE_NAME);
     if registration.symlink_metadata().is_ok() && !own.join(RECORD).exists() {
         bail!(
             "{} exists and is not from `cltap install`; move it away first",
@@ -121,7 +122,9 @@ pub fn uninstall(args: Args) -> Result<ExitCode> {
         .and_then(|()| fs::remove_dir_all(&own))
         .map_err(|error| explain(error, &vendors))?;
     // A folder that has been put to use since stays.
-    vendors.ancestors().take(made).for_each(|folder| _ = fs::remove_dir(folder));
+    for folder in vendors.ancestors().take(made) {
+        _ = fs::remove_dir(folder);
+    }
     say(format_args!("removed from {}", vendors.display()));
     Ok(ExitCode::SUCCESS)
 }

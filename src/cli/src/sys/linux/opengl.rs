@@ -21,7 +21,8 @@ pub fn gl_function(name: &CStr) -> Option<usize> {
 
 /// Makes each current in turn, and gives it with the property that tells OpenCL its display.
 pub fn gl_contexts() -> Option<impl Iterator<Item = (usize, [usize; 2])>> {
-    let (mut devices, mut count) = ([0; 16], 0);
+    let mut devices = [0; 16];
+    let mut count = 0;
     gl!(c"eglQueryDevicesEXT"(16 => i32, &mut devices => &mut [usize; 16], &mut count => &mut u32));
     Some(devices.into_iter().take(count as usize).filter_map(make_current))
 }

@@ -49,7 +49,8 @@ pub fn has_variable(pid: u32, value: &OsStr) -> bool {
 pub fn processes_with_variable(value: &OsStr) -> Vec<(u32, String)> {
     /// On a busy machine there are always new processes.
     const MAX_LISTINGS: usize = 5;
-    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
     for _ in 0..MAX_LISTINGS {
         let mut new = all_processes();
         new.retain(|&pid| seen.insert(pid));

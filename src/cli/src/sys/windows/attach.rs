@@ -55,10 +55,12 @@ pub fn attach(via: Via, unpacked: &Unpacked) -> Result<Variables> {
 
 fn is_narrow(program: &OsStr) -> bool {
     const SCS_32BIT_BINARY: u32 = 0;
-    let (mut path, mut kind) = (vec![0; 1 << 15], u32::MAX);
+    let mut path = vec![0; 1 << 15];
+    let mut kind = u32::MAX;
     // SAFETY: the names are terminated, and the path has that much room.
     unsafe {
-        let (name, extension) = (wide(program), wide(".exe"));
+        let name = wide(program);
+        let extension = wide(".exe");
         SearchPathW(
             null(),
             name.as_ptr(),

@@ -190,7 +190,9 @@ pub fn uninstall(args: Args) -> Result<ExitCode> {
         files.map(fs::remove_file).try_for_each(|removal| unless_missing(removal).map(drop))
     };
     remove().map_err(|error| explain(error, &folder))?;
-    folder.ancestors().take(record.folders).for_each(|folder| _ = fs::remove_dir(folder));
+    for folder in folder.ancestors().take(record.folders) {
+        _ = fs::remove_dir(folder);
+    }
     say(format_args!("removed from the registry and from {}", folder.display()));
     Ok(ExitCode::SUCCESS)
 }

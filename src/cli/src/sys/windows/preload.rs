@@ -61,7 +61,9 @@ impl Memory {
     }
 
     fn write<T>(&self, address: usize, values: &[T]) -> Option<()> {
-        let (address, size, mut was) = (address as _, size_of_val(values), 0);
+        let address = address as _;
+        let size = size_of_val(values);
+        let mut was = 0;
         // SAFETY: these change only the other process.
         unsafe {
             VirtualProtectEx(self.0, address, size, PAGE_READWRITE, &mut was);
@@ -143,14 +145,15 @@ impl Image {
         let mut directories: [[u32; 2]; 16] = self.memory.read(place_of_directories)?;
         // The system ignores the imports of .NET programs.
         (directories[MANAGED_CODE][0] == 0).then_some(())?;
-        let (name, theirs) =
-            (in_the_systems_code_page(library)?, self.imports(directories[IMPORTS][0])?);
+        let name = in_the_systems_code_page(library)?;
+        let theirs = self.imports(directories[IMPORTS][0])?;
 
         // Any function will do, so it is the first. The list of functions is followed by its copy
         // for the addresses, then by the imports, then by the name.
         let function: [u32; 4] =
             if self.is_wide { [1, 1 << 31, 0, 0] } else { [1 << 31 | 1, 0, 0, 0] };
-        let (lists, size) = (2 * size_of_val(&function), (theirs.len() + 2) * size_of::<Import>());
+        let lists = 2 * size_of_val(&function);
+        let size = (theirs.len() + 2) * size_of::<Import>();
         let place = self.memory.allocate_above(self.base, lists + size + name.len())?;
         let offset = |within: usize| (place - self.base + within) as u32;
         let ours = [offset(0), 0, 0, offset(lists + size), offset(lists / 2)];
@@ -176,7 +179,8 @@ impl Image {
             directories[ADDRESS_TABLE] =
                 self.section_with(directories[IMPORTS][0]).unwrap_or_default();
         }
-        (directories[IMPORTS], directories[BOUND_IMPORTS]) = ([offset(lists), size as u32], [0, 0]);
+        directories[IMPORTS] = [offset(lists), size as u32];
+        directories[BOUND_IMPORTS] = [0, 0];
         self.memory.write(place_of_directories, &directories[..=ADDRESS_TABLE])
     }
 }
@@ -184,10 +188,12 @@ impl Image {
 /// Terminated. `None` if the code page lacks one of its letters.
 pub fn in_the_systems_code_page(path: &Path) -> Option<Vec<u8>> {
     let name = super::wide(path);
-    let (mut bytes, mut back) = (vec![0; 4 * name.len()], vec![0; name.len()]);
+    let mut bytes = vec![0; 4 * name.len()];
+    let mut back = vec![0; name.len()];
     // SAFETY: the name is terminated, and each output has the room that is given.
     unsafe {
-        let (room, unused) = (bytes.len() as i32, std::ptr::null_mut());
+        let room = bytes.len() as i32;
+        let unused = std::ptr::null_mut();
         let length = WideCharToMultiByte(
             CP_ACP,
             0,

@@ -62,7 +62,8 @@ impl Drop for Supervisor {
 
 /// Runs a command apart from the console's Ctrl-C, and leaves none of its descendants behind.
 pub fn run_limited(command: &mut Command, limit: Duration, tick: impl Fn()) -> io::Result<Limited> {
-    let (job, began) = (Job::new()?, Instant::now());
+    let job = Job::new()?;
+    let began = Instant::now();
     let mut supervisor = Supervisor::spawn(command.creation_flags(CREATE_NEW_PROCESS_GROUP))?;
     job.add(&supervisor.0);
     let outcome = loop {

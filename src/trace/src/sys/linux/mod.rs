@@ -72,8 +72,10 @@ fn in_proc(file: &File) -> String {
 
 /// Fails if the name is taken.
 pub fn give_name(unnamed: &File, path: &Path) -> io::Result<()> {
-    let (from, to) = (CString::new(in_proc(unnamed))?, CString::new(path.as_os_str().as_bytes())?);
-    let (here, follow) = (libc::AT_FDCWD, libc::AT_SYMLINK_FOLLOW);
+    let from = CString::new(in_proc(unnamed))?;
+    let to = CString::new(path.as_os_str().as_bytes())?;
+    let here = libc::AT_FDCWD;
+    let follow = libc::AT_SYMLINK_FOLLOW;
     // SAFETY: both names are C strings.
     match unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), follow) } {
         0 => Ok(()),
