@@ -1,4 +1,5 @@
-//! Turns `opencl.api` into what must exist at compile time: ids, shapes and C signatures.
+//! Turns `opencl.api` into what must exist at compile time: ids, shapes, C signatures,
+//! and the names and structs by which the library reads and makes calls.
 
 #![allow(dead_code, reason = "the crate's parser is shared whole")]
 
@@ -9,11 +10,12 @@ mod parse;
 #[path = "src/types.rs"]
 mod types;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
 use function::{Api, Function, Returns};
-use types::Shape;
+use types::{Scalar, Shape, Type};
 
 fn main() {
     println!("cargo::rerun-if-changed=opencl.api");
@@ -27,6 +29,8 @@ fn main() {
         format!("&[{}],\n", f.params.iter().map(|p| literal(p.shape)).collect::<String>())
     });
     let signatures = each(&signature);
+    let names = parameter_names(&api);
+    let structs = each(&call_struct);
     let code = format!(
         "/// Functions in this build's description.
         pub const FUNCTIONS: usize = {count};
@@ -37,6 +41,12 @@ fn main() {
         pub mod id {{ {ids} }}
         /// The shapes of each function's parameters, for code that is specialised at compile time.
         pub const SHAPES: [&[Shape]; FUNCTIONS] = [{shapes}];
+        /// Every parameter's name, for reading a call of any function.
+        #[allow(non_upper_case_globals)]
+        pub mod arg {{ use super::Arg; {names} }}
+        /// A struct for each function, whose fields are its arguments.
+        #[allow(non_camel_case_types, non_snake_case)]
+        pub mod calls {{ use super::{{Signature, Word}}; {structs} }}
         /// Invokes a macro on every C signature, each written as
         /// `[id name hot (index name: type, ...) -> type, \"symbol version\"]`.
         #[macro_export]
@@ -52,9 +62,9 @@ fn identifier(function: &Function) -> String {
 }
 
 fn literal(shape: Shape) -> String {
-    use types::{Element, Type};
-    let scalar = |s: types::Scalar| match s {
-        types::Scalar::Handle(kind) => format!("Scalar::Handle(Kind::{kind:?})"),
+    use types::Element;
+    let scalar = |s: Scalar| match s {
+        Scalar::Handle(kind) => format!("Scalar::Handle(Kind::{kind:?})"),
         other => format!("Scalar::{other:?}"),
     };
     let ty = match shape.ty {
@@ -90,4 +100,48 @@ fn signature(function: &Function) -> String {
     let export = function.export.as_ref().map(|v| format!(", \"OPENCL_{v}\"")).unwrap_or_default();
     let (id, name, hot) = (function.id, identifier(function), function.hot);
     format!("[{id} {name} {hot} ({params}) -> {returns}{export}]\n")
+}
+
+/// How Rust code holds an argument. Handles, addresses and sizes are `u64` in any process.
+fn value_type(shape: Shape) -> &'static str {
+    match shape.ty {
+        Type::Scalar(Scalar::Bool) => "bool",
+        Type::Scalar(Scalar::Int) => "i32",
+        Type::Scalar(Scalar::Enum(types::Group::STATUS)) => "i32",
+        _ if shape.width(0) == 4 => "u32",
+        _ => "u64",
+    }
+}
+
+fn parameter_names(api: &Api) -> String {
+    let mut types = BTreeMap::new();
+    for param in api.functions.iter().flat_map(|function| &function.params) {
+        let ty = types.entry(&param.name).or_insert(value_type(param.shape));
+        if *ty != value_type(param.shape) {
+            *ty = "u64";
+        }
+    }
+    let constant = |(name, ty): (&String, &str)| {
+        let position = |f: &Function| format!("\\x{:02x}", f.param(name).unwrap_or(0xff));
+        let positions: String = api.functions.iter().map(position).collect();
+        format!("pub const {name}: Arg<{ty}> = Arg::new(b\"{positions}\");\n")
+    };
+    types.into_iter().map(constant).collect()
+}
+
+fn call_struct(function: &Function) -> String {
+    let (id, name) = (function.id, identifier(function));
+    let mut fields = String::new();
+    let mut stores = String::new();
+    for (index, param) in function.params.iter().enumerate() {
+        fields += &format!("pub {}: {},", param.name, value_type(param.shape));
+        stores += &format!("_words[{index}] = self.{}.into_word();", param.name);
+    }
+    format!(
+        "#[derive(Default)] pub struct {name} {{ {fields} }}
+        impl Signature for {name} {{
+            const ID: usize = {id};
+            #[inline] fn store(self, _words: &mut [u64]) {{ {stores} }}
+        }}\n"
+    )
 }

@@ -62,7 +62,8 @@ fn every_setting_section_and_variable_is_in_the_reference() {
     let keys = cltap_config::KEYS.iter();
     let mut wanted: Vec<_> = keys.clone().map(|key| format!("| `{key}` ")).collect();
     wanted.extend(keys.map(|key| format!("`{}`", cltap_config::variable(key))));
-    wanted.extend(cltap_config::sections::NAMES.iter().map(|name| format!("[{name}]")));
+    let with_sections = cltap_fixes::FIXES.iter().filter(|fix| fix.section.is_some());
+    wanted.extend(with_sections.map(|fix| format!("[{}]", fix.name)));
     for source in files(&["src", "icd", "viewer/src"], "rs") {
         // Leaves out the constants of the build, and a symbol.
         let is_variable = |name: &&str| {

@@ -1,6 +1,6 @@
 //! Workarounds work however the library gets in, alone and together, and make nothing worse.
 
-use cltap_config::FIXES;
+use cltap_fixes::FIXES;
 use cltap_test_support::{
     Case, MODES, POCL, Plain, Sandbox, cases, piglit_verdicts, program, real_program,
 };
@@ -50,7 +50,7 @@ fn cures() -> Vec<Case> {
 #[test]
 fn each_workaround_has_a_case_that_it_cures() {
     let cures = cures();
-    for fix in FIXES {
+    for fix in FIXES.iter() {
         assert!(cures.iter().any(|case| case.words("options").contains(&fix.name)), "{}", fix.name);
     }
 }
@@ -70,16 +70,15 @@ fn cures_need_no_launcher_and_no_trace() {
     }
 }
 
-/// Programs with user events meet every workaround, and each of the others one in `stride`.
-fn run_legal_programs_with_single_workarounds(stride: usize) {
-    for (number, case) in legal_cases().into_iter().enumerate() {
-        let is_gated = case.program.contains("gate") || case.program.contains("cancelled");
-        let stride = if is_gated { 1 } else { stride };
+/// Every legal program meets every workaround alone. Four tests share the programs, so that they
+/// run side by side.
+fn run_legal_programs_with_single_workarounds(quarter: usize) {
+    for case in legal_cases().into_iter().skip(quarter).step_by(4) {
         let (sandbox, executable) = (case.sandbox(), program(&case.program));
         sandbox.write("cltap.toml", HARMLESS);
         // A workaround that gave up on a deadlock after the usual time would pass unnoticed.
         let variables = shipping_variables(&sandbox, "--stall 1000");
-        for fix in FIXES.iter().skip(number % stride).step_by(stride) {
+        for fix in FIXES.iter() {
             let job = sandbox.command(&executable).args(case.words("args")).envs(variables.clone());
             let ran = job.env("CLTAP_FIX", fix.name).run().never_says("fault in cltap");
             assert_eq!(ran.status, status_of(&case, "plain").or(Some(0)), "{}: {ran}", fix.name);
@@ -88,14 +87,23 @@ fn run_legal_programs_with_single_workarounds(stride: usize) {
 }
 
 #[test]
-fn legal_programs_pass_with_single_workarounds() {
-    run_legal_programs_with_single_workarounds(7);
+fn legal_programs_pass_with_each_workaround_first_quarter() {
+    run_legal_programs_with_single_workarounds(0);
 }
 
 #[test]
-#[ignore = "some 500 runs"]
-fn every_legal_program_passes_with_every_single_workaround() {
+fn legal_programs_pass_with_each_workaround_second_quarter() {
     run_legal_programs_with_single_workarounds(1);
+}
+
+#[test]
+fn legal_programs_pass_with_each_workaround_third_quarter() {
+    run_legal_programs_with_single_workarounds(2);
+}
+
+#[test]
+fn legal_programs_pass_with_each_workaround_fourth_quarter() {
+    run_legal_programs_with_single_workarounds(3);
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub struct Measured {
 fn explain(finding: Finding) -> Explained {
     let hazard = HAZARDS.iter().find(|hazard| hazard.id == finding.id);
     let workaround = |&name: &&'static str| {
-        let fix = cltap_config::FIXES.iter().find(|fix| fix.name == name);
+        let fix = cltap_fixes::FIXES.iter().find(|fix| fix.name == name);
         Workaround { name, summary: fix.map_or("", |fix| fix.summary) }
     };
     let workarounds = finding.fixes.iter().map(workaround).collect();

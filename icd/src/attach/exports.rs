@@ -1,18 +1,17 @@
 //! The exported `cl*` symbols forward to the real loader, which this finds.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-use cltap_api::{FUNCTIONS, builtin, id};
+use cltap_api::{builtin, id};
 use cltap_config::{LOADER_NAME, launcher};
+use cltap_core::call::{dispatch, log, refuse};
+use cltap_core::sys::{self, Library, Module};
 
-use crate::entry::{self, Lane};
-use crate::log;
-use crate::sys::{self, Library, Module};
+use super::entry::StandIn;
+use super::{hooks, icd};
 
 static LOADER: OnceLock<Option<&Library>> = OnceLock::new();
-/// Looked up all at once, since `dlsym` later could wait for a thread that is in `dlopen`.
-static FUNCTIONS_OF_LOADER: [AtomicUsize; FUNCTIONS] = [const { AtomicUsize::new(0) }; FUNCTIONS];
 
 fn find_loader() -> Option<&'static Library> {
     // A drop-in that opens the loader by name gets itself.
@@ -49,42 +48,42 @@ fn find_loader() -> Option<&'static Library> {
         );
         return None;
     };
+    // All at once, since `dlsym` later could wait for a thread that is in `dlopen`.
     for function in builtin().functions.iter().filter(|function| function.export.is_some()) {
-        FUNCTIONS_OF_LOADER[function.id]
-            .store(sys::symbol(loader, &function.name).unwrap_or(0), Ordering::Release);
+        let address = sys::symbol(loader, &function.name).unwrap_or(0);
+        // SAFETY: it is the loader's export of that name, and the loader stays loaded.
+        unsafe { dispatch::LOADER.offer(function.id, address) };
     }
     Some(loader)
 }
 
-pub fn loader_function(id: usize) -> Option<usize> {
-    Some(FUNCTIONS_OF_LOADER[id].load(Ordering::Acquire)).filter(|&function| function != 0)
-}
-
-/// Points an exported function's lane at the loader. Gives the call's answer instead where it is a
+/// Points an exported function's stand-in at the loader. Gives the call's answer instead where it is a
 /// loader's question to an ICD, or where there is nothing to forward to.
 ///
 /// # Safety
 /// `args` must be valid for the function `id`.
 #[cold]
 #[inline(never)]
-pub unsafe fn prepare_export(id: usize, lane: &Lane, args: &[u64]) -> Option<u64> {
-    log::init();
-    if id == id::clGetExtensionFunctionAddress
-        // SAFETY: the argument is a name or null.
-        && let Some(answer) = log::guard(|| unsafe { super::icd::answer_loader(args[0] as *const _) })?
+pub unsafe fn prepare(id: usize, stand_in: &StandIn, args: &[u64]) -> Option<u64> {
+    log::guard_rare(log::init);
+    let is_lookup = id == id::clGetExtensionFunctionAddress;
+    // SAFETY: a lookup's argument is a name or null.
+    if is_lookup
+        && let Some(answer) = log::guard_rare(|| unsafe { icd::answer_loader(args[0] as _) })?
     {
         return Some(answer as u64);
     }
-    log::guard(|| LOADER.get_or_init(find_loader));
-    if let Some(target) = loader_function(id).or_else(|| entry::absent_if_provided(id)) {
-        lane.target.store(target, Ordering::Release);
-        // Where the library only forwards, no hook marks the lookup.
-        let unhooked =
-            id == id::clGetExtensionFunctionAddress && crate::thread::current().is_none();
-        // SAFETY: the loader's function, with the caller's arguments.
-        return unhooked
-            .then(|| super::inside_lookup(|| unsafe { cltap_api::invoke(id, target, args) }));
+    log::guard_rare(|| LOADER.get_or_init(find_loader));
+    let Some(target) = dispatch::LOADER.get(id).or_else(|| hooks::absent_if_provided(id)) else {
+        // SAFETY: the caller vouches for the arguments.
+        return Some(unsafe { refuse(id, args) });
+    };
+    stand_in.target.store(target, Ordering::Release);
+    if !is_lookup || hooks::current_thread().is_some() {
+        return None;
     }
-    // SAFETY: passed on.
-    Some(unsafe { entry::refuse(id, args) })
+    // Where the library only forwards, no hook marks the lookup.
+    let _inside = icd::InsideLookup::enter();
+    // SAFETY: this is the loader's function, with the caller's arguments.
+    Some(unsafe { cltap_api::invoke(id, target, args) })
 }

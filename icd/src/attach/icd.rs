@@ -6,20 +6,17 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
 use cltap_api::cl::{CL_INVALID_PLATFORM, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS};
-use dashmap::DashSet;
+use cltap_core::call::{dispatch, log};
+use cltap_core::sys::{self, Module};
 
-use super::icd2;
-use super::vendor::Vendor;
-use crate::driver::Alive;
-use crate::log;
-use crate::sys::{self, Module};
+use super::vendor::{Platform, Vendor};
+use super::{hooks, icd2};
 
 static VENDORS: OnceLock<Vec<Vendor>> = OnceLock::new();
-static START_UP_FUNCTIONS: LazyLock<DashSet<usize>> = LazyLock::new(DashSet::new);
 /// The Khronos loader asks for those functions before it lists platforms, and ocl-icd only after.
 static LOADER_KNOWS_ICD2: AtomicBool = AtomicBool::new(false);
 
@@ -29,19 +26,29 @@ pub fn vendors() -> &'static [Vendor] {
 
 thread_local!(static LOOKING_UP: Cell<bool> = const { Cell::new(false) });
 
-/// Runs the real loader's answer to a lookup, which it may pass on to this ICD.
-pub fn inside_lookup<T>(look_up: impl FnOnce() -> T) -> T {
-    let outer = LOOKING_UP.replace(true);
-    let answer = look_up();
-    LOOKING_UP.set(outer);
-    answer
+/// While it lasts, the real loader is answering a lookup, which it may pass on to this ICD.
+pub struct InsideLookup {
+    was_inside: bool,
+}
+
+impl InsideLookup {
+    pub fn enter() -> InsideLookup {
+        InsideLookup { was_inside: LOOKING_UP.replace(true) }
+    }
+}
+
+impl Drop for InsideLookup {
+    fn drop(&mut self) {
+        LOOKING_UP.set(self.was_inside);
+    }
 }
 
 /// The loader that called the exported function that we are in, if one did, and its functions on
 /// the stack.
 fn calling_loader() -> Option<(Module, Vec<usize>)> {
     const MAX_FRAMES: usize = 64;
-    let (own, mut frames) = (sys::own_range(), Vec::new());
+    let own = sys::own_range();
+    let mut frames = Vec::new();
     sys::walk_stack(|frame| {
         frames.push((frame.address, frame.function));
         frames.len() < MAX_FRAMES
@@ -55,31 +62,27 @@ fn calling_loader() -> Option<(Module, Vec<usize>)> {
     Some((loader, functions))
 }
 
-/// Whether this is a function in which a loader starts up, and asks drivers questions of its own.
-pub fn starts_loader(function: usize) -> bool {
-    START_UP_FUNCTIONS.contains(&function)
-}
-
 /// `clGetExtensionFunctionAddress` is both a loader's way into an ICD and a program's way into a
 /// loader. Gives the answer where the question is a loader's.
 ///
 /// # Safety
 /// `name` must be null or a C string.
 pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
-    // SAFETY: passed on.
+    // SAFETY: the caller vouches for a name that is not null.
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
     match name.to_bytes() {
         b"clIcdGetPlatformIDsKHR" => {
             let (loader, functions) = calling_loader().unzip();
             // The exported one is the program's first call, which goes on after the start-up.
             for function in functions.into_iter().flatten().filter(|&f| !sys::is_exported(f)) {
-                START_UP_FUNCTIONS.insert(function);
+                dispatch::START_UP_FUNCTIONS.insert(function);
             }
             let knows = loader
                 .as_ref()
                 .is_some_and(|loader| sys::asks_drivers_for(loader, icd2::GET_FUNCTION));
             LOADER_KNOWS_ICD2.store(knows, Ordering::Relaxed);
             VENDORS.get_or_init(|| open_vendors(loader.as_ref()));
+            tell_of_platforms();
             Some(platform_ids as *const () as usize)
         }
         _ if VENDORS.get().is_none() => None,
@@ -117,18 +120,29 @@ fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
     all
 }
 
+fn tell_of_platforms() {
+    let mut opened = Vec::new();
+    for vendor in vendors() {
+        opened.extend(vendor.platforms.iter().map(|platform| dispatch::Platform {
+            object: platform.object,
+            driver: vendor.range.clone(),
+            functions: platform.dispatch.as_ref().map(|dispatch| &dispatch.functions[..]),
+        }));
+    }
+    // SAFETY: the functions are those that each platform's driver has given for it.
+    unsafe { dispatch::set_opened(opened) };
+}
+
 unsafe extern "system" fn platform_ids(room: u32, platforms: *mut usize, count: *mut u32) -> i32 {
     let reported = vendors().iter().filter(|vendor| vendor.reported);
-    // SAFETY: platforms live for good.
-    let alive = |platform: &super::vendor::Platform| unsafe { Alive::new(platform.handle as u64) };
     // An older loader skips a driver whose table holds only the tags.
     let platforms_of_all = reported.flat_map(|vendor| &vendor.platforms);
     let usable = platforms_of_all
         .filter(|platform| platform.has_table || LOADER_KNOWS_ICD2.load(Ordering::Relaxed));
-    let mut reported: Vec<_> = usable.map(alive).collect();
+    let mut reported: Vec<_> = usable.map(|platform| platform.object).collect();
     // A loader answers `clGetPlatformIDs` itself, so an ICD alone gets no later say.
-    if super::loader_function(cltap_api::id::clGetPlatformIDs).is_none() {
-        log::guard(|| crate::fixes::filter_platforms(&mut reported));
+    if dispatch::loader_function(cltap_api::id::clGetPlatformIDs).is_none() {
+        log::guard_rare(|| hooks::filter_platforms(&mut reported));
     }
     // SAFETY: the loader passes valid outputs.
     unsafe {
@@ -136,7 +150,9 @@ unsafe extern "system" fn platform_ids(room: u32, platforms: *mut usize, count: 
         for (index, platform) in reported.iter().take(room).enumerate() {
             *platforms.add(index) = platform.handle() as usize;
         }
-        count.as_mut().into_iter().for_each(|count| *count = reported.len() as u32);
+        if !count.is_null() {
+            *count = reported.len() as u32;
+        }
     }
     if reported.is_empty() { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
 }
@@ -151,9 +167,8 @@ unsafe extern "system" fn platform_info(
     let platform = vendors()
         .iter()
         .flat_map(|vendor| &vendor.platforms)
-        .find(|platform| platform.handle == handle);
+        .find(|platform| platform.handle() == handle);
     // SAFETY: the loader's arguments, for the platform's own function.
-    let ask =
-        |platform: &super::vendor::Platform| unsafe { platform.info(name, room, value, size) };
+    let ask = |platform: &Platform| unsafe { platform.info(name, room, value, size) };
     log::guard(|| platform.map(ask)).flatten().unwrap_or(CL_INVALID_PLATFORM)
 }

@@ -7,10 +7,11 @@ use std::ffi::{CStr, CString, c_char};
 
 use cltap_api::builtin;
 use cltap_api::cl::CL_INVALID_PLATFORM;
+use cltap_core::call::log;
+use cltap_core::sys;
 
 use super::icd::vendors;
-use super::vendor::Platform;
-use crate::{entry, log};
+use super::{entry, hooks};
 
 /// In a table's first slot: "OPENCL31", or "CL31" in 32 bits.
 pub const TAG: usize = 0x4F50_454E_434C_3331_u64 as usize;
@@ -65,7 +66,7 @@ impl Dispatch {
             let real = self.functions[function.id];
             let Some(slot) = function.slot.map(|slot| table.wrapping_add(slot)) else { continue };
             let mut found = [0; size_of::<usize>()];
-            let is_read = crate::sys::gather([(slot as u64, found.len())], &mut found);
+            let is_read = sys::gather([(slot as u64, found.len())], &mut found);
             if real != 0 && is_read && usize::from_ne_bytes(found) == real {
                 // SAFETY: the loader has written this slot, in memory that it allocated.
                 unsafe { *slot = stand_in(function.id, real) };
@@ -76,33 +77,21 @@ impl Dispatch {
 
 fn stand_in(id: usize, real: usize) -> usize {
     match real {
-        0 => entry::wrap(id, entry::absent_if_provided(id).unwrap_or(0)),
+        0 => entry::wrap(id, hooks::absent_if_provided(id).unwrap_or(0)),
         _ if super::stays_out() => real,
         _ => entry::wrap(id, real),
     }
 }
 
-fn find(is_it: impl Fn(&Platform) -> bool) -> Option<&'static Dispatch> {
+fn dispatch_of(platform: usize) -> Option<&'static Dispatch> {
     let mut platforms = vendors().iter().flat_map(|vendor| &vendor.platforms);
-    platforms.find(|platform| platform.dispatch.is_some() && is_it(platform))?.dispatch.as_ref()
-}
-
-/// The functions for an object's platform, by id, if that is of such a driver.
-///
-/// # Safety
-/// `object` must be alive.
-pub unsafe fn functions_of(object: usize) -> Option<&'static [usize]> {
-    // SAFETY: every object has a first word, and a second if its table is that of such a platform.
-    let word = |object: usize, index| unsafe { *(object as *const usize).add(index) };
-    let is_of =
-        |platform: &Platform| (0..2).all(|at| word(platform.handle, at) == word(object, at));
-    find(is_of).map(|dispatch| &dispatch.functions[..])
+    platforms.find(|known| known.handle() == platform)?.dispatch.as_ref()
 }
 
 /// This library's [`GET_FUNCTION`].
 pub unsafe extern "system" fn get_function(platform: usize, name: *const c_char) -> usize {
     let answer = || {
-        let dispatch = find(|known| known.handle == platform).filter(|_| !name.is_null())?;
+        let dispatch = dispatch_of(platform).filter(|_| !name.is_null())?;
         // SAFETY: the loader's arguments, for the driver's own function.
         let (real, name) =
             unsafe { ((dispatch.get_function)(platform, name), CStr::from_ptr(name)) };
@@ -116,5 +105,5 @@ pub unsafe extern "system" fn get_function(platform: usize, name: *const c_char)
 pub unsafe extern "system" fn set_data(platform: usize, data: usize) -> i32 {
     // SAFETY: the loader's arguments, for the driver's own function.
     let pass_on = |dispatch: &Dispatch| unsafe { (dispatch.set_data)(platform, data) };
-    find(|known| known.handle == platform).map_or(CL_INVALID_PLATFORM, pass_on)
+    dispatch_of(platform).map_or(CL_INVALID_PLATFORM, pass_on)
 }

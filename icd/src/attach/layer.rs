@@ -1,23 +1,17 @@
 //! The `cl_loader_layers` entry points.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cltap_api::cl::{CL_INVALID_VALUE, CL_OUT_OF_HOST_MEMORY, CL_SUCCESS};
-use cltap_api::{FUNCTIONS, SLOTS, builtin};
+use cltap_api::{SLOTS, builtin};
+use cltap_core::call::{answer_query, dispatch, log};
+use cltap_core::sys::{self, Module};
 
-use crate::sys::{self, Module};
-use crate::{entry, log};
+use super::entry;
 
 const CL_LAYER_API_VERSION: u32 = 0x4240;
 const CL_LAYER_NAME: u32 = 0x4241;
 const CL_LAYER_API_VERSION_100: u32 = 100;
-
-static NEXT: [AtomicUsize; FUNCTIONS] = [const { AtomicUsize::new(0) }; FUNCTIONS];
-
-pub fn next_function(id: usize) -> Option<usize> {
-    Some(NEXT[id].load(Ordering::Acquire)).filter(|&function| function != 0)
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "system" fn clGetLayerInfo(
@@ -32,7 +26,7 @@ unsafe extern "system" fn clGetLayerInfo(
         _ => return CL_INVALID_VALUE,
     };
     // SAFETY: the loader passes valid outputs.
-    unsafe { crate::driver::answer_query(answer, room, value, size) }
+    unsafe { answer_query(answer, room, value, size) }
 }
 
 #[unsafe(no_mangle)]
@@ -48,7 +42,9 @@ unsafe extern "system" fn clInitLayer(
     // SAFETY: the loader's table has `entries` slots, and its outputs are valid.
     unsafe {
         let next = std::slice::from_raw_parts(next, SLOTS.min(entries as usize));
-        let Some(table) = log::guard(|| stand_ins_for(next)) else { return CL_OUT_OF_HOST_MEMORY };
+        let Some(table) = log::guard_rare(|| stand_ins_for(next)) else {
+            return CL_OUT_OF_HOST_MEMORY;
+        };
         (*our_entries, *ours) = (table.len() as u32, table.as_ptr());
     }
     CL_SUCCESS
@@ -63,7 +59,7 @@ unsafe extern "system" fn clInitLayerWithProperties(
     ours: *mut *const usize,
     _properties: *const c_void,
 ) -> i32 {
-    // SAFETY: the same contract.
+    // SAFETY: the loader gives these four the same meaning in both functions.
     unsafe { clInitLayer(entries, next, our_entries, ours) }
 }
 
@@ -72,18 +68,21 @@ extern "system" fn clDeinitLayer() -> i32 {
     CL_SUCCESS
 }
 
-fn stand_ins_for(next: &[usize]) -> &'static [usize] {
+/// # Safety
+/// `next` must be a dispatch table.
+unsafe fn stand_ins_for(next: &[usize]) -> &'static [usize] {
     log::init();
-    // A loader that came back at another address each time would use up the lanes.
+    // A loader that came back at another address each time would use up the stand-ins.
     if let Some(loader) = next.first().and_then(|&function| Module::at(function)) {
         sys::open_library(loader.path.as_os_str(), false);
     }
     let mut table = next.to_vec();
     for function in &builtin().functions {
         if let Some(slot) = function.slot.and_then(|slot| table.get_mut(slot)) {
-            _ = NEXT[function.id].compare_exchange(0, *slot, Ordering::Release, Ordering::Relaxed);
+            // SAFETY: this is the function's slot in the next layer's table.
+            unsafe { dispatch::NEXT_LAYER.offer(function.id, *slot) };
             *slot = entry::wrap(function.id, *slot);
         }
     }
-    table.leak()
+    sys::keep_for_good(table)
 }

@@ -7,11 +7,12 @@ use std::ffi::CStr;
 use std::ops::Range;
 
 use cltap_api::cl::{CL_PLATFORM_EXTENSIONS, CL_PLATFORM_VERSION};
-use cltap_api::{SLOTS, builtin, id, invoke};
+use cltap_api::{Kind, SLOTS, builtin, id, invoke};
+use cltap_core::call::{Object, parse_version};
+use cltap_core::sys::{self, Library, Module};
 
 use super::icd2::{self, Dispatch};
-use crate::sys::{self, Library, Module};
-use crate::{driver, entry};
+use super::{entry, hooks};
 
 const WORD: usize = size_of::<usize>();
 
@@ -24,7 +25,7 @@ pub struct Vendor {
 }
 
 pub struct Platform {
-    pub handle: usize,
+    pub object: Object<'static>,
     /// The driver's own `clGetPlatformInfo`.
     info: usize,
     /// Its table holds functions, and not only the tags of `cl_khr_icd` 2.0.
@@ -45,7 +46,8 @@ impl Vendor {
             vendor.look_up(name).or_else(|| sys::symbol(library, name.to_str().ok()?))
         };
         let list = look_up(c"clIcdGetPlatformIDsKHR")?;
-        let (mut handles, mut count) = ([0_usize; 64], 0_u32);
+        let mut handles = [0_usize; 64];
+        let mut count = 0_u32;
         // SAFETY: the function has the signature of `clGetPlatformIDs`; this is how loaders call it.
         let ask = |args: [u64; 3]| unsafe { invoke(id::clGetPlatformIDs, list, &args) } == 0;
         if !ask([0, 0, (&raw mut count) as u64])
@@ -87,7 +89,8 @@ impl Platform {
             let by_name =
                 dispatch.as_ref().map(|dispatch| dispatch.functions[id::clGetPlatformInfo]);
             let info = by_name.into_iter().chain([in_table]).find(|&info| info != 0)?;
-            let platform = Platform { handle, info, has_table: in_table != 0, dispatch };
+            let object = Object::new(Kind::Platform, handle as u64)?;
+            let platform = Platform { object, info, has_table: in_table != 0, dispatch };
             match &platform.dispatch {
                 _ if platform.has_table => patch(&platform, table, reported),
                 Some(dispatch) if !reported => dispatch.patch_loaders_table(handle),
@@ -97,11 +100,15 @@ impl Platform {
         }
     }
 
+    pub fn handle(&self) -> usize {
+        self.object.handle() as usize
+    }
+
     /// # Safety
     /// The arguments must be valid for `clGetPlatformInfo`.
     pub unsafe fn info(&self, name: u32, room: usize, value: usize, size: usize) -> i32 {
-        let args = [self.handle, name as usize, room, value, size].map(|arg| arg as u64);
-        // SAFETY: passed on.
+        let args = [self.handle(), name as usize, room, value, size].map(|arg| arg as u64);
+        // SAFETY: this is the driver's own function, and the caller vouches for the arguments.
         unsafe { invoke(id::clGetPlatformInfo, self.info, &args) as i32 }
     }
 
@@ -115,7 +122,7 @@ impl Platform {
     /// Nothing gives a table's length. It reaches at least to the last function of the platform's
     /// version, and of the extensions that it lists or that a workaround provides.
     fn table_length(&self) -> usize {
-        let version = driver::parse_version(&self.text(CL_PLATFORM_VERSION)).unwrap_or((1, 0));
+        let version = parse_version(&self.text(CL_PLATFORM_VERSION)).unwrap_or((1, 0));
         let extensions = self.text(CL_PLATFORM_EXTENSIONS);
         let present = builtin().functions.iter().filter(|function| match function.version() {
             Some(since) => since <= version,
@@ -123,10 +130,9 @@ impl Platform {
                 // Tables have had a slot for each since loaders began to export it, and for all of
                 // Direct3D's since OpenCL 1.2.
                 let since = function.export.as_deref().unwrap_or("1.2");
-                let since = driver::parse_version(&format!("OpenCL {since}"));
+                let since = parse_version(&format!("OpenCL {since}"));
                 extensions.split(' ').any(|extension| extension == function.origin)
-                    || (since.is_some_and(|since| since <= version)
-                        && crate::fixes::provides(function))
+                    || (since.is_some_and(|since| since <= version) && hooks::provides(function))
             }
         });
         present.filter_map(|function| function.slot).max().map_or(0, |last| SLOTS.min(last + 1))
@@ -136,7 +142,8 @@ impl Platform {
 /// # Safety
 /// `table` must be the platform's.
 unsafe fn patch(platform: &Platform, table: *mut usize, reported: bool) {
-    let (length, modules) = (platform.table_length(), sys::modules());
+    let length = platform.table_length();
+    let modules = sys::modules();
     let records = !super::stays_out();
     let rewrite = || {
         for function in &builtin().functions {
@@ -154,7 +161,7 @@ unsafe fn patch(platform: &Platform, table: *mut usize, reported: bool) {
             } else if *slot == 0 {
                 // Loaders offer sharing functions whatever the driver has, and jump through these.
                 *slot =
-                    entry::wrap(function.id, entry::absent_if_provided(function.id).unwrap_or(0));
+                    entry::wrap(function.id, hooks::absent_if_provided(function.id).unwrap_or(0));
             }
         }
     };

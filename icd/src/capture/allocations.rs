@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cltap_api::cl::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_MEM_SVM_FINE_GRAIN_BUFFER};
-use cltap_api::{Extent, Function, Role, id};
+use cltap_api::cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
+use cltap_api::{Extent, Function, Role, arg, id};
+use cltap_core::call::{Call, Hook, Object, in_callback, lock};
+use cltap_core::state::objects;
+use cltap_core::sys;
 use cltap_trace::{Captured, Content};
 
 use super::host::digest;
 use super::{Capture, missing, note};
-use crate::driver::Alive;
-use crate::fixes::support::{freed, in_callback, lock};
-use crate::hook::{Call, Watch};
-use crate::sys;
 
 /// Who may touch an allocation that is not mapped.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,9 +44,13 @@ impl Allocation {
 
     /// Since the last look. Nothing goes into the trace.
     fn changed_pieces(&mut self, start: u64) -> Vec<Extent> {
-        let all = pieces(start, self.end).enumerate();
-        let changed = all.filter(|&(index, piece)| self.update(index, digest(piece).unwrap_or(0)));
-        changed.map(|(_, piece)| piece).collect()
+        let mut changed = Vec::new();
+        for (index, piece) in pieces(start, self.end).enumerate() {
+            if self.update(index, digest(piece).unwrap_or(0)) {
+                changed.push(piece);
+            }
+        }
+        changed
     }
 }
 
@@ -55,14 +58,6 @@ fn pieces(start: u64, end: u64) -> impl Iterator<Item = Extent> {
     let piece =
         move |offset: u64| Extent::linear(offset, (end - offset).min(Content::PIECE as u64));
     (start..end).step_by(Content::PIECE).map(piece)
-}
-
-/// `device` must have been accepted by the driver.
-fn is_cpu(device: u64) -> bool {
-    // SAFETY: the program holds it throughout its call.
-    let kind =
-        unsafe { Alive::new(device) }.ask(id::clGetDeviceInfo, CL_DEVICE_TYPE).value::<u64>();
-    kind.is_some_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0)
 }
 
 #[derive(Default)]
@@ -91,23 +86,23 @@ impl Capture {
     /// Notes what the host has changed in the allocations that the call's command shares with it,
     /// and gives those.
     pub(super) fn before_use(&self, call: &Call<'_>) -> Vec<u64> {
-        if !self.allocations.any.load(Ordering::Acquire) || call.function.role == Role::Free {
+        if !self.allocations.any.load(Ordering::Acquire) || call.role() == Role::Free {
             return Vec::new();
         }
         let mut addresses: Vec<_> =
-            call.function.regions.iter().map(|region| call.args[region.base]).collect();
-        let mut reaches_all = call.function.id == id::clEnqueueCommandBufferKHR;
-        if let Some(kernel) = self.objects.kernels.get(&call.get("kernel")) {
-            addresses.extend(kernel.arguments.iter().flatten());
+            call.function().regions.iter().map(|region| call.at(region.base)).collect();
+        let mut reaches_all = call.id() == id::clEnqueueCommandBufferKHR;
+        objects::kernel(call.get(arg::kernel), |kernel| {
+            addresses.extend(kernel.arguments.iter().flat_map(|argument| &argument.words));
             reaches_all |= kernel.is_indirect;
-        }
+        });
         if reaches_all {
             addresses.extend(lock(&self.allocations.live).keys());
         }
         let found = addresses.into_iter().filter_map(|address| self.allocations.find(address));
         let found: BTreeMap<_, _> = found.filter(|found| found.1 != Owner::Device).collect();
         if found.values().any(|&owner| owner == Owner::FineGrained) {
-            missing(call, "fine-grained SVM, which host and device may change at the same time");
+            missing("fine-grained SVM, which host and device may change at the same time");
             return Vec::new();
         }
         let mut live = lock(&self.allocations.live);
@@ -117,13 +112,13 @@ impl Capture {
             if allocation.users == 1 && allocation.owner == Owner::DeviceOnCpu {
                 for extent in allocation.changed_pieces(*start) {
                     match self.take(extent) {
-                        Some(content) => note(call, Captured::Stored { extent, content }),
-                        None => missing(call, "device USM that could not be read"),
+                        Some(content) => note(Captured::Stored { extent, content }),
+                        None => missing("device USM that could not be read"),
                     }
                 }
             } else if allocation.users == 1 {
-                self.each_change(call, *start, allocation, |extent, content| {
-                    note(call, Captured::Stored { extent, content })
+                self.each_change(*start, allocation, |extent, content| {
+                    note(Captured::Stored { extent, content })
                 });
             }
         }
@@ -131,7 +126,7 @@ impl Capture {
     }
 
     /// Notes what commands have changed in those of these allocations that no other uses.
-    pub(super) fn after_use(&self, call: &Call<'_>, starts: &[u64], ticket: Option<u64>) {
+    pub(super) fn after_use(&self, starts: &[u64], ticket: Option<u64>) {
         for start in starts {
             let mut live = lock(&self.allocations.live);
             let Some(allocation) = live.get_mut(start).filter(|a| a.users > 0) else { continue };
@@ -139,31 +134,24 @@ impl Capture {
             if allocation.users == 0 && allocation.owner == Owner::DeviceOnCpu {
                 allocation.changed_pieces(*start);
             } else if allocation.users == 0 {
-                self.each_change(call, *start, allocation, |extent, content| {
-                    note(call, Captured::Loaded { ticket, extent, content })
+                self.each_change(*start, allocation, |extent, content| {
+                    note(Captured::Loaded { ticket, extent, content })
                 });
             }
         }
     }
 
-    fn each_change(
-        &self,
-        call: &Call<'_>,
-        start: u64,
-        allocation: &mut Allocation,
-        tell: impl Fn(Extent, Content),
-    ) {
+    fn each_change(&self, start: u64, allocation: &mut Allocation, tell: impl Fn(Extent, Content)) {
         for (index, extent) in pieces(start, allocation.end).enumerate() {
             // A driver for a discrete card keeps shared USM unreadable until the host touches it.
             // In a callback, it may hold the locks that it needs for that.
             let migrated = || {
-                let may_touch = !in_callback() && call.function.role != Role::Callback;
                 // SAFETY: the allocation is live, and has no pending user.
-                let is_touched = may_touch && unsafe { sys::touch(extent.span()) };
+                let is_touched = !in_callback() && unsafe { sys::touch(extent.span()) };
                 is_touched.then(|| self.take(extent)).flatten()
             };
             let Some(content) = self.take(extent).or_else(migrated) else {
-                return missing(call, "host or shared USM that could not be read");
+                return missing("host or shared USM that could not be read");
             };
             if allocation.update(index, content.digest) {
                 tell(extent, content);
@@ -172,16 +160,18 @@ impl Capture {
     }
 }
 
-pub struct Tracker(pub &'static Capture);
+pub struct Allocator(pub &'static Capture);
 
-impl Watch for Tracker {
+impl Hook for Allocator {
+    type Kept = ();
+
     fn wants(&self, function: &Function) -> bool {
         matches!(function.role, Role::Allocate | Role::Free)
     }
 
     fn before(&self, call: &mut Call<'_>) {
-        if call.function.role == Role::Free {
-            for start in freed(call) {
+        if call.role() == Role::Free {
+            for start in call.freed() {
                 let allocation = lock(&self.0.allocations.live).remove(&start);
                 if let Some(Allocation { end, .. }) = allocation {
                     self.0.pending.overwrite(&Extent::linear(start, end - start));
@@ -190,25 +180,27 @@ impl Watch for Tracker {
         }
     }
 
-    fn after(&self, call: &mut Call<'_>) {
-        if call.function.role != Role::Allocate || !call.succeeded() {
+    fn after(&self, call: &mut Call<'_>, (): ()) {
+        if call.role() != Role::Allocate || !call.succeeded() {
             return;
         }
-        let owner = match call.function.id {
+        let owner = match call.id() {
             id::clHostMemAllocINTEL | id::clSharedMemAllocINTEL => Owner::Both,
-            id::clDeviceMemAllocINTEL if is_cpu(call.get("device")) => Owner::DeviceOnCpu,
-            id::clSVMAllocWithPropertiesKHR => {
-                return missing(call, "unified SVM, whose types differ between platforms");
+            id::clDeviceMemAllocINTEL if call.object(arg::device).is_some_and(Object::is_cpu) => {
+                Owner::DeviceOnCpu
             }
-            _ if call.get("flags") & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 => Owner::FineGrained,
+            id::clSVMAllocWithPropertiesKHR => {
+                return missing("unified SVM, whose types differ between platforms");
+            }
+            _ if call.get(arg::flags) & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 => Owner::FineGrained,
             _ => Owner::Device,
         };
-        let end = call.returned.saturating_add(call.get("size"));
+        let end = call.returned().saturating_add(call.get(arg::size));
         let mut allocation = Allocation { end, owner, users: 0, digests: Vec::new() };
         if owner == Owner::DeviceOnCpu {
-            allocation.changed_pieces(call.returned);
+            allocation.changed_pieces(call.returned());
         }
-        lock(&self.0.allocations.live).insert(call.returned, allocation);
+        lock(&self.0.allocations.live).insert(call.returned(), allocation);
         self.0.allocations.any.store(true, Ordering::Release);
     }
 }

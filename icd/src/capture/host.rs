@@ -4,19 +4,19 @@ use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use cltap_api::Extent;
+use cltap_core::sys;
 use cltap_trace::{Captured, Content};
 use rustc_hash::FxBuildHasher;
 
 use super::{Capture, missing, note};
-use crate::hook::Call;
-use crate::sys;
 
 thread_local!(static PIECE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
 impl Capture {
     /// `None` if the memory cannot be read, or recording has stopped.
     pub(super) fn take(&self, extent: Extent) -> Option<Content> {
-        let (mut content, mut left) = (Content::default(), extent.bytes());
+        let mut content = Content::default();
+        let mut left = extent.bytes();
         // A length that is far too large must not bring the rest of the heap into the trace.
         if left != 0 && !sys::gather([(extent.span().end - 1, 1)], &mut [0]) {
             return None;
@@ -24,7 +24,8 @@ impl Capture {
         // Calls arrive from the destructors of thread-locals, too.
         let mut piece = PIECE.try_with(Cell::take).unwrap_or_default();
         piece.resize(piece.len().max(left.min(Content::PIECE as u64) as usize), 0);
-        let (mut runs, mut run) = (extent.runs(), 0..0);
+        let mut runs = extent.runs();
+        let mut run = 0..0;
         while left != 0 {
             let length = left.min(Content::PIECE as u64);
             let mut room = length;
@@ -32,12 +33,17 @@ impl Capture {
                 if room != 0 && run.is_empty() {
                     run = runs.next()?;
                 }
-                let (start, taken) = (run.start, room.min(run.end - run.start));
-                (run.start, room) = (start + taken, room - taken);
+                let start = run.start;
+                let taken = room.min(run.end - start);
+                run.start += taken;
+                room -= taken;
                 (taken != 0).then_some((start, taken as usize))
             });
             let bytes = &mut piece[..length as usize];
-            sys::gather(parts, bytes).then(|| self.store.append(&mut content, bytes))??;
+            if !sys::gather(parts, bytes) {
+                return None;
+            }
+            self.store.append(&mut content, bytes)?;
             left -= length;
         }
         _ = PIECE.try_with(|kept| kept.set(piece));
@@ -45,26 +51,27 @@ impl Capture {
     }
 
     /// Notes what the program has put in `extent`, apart from what pending commands will.
-    pub(super) fn note_stored(&self, call: &Call<'_>, extent: Extent) {
+    pub(super) fn note_stored(&self, extent: Extent) {
         for extent in subtract(extent, &self.pending.writing(&extent)) {
             match self.take(extent) {
-                Some(content) => note(call, Captured::Stored { extent, content }),
-                None => return missing(call, "host memory that could not be read"),
+                Some(content) => note(Captured::Stored { extent, content }),
+                None => return missing("host memory that could not be read"),
             }
         }
     }
 
-    pub(super) fn note_loaded(&self, call: &Call<'_>, ticket: Option<u64>, extent: Extent) {
+    pub(super) fn note_loaded(&self, ticket: Option<u64>, extent: Extent) {
         match self.take(extent) {
-            Some(content) => note(call, Captured::Loaded { ticket, extent, content }),
-            None => missing(call, "its result, in host memory that could not be read"),
+            Some(content) => note(Captured::Loaded { ticket, extent, content }),
+            None => missing("its result, in host memory that could not be read"),
         }
     }
 }
 
 /// Of a run of at most one piece. `None` if it cannot be read.
 pub fn digest(run: Extent) -> Option<u64> {
-    let (mut piece, length) = (PIECE.try_with(Cell::take).unwrap_or_default(), run.width as usize);
+    let mut piece = PIECE.try_with(Cell::take).unwrap_or_default();
+    let length = run.width as usize;
     piece.resize(piece.len().max(length), 0);
     let bytes = &mut piece[..length];
     let digest = sys::gather([(run.offset, length)], bytes).then(|| FxBuildHasher.hash_one(bytes));
@@ -74,7 +81,8 @@ pub fn digest(run: Extent) -> Option<u64> {
 
 /// A few bytes from all over `extent`, which tell cheaply whether it has been rewritten.
 pub fn sample(extent: Extent) -> Option<[u8; 128]> {
-    let (mut bytes, step) = ([0; 128], extent.bytes().checked_sub(1)? as f64 / 15.0);
+    let mut bytes = [0; 128];
+    let step = extent.bytes().checked_sub(1)? as f64 / 15.0;
     let width = extent.width.min(8);
     let place = |index: u32| {
         let position = (step * f64::from(index)) as u64;
@@ -91,7 +99,8 @@ fn subtract(extent: Extent, holes: &[Extent]) -> Vec<Extent> {
     }
     let mut holes: Vec<_> = holes.iter().flat_map(Extent::runs).collect();
     holes.sort_unstable_by_key(|hole| hole.start);
-    let (mut holes, mut left) = (holes.into_iter().peekable(), Vec::new());
+    let mut holes = holes.into_iter().peekable();
+    let mut left = Vec::new();
     let mut covered = 0;
     for run in extent.runs() {
         let mut from = run.start.max(covered);

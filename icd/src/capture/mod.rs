@@ -6,58 +6,60 @@
 
 mod allocations;
 mod code;
+mod creations;
 mod headers;
 mod host;
-mod implied;
-mod objects;
 mod pending;
 mod snapshots;
 mod transfers;
 
+use cltap_api::Kind;
+use cltap_core::call::{Link, thread};
+use cltap_core::state::{Need, objects};
 use cltap_trace::{Captured, Note, Sink, Store};
 
-use crate::hook::{Call, Link};
+pub const NEEDS: [Need; 4] =
+    [Need::Order, Need::Counts(Kind::Mem), Need::Counts(Kind::Queue), Need::KernelArguments];
 
 pub struct Capture {
     store: Store,
     allocations: allocations::Allocations,
-    objects: objects::Objects,
     pending: pending::Pending,
-    implied: implied::Implied,
     transfers: transfers::Transfers,
     budget: snapshots::Budget,
-    sources: code::Sources,
 }
 
-/// These go above probes and workarounds, where calls are as the program made them.
+/// Outermost first.
 pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
-    fn leak<T>(value: T) -> &'static T {
-        Box::leak(Box::new(value))
-    }
-    let capture = leak(Capture {
+    let capture = Box::leak(Box::new(Capture {
         store: Store::new(sink),
         allocations: Default::default(),
-        objects: Default::default(),
         pending: Default::default(),
-        implied: Default::default(),
         transfers: Default::default(),
         budget: snapshots::Budget::new(verify),
-        sources: Default::default(),
-    });
+    }));
     vec![
-        Link::Watch(leak(pending::Reveals(capture))),
-        Link::Watch(leak(code::Code(capture))),
-        Link::Watch(leak(objects::Tracker(capture))),
-        Link::Watch(leak(allocations::Tracker(capture))),
-        Link::Hook(leak(implied::Follower(capture))),
-        Link::Hook(leak(transfers::Commands(capture))),
+        Link::hook(transfers::Rewrites(capture)),
+        Link::hook(code::Code(capture)),
+        Link::hook(creations::Creations(capture)),
+        Link::hook(allocations::Allocator(capture)),
+        Link::hook(transfers::Commands(capture)),
     ]
 }
 
-fn note(call: &Call<'_>, captured: Captured) {
-    call.note(&Note::Captured(Box::new(captured)));
+/// The note belongs to the call that this thread is in.
+fn note(captured: Captured) {
+    if let Some(thread) = thread::existing() {
+        thread.note(&Note::Captured(Box::new(captured)));
+    }
 }
 
-fn missing(call: &Call<'_>, what: &str) {
-    note(call, Captured::Missing { what: what.into() });
+fn missing(what: &str) {
+    note(Captured::Missing { what: what.into() });
+}
+
+/// A memory object that the program holds.
+fn live_mem(handle: u64) -> Option<objects::Mem> {
+    objects::get(handle).filter(objects::Known::is_programs)?;
+    objects::mem(handle)
 }

@@ -1,20 +1,19 @@
 //! What each command takes from host memory and leaves there.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use cltap_api::cl::{CL_MAP_READ, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE};
-use cltap_api::{Arguments, Extent, Function, Role, Use, id};
-use cltap_trace::Captured;
+use cltap_api::cl::CL_MAP_READ;
+use cltap_api::{Extent, Function, Role, Use, arg, id};
+use cltap_core::call::{Call, Hook, lock};
+use cltap_core::state::commands::{self, Command, When};
+use cltap_core::state::{EventRequest, Learned, host_bytes, objects, queue_handle, triple};
 
 use super::allocations::Owner;
 use super::host::sample;
-use super::pending::{Probe, Work};
-use super::{Capture, missing, note};
-use crate::driver::Alive;
-use crate::fixes::support::{forward_for_event, host_region, lock, mapped_pitches, queue_of};
-use crate::hook::{Call, Hook};
+use super::pending::{Awaited, Results, Written};
+use super::{Capture, live_mem, missing};
 
-/// Only this many sources are watched between two waits.
+/// Only this many sources are sampled between two waits.
 const MAX_SOURCES: usize = 64;
 
 struct Mapping {
@@ -34,74 +33,77 @@ pub struct Transfers {
 
 pub struct Commands(pub &'static Capture);
 
+pub struct Enqueue {
+    results: Results,
+    /// The memory objects to read after the command.
+    snapshots: Vec<u64>,
+    /// The tracker's number from right before it.
+    began: u64,
+    request: EventRequest,
+}
+
+fn leaves_data(call: &Call<'_>, results: &Results) -> bool {
+    results.written.is_some() || call.role() == Role::Map || !results.allocations.is_empty()
+}
+
 impl Hook for Commands {
+    type Kept = Option<Enqueue>;
+
     fn wants(&self, function: &Function) -> bool {
         function.enqueues
     }
 
-    fn around(&self, call: &mut Call<'_>) {
+    fn before(&self, call: &mut Call<'_>) -> Option<Enqueue> {
         let capture = self.0;
-        let shared = capture.before_use(call);
+        let allocations = capture.before_use(call);
         capture.note_inputs(call);
         let read = capture.host_extent(call, Use::Writes);
-        let before = read.filter(|_| !call.blocks()).and_then(sample).map(Box::new);
-        let snapshots = capture.snapshots_before(call);
-        let leaves_data = read.is_some() || call.function.role == Role::Map || !shared.is_empty();
-        let first_ticket = capture.pending.next_ticket();
-        let event = if (leaves_data && !call.blocks()) || !snapshots.is_empty() {
-            forward_for_event(call, Call::forward).map(Arc::new)
-        } else {
-            call.forward();
-            None
+        let results = Results {
+            written: read.map(|extent| Written { extent, is_kept: true }),
+            allocations,
+            before: read.filter(|_| !call.blocks()).and_then(sample).map(Box::new),
         };
+        let snapshots = capture.snapshots_before(call);
+        let needs_event = (leaves_data(call, &results) && !call.blocks()) || !snapshots.is_empty();
+        let request = if needs_event { EventRequest::new(call) } else { EventRequest::default() };
+        Some(Enqueue { results, snapshots, began: commands::now(), request })
+    }
+
+    fn after(&self, call: &mut Call<'_>, enqueue: Option<Enqueue>) {
+        let capture = self.0;
+        let Some(Enqueue { mut results, snapshots, began, request }) = enqueue else { return };
+        let event = request.take(call);
         if !call.succeeded() {
-            return capture.after_use(call, &shared, None);
+            return capture.after_use(&results.allocations, None);
         }
-        let writes = read.map(|extent| (extent, true)).or_else(|| capture.mapped(call));
-        if let Some((extent, _)) = &writes {
-            capture.pending.overwrite(extent);
+        results.written = results.written.or_else(|| capture.mapped(call));
+        if let Some(written) = results.written {
+            capture.pending.overwrite(&written.extent);
         }
-        match &event {
-            Some(event) if leaves_data => {
-                let queue = queue_of(call);
-                let mem = call.get("buffer") | call.get("image");
-                let mems = [mem, capture.objects.parent(mem)];
-                let (event, work) =
-                    (event.clone(), Work::Command { writes, allocations: shared, mems, before });
-                let probe = Probe { event, follows: None, in_order: in_order(queue) };
-                let announce = |ticket| note(call, Captured::Awaited { ticket });
-                capture.pending.add(queue, first_ticket, probe, work, announce);
+        if let Some(event) = event.clone().filter(|_| leaves_data(call, &results)) {
+            let awaited = Awaited::new(capture, results);
+            let command = Command::new(queue_handle(call), event, When::BeforeKnown, awaited);
+            command.enqueued_by(call, began).follow();
+        } else {
+            if let Some(written) = results.written.filter(|written| written.is_kept) {
+                capture.note_loaded(None, written.extent);
             }
-            _ => {
-                if let Some((extent, true)) = writes {
-                    capture.note_loaded(call, None, extent);
-                }
-                capture.after_use(call, &shared, None);
-            }
+            capture.after_use(&results.allocations, None);
         }
         if let Some(event) = event {
-            capture.snapshots_after(call, &snapshots, &event);
+            snapshots.into_iter().for_each(|mem| _ = capture.snapshot(call, mem, Some(&event)));
         }
     }
-}
-
-/// `queue` must have been accepted by the driver, or be 0.
-pub fn in_order(queue: u64) -> bool {
-    // SAFETY: the program holds it throughout its call.
-    let queue = (queue != 0).then(|| unsafe { Alive::new(queue) });
-    queue.and_then(|queue| queue.queue_has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) == Some(false)
 }
 
 impl Capture {
     /// The plain or mapped host memory that the call's command reads or writes.
     fn host_extent(&self, call: &Call<'_>, usage: Use) -> Option<Extent> {
-        let region = host_region(call.function, usage)?;
-        let address = Some(call.args[region.base]).filter(|&address| address != 0)?;
-        let extent = region.extent(call)?.moved_by(address);
+        let region = call.function().host_region(usage)?;
+        let address = Some(call.at(region.base)).filter(|&address| address != 0)?;
+        let extent = host_bytes(call, usage)?;
         // The driver will refuse to move more than the object holds.
-        let sizes =
-            call.function.regions.iter().filter_map(|r| self.objects.size(call.args[r.base]));
-        if sizes.min().is_some_and(|size| extent.bytes() > size) {
+        if live_mems(call).any(|mem| extent.bytes() > mem.size) {
             return None;
         }
         let is_mapped = || {
@@ -116,24 +118,20 @@ impl Capture {
     }
 
     fn note_inputs(&self, call: &Call<'_>) {
-        if call.function.id == id::clEnqueueNativeKernel {
-            missing(call, "a native kernel, which is the program's own code");
-        } else if call.function.role == Role::Unmap {
-            let (mem, address) = (call.get("memobj"), call.get("mapped_ptr") | call.get("svm_ptr"));
-            let mut mappings = lock(&self.transfers.mappings);
-            let is_it = |mapping: &Mapping| (mapping.mem, mapping.extent.offset) == (mem, address);
-            let Some(position) = mappings.iter().rposition(is_it) else { return };
-            let Mapping { extent, writable, .. } = mappings.remove(position);
-            drop(mappings);
-            if writable {
-                self.note_stored(call, extent);
-            }
-            self.pending.overwrite(&extent);
+        if call.id() == id::clEnqueueNativeKernel {
+            missing("a native kernel, which is the program's own code");
+        } else if call.role() == Role::Unmap {
+            self.unmapped(
+                call.get(arg::memobj),
+                call.get(arg::mapped_ptr) | call.get(arg::svm_ptr),
+            );
         } else if let Some(extent) = self.host_extent(call, Use::Reads) {
-            self.note_stored(call, extent);
+            self.note_stored(extent);
             // Kernels change an object's own host memory, and that is no rewriting by the program.
-            let mut mems = call.function.regions.iter().map(|region| call.args[region.base]);
-            if mems.any(|mem| self.objects.lives_at(mem, extent.offset)) {
+            let holds_source = |mem: objects::Mem| {
+                mem.host_ptr != 0 && extent.offset.wrapping_sub(mem.host_ptr) < mem.size
+            };
+            if live_mems(call).any(holds_source) {
                 return;
             }
             let mut sources = lock(&self.transfers.sources);
@@ -144,39 +142,75 @@ impl Capture {
         }
     }
 
-    /// Takes in a new mapping. Gives its memory, and whether the program is to read it.
-    fn mapped(&self, call: &Call<'_>) -> Option<(Extent, bool)> {
-        let region = call.function.regions.iter().find(|region| region.usage == Use::Maps)?;
-        let (mem, address) = match call.returned {
-            0 => (0, call.args[region.base]),
-            address => (call.args[region.base], address),
+    /// Takes in a new mapping, and gives its memory.
+    fn mapped(&self, call: &Call<'_>) -> Option<Written> {
+        let region = call.function().regions.iter().find(|region| region.usage == Use::Maps)?;
+        let (mem, address) = match call.returned() {
+            0 => (0, call.at(region.base)),
+            address => (call.at(region.base), address),
         };
-        let extent = match (call.image(region.base), region.region) {
-            _ if self.allocations.owner(address).is_some_and(|o| o != Owner::Device) => None,
-            (Some(image), Some(size)) => {
-                let [row, slice] = mapped_pitches(call)?;
-                image.in_host(call.triple(size)?, row, slice)
-            }
-            _ => Some(Extent::linear(0, call.get("size"))),
-        };
-        let (extent, flags) =
-            (extent?.moved_by(address), call.get("map_flags") | call.get("flags"));
-        let writable = flags != CL_MAP_READ;
-        lock(&self.transfers.mappings).push(Mapping { mem, extent, writable });
-        Some((extent, flags & CL_MAP_READ != 0))
+        if self.allocations.owner(address).is_some_and(|owner| owner != Owner::Device) {
+            return None;
+        }
+        let mut extent = Extent::linear(0, call.get(arg::size));
+        if let Some((image, size)) = objects::image(mem).zip(region.region) {
+            let [row, slice] = call.mapped_pitches()?;
+            extent = image.in_host(triple(call, size)?, row, slice)?;
+        }
+        let extent = extent.moved_by(address);
+        let flags = call.get(arg::map_flags) | call.get(arg::flags);
+        lock(&self.transfers.mappings).push(Mapping {
+            mem,
+            extent,
+            writable: flags != CL_MAP_READ,
+        });
+        Some(Written { extent, is_kept: flags & CL_MAP_READ != 0 })
     }
 
-    /// A program that rewrites a pending write's source does so in a replay too.
-    pub(super) fn note_rewritten_sources(&self, call: &Call<'_>) {
-        for (extent, before) in lock(&self.transfers.sources).iter_mut() {
+    fn unmapped(&self, mem: u64, address: u64) {
+        let mut mappings = lock(&self.transfers.mappings);
+        let is_it = |mapping: &Mapping| mapping.mem == mem && mapping.extent.offset == address;
+        let Some(position) = mappings.iter().rposition(is_it) else { return };
+        let Mapping { extent, writable, .. } = mappings.remove(position);
+        drop(mappings);
+        if writable {
+            self.note_stored(extent);
+        }
+        self.pending.overwrite(&extent);
+    }
+}
+
+/// Those that the call's regions lie in.
+fn live_mems(call: &Call<'_>) -> impl Iterator<Item = objects::Mem> {
+    call.function().mem_regions().filter_map(|region| live_mem(call.at(region.base)))
+}
+
+/// A program that rewrites a pending write's source does so in a replay too.
+pub struct Rewrites(pub &'static Capture);
+
+impl Hook for Rewrites {
+    type Kept = ();
+
+    fn wants(&self, function: &Function) -> bool {
+        Learned::can_come_from(function)
+            || function.role == Role::SetStatus
+            || [id::clReleaseCommandQueue, id::clReleaseContext].contains(&function.id)
+    }
+
+    fn before(&self, call: &mut Call<'_>) {
+        if call.function().enqueues && !call.blocks() {
+            return;
+        }
+        let mut sources = lock(&self.0.transfers.sources);
+        for (extent, before) in sources.iter_mut().filter(|_| call.role() != Role::Callback) {
             if let Some(now) = sample(*extent).filter(|now| now != before) {
                 *before = now;
-                self.note_stored(call, *extent);
+                self.0.note_stored(*extent);
             }
         }
-    }
-
-    pub(super) fn forget_sources(&self) {
-        lock(&self.transfers.sources).clear();
+        // From here on the program may know that a write is over, and reuse its source.
+        if call.role() != Role::SetStatus {
+            sources.clear();
+        }
     }
 }

@@ -1,174 +1,106 @@
 //! Gives each interop acquire an event, and a marker ahead of it. A complete marker before an
 //! incomplete acquire shows that nothing of the program's stands in its way.
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cltap_api::cl::{CL_COMPLETE, CL_EVENT_REFERENCE_COUNT};
-use cltap_api::{Function, Role, id};
+use cltap_api::cl::CL_COMPLETE;
+use cltap_api::{Function, Role, arg, id};
+use cltap_core::call::{Call, Hook, Object, PerProcess, Route, lock};
+use cltap_core::state::commands::{self, Command, Depth, Follower, When};
+use cltap_core::state::{EventRequest, Reference, new_ticket, queue_handle};
 use cltap_trace::Note;
-
-use crate::driver::{self, Alive};
-use crate::hook::{Call, Hook};
-use crate::thread::Thread;
 
 /// Further acquires are not followed while this many are unfinished.
 const MAX_FOLLOWED: usize = 256;
 
-/// It holds a reference to each of its events until they end: PoCL aborts when a command fails
-/// whose event nobody holds.
-struct Acquire {
-    ticket: u64,
-    event: Alive,
-    /// The marker, and the wait list.
-    ahead: Vec<Alive>,
-    has_marker: bool,
-    noted: Option<(i32, bool)>,
+static FOLLOWED: PerProcess<AtomicUsize> = PerProcess::new();
+/// Those of them that had nothing left to wait for when they were last asked about.
+static UNBLOCKED: PerProcess<AtomicUsize> = PerProcess::new();
+
+/// Notes news of the acquires. Gives whether one is left that has nothing to wait for.
+pub fn survey(depth: Depth) -> bool {
+    if FOLLOWED.load(Ordering::Relaxed) != 0 {
+        commands::collect(depth);
+    }
+    UNBLOCKED.load(Ordering::Relaxed) != 0
 }
 
-#[derive(Default)]
-pub struct Acquires {
-    /// Oldest first.
-    followed: Mutex<VecDeque<Acquire>>,
-    /// How many there are, counting those that a thread has taken out to ask about.
-    count: AtomicU64,
-    tickets: AtomicU64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    All,
-    /// Up to the first that has not ended.
-    Ended,
-}
+pub struct Acquires;
 
 impl Hook for Acquires {
+    /// With the marker.
+    type Kept = (EventRequest, Option<Reference>);
+
     fn wants(&self, function: &Function) -> bool {
-        function.role == Role::Acquire
-            || [id::clGetEventInfo, id::clReleaseContext].contains(&function.id)
+        function.role == Role::Acquire || function.id == id::clGetEventInfo
     }
 
-    fn around(&self, call: &mut Call<'_>) {
-        match call.function.id {
-            _ if call.function.role == Role::Acquire => self.acquire(call),
-            _ if self.count.load(Ordering::Relaxed) == 0 => call.forward(),
-            id::clGetEventInfo => self.query(call),
-            _ => {
-                // Our events would keep the context alive.
-                self.survey(call.thread, Reach::All);
-                call.forward();
-            }
-        }
-    }
-}
-
-fn release(event: Alive) {
-    // SAFETY: the reference is ours.
-    unsafe { driver::call(id::clReleaseEvent, &[event.handle()]) };
-}
-
-impl Acquires {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<Acquire>> {
-        self.followed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn acquire(&self, call: &mut Call<'_>) {
-        self.survey(call.thread, Reach::Ended);
-        let (Some(output), Some(wait_list)) = (call.function.event, call.function.wait_list) else {
-            return call.forward();
-        };
+    fn before(&self, call: &mut Call<'_>) -> Self::Kept {
+        // In a poll, so that the trace has a failed acquire ahead of the failures that follow from it.
+        survey(Depth::Oldest);
         // An acquire of nothing may succeed without making an event.
-        if call.args[0] == 0
-            || call.args[1] == 0
-            || self.count.load(Ordering::Relaxed) >= MAX_FOLLOWED as u64
-        {
-            return call.forward();
-        }
-        // SAFETY: the program vouches for its queue, and a call that succeeds for the events.
-        let alive = |handle| unsafe { Alive::new(handle) };
-        let marker = alive(call.args[0]).enqueue_marker();
-        let (asked_for, mut own) = (call.args[output] != 0, 0_usize);
-        if !asked_for {
-            call.args[output] = (&raw mut own) as u64;
-        }
-        call.forward();
-        let Some(event) =
-            call.items(output).find(|&event| event != 0 && call.succeeded()).map(alive)
-        else {
-            return marker.into_iter().for_each(release);
-        };
-        let mut ahead: Vec<_> = call.items(wait_list).map(alive).collect();
-        for shared in ahead.iter().chain(asked_for.then_some(&event)) {
-            // SAFETY: the program holds it.
-            unsafe { driver::call(id::clRetainEvent, &[shared.handle()]) };
-        }
-        ahead.extend(marker);
-        let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+        let is_followed =
+            call.get(arg::mem_objects) != 0 && FOLLOWED.load(Ordering::Relaxed) < MAX_FOLLOWED;
+        let Some(queue) = call.queue().filter(|_| is_followed) else { return Default::default() };
+        (EventRequest::new(call), Reference::marker(Route::DIRECT, queue).ok())
+    }
+
+    fn after(&self, call: &mut Call<'_>, (request, marker): Self::Kept) {
+        let Some(event) = request.take(call) else { return };
+        let ticket = new_ticket();
         call.note(&Note::Followed { ticket });
-        self.count.fetch_add(1, Ordering::Relaxed);
-        self.lock().push_back(Acquire {
-            ticket,
-            event,
-            ahead,
-            has_marker: marker.is_some(),
-            noted: None,
-        });
+        let wait_list = call.awaited_events().map(Reference::retain).collect();
+        FOLLOWED.fetch_add(1, Ordering::Relaxed);
+        let acquire = Acquire { ticket, marker, wait_list, noted: Mutex::default() };
+        Command::new(queue_handle(call), event, When::Soon, acquire).follow();
+    }
+}
+
+struct Acquire {
+    ticket: u64,
+    marker: Option<Reference>,
+    wait_list: Vec<Reference>,
+    /// Its status, and whether it was unblocked.
+    noted: Mutex<Option<(i32, bool)>>,
+}
+
+impl Acquire {
+    fn is_unblocked(&self) -> bool {
+        let is_complete = |event: &Reference| event.status() == CL_COMPLETE;
+        self.marker.as_ref().is_some_and(is_complete) && self.wait_list.iter().all(is_complete)
     }
 
-    fn query(&self, call: &mut Call<'_>) {
-        // Before, so that the trace has a failed acquire ahead of the failures that follow from it.
-        self.survey(call.thread, Reach::Ended);
-        call.forward();
-        let (event, value) = (call.args[0], call.args[3] as *mut u32);
-        if call.args[1] == u64::from(CL_EVENT_REFERENCE_COUNT)
-            && call.succeeded()
-            && !value.is_null()
-        {
-            let held = |acquire: &Acquire| {
-                acquire.ahead.iter().chain([&acquire.event]).filter(|e| e.handle() == event).count()
-            };
-            let ours: usize = self.lock().iter().map(held).sum();
-            // SAFETY: the driver has just written it.
-            unsafe { value.write_unaligned(value.read_unaligned().saturating_sub(ours as u32)) };
-        } else {
-            self.survey(call.thread, Reach::Ended);
+    fn note(&self, status: i32, unblocked: bool) {
+        let mut noted = lock(&self.noted);
+        let has_ended = noted.is_some_and(|(status, _)| status <= CL_COMPLETE);
+        if has_ended || *noted == Some((status, unblocked)) {
+            return;
         }
+        super::note(&Note::FollowedStatus { ticket: self.ticket, status, unblocked });
+        if noted.is_some_and(|(_, was_unblocked)| was_unblocked) {
+            UNBLOCKED.fetch_sub(1, Ordering::Relaxed);
+        }
+        if status <= CL_COMPLETE {
+            FOLLOWED.fetch_sub(1, Ordering::Relaxed);
+        } else if unblocked {
+            UNBLOCKED.fetch_add(1, Ordering::Relaxed);
+        }
+        *noted = Some((status, unblocked));
+    }
+}
+
+impl Follower for Acquire {
+    fn ask(&self, event: Object<'_>) -> i32 {
+        let was_unblocked = self.is_unblocked();
+        let status = event.status();
+        // All that was ahead may have completed between the two questions.
+        self.note(status, was_unblocked || (status < CL_COMPLETE && self.is_unblocked()));
+        status
     }
 
-    /// Notes news of the acquires, and lets go of those that have ended. Gives whether one is left
-    /// that has nothing to wait for.
-    pub fn survey(&self, thread: &Thread, reach: Reach) -> bool {
-        if self.count.load(Ordering::Relaxed) == 0 {
-            return false;
-        }
-        let (mut unasked, mut left) = (std::mem::take(&mut *self.lock()), VecDeque::new());
-        while let Some(mut acquire) = unasked.pop_front() {
-            let ask = |acquire: &Acquire| {
-                acquire.has_marker
-                    && acquire.ahead.iter().all(|e| e.event_status() == Some(CL_COMPLETE))
-            };
-            let (unblocked, status) =
-                (ask(&acquire), acquire.event.event_status().unwrap_or(CL_COMPLETE));
-            // All that was ahead may have completed between the two questions.
-            let unblocked = unblocked || (status < CL_COMPLETE && ask(&acquire));
-            if acquire.noted.replace((status, unblocked)) != Some((status, unblocked)) {
-                thread.note(&Note::FollowedStatus { ticket: acquire.ticket, status, unblocked });
-            }
-            if status <= CL_COMPLETE {
-                acquire.ahead.into_iter().chain([acquire.event]).for_each(release);
-                self.count.fetch_sub(1, Ordering::Relaxed);
-                continue;
-            }
-            left.push_back(acquire);
-            if reach == Reach::Ended {
-                left.append(&mut unasked);
-            }
-        }
-        let free_to_run = left.iter().any(|acquire| acquire.noted.is_some_and(|noted| noted.1));
-        let mut followed = self.lock();
-        left.append(&mut followed);
-        *followed = left;
-        free_to_run
+    /// Its callback may have told of the end, with no question asked.
+    fn ended(&self, status: Option<i32>) {
+        self.note(status.unwrap_or(CL_COMPLETE), status == Some(CL_COMPLETE));
     }
 }

@@ -3,13 +3,11 @@
 use std::ffi::{CStr, c_char};
 use std::mem::transmute;
 
-use cltap_api::{Function, id, properties};
+use cltap_api::{Function, Kind};
+use cltap_core::call::{Call, Hook, Object};
+use cltap_core::sys;
+use cltap_trace::Note;
 use cltap_trace::note::{Adapter, Uuids};
-use cltap_trace::{Memory, Note};
-
-use crate::driver::Alive;
-use crate::hook::{Call, Watch};
-use crate::sys;
 
 const CL_GL_CONTEXT_KHR: u64 = 0x2008;
 const GL_VENDOR: u32 = 0x1F00;
@@ -23,35 +21,24 @@ const GL_DRIVER_UUID_EXT: u32 = 0x9598;
 
 pub struct Adapters;
 
-impl Watch for Adapters {
+impl Hook for Adapters {
+    type Kept = ();
+
     fn wants(&self, function: &Function) -> bool {
-        [id::clCreateContext, id::clCreateContextFromType].contains(&function.id)
+        function.makes(Kind::Context)
     }
 
-    fn after(&self, call: &mut Call<'_>) {
+    fn after(&self, call: &mut Call<'_>, (): ()) {
+        let Some(context) = call.made() else { return };
         #[cfg(windows)]
-        super::direct3d::note_device(call);
-        let gl = property(call, CL_GL_CONTEXT_KHR);
+        super::direct3d::note_device(call, context);
+        let gl = call.property(CL_GL_CONTEXT_KHR).filter(|&gl| gl != 0);
+        let _uncancelled = cltap_trace::NoCancellation::begin();
         if let Some(adapter) = gl.and_then(sys::current_gl).and_then(gl_adapter) {
-            let devices = devices_of(call).into_iter().map(Alive::handle).collect();
+            let devices = context.devices().into_iter().map(Object::handle).collect();
             call.note(&Note::Adapter(Box::new(Adapter { devices, ..adapter })));
         }
     }
-}
-
-/// A property that is not 0, of a context that the call has made.
-pub fn property(call: &Call<'_>, key: u64) -> Option<u64> {
-    let list = Some(call.args[0]).filter(|&list| list != 0 && call.succeeded());
-    let entry = |index| call.thread.memory.item(list?, index, size_of::<usize>());
-    properties::find(entry, key).filter(|&value| value != 0)
-}
-
-/// Of the context that the call has made.
-pub fn devices_of(call: &Call<'_>) -> Vec<Alive> {
-    // SAFETY: the driver has just made it.
-    let context = call.succeeded().then(|| unsafe { Alive::new(call.returned) });
-    let ask = |context: Alive| context.devices_of_context();
-    context.map(ask).unwrap_or_default()
 }
 
 /// Asks only what the context is known to answer, because an error would be the program's to find.
@@ -70,7 +57,8 @@ fn gl_adapter(look_up: impl Fn(&CStr) -> Option<usize>) -> Option<Adapter> {
     let uuids = || {
         let major = text(string(GL_VERSION))?.chars().find_map(|digit| digit.to_digit(10));
         major.filter(|&major| major >= 3)?;
-        let (integer, mut count) = (gl!(c"glGetIntegerv", (u32, &mut u32)), 0);
+        let integer = gl!(c"glGetIntegerv", (u32, &mut u32));
+        let mut count = 0;
         let listed = gl!(c"glGetStringi", (u32, u32) -> *const c_char);
         integer(GL_NUM_EXTENSIONS, &mut count);
         let mut extensions = (0..count).filter_map(|index| text(listed(GL_EXTENSIONS, index)));
@@ -80,7 +68,11 @@ fn gl_adapter(look_up: impl Fn(&CStr) -> Option<usize>) -> Option<Adapter> {
         gl!(c"glGetUnsignedBytevEXT", (u32, &mut [u8; 16]))(GL_DRIVER_UUID_EXT, &mut uuids.driver);
         let device = gl!(c"glGetUnsignedBytei_vEXT", (u32, u32, &mut [u8; 16]));
         // A context that spans several devices is not told apart.
-        (count == 1).then(|| device(GL_DEVICE_UUID_EXT, 0, &mut uuids.device)).map(|()| uuids)
+        if count != 1 {
+            return None;
+        }
+        device(GL_DEVICE_UUID_EXT, 0, &mut uuids.device);
+        Some(uuids)
     };
     Some(Adapter {
         api: "GL".into(),

@@ -1,98 +1,59 @@
-//! Notes what calls do not show: platforms, devices, build logs, kernels' names and surfaces' sizes.
+//! Notes what calls do not show: platforms, devices, build logs, kernels' names and
+//! arguments' types, and surfaces' sizes.
 
 use cltap_api::cl::*;
-use cltap_api::{Function, Role, id};
+use cltap_api::{Function, Kind, Role, arg, id};
+use cltap_core::call::{Call, Hook, Object};
+use cltap_core::state::{objects, value_arguments};
 use cltap_trace::{Note, note};
 use dashmap::DashSet;
 
-use crate::driver::Alive;
-use crate::fixes::support::makes_mem;
-use crate::hook::{Call, Watch};
-
 #[derive(Default)]
 pub struct Describer {
-    described: DashSet<Alive>,
+    /// Platforms and devices.
+    described: DashSet<u64>,
+    /// The addresses whose latest note of a kernel lists any argument.
+    have_value_arguments: DashSet<u64>,
 }
 
-impl Watch for Describer {
+impl Hook for Describer {
+    type Kept = ();
+
     fn wants(&self, function: &Function) -> bool {
-        use id::*;
         matches!(function.role, Role::Build | Role::Wrap)
-            || creates_image(function)
-            || [
-                clGetPlatformIDs,
-                clGetDeviceIDs,
-                clCreateContext,
-                clCreateContextFromType,
-                clCreateKernelsInProgram,
-                program_built,
-            ]
-            .contains(&function.id)
+            || (function.makes(Kind::Mem) && function.has(arg::image_format))
+            || function.makes(Kind::Context)
+            || function.makes(Kind::Kernel)
+            || [id::clGetPlatformIDs, id::clGetDeviceIDs, id::program_built].contains(&function.id)
     }
 
     fn before(&self, call: &mut Call<'_>) {
         // The callback may release the program, so this is the last safe moment.
-        if call.function.id == id::program_built && call.args[0] != 0 {
-            // SAFETY: the driver has just passed it.
-            build_logs(call, unsafe { Alive::new(call.args[0]) });
+        if let Some(program) = call.subject().filter(|_| call.id() == id::program_built) {
+            build_logs(call, program);
         }
     }
 
-    fn after(&self, call: &mut Call<'_>) {
-        // SAFETY: each is an object that the call has just given, or has built.
-        let alive = |handle| unsafe { Alive::new(handle) };
-        let outputs = |name| {
-            call.function.param(name).into_iter().flat_map(|param| call.items(param)).map(alive)
-        };
-        match (call.function.role, call.function.id) {
-            (Role::Build, _) if call.get("pfn_notify") == 0 => {
-                let program = if call.function.id == id::clLinkProgram {
-                    call.returned
-                } else {
-                    call.args[0]
-                };
-                let built = [
-                    CL_SUCCESS,
-                    CL_BUILD_PROGRAM_FAILURE,
-                    CL_COMPILE_PROGRAM_FAILURE,
-                    CL_LINK_PROGRAM_FAILURE,
-                ];
-                if program != 0 && built.contains(&call.status()) {
-                    build_logs(call, alive(program));
-                }
-            }
-            (Role::Build | Role::Callback, _) => {}
-            _ if !call.succeeded() => {}
-            (role, _) if role == Role::Wrap || creates_image(call.function) => {
-                if role == Role::Wrap || call.driver_sizes_pixels() {
-                    let (mem, images) = (call.returned, call.thread.process.images);
-                    images.get(mem).inspect(|&image| call.note(&Note::Image { mem, image }));
-                }
-            }
-            (_, id::clGetPlatformIDs) => {
-                outputs("platforms").for_each(|platform| self.platform(call, platform))
-            }
-            (_, id::clGetDeviceIDs) => {
-                outputs("devices").for_each(|device| self.device(call, device))
-            }
-            (_, id::clCreateKernelsInProgram) => outputs("kernels").for_each(|kernel| {
-                let name = kernel.ask(id::clGetKernelInfo, CL_KERNEL_FUNCTION_NAME).text();
-                name.into_iter().for_each(|name| {
-                    call.note(&Note::KernelName { kernel: kernel.handle(), name })
-                });
-            }),
-            _ => {
-                let devices = alive(call.returned).devices_of_context();
-                devices.into_iter().for_each(|device| self.device(call, device));
+    fn after(&self, call: &mut Call<'_>, (): ()) {
+        if call.role() == Role::Build {
+            return built(call);
+        }
+        let listed = call.listed_objects(arg::platforms).chain(call.listed_objects(arg::devices));
+        for object in listed.chain(call.made_objects()) {
+            match object.kind() {
+                Kind::Platform => self.platform(call, object),
+                Kind::Mem => image(call, object.handle()),
+                Kind::Kernel => self.kernel(call, object),
+                _ => object.devices().into_iter().for_each(|device| self.device(call, device)),
             }
         }
     }
 }
 
 impl Describer {
-    fn platform(&self, call: &Call<'_>, platform: Alive) {
-        let text = |name| platform.ask(id::clGetPlatformInfo, name).text().unwrap_or_default();
-        if self.described.insert(platform) {
+    fn platform(&self, call: &Call<'_>, platform: Object<'_>) {
+        let text = |name| platform.info(name).text().unwrap_or_default();
+        if self.described.insert(platform.handle()) {
             call.note(&Note::Platform(Box::new(note::Platform {
                 handle: platform.handle(),
                 name: text(CL_PLATFORM_NAME),
@@ -103,43 +64,76 @@ impl Describer {
         }
     }
 
-    fn device(&self, call: &Call<'_>, device: Alive) {
-        if !self.described.insert(device) {
+    fn device(&self, call: &Call<'_>, device: Object<'_>) {
+        if !self.described.insert(device.handle()) {
             return;
         }
-        let platform = device.platform_of_device();
-        platform.into_iter().for_each(|platform| self.platform(call, platform));
-        let ask = |name| device.ask(id::clGetDeviceInfo, name);
-        let text = |name| ask(name).text().unwrap_or_default();
+        let platform = device.platform();
+        if let Some(platform) = platform {
+            self.platform(call, platform);
+        }
+        let text = |name| device.info(name).text().unwrap_or_default();
         let extensions = text(CL_DEVICE_EXTENSIONS);
         let uuids = || {
-            let [driver, device] =
-                [CL_DRIVER_UUID_KHR, CL_DEVICE_UUID_KHR].map(|name| ask(name).value());
-            Some(note::Uuids { driver: driver?, device: device? })
+            let driver = device.info(CL_DRIVER_UUID_KHR).value()?;
+            Some(note::Uuids { driver, device: device.info(CL_DEVICE_UUID_KHR).value()? })
         };
         call.note(&Note::Device(Box::new(note::Device {
             handle: device.handle(),
-            platform: platform.map_or(0, Alive::handle),
+            platform: platform.map_or(0, Object::handle),
             name: text(CL_DEVICE_NAME),
             vendor: text(CL_DEVICE_VENDOR),
-            vendor_id: ask(CL_DEVICE_VENDOR_ID).value().unwrap_or(0),
-            device_type: ask(CL_DEVICE_TYPE).value().unwrap_or(0),
+            vendor_id: device.info(CL_DEVICE_VENDOR_ID).value().unwrap_or(0),
+            device_type: device.info(CL_DEVICE_TYPE).value().unwrap_or(0),
             version: text(CL_DEVICE_VERSION),
             driver_version: text(CL_DRIVER_VERSION),
             uuids: extensions.contains("cl_khr_device_uuid").then(uuids).flatten(),
             extensions,
         })));
     }
+
+    fn kernel(&self, call: &Call<'_>, object: Object<'_>) {
+        let kernel = object.handle();
+        let arguments = value_arguments(object);
+        let replaces_a_note = self.have_value_arguments.remove(&kernel).is_some();
+        if !arguments.is_empty() {
+            self.have_value_arguments.insert(kernel);
+        }
+        if replaces_a_note || !arguments.is_empty() {
+            call.note(&Note::ValueArguments { kernel, arguments });
+        }
+        if call.id() == id::clCreateKernelsInProgram
+            && let Some(name) = object.info(CL_KERNEL_FUNCTION_NAME).text()
+        {
+            call.note(&Note::KernelName { kernel, name });
+        }
+    }
 }
 
-fn creates_image(function: &Function) -> bool {
-    makes_mem(function) && function.param("image_format").is_some()
+/// Other images are described by the call's own arguments.
+fn image(call: &Call<'_>, mem: u64) {
+    if (call.role() == Role::Wrap || call.driver_sizes_pixels())
+        && let Some(image) = objects::image(mem)
+    {
+        call.note(&Note::Image { mem, image });
+    }
 }
 
-fn build_logs(call: &Call<'_>, program: Alive) {
-    for device in program.ask(id::clGetProgramInfo, CL_PROGRAM_DEVICES).objects() {
-        let log =
-            program.query(id::clGetProgramBuildInfo, Some(device), CL_PROGRAM_BUILD_LOG).text();
+/// With a callback, the logs are noted there.
+fn built(call: &Call<'_>) {
+    let have_logs =
+        [CL_SUCCESS, CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE, CL_LINK_PROGRAM_FAILURE];
+    if call.get(arg::pfn_notify) == 0
+        && have_logs.contains(&call.status())
+        && let Some(program) = call.object(arg::program).or_else(|| call.made())
+    {
+        build_logs(call, program);
+    }
+}
+
+fn build_logs(call: &Call<'_>, program: Object<'_>) {
+    for device in program.devices() {
+        let log = program.build_info(device, CL_PROGRAM_BUILD_LOG).text();
         if let Some(log) = log.filter(|log| !log.trim().is_empty()) {
             call.note(&Note::BuildLog { program: program.handle(), device: device.handle(), log });
         }

@@ -9,13 +9,11 @@ use cltap_api::cl::cl_d3d10::CL_CONTEXT_D3D10_DEVICE_KHR;
 use cltap_api::cl::cl_d3d11::CL_CONTEXT_D3D11_DEVICE_KHR;
 use cltap_api::cl::cl_dx9_media_sharing::*;
 use cltap_api::cl::*;
-use cltap_api::{Function, Role, id};
-use cltap_trace::{Memory, Note};
-
-use super::adapters::{devices_of, property};
-use crate::driver::Alive;
-use crate::hook::{Call, Hook};
-use crate::sys::direct3d::{self, Dimension, Resource, Surface9, Unknown, Version};
+use cltap_api::{Function, Role};
+use cltap_core::call::direct3d::{resource_of, wrapped_by};
+use cltap_core::call::{Call, Hook, Object};
+use cltap_core::sys::direct3d::{self, Surface9, Unknown};
+use cltap_trace::Note;
 
 /// The context properties that name a device. The last two are `cl_intel_dx9_media_sharing`'s.
 const DEVICES: [(u32, &str); 6] = [
@@ -32,14 +30,18 @@ const DEVICES: [(u32, &str); 6] = [
 const MAX_WALKS: u32 = 16;
 
 /// For a context that the call has just made.
-pub fn note_device(call: &Call<'_>) -> Option<()> {
-    let named = |&(key, api): &(u32, _)| Some((property(call, key.into())? as usize, api));
+pub fn note_device(call: &Call<'_>, context: Object<'_>) -> Option<()> {
+    let named = |&(key, api): &(u32, _)| {
+        Some((call.property(key.into()).filter(|&address| address != 0)? as usize, api))
+    };
     let (address, api) = DEVICES.iter().find_map(named)?;
     // A driver may accept a property that it has no use for.
-    (direct3d::is_allocated(address) != Some(false)).then_some(())?;
+    if direct3d::is_allocated(address) == Some(false) {
+        return None;
+    }
     // SAFETY: the driver has accepted it, and the heap does not know better.
     let mut device = direct3d::describe_device(&unsafe { Unknown::at(address) }?)?;
-    let devices = devices_of(call);
+    let devices = context.devices();
     device.adapter.api = api.into();
     device.adapter.devices = devices.iter().map(|device| device.handle()).collect();
     device.opencl_luids = devices.into_iter().map(luid_of).collect();
@@ -47,34 +49,11 @@ pub fn note_device(call: &Call<'_>) -> Option<()> {
     Some(())
 }
 
-fn luid_of(device: Alive) -> Option<u64> {
-    let ask = |name| device.ask(id::clGetDeviceInfo, name);
+fn luid_of(device: Object<'_>) -> Option<u64> {
+    let ask = |name| device.info(name);
     ask(CL_DEVICE_EXTENSIONS).text().filter(|listed| listed.contains("cl_khr_device_uuid"))?;
     ask(CL_DEVICE_LUID_VALID_KHR).value::<u32>().filter(|&is_valid| is_valid != 0)?;
     ask(CL_DEVICE_LUID_KHR).value()
-}
-
-/// The address of the Direct3D object that a call wraps.
-pub fn wrapped_by(call: &Call<'_>) -> Option<usize> {
-    let address = match call.function.param("surface_info") {
-        Some(info) => call.thread.memory.item(call.args[info], 0, size_of::<usize>())?,
-        None => call.get("resource"),
-    };
-    Some(address as usize)
-}
-
-/// The subresource that a call of Direct3D 10 or 11 wraps, if `object` is of the right type.
-pub fn resource_of(call: &Call<'_>, object: &Unknown) -> Option<Resource> {
-    let (version, dimension) = match call.function.id {
-        id::clCreateFromD3D10BufferKHR => (Version::D3d10, Dimension::Buffer),
-        id::clCreateFromD3D10Texture2DKHR => (Version::D3d10, Dimension::Texture2d),
-        id::clCreateFromD3D10Texture3DKHR => (Version::D3d10, Dimension::Texture3d),
-        id::clCreateFromD3D11BufferKHR => (Version::D3d11, Dimension::Buffer),
-        id::clCreateFromD3D11Texture2DKHR => (Version::D3d11, Dimension::Texture2d),
-        id::clCreateFromD3D11Texture3DKHR => (Version::D3d11, Dimension::Texture3d),
-        _ => return None,
-    };
-    Resource::of(object, version, dimension, call.get("subresource") as u32)
 }
 
 #[derive(Default)]
@@ -84,36 +63,46 @@ pub struct Surfaces {
 }
 
 impl Hook for Surfaces {
+    /// Whether a walk of the heap before the call found the surface, if there was one.
+    type Kept = Option<bool>;
+
     fn wants(&self, function: &Function) -> bool {
         let is_direct3d = |api| DEVICES.iter().any(|device| device.1 == api);
         function.role == Role::Wrap && function.sharing.as_deref().is_some_and(is_direct3d)
     }
 
-    fn around(&self, call: &mut Call<'_>) {
-        let Some(address) = wrapped_by(call) else { return call.forward() };
-        let walk = |walks: &AtomicU32| {
-            let one_more = |done| (done < MAX_WALKS).then_some(done + 1);
-            let may = walks.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok();
-            may.then(|| direct3d::is_allocated(address) == Some(true))
-        };
-        let was_alive = walk(&self.walks_before);
-        if was_alive == Some(true) {
+    fn before(&self, call: &mut Call<'_>) -> Option<bool> {
+        let address = wrapped_by(call)?;
+        let is_alive = walk(&self.walks_before, address)?;
+        if is_alive {
             // SAFETY: the heap has it.
             unsafe { note_surface(call, address) };
-            return call.forward();
         }
-        call.forward();
-        if call.succeeded() || (was_alive.is_none() && walk(&self.walks_after) == Some(true)) {
+        Some(is_alive)
+    }
+
+    fn after(&self, call: &mut Call<'_>, was_alive: Option<bool>) {
+        let Some(address) = wrapped_by(call).filter(|_| was_alive != Some(true)) else { return };
+        if call.succeeded()
+            || (was_alive.is_none() && walk(&self.walks_after, address) == Some(true))
+        {
             // SAFETY: the driver holds it, or the heap has it.
             unsafe { note_surface(call, address) };
         }
     }
 }
 
+/// Whether the heap has this address. `None` once `walks` has reached its limit.
+fn walk(walks: &AtomicU32, address: usize) -> Option<bool> {
+    let one_more = |done| (done < MAX_WALKS).then_some(done + 1);
+    walks.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+    Some(direct3d::is_allocated(address) == Some(true))
+}
+
 /// # Safety
 /// As for [`Unknown::at`].
 unsafe fn note_surface(call: &Call<'_>, address: usize) -> Option<()> {
-    // SAFETY: passed on.
+    // SAFETY: the caller vouches for the address.
     let object = unsafe { Unknown::at(address) }?;
     let surface = Surface9::of(&object).map(|surface| surface.describe());
     let surface = surface.or_else(|| Some(resource_of(call, &object)?.describe()))?;

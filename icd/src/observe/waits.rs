@@ -1,113 +1,97 @@
-//! Watches the calls that block: notes statuses after each, and from a thread of its own while one
+//! Follows the calls that block: notes statuses after each, and from a thread of its own while one
 //! is overdue. Some drivers are not thread-safe, so that thread asks nothing until then.
 
-use std::sync::Once;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
-use cltap_api::{Blocks, Function};
+use cltap_api::{Blocks, Function, Role};
+use cltap_core::call::{Call, Hook, Process, thread};
+use cltap_core::state::commands::{self, Depth};
+use cltap_core::state::objects;
 use cltap_trace::Note;
-use dashmap::DashMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashMap;
 
-use super::Observers;
-use super::acquires::Reach;
-use crate::hook::{Call, Watch};
-use crate::process::Process;
-use crate::{sys, thread};
+use super::{acquires, statuses};
 
-/// The watchdog looks this often in each stall period, and a wait is overdue after half of them.
+/// The thread looks this often in each stall period, and a wait is overdue after half of them.
 const LOOKS: u32 = 8;
 
-struct Wait {
-    /// The events that were there when it began.
+pub struct Wait {
+    /// The serials of the events that were there when it began are below this. It also tells this
+    /// wait from all others.
     events_before: u64,
-    /// The same for the commands that `--profile` follows.
-    tickets_before: u64,
-    looks: u32,
+    /// The same for the numbers of the tracker's commands.
+    commands_before: u64,
+    /// The wait whose callback this one is in, or 0.
+    outer: u64,
 }
 
+#[derive(Default)]
 pub struct Waits {
-    /// By the call's place on its thread's stack.
-    open: DashMap<usize, Wait, FxBuildHasher>,
-    watchdog: Once,
+    has_thread: OnceLock<bool>,
 }
 
-impl Default for Waits {
-    fn default() -> Waits {
-        Waits { open: DashMap::default(), watchdog: Once::new() }
-    }
-}
+impl Hook for Waits {
+    type Kept = Option<Wait>;
 
-impl Watch for Waits {
     fn wants(&self, function: &Function) -> bool {
         function.blocks != Blocks::Never
     }
 
-    fn before(&self, call: &mut Call<'_>) {
-        if call.blocks() {
-            let process = call.thread.process;
-            self.watchdog.call_once(|| _ = sys::spawn("cltap-watch", || watch(process)));
-            self.open.insert(
-                std::ptr::from_ref(call) as usize,
-                Wait {
-                    events_before: process.observers.events.now(),
-                    tickets_before: process.observers.profiler.now(),
-                    looks: 0,
-                },
-            );
+    fn before(&self, call: &mut Call<'_>) -> Option<Wait> {
+        if !call.blocks() {
+            return None;
         }
+        let process = call.process();
+        self.has_thread
+            .get_or_init(|| thread::spawn("cltap-watch", || note_overdue_waits(process)));
+        let events_before = objects::unique_now();
+        let outer = call.thread().wait.swap(events_before, Ordering::Relaxed);
+        Some(Wait { events_before, commands_before: commands::now(), outer })
     }
 
-    fn after(&self, call: &mut Call<'_>) {
-        if let Some((_, wait)) =
-            call.blocks().then(|| self.open.remove(&(std::ptr::from_ref(call) as usize))).flatten()
-        {
-            let observers = call.thread.process.observers;
-            observers
-                .acquires
-                .survey(call.thread, if call.succeeded() { Reach::Ended } else { Reach::All });
-            observers.events.after_wait(call, wait.events_before);
-            observers.profiler.after_wait(call, wait.tickets_before);
+    fn after(&self, call: &mut Call<'_>, wait: Option<Wait>) {
+        let Some(wait) = wait else { return };
+        call.thread().wait.store(wait.outer, Ordering::Relaxed);
+        acquires::survey(if call.succeeded() { Depth::Oldest } else { Depth::All });
+        statuses::after_wait(call, wait.events_before);
+        if call.role() == Role::Finish && call.succeeded() {
+            statuses::after_finish(call, wait.commands_before);
         }
     }
 }
 
-fn watch(process: &'static Process) {
-    let (observers, period) =
-        (process.observers, (process.settings.stall / LOOKS).max(Duration::from_millis(5)));
-    let Some(sink) = process.recording.as_ref().map(|recording| recording.sink) else { return };
+fn note_overdue_waits(process: &'static Process) {
+    let Some(sink) = process.sink else { return };
+    let period = (process.settings.stall / LOOKS).max(Duration::from_millis(5));
+    let mut looks = FxHashMap::<u64, u32>::default();
     let mut asker = None;
     while !sink.is_stopped() {
-        std::thread::sleep(period);
-        let age = |wait: &mut Wait| {
-            wait.looks = wait.looks.saturating_add(1);
-            (wait.looks > LOOKS / 2).then_some(wait.events_before)
-        };
-        let overdue = observers.waits.open.iter_mut().filter_map(|mut wait| age(&mut wait)).max();
-        let Some((before, thread)) = overdue.and_then(|before| Some((before, thread::current()?)))
-        else {
-            continue;
-        };
-        let (questions, answers) = asker.get_or_insert_with(|| start_asker(observers));
+        thread::sleep(period);
+        let one_more = |wait| (wait, looks.get(&wait).map_or(1, |count| count.saturating_add(1)));
+        looks = thread::waits().into_iter().map(one_more).collect();
+        let overdue = looks.iter().filter(|(_, count)| **count > LOOKS / 2);
+        let Some(&before) = overdue.map(|(wait, _)| wait).max() else { continue };
+        let (questions, answers) = asker.get_or_insert_with(start_asker);
         while answers.try_recv().is_ok() {}
         if questions.try_send(before).is_ok() {
             _ = answers.recv_timeout(period);
         }
         sink.calibrate();
-        thread.note(&Note::Overdue);
+        super::note(&Note::Overdue);
     }
 }
 
 /// A hung driver may hang whoever asks it, and the hang must be reported all the same.
-fn start_asker(observers: &'static Observers) -> (SyncSender<u64>, Receiver<()>) {
-    let ((questions, asked), (answer, answers)) = (mpsc::sync_channel(1), mpsc::channel());
-    sys::spawn("cltap-ask", move || {
-        for (before, thread) in
-            asked.into_iter().filter_map(|before| Some((before, thread::current()?)))
-        {
-            observers.acquires.survey(thread, Reach::All);
-            observers.events.survey(thread, before);
+fn start_asker() -> (SyncSender<u64>, Receiver<()>) {
+    let (questions, asked) = mpsc::sync_channel(1);
+    let (answer, answers) = mpsc::channel();
+    thread::spawn("cltap-ask", move || {
+        for before in asked {
+            acquires::survey(Depth::All);
+            statuses::survey(before);
             _ = answer.send(());
         }
     });

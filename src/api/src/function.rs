@@ -1,6 +1,6 @@
 //! What is known of a function: its signature and what it does.
 
-use crate::types::{Element, Form, Kind, Param, Scalar, Type};
+use crate::types::{Element, Flow, Form, Kind, Param, Scalar, Type};
 
 /// The start of the name of a section of the description, and another extension that has its
 /// functions too.
@@ -204,6 +204,34 @@ impl Function {
     /// Position of the parameter with this name.
     pub fn param(&self, name: &str) -> Option<usize> {
         self.params.iter().position(|param| param.name == name)
+    }
+
+    /// Whether it gives a new reference to an object of this kind.
+    pub fn makes(&self, kind: Kind) -> bool {
+        let gives = |param: &Param| {
+            matches!(param.shape.flow, Flow::New(_)) && param.shape.kind() == Some(kind)
+        };
+        self.returns == Returns::Value(Scalar::Handle(kind)) || self.params.iter().any(gives)
+    }
+
+    /// Whether an input names an object of this kind.
+    pub fn takes(&self, kind: Kind) -> bool {
+        self.params.iter().any(|param| param.shape.is_input() && param.shape.kind() == Some(kind))
+    }
+
+    /// Its regions that lie in a memory object.
+    pub fn mem_regions(&self) -> impl Iterator<Item = &Region> {
+        let is_in_mem = |region: &&Region| self.params[region.base].shape.kind() == Some(Kind::Mem);
+        self.regions.iter().filter(is_in_mem)
+    }
+
+    /// Its region of this use that is given by an address, not by a memory object.
+    pub fn host_region(&self, usage: Use) -> Option<&Region> {
+        self.regions.iter().find(|region| {
+            let base = self.params[region.base].shape.ty;
+            region.usage == usage
+                && matches!(base, Type::Scalar(Scalar::Pointer | Scalar::Handle(Kind::Svm)))
+        })
     }
 
     /// The position of its callback parameter, and the callback's id.

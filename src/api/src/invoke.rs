@@ -26,6 +26,24 @@ macro_rules! integer_words {
 }
 integer_words!(u32 u64 usize);
 
+impl Word for i32 {
+    fn from_word(word: u64) -> i32 {
+        word as i32
+    }
+    fn into_word(self) -> u64 {
+        u64::from(self as u32)
+    }
+}
+
+impl Word for bool {
+    fn from_word(word: u64) -> bool {
+        word != 0
+    }
+    fn into_word(self) -> u64 {
+        self.into()
+    }
+}
+
 impl Word for () {
     fn from_word(_: u64) {}
     fn into_word(self) -> u64 {
@@ -57,7 +75,7 @@ const INVOKERS: &[Invoker; FUNCTIONS] = &with_signatures!(invokers);
 /// `target` must have that function's signature, and `args` must be valid for it.
 #[inline(always)]
 pub unsafe fn invoke(id: usize, target: usize, args: &[u64]) -> u64 {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller vouches that `target` is the function `id`, and for its arguments.
     with_mark(true, || unsafe { INVOKERS[id](target, args) })
 }
 
@@ -73,9 +91,11 @@ fn with_mark<T>(is_invoking: bool, work: impl FnOnce() -> T) -> T {
     if !MARKS_CALLS {
         return work();
     }
-    let mut outer = 0;
-    outer = MARK.replace(if is_invoking { &raw const outer as usize } else { outer });
-    (work(), MARK.set(outer)).0
+    let outer = MARK.get();
+    MARK.set(if is_invoking { &raw const outer as usize } else { 0 });
+    let result = work();
+    MARK.set(outer);
+    result
 }
 
 /// Runs code of the program's, whose calls are its own.

@@ -12,6 +12,7 @@ pub mod names;
 mod parse;
 mod pixel;
 pub mod properties;
+mod typed;
 mod types;
 
 use std::sync::LazyLock;
@@ -23,6 +24,7 @@ pub use image_description::ImageDescription;
 pub use invoke::{MARKS_CALLS, Word, invoke, is_inside_invoke, outside_invoke};
 pub use opencl_sys as cl;
 pub use pixel::{ChannelType, Number, NumberKind};
+pub use typed::{Arg, Signature, nulls};
 pub use types::{Content, Count, Element, Flow, Form, Group, Kind, Param, Scalar, Shape, Type};
 
 /// The text of this build's description.

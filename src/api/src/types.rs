@@ -215,6 +215,15 @@ impl Shape {
         matches!(self.flow, Flow::In)
     }
 
+    /// The kind of its handle, or of its array's handles.
+    pub const fn kind(self) -> Option<Kind> {
+        match self.ty {
+            Type::Scalar(Scalar::Handle(kind))
+            | Type::Array(Element::Scalar(Scalar::Handle(kind)), _) => Some(kind),
+            _ => None,
+        }
+    }
+
     /// The parameter that receives the number of items that the driver has for this one.
     pub const fn actual_count(self) -> Option<u8> {
         match self.flow {

@@ -48,7 +48,7 @@ fn check_with_progress(
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let settings = Settings::load(&[])?;
+    let settings = cltap_fixes::load_settings(&[])?;
     settings.found_file().into_iter().for_each(say);
     let (mut reports, mut failures) = (Vec::new(), Vec::new());
     let outcomes = progress::show("checking", progress::size_of_files(&args.files), |progress| {

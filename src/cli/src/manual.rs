@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 use clap_complete::Shell;
-use cltap_config::FIXES;
+use cltap_fixes::FIXES;
 use cltap_hazards::HAZARDS;
 
 /// Print the script that completes cltap's commands in a shell

@@ -67,7 +67,7 @@ impl LibraryOptions {
     /// program runs.
     pub fn resolve(&self) -> anyhow::Result<(Settings, Vec<(String, OsString)>)> {
         let mut given = self.given();
-        let settings = Settings::load(&given)?;
+        let settings = cltap_fixes::load_settings(&given)?;
         settings.notices().for_each(crate::say);
         // Once the file is named to the library, its list would count as asked for.
         if !settings.refused_fixes.is_empty() {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cltap_config::Settings;
 use cltap_replay::Replayer;
 use cltap_viewer::{Host, Server, Viewer};
 
@@ -31,7 +30,7 @@ pub struct Args {
 
 pub fn host(file: &Path) -> Result<Host> {
     Ok(Host {
-        suppressions: Settings::load(&[])?.suppress,
+        suppressions: cltap_fixes::load_settings(&[])?.suppress,
         replayer: Arc::new(Replayer::new(
             std::env::current_exe()?,
             vec!["replay".into(), file.into()],

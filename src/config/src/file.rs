@@ -4,89 +4,117 @@ use std::fs;
 use std::path::Path;
 
 use cltap_hazards::{HAZARDS, Suppression};
+use serde::Deserialize;
 use toml::de::DeTable;
 
 use crate::item::{self, Fault, Item};
-use crate::{Error, KEYS, Settings, known, sections, typos};
+use crate::{Description, Error, FilePath, KEYS, Pattern, Settings, Unknown, known, typos};
 
-pub fn read(path: &Path, settings: &mut Settings) -> Result<(), Error> {
-    let mut read = || {
-        let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
-        let bytes = fs::read(path).map_err(|error| error.to_string())?;
-        apply(&bytes, absolute.parent().unwrap_or(&absolute), settings)?;
-        settings.file = Some(absolute);
-        Ok(())
-    };
-    read().map_err(|cause| Error { source_name: path.display().to_string(), cause })
+pub fn read(path: &Path, fixes: &[&Description], settings: &mut Settings) -> Result<(), Error> {
+    let named = |cause: String| Error { source_name: path.display().to_string(), cause };
+    let absolute = std::path::absolute(path).map_err(|error| named(error.to_string()))?;
+    let bytes = fs::read(path).map_err(|error| named(error.to_string()))?;
+    settings.file = Some(absolute);
+    apply(&bytes, fixes, settings).map_err(named)
 }
 
-fn apply(bytes: &[u8], folder: &Path, settings: &mut Settings) -> Result<(), String> {
+pub fn apply(bytes: &[u8], fixes: &[&Description], settings: &mut Settings) -> Result<(), String> {
     // This heeds a byte order mark: Windows PowerShell's `>` writes UTF-16.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let located = |Fault { offset, cause }| {
-        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let before = text.bytes().take(offset.unwrap_or(0));
+        let line = 1 + before.filter(|&byte| byte == b'\n').count();
         format!("line {line}: {cause}")
     };
     if let Some(offset) = text.find(|c| c == '\0' || is_malformed && c == '\u{fffd}') {
-        return Err(located(Fault { offset, cause: "this is not UTF-8; save it as that".into() }));
+        let cause = "this is not UTF-8; save it as that".into();
+        return Err(located(Fault { offset: Some(offset), cause }));
     }
     let table = DeTable::parse(&text).map_err(|error| located(typos::explain(&text, &error)))?;
-    let take = |item: Item<'_>| {
-        match item.which(KEYS.iter().chain(sections::NAMES).chain(&["suppress"]).copied())? {
-            "suppress" => {
-                settings.suppress =
-                    item.list().into_iter().map(suppression).collect::<Result<_, _>>()?
-            }
-            name if sections::NAMES.contains(&name) => {
-                settings.sections.read(name, item, folder)?
-            }
-            "output" => settings.output = Some(item.path()?),
-            key => settings.set(key, item.as_flag()?.as_ref()).map_err(|e| item.fault(e))?,
+    for item in item::items_of(table.get_ref()) {
+        apply_item(item, fixes, settings).map_err(located)?;
+    }
+    settings.tables.sort_by_key(|table| table.fix);
+    Ok(())
+}
+
+fn apply_item(item: Item<'_>, fixes: &[&Description], settings: &mut Settings) -> item::Result<()> {
+    let sections = fixes.iter().filter(|fix| fix.section.is_some()).map(|fix| fix.name);
+    let keys: Vec<_> = KEYS.iter().copied().chain(sections).chain(["suppress"]).collect();
+    let key = item.which(&keys)?;
+    let fix = fixes.iter().find(|fix| fix.name == key);
+    if let Some(section) = fix.and_then(|fix| fix.section.as_ref()) {
+        // Of two spellings of one section, the last counts.
+        settings.tables.retain(|table| table.fix != key);
+        settings.tables.extend(section.read(key, item)?);
+    } else if key == "suppress" {
+        settings.suppress = item.list().into_iter().map(suppression).collect::<Result<_, _>>()?;
+    } else if key == "output" {
+        settings.output = Some(item.read::<FilePath>()?.0);
+    } else {
+        settings.set(key, item.as_flag()?.as_ref(), fixes).map_err(|cause| item.fault(cause))?;
+    }
+    Ok(())
+}
+
+/// A `[[suppress]]` table.
+#[derive(Deserialize)]
+struct Suppress {
+    id: Option<HazardId>,
+    kernel: Option<Pattern>,
+    module: Option<ModuleName>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct HazardId(String);
+
+impl TryFrom<String> for HazardId {
+    type Error = Unknown;
+
+    fn try_from(id: String) -> Result<HazardId, Unknown> {
+        known("hazard", &id, HAZARDS.iter().map(|hazard| hazard.id))?;
+        Ok(HazardId(id))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Pattern")]
+struct ModuleName(String);
+
+impl TryFrom<Pattern> for ModuleName {
+    type Error = &'static str;
+
+    fn try_from(name: Pattern) -> Result<ModuleName, Self::Error> {
+        if name.contains(['/', '\\']) {
+            return Err("give the file's name without its folder");
         }
-        Ok(())
-    };
-    item::items_of(table.get_ref()).into_iter().try_for_each(take).map_err(located)
+        Ok(ModuleName(name.to_string()))
+    }
 }
 
 fn suppression(item: Item<'_>) -> item::Result<Suppression> {
-    let id = |item: Item<'_>| {
-        let id = known("hazard", &item.text()?, HAZARDS.iter().map(|hazard| hazard.id));
-        id.map(String::from).map_err(|unknown| item.fault(unknown))
-    };
     // A plain id is short for a table with just that.
-    if item.as_str().is_some() {
-        return Ok(Suppression { id: Some(id(item)?), ..Suppression::default() });
+    if item.is_string() {
+        return Ok(Suppression { id: Some(item.read::<HazardId>()?.0), ..Suppression::default() });
     }
-    let fields = item.fields(["id", "kernel", "module"].into_iter())?;
-    if fields.all().is_empty() {
+    let Suppress { id, kernel, module } = item.read()?;
+    if id.is_none() && kernel.is_none() && module.is_none() {
         return Err(item.fault("an entry needs an id, a kernel or a module"));
     }
-    let module = fields.pattern("module")?;
-    if module.as_ref().is_some_and(|name| name.contains(['/', '\\'])) {
-        return Err(fields.require("module")?.fault("give the file's name without its folder"));
-    }
     Ok(Suppression {
-        id: fields.get("id").map(id).transpose()?,
-        kernel: fields.pattern("kernel")?,
-        module,
+        id: id.map(|id| id.0),
+        kernel: kernel.map(|kernel| kernel.to_string()),
+        module: module.map(|module| module.0),
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sections::{LocalSize, Replacement};
-
-    const SECTIONS: &str = "\
-        [[local_size]]\nkernel = 'blur*'\nsize = [8, 0x10]\n[[local_size]]\nsize = 'auto'\n\
-        [replace-source]\ncontains = 'blur'\nfile = 'blur.cl'\n\
-        [override-info]\nCL_DEVICE_NAME = 'x'\nCL_DEVICE_IMAGE_SUPPORT = true\n\
-        CL_DEVICE_TYPE = 'CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT'\n\
-        [pad-buffers]\nbytes = '1KiB'\n[build-options]\nadd = ['-w', '-DA']\n";
 
     fn parsed(text: impl AsRef<[u8]>) -> Result<Settings, String> {
-        let mut settings = Settings::default();
-        apply(text.as_ref(), Path::new("/here"), &mut settings).map(|()| settings)
+        Settings::parse(text.as_ref(), Path::new("/here/cltap.toml"), &[])
     }
 
     #[test]
@@ -133,7 +161,6 @@ mod tests {
             ("max\u{2013}size = '1G'", "line 1: column 4 has U+2013, a typographic dash"),
             (r#"output = "C:\Users\me""#, "put a Windows path in single quotes"),
             (r#"output = "C:\temp\new""#, "put a Windows path in single quotes"),
-            ("[replace-source]\ncontains = 'x'\nfile = \"a\\blur.cl\"", "line 3: file: "),
             // Only the fault is named, and not what a string or a comment may hold.
             ("output = 'a\u{a0}b' x # \u{2019}", "line 1: unexpected key or value"),
             ("stall = \x1b[2J", r"\u{1b}"),
@@ -144,23 +171,6 @@ mod tests {
                 "{text:?}: {cause}"
             );
         }
-    }
-
-    #[test]
-    fn reads_the_sections_of_workarounds() {
-        let sections = parsed(SECTIONS).unwrap().sections;
-        let rule =
-            |kernel: &str, size: &[usize]| LocalSize { kernel: kernel.into(), size: size.into() };
-        assert_eq!(sections.local_size, [rule("blur*", &[8, 16]), rule("*", &[])]);
-        let file = Replacement::File("/here/blur.cl".into());
-        assert_eq!(sections.replace_source[0].replacement, file);
-        let answers = [
-            (0x102B, b"x\0".into()),
-            (0x1016, 1_u32.to_ne_bytes().into()),
-            (0x1000, 5_u64.to_ne_bytes().into()),
-        ];
-        assert_eq!(sections.override_info[0].answers, answers);
-        assert_eq!((sections.padding, &*sections.build_options[0].add), (Some(1024), "-w -DA"));
     }
 
     #[test]
@@ -178,37 +188,10 @@ mod tests {
             ("[[suppress]]\nmodule = ''", "line 2: module: the text is empty"),
             ("[[suppress]]\nkernel = ' '", "line 2: kernel: the text is empty"),
             ("[[suppress]]\nmodule = '/usr/lib/libx.so'", "line 2: module: give the file's name"),
-            ("[device-filter]\nhide = ['gpu', '']", "line 2: hide: the text is empty"),
-            ("[build-options]\ncontains = ''\nadd = '-w'", "line 2: contains: the text is empty"),
-            ("[local-size]\nkernel = ''\nsize = 1", "line 2: kernel: the text is empty"),
-            ("[override-info]\ndevice = ''", "line 2: device: the text is empty"),
-            ("[device-filter]", "line 1: device-filter: the section needs"),
             ("stall = -1", "line 1: stall: \"-1\" is not a positive number"),
             ("\nstall = 'x", "line 2"),
-            ("fix = ['zero-int']", r#"did you mean "zero-init"?"#),
-            ("[device-filters]", r#"did you mean "device-filter"?"#),
-            ("[override-info]\ncl_device_name = ''", r#"did you mean "CL_DEVICE_NAME"?"#),
-            ("[override-info]\nCL_DEVICE_NAME = 1", "line 2: CL_DEVICE_NAME: expected a string"),
-            ("[override-info]\nCL_DEVICE_TYPE = 'gpu'", r#"did you mean "CL_DEVICE_TYPE_GPU"?"#),
-            ("[override-info]\nCL_DEVICE_VENDOR_ID = 0x100000000", "too large"),
-            ("[[local-size]]\nsize = 1\n[[local-size]]", "line 3: local-size: the key \"size\""),
-            ("[local-size]\nsize = [8, 0]", "line 2: size: expected \"auto\""),
-            ("[replace-source]\ncontains = 'x'", "line 1: replace-source: an entry needs"),
         ] {
             assert!(parsed(text).unwrap_err().contains(wanted), "{text}: {:?}", parsed(text));
-        }
-    }
-
-    #[test]
-    fn a_damaged_file_is_read_or_refused_with_a_line() {
-        let mut random = fastrand::Rng::with_seed(5);
-        for _ in 0..300 {
-            let mut text = SECTIONS.as_bytes().to_vec();
-            let at = random.usize(..text.len());
-            text[at] = *random.choice(b"[]='\n-9x.,").unwrap();
-            if let Err(cause) = parsed(text) {
-                assert!(cause.contains("line "), "{cause}");
-            }
         }
     }
 }

@@ -3,19 +3,20 @@
 
 mod confine;
 mod file;
-mod fixes;
 mod item;
 pub mod launcher;
 mod naming;
 mod nearest;
 pub mod patterns;
-pub mod sections;
 mod settings;
 mod typos;
+mod values;
 pub mod vendors;
+mod workaround;
 
-pub use fixes::{CHANGE_CODE, FIXES, Fix};
 pub use naming::{beside, default_trace_paths, escape, expand};
 pub use nearest::{Unknown, known};
 pub use settings::{Error, KEYS, OnStall, Settings, TrapAt, variable};
+pub use values::{FilePath, Pattern, Size};
 pub use vendors::LOADER_NAME;
+pub use workaround::{Description, Section, SectionReader};

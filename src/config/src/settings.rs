@@ -1,14 +1,14 @@
 //! The settings and their sources.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use cltap_hazards::Suppression;
 
-use crate::sections::Sections;
-use crate::{CHANGE_CODE, FIXES, confine, file, known, launcher};
+use crate::workaround::Table;
+use crate::{Description, FilePath, Section, confine, file, known, launcher};
 
 /// What a flag, a variable and the file can all set. Flags have these names, and so do the keys in
 /// the file, where `_` may stand for `-`.
@@ -43,7 +43,7 @@ pub enum TrapAt {
     FirstFailure,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// The trace's path, before `%` expansion.
     pub output: Option<PathBuf>,
@@ -54,9 +54,10 @@ pub struct Settings {
     pub profile: bool,
     pub stacks: bool,
     pub fixes: Vec<&'static str>,
-    /// Those of [`CHANGE_CODE`] that only a file in the working folder asked for.
+    /// Those that change code, and that only a file in the working folder asked for.
     pub refused_fixes: Vec<&'static str>,
-    pub sections: Sections,
+    /// Of the workarounds' sections, by the workaround's name and then in the file's order.
+    pub(crate) tables: Vec<Table>,
     pub max_size: u64,
     pub stall: Duration,
     pub on_stall: OnStall,
@@ -79,7 +80,7 @@ impl Default for Settings {
             stacks: false,
             fixes: Vec::new(),
             refused_fixes: Vec::new(),
-            sections: Sections::default(),
+            tables: Vec::new(),
             max_size: 4 << 30,
             stall: Duration::from_secs(10),
             on_stall: OnStall::Report,
@@ -107,21 +108,20 @@ fn switch(text: &str) -> Result<bool, String> {
 impl Settings {
     /// Reads the file that `CLTAP_CONFIG` names (none if it is empty), or else `./cltap.toml` if
     /// there is one; then the variables; then `flags`, which pair [`KEYS`] with values.
-    pub fn load(flags: &[(&str, OsString)]) -> Result<Settings, Error> {
+    pub fn load(flags: &[(&str, OsString)], fixes: &[&Description]) -> Result<Settings, Error> {
         let mut settings = Settings { max_size: 0, ..Settings::default() };
-        let nearby = || {
-            Some(OsString::from("cltap.toml")).filter(|path| std::path::Path::new(path).exists())
-        };
+        let nearby = || Some(OsString::from("cltap.toml")).filter(|path| Path::new(path).exists());
         let named = launcher::var("CLTAP_CONFIG");
         if let Some(path) = named.clone().or_else(nearby).filter(|path| !path.is_empty()) {
-            file::read(path.as_ref(), &mut settings)?;
+            file::read(path.as_ref(), fixes, &mut settings)?;
         }
         settings.file_was_found = named.is_none() && settings.file.is_some();
         let mut found_output = None;
         if settings.file_was_found {
             found_output = settings.output.take();
+            let changes_code = |name| fixes.iter().any(|fix| fix.name == name && fix.changes_code);
             settings.refused_fixes =
-                settings.fixes.extract_if(.., |fix| CHANGE_CODE.contains(fix)).collect();
+                settings.fixes.extract_if(.., |name| changes_code(*name)).collect();
         }
         for key in KEYS {
             let flag = flags
@@ -134,7 +134,7 @@ impl Settings {
                     .map(|value| (variable(key), value))
             };
             if let Some((source_name, value)) = flag.or_else(set) {
-                settings.set(key, &value).map_err(|cause| Error { source_name, cause })?;
+                settings.set(key, &value, fixes).map_err(|cause| Error { source_name, cause })?;
             }
         }
         if let Some(output) = found_output.filter(|_| settings.output.is_none()) {
@@ -152,6 +152,30 @@ impl Settings {
                 if settings.capture { CAPTURE_MAX_SIZE } else { Settings::default().max_size };
         }
         Ok(settings)
+    }
+
+    /// What the file at the absolute `path` would set if it held `bytes`. An error has its line.
+    pub fn parse(bytes: &[u8], path: &Path, fixes: &[&Description]) -> Result<Settings, String> {
+        let mut settings = Settings { file: Some(path.into()), ..Settings::default() };
+        file::apply(bytes, fixes, &mut settings)?;
+        Ok(settings)
+    }
+
+    /// The tables of the section that has this type, in the file's order.
+    pub fn section<T: Section>(&self) -> Vec<T> {
+        self.tables.iter().filter_map(|table| table.values.downcast_ref()).cloned().collect()
+    }
+
+    /// Whether the workaround needs values, and has none.
+    pub fn lacks_section(&self, fix: &Description) -> bool {
+        let is_required = fix.section.as_ref().is_some_and(|section| section.is_required);
+        is_required && self.tables.iter().all(|table| table.fix != fix.name)
+    }
+
+    /// Where a path in a section leads: it starts from the folder of `cltap.toml`.
+    pub fn resolve(&self, path: &FilePath) -> PathBuf {
+        let folder = self.file.as_deref().and_then(Path::parent);
+        folder.unwrap_or(Path::new("")).join(&path.0)
     }
 
     /// Names a file that nobody asked for.
@@ -176,7 +200,12 @@ impl Settings {
         })
     }
 
-    pub(crate) fn set(&mut self, key: &str, value: &OsStr) -> Result<(), String> {
+    pub(crate) fn set(
+        &mut self,
+        key: &str,
+        value: &OsStr,
+        fixes: &[&Description],
+    ) -> Result<(), String> {
         let text = value.to_string_lossy();
         let text = text.trim();
         match key {
@@ -188,8 +217,8 @@ impl Settings {
             "stacks" => self.stacks = switch(text)?,
             "fix" => {
                 let names = text.split([',', ' ']).filter(|name| !["", "none"].contains(name));
-                let fixes = names.map(|name| known("fix", name, FIXES.iter().map(|fix| fix.name)));
-                self.fixes = fixes.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+                let names = names.map(|name| known("fix", name, fixes.iter().map(|fix| fix.name)));
+                self.fixes = names.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
                 self.refused_fixes.clear();
             }
             "max-size" => {

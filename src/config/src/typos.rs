@@ -25,7 +25,7 @@ pub fn explain(text: &str, error: &toml::de::Error) -> Fault {
     } else {
         format!("{}, in {:?}", error.message(), line.trim().chars().take(80).collect::<String>())
     };
-    Fault { offset: span.start, cause }
+    Fault { offset: Some(span.start), cause }
 }
 
 fn lookalike(character: char) -> Option<&'static str> {

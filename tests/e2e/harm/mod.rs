@@ -1,7 +1,9 @@
 //! A program behaves under cltap as it does alone.
 
+mod memory;
 mod sanitizers;
 mod signals;
+mod threads;
 mod trace_file;
 mod unwinding;
 

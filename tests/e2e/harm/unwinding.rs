@@ -19,6 +19,11 @@ fn leaves_callbacks_by(how: &str) {
 }
 
 #[test]
+fn an_exception_leaves_an_inline_callback() {
+    leaves_callbacks_by("throw");
+}
+
+#[test]
 fn longjmp_leaves_an_inline_callback() {
     leaves_callbacks_by("jump");
 }
@@ -38,4 +43,19 @@ fn a_pending_cancellation_outlasts_every_kind_of_call() {
     for options in ["", "--capture", "--capture --max-size 200K", "--verify --profile --stacks"] {
         runs_as_alone(&sandbox, options, &[&program("harm/cancelled"), "pending"]);
     }
+}
+
+#[test]
+fn a_pending_cancellation_outlasts_the_first_call() {
+    let (sandbox, program) = (on_inline_driver(), program("harm/cancelled"));
+    sandbox.command(&program).args(["first"]).run().exits(0);
+    sandbox.trace("", &[&program, "first"]).exits(0).says("done");
+    // Attached by hand, the library also prints where the trace is.
+    let by_hand = r#"eval "$("$CLTAP" env -o hand.cltap)"; "$0" first"#;
+    sandbox.shell(by_hand).args([&program]).run().exits(0).says("done");
+}
+
+#[test]
+fn a_cancelled_wait_is_not_overdue() {
+    runs_as_alone(&on_inline_driver(), "--stall 0.2", &[&program("harm/cancelled"), "wait"]);
 }

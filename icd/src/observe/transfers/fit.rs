@@ -1,17 +1,17 @@
 //! Finds the pitch that explains where an upload's bytes came back.
 //!
 //! A byte that goes to a memory object and back is placed by four boxes: in host memory and in the
-//! object for the upload, then in the object and in host memory for the download. A few probes of
+//! object for the upload, then in the object and in host memory for the download. A few snippets of
 //! the upload are kept. One that turns up in the wrong place suggests a pitch for each box, and the
-//! other probes then vote.
+//! other snippets then vote.
 
 use cltap_api::Extent;
 use cltap_trace::note::{Shift, Side};
 use memchr::memmem;
 
 /// Two of the widest pixels.
-const PROBE: usize = 32;
-/// Data that repeats has a probe in many places; this many on each side of its own are tried.
+const SNIPPET: usize = 32;
+/// Data that repeats has a snippet in many places; this many on each side of its own are tried.
 const SIGHTINGS: usize = 3;
 const SIDES: [Side; 4] = [Side::UploadHost, Side::UploadMem, Side::DownloadMem, Side::DownloadHost];
 
@@ -22,7 +22,7 @@ pub struct Layout {
     pub device: Extent,
 }
 
-/// Probes of an upload's host memory.
+/// Snippets of an upload's host memory.
 pub struct Sample {
     pub layout: Layout,
     length: usize,
@@ -33,13 +33,13 @@ pub struct Sample {
 
 /// The boxes in the order of [`SIDES`].
 #[derive(Clone, Copy)]
-struct Route {
+struct Journey {
     boxes: [Extent; 4],
     length: u64,
 }
 
-impl Route {
-    /// Which byte of a box is at `offset`, as x, row and slice, if a whole probe fits there.
+impl Journey {
+    /// Which byte of a box is at `offset`, as x, row and slice, if a whole snippet fits there.
     fn locate(&self, side: usize, offset: u64) -> Option<[u64; 3]> {
         let extent = &self.boxes[side];
         let split = |offset: u64, count, pitch| match count {
@@ -59,13 +59,13 @@ impl Route {
         (self.locate(side, offset) == Some(point)).then_some(offset)
     }
 
-    /// Where the probe from `offset` of the upload's host memory lands in the download's.
+    /// Where the snippet from `offset` of the upload's host memory lands in the download's.
     fn follow(&self, offset: u64) -> Option<u64> {
         self.place(3, self.locate(2, self.place(1, self.locate(0, offset)?)?)?)
     }
 
-    /// If the box `side` alone took a probe from `sent` to `found`: which of the box's bytes the
-    /// probe is, and where the driver had that byte.
+    /// If the box `side` alone took a snippet from `sent` to `found`: which of the box's bytes the
+    /// snippet is, and where the driver had that byte.
     fn blame(&self, side: usize, sent: u64, found: u64) -> Option<([u64; 3], u64)> {
         let (uploaded, downloaded) = (self.locate(0, sent), self.locate(3, found));
         let (stored, fetched) = (|| self.place(1, uploaded?), || self.place(2, downloaded?));
@@ -77,8 +77,8 @@ impl Route {
         })
     }
 
-    /// The routes, each with one box changed, that take a probe from `sent` to `found`.
-    fn variants(self, side: usize, sent: u64, found: u64) -> impl Iterator<Item = Route> {
+    /// The journeys, each with one box changed, that take a snippet from `sent` to `found`.
+    fn variants(self, side: usize, sent: u64, found: u64) -> impl Iterator<Item = Journey> {
         let old = self.boxes[side];
         let pitches = self.blame(side, sent, found).and_then(|([x, y, z], offset)| {
             let start = offset.checked_sub(old.offset)?.checked_sub(x)?;
@@ -93,15 +93,15 @@ impl Route {
             ])
         });
         pitches.into_iter().flatten().flatten().map(move |(row_pitch, slice_pitch)| {
-            let mut route = self;
-            route.boxes[side] = Extent { row_pitch, slice_pitch, ..old };
-            route
+            let mut journey = self;
+            journey.boxes[side] = Extent { row_pitch, slice_pitch, ..old };
+            journey
         })
     }
 }
 
 impl Sample {
-    /// Takes about `count` probes from the first `reach` bytes. `read` gathers offsets and lengths.
+    /// Takes about `count` snippets from the first `reach` bytes. `read` gathers offsets and lengths.
     pub fn take(
         layout: Layout,
         count: u64,
@@ -109,7 +109,7 @@ impl Sample {
         read: impl FnOnce(&[u64], usize, &mut [u8]) -> bool,
     ) -> Option<Sample> {
         let host = Some(layout.host).filter(|host| host.bytes() != 0)?;
-        let length = (host.width / 4).clamp(8, PROBE as u64).min(host.width);
+        let length = (host.width / 4).clamp(8, SNIPPET as u64).min(host.width);
         let span = host.span().end.min(reach);
         // Steps of the golden ratio spread evenly, and never fall in with a pattern of the data.
         let spread = |index: u64, range: u64| {
@@ -141,13 +141,13 @@ impl Sample {
         read(&offsets, length, &mut bytes).then_some(Sample { layout, length, offsets, bytes })
     }
 
-    fn probes(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    fn snippets(&self) -> impl Iterator<Item = (u64, &[u8])> {
         self.offsets.iter().copied().zip(self.bytes.chunks_exact(self.length))
     }
 
-    fn route(&self, download: Layout) -> Route {
+    fn journey(&self, download: Layout) -> Journey {
         let boxes = [self.layout.host, self.layout.device, download.device, download.host];
-        Route { boxes, length: self.length as u64 }
+        Journey { boxes, length: self.length as u64 }
     }
 
     /// Whether a download looks as a wrong pitch would leave it: wrong, but for its first row.
@@ -157,35 +157,37 @@ impl Sample {
         download: Layout,
         read: impl FnOnce(&[u64], usize, &mut [u8]) -> bool,
     ) -> bool {
-        let route = self.route(download);
-        let (places, probes): (Vec<_>, Vec<_>) =
-            self.probes().filter_map(|probe| Some((route.follow(probe.0)?, probe))).unzip();
+        let journey = self.journey(download);
+        let (places, snippets): (Vec<_>, Vec<_>) = self
+            .snippets()
+            .filter_map(|snippet| Some((journey.follow(snippet.0)?, snippet)))
+            .unzip();
         let mut found = vec![0; places.len() * self.length];
         if places.is_empty() || !read(&places, self.length, &mut found) {
             return false;
         }
-        let compared = places.iter().zip(probes).zip(found.chunks_exact(self.length));
-        let mut wrong = compared.filter(|((_, probe), found)| probe.1 != *found).peekable();
+        let compared = places.iter().zip(snippets).zip(found.chunks_exact(self.length));
+        let mut wrong = compared.filter(|((_, snippet), found)| snippet.1 != *found).peekable();
         let is_in_first_rows =
             |sent, place| sent < self.layout.host.width && place < download.host.width;
         wrong.peek().is_some()
-            && !wrong.any(|((&place, probe), _)| is_in_first_rows(probe.0, place))
+            && !wrong.any(|((&place, snippet), _)| is_in_first_rows(snippet.0, place))
     }
 
     /// `received` is the download's host memory, or its start.
     pub fn fit(&self, download: Layout, received: &[u8]) -> Option<Shift> {
-        let given = self.route(download);
-        let is_at = |route: &Route, (sent, bytes): (u64, &[u8])| {
-            Some(received.get(route.follow(sent)? as usize..)?.get(..self.length)? == bytes)
+        let given = self.journey(download);
+        let is_at = |journey: &Journey, (sent, bytes): (u64, &[u8])| {
+            Some(received.get(journey.follow(sent)? as usize..)?.get(..self.length)? == bytes)
         };
-        // A run of one pixel proves nothing, nor do bytes that another probe has too.
+        // A run of one pixel proves nothing, nor do bytes that another snippet has too.
         let is_flat = |bytes: &[u8]| (1..=bytes.len() / 2).any(|n| bytes.starts_with(&bytes[n..]));
-        let is_witness = |probe: (u64, &[u8])| {
-            is_at(&given, probe) != Some(true)
-                && !is_flat(probe.1)
-                && self.probes().filter(|other| other.1 == probe.1).count() == 1
+        let is_witness = |snippet: (u64, &[u8])| {
+            is_at(&given, snippet) != Some(true)
+                && !is_flat(snippet.1)
+                && self.snippets().filter(|other| other.1 == snippet.1).count() == 1
         };
-        let witnesses: Vec<_> = self.probes().filter(|&probe| is_witness(probe)).collect();
+        let witnesses: Vec<_> = self.snippets().filter(|&snippet| is_witness(snippet)).collect();
         let mut sightings = Vec::new();
         for &(sent, bytes) in &witnesses {
             let due = (given.follow(sent).unwrap_or(sent) as usize).min(received.len());
@@ -194,16 +196,16 @@ impl Sample {
             let after = memmem::find_iter(&received[due..], bytes).take(SIGHTINGS);
             sightings.extend(before.chain(after.map(|at| due + at)).map(|at| (sent, at as u64)));
         }
-        let votes = |route: &Route| {
-            let ayes = witnesses.iter().filter(|&&probe| is_at(route, probe) == Some(true));
-            let noes = self.probes().filter(|&probe| is_at(route, probe) == Some(false));
+        let votes = |journey: &Journey| {
+            let ayes = witnesses.iter().filter(|&&snippet| is_at(journey, snippet) == Some(true));
+            let noes = self.snippets().filter(|&snippet| is_at(journey, snippet) == Some(false));
             (ayes.count(), noes.count())
         };
-        let best = |side: usize, from: Route| {
+        let best = |side: usize, from: Journey| {
             let variants = sightings.iter().flat_map(|&(sent, at)| from.variants(side, sent, at));
-            variants.chain([from]).max_by_key(|route| {
-                let (ayes, noes) = votes(route);
-                let [new, old] = [route, &given].map(|route| route.boxes[side]);
+            variants.chain([from]).max_by_key(|journey| {
+                let (ayes, noes) = votes(journey);
+                let [new, old] = [journey, &given].map(|journey| journey.boxes[side]);
                 let slices =
                     if old.slices > 1 { new.slice_pitch.abs_diff(old.slice_pitch) } else { 0 };
                 (ayes, std::cmp::Reverse((noes, new.row_pitch.abs_diff(old.row_pitch), slices)))
@@ -212,8 +214,8 @@ impl Sample {
         // The second round finds the slices that go with the first's rows. Of equals the last
         // wins, so the host's sides come last.
         let fitted = [2, 1, 3, 0].into_iter().filter_map(|side| {
-            let route = best(side, best(side, given)?)?;
-            let ((ayes, noes), used) = (votes(&route), route.boxes[side]);
+            let journey = best(side, best(side, given)?)?;
+            let ((ayes, noes), used) = (votes(&journey), journey.boxes[side]);
             // Slices that overlap on one side look like padded ones on the other.
             let holds_its_rows = used.row_pitch >= used.width
                 && (used.slices == 1 || used.slice_pitch / used.rows >= used.row_pitch);

@@ -1,219 +1,201 @@
-//! Keeps probes of each memory object's latest upload, and compares its downloads with them.
+//! Keeps a sample of each memory object's latest upload, and compares its downloads with that.
 //! Whether anything wrote to the object in between is for the rule to say.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::{CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION};
-use cltap_api::{Role, Use};
+use cltap_api::{Kind, Role, Use, arg};
+use cltap_core::call::{Call, PerProcess, Thread, lock};
+use cltap_core::state::objects::{self, Tag};
+use cltap_core::state::{Learned, new_ticket};
+use cltap_core::sys;
 use cltap_trace::Note;
 use rustc_hash::FxHashMap;
 
 use super::fit::{Layout, Sample};
 use super::transfer::Transfer;
-use super::{Enqueued, Host, Learned, new_ticket};
-use crate::fixes::support::lock;
-use crate::hook::Call;
-use crate::sys;
-use crate::thread::Thread;
+use super::{Enqueued, Host};
 
-const PROBES: u64 = 32;
-/// Probes come from this much of an upload, and are sought in twice as much of a download.
-const REACH: u64 = 8 << 20;
+const SNIPPETS: u64 = 32;
+/// Snippets come from this much of an upload, and are sought in twice as much of a download.
+const SAMPLED_BYTES: u64 = 8 << 20;
 /// A plain write is sampled in case a rect transfer reads it, if it is large enough not to feel it.
 const MIN_PLAIN: u64 = 16 << 10;
 /// A kernel that changes an image in place can look like a reason to search, frame after frame. So
 /// searches are rationed, for each shape of transfer and for the process.
 const SEARCHES_PER_SHAPE: u32 = 3;
 const MAX_SHAPES: usize = 64;
-/// Entries are not told of releases, so a table that grows past this starts afresh.
-const MAX_ENTRIES: usize = 4096;
+/// A program that never unmaps must not make the table grow for good.
+const MAX_MAPPED: usize = 4096;
 const MAX_DOWNLOADS: usize = 32;
 
+struct Upload {
+    ticket: u64,
+    sample: Sample,
+}
+
 struct Download {
-    upload: Arc<(u64, Sample)>,
+    upload: Arc<Upload>,
     transfer: Transfer,
-    /// Where the call did not block.
+    /// Its ticket and its command, where the call did not block.
     pending: Option<(u64, Enqueued)>,
 }
 
 #[derive(Default)]
-struct Tables {
-    /// Each object's latest sampled upload, with its ticket.
-    uploads: FxHashMap<u64, Arc<(u64, Sample)>>,
+struct State {
     /// Images that are mapped for writing, by pointer.
-    mapped: FxHashMap<u64, Transfer>,
-    downloads: VecDeque<Download>,
-    searches: FxHashMap<[u64; 4], u32>,
+    mapped: Mutex<FxHashMap<u64, Transfer>>,
+    downloads: Mutex<VecDeque<Download>>,
+    has_downloads: AtomicBool,
+    searches: Mutex<FxHashMap<[u64; 4], u32>>,
     /// The program has read a buffer by rows.
-    reads_rects: bool,
+    reads_rects: AtomicBool,
 }
 
-#[derive(Default)]
-pub struct RoundTrips {
-    tables: Mutex<Tables>,
-    any_download: AtomicBool,
-}
-
-fn insert<T>(table: &mut FxHashMap<u64, T>, key: u64, value: T) {
-    if table.len() == MAX_ENTRIES {
-        table.clear();
-    }
-    table.insert(key, value);
-}
-
-impl Transfer {
-    fn reader(self, host: Host<'_>) -> impl FnOnce(&[u64], usize, &mut [u8]) -> bool {
-        move |offsets, length, into| {
-            let probes = offsets.iter().map(|offset| (self.address.wrapping_add(*offset), length));
-            host.read(&self.layout.host.at(self.address), probes, into)
-        }
-    }
-
-    pub fn sample(&self, host: Host<'_>, probes: u64, reach: u64) -> Option<Sample> {
-        Sample::take(self.layout, probes, reach, self.reader(host))
-    }
-}
+static STATE: PerProcess<State> = PerProcess::new();
+static LATEST_UPLOAD: Tag<Arc<Upload>> = Tag::new();
 
 /// What is known of the host memory of a call that has succeeded, or of an unmap.
-fn host_of(call: &Call<'_>) -> Host<'static> {
-    match call.function.role {
-        Role::Map | Role::Unmap => Host::MayBeGone,
-        _ if call.blocks() => Host::Moved,
-        _ => Host::Given(call.thread),
+fn host_of<'a>(call: &'a Call<'a>) -> Host<'a> {
+    if matches!(call.role(), Role::Map | Role::Unmap) { Host::MayBeGone } else { Host::Given(call) }
+}
+
+pub fn awaits_nothing() -> bool {
+    !STATE.has_downloads.load(Ordering::Relaxed)
+}
+
+/// Takes in any call that has succeeded.
+pub fn transferred(call: &Call<'_>) {
+    if call.role() == Role::Unmap {
+        lock(&STATE.mapped).remove(&call.get(arg::mapped_ptr));
+    }
+    let Some(transfer) = Transfer::of(call) else { return };
+    let is_small = !transfer.has_rows() && transfer.layout.host.width < MIN_PLAIN;
+    match transfer.usage {
+        Use::Writes if is_small => {}
+        Use::Writes => upload(call, transfer),
+        Use::Reads => download(call, transfer),
+        Use::Maps => map(call, transfer),
     }
 }
 
-impl RoundTrips {
-    fn lock(&self) -> MutexGuard<'_, Tables> {
-        lock(&self.tables)
+fn map(call: &Call<'_>, transfer: Transfer) {
+    let flags = call.get(arg::map_flags);
+    if flags & CL_MAP_WRITE_INVALIDATE_REGION == 0 {
+        download(call, transfer);
     }
-
-    pub fn awaits_nothing(&self) -> bool {
-        !self.any_download.load(Ordering::Relaxed)
-    }
-
-    /// Takes in any call that has succeeded.
-    pub fn transferred(&self, call: &Call<'_>) {
-        if call.function.role == Role::Unmap {
-            self.lock().mapped.remove(&call.args[2]);
-        } else if !call.function.enqueues && call.function.errcode.is_some() {
-            self.lock().uploads.remove(&call.returned);
+    if flags != CL_MAP_READ && transfer.has_rows() {
+        let mut mapped = lock(&STATE.mapped);
+        if mapped.len() == MAX_MAPPED {
+            mapped.clear();
         }
-        let Some(transfer) = Transfer::of(call) else { return };
-        let is_small = !transfer.has_rows() && transfer.layout.host.width < MIN_PLAIN;
-        match transfer.usage {
-            Use::Writes if is_small => {}
-            Use::Writes => self.upload(call, transfer),
-            Use::Reads => self.download(call, transfer),
-            Use::Maps => {
-                let flags = call.get("map_flags");
-                if flags & CL_MAP_WRITE_INVALIDATE_REGION == 0 {
-                    self.download(call, transfer);
-                }
-                if flags != CL_MAP_READ && transfer.has_rows() {
-                    insert(&mut self.lock().mapped, transfer.address, transfer);
-                }
-            }
-        }
+        mapped.insert(transfer.address, transfer);
     }
+}
 
-    /// What the program wrote to a mapped image is an upload too.
-    pub fn unmapped_by(&self, call: &Call<'_>) -> Option<Transfer> {
-        let pointer = (call.function.role == Role::Unmap).then_some(call.args[2])?;
-        self.lock().mapped.get(&pointer).filter(|transfer| transfer.mem == call.args[1]).copied()
+/// The image rows that an unmap uploads.
+pub fn unmapped_by(call: &Call<'_>) -> Option<Transfer> {
+    if call.role() != Role::Unmap {
+        return None;
     }
+    let mapped = lock(&STATE.mapped).get(&call.get(arg::mapped_ptr)).copied();
+    mapped.filter(|transfer| transfer.mem == call.get(arg::memobj))
+}
 
-    pub fn upload(&self, call: &Call<'_>, transfer: Transfer) {
-        // Most programs never read a buffer by rows, and pay only for its first plain write.
-        let is_wanted =
-            |tables: &Tables| tables.reads_rects || !tables.uploads.contains_key(&transfer.mem);
-        if (transfer.has_rows() || is_wanted(&self.lock()))
-            && let Some(sample) = transfer.sample(host_of(call), PROBES, REACH)
-        {
-            let ticket = new_ticket();
-            call.note(&Note::Sampled { ticket });
-            insert(&mut self.lock().uploads, transfer.mem, Arc::new((ticket, sample)));
-        }
+pub fn upload(call: &Call<'_>, transfer: Transfer) {
+    // Most programs never read a buffer by rows, and pay only for its first plain write.
+    let is_wanted = transfer.has_rows()
+        || STATE.reads_rects.load(Ordering::Relaxed)
+        || LATEST_UPLOAD.get(transfer.mem).is_none();
+    if is_wanted
+        && let Some(mem) =
+            call.made().or_else(|| call.named_objects().find(|one| one.kind() == Kind::Mem))
+        && let Some(sample) = transfer.sample(host_of(call), SNIPPETS, SAMPLED_BYTES)
+    {
+        let ticket = new_ticket();
+        call.note(&Note::Sampled { ticket });
+        LATEST_UPLOAD.put(mem, Arc::new(Upload { ticket, sample }));
     }
+}
 
-    fn download(&self, call: &Call<'_>, transfer: Transfer) {
-        let mut tables = self.lock();
-        tables.reads_rects |=
-            transfer.has_rows() && call.thread.process.images.get(transfer.mem).is_none();
-        let span = |transfer: &Transfer| transfer.layout.host.at(transfer.address).span();
-        let new = span(&transfer);
-        tables.downloads.retain(|old| {
-            let old = span(&old.transfer);
+fn download(call: &Call<'_>, transfer: Transfer) {
+    if transfer.has_rows() && objects::image(transfer.mem).is_none() {
+        STATE.reads_rects.store(true, Ordering::Relaxed);
+    }
+    if !awaits_nothing() {
+        let new = transfer.in_host().span();
+        lock(&STATE.downloads).retain(|old| {
+            let old = old.transfer.in_host().span();
             old.end <= new.start || new.end <= old.start
         });
-        let has_pitch = |upload: &&Arc<(u64, Sample)>| {
-            transfer.has_rows() || Transfer { layout: upload.1.layout, ..transfer }.has_rows()
-        };
-        let Some(upload) = tables.uploads.get(&transfer.mem).filter(has_pitch).cloned() else {
-            return;
-        };
-        if call.blocks() {
-            drop(tables);
-            return self.compare(
-                call.thread,
-                host_of(call),
-                &Download { upload, transfer, pending: None },
-            );
-        }
-        let ticket = new_ticket();
-        call.note(&Note::Watched { ticket });
-        if tables.downloads.len() == MAX_DOWNLOADS {
-            tables.downloads.pop_front();
-        }
-        let pending = Some((ticket, Enqueued::by(call)));
-        tables.downloads.push_back(Download { upload, transfer, pending });
-        self.any_download.store(true, Ordering::Relaxed);
     }
+    let has_pitch = |upload: &Arc<Upload>| {
+        transfer.has_rows() || Transfer { layout: upload.sample.layout, ..transfer }.has_rows()
+    };
+    let Some(upload) = LATEST_UPLOAD.get(transfer.mem).filter(has_pitch) else { return };
+    if call.blocks() {
+        return compare(
+            call.thread(),
+            host_of(call),
+            &Download { upload, transfer, pending: None },
+        );
+    }
+    let ticket = new_ticket();
+    call.note(&Note::Watched { ticket });
+    let mut downloads = lock(&STATE.downloads);
+    if downloads.len() == MAX_DOWNLOADS {
+        downloads.pop_front();
+    }
+    downloads.push_back(Download { upload, transfer, pending: Some((ticket, Enqueued::by(call))) });
+    STATE.has_downloads.store(true, Ordering::Relaxed);
+}
 
-    pub fn completed(&self, thread: &Thread, learned: Learned<'_>) {
-        if self.awaits_nothing() {
-            return;
-        }
-        let mut tables = self.lock();
-        let is_over = |download: &Download| download.pending.is_some_and(|p| learned.covers(p.1));
-        let (over, left): (VecDeque<_>, _) = tables.downloads.drain(..).partition(is_over);
-        self.any_download.store(!left.is_empty(), Ordering::Relaxed);
-        tables.downloads = left;
-        drop(tables);
-        over.iter().for_each(|download| self.compare(thread, Host::MayBeGone, download));
+pub fn completed(thread: &Thread, learned: &Learned) {
+    if awaits_nothing() {
+        return;
     }
+    let mut downloads = lock(&STATE.downloads);
+    let is_over =
+        |one: &Download| one.pending.is_some_and(|(_, command)| command.is_named_by(learned));
+    let (over, left): (VecDeque<_>, _) = downloads.drain(..).partition(is_over);
+    STATE.has_downloads.store(!left.is_empty(), Ordering::Relaxed);
+    *downloads = left;
+    drop(downloads);
+    over.iter().for_each(|download| compare(thread, Host::MayBeGone, download));
+}
 
-    fn compare(&self, thread: &Thread, host: Host<'_>, download: &Download) {
-        let ((upload, sample), Transfer { address, layout, .. }) =
-            (&*download.upload, download.transfer);
-        if !sample.may_be_shifted(layout, download.transfer.reader(host))
-            || !(thread.process.settings.verify || self.may_search(sample.layout, layout))
-        {
-            return;
-        }
-        let mut received = vec![0; layout.host.span().end.min(2 * REACH) as usize];
-        if sys::gather([(address, received.len())], &mut received)
-            && let Some(shift) = sample.fit(layout, &received)
-        {
-            let download = download.pending.map(|pending| pending.0);
-            thread.note(&Note::Shifted { upload: *upload, download, shift: Box::new(shift) });
-        }
+fn compare(thread: &Thread, host: Host<'_>, download: &Download) {
+    let Upload { ticket, sample } = &*download.upload;
+    let Transfer { address, layout, .. } = download.transfer;
+    if !sample.may_be_shifted(layout, download.transfer.reader(host))
+        || !(thread.process.settings.verify || ration_search(sample.layout, layout))
+    {
+        return;
     }
+    let mut received = vec![0; layout.host.span().end.min(2 * SAMPLED_BYTES) as usize];
+    if sys::gather([(address, received.len())], &mut received)
+        && let Some(shift) = sys::on_spare_stack(|| sample.fit(layout, &received))
+    {
+        let download = download.pending.map(|(ticket, _)| ticket);
+        thread.note(&Note::Shifted { upload: *ticket, download, shift: Box::new(shift) });
+    }
+}
 
-    fn may_search(&self, upload: Layout, download: Layout) -> bool {
-        let shape = [
-            upload.host.row_pitch,
-            upload.host.bytes(),
-            download.host.row_pitch,
-            download.host.bytes(),
-        ];
-        let searches = &mut self.lock().searches;
-        (searches.len() < MAX_SHAPES || searches.contains_key(&shape)) && {
-            let made = searches.entry(shape).or_default();
-            *made = made.saturating_add(1);
-            *made <= SEARCHES_PER_SHAPE
-        }
+/// Counts a search, and gives whether it may be made.
+fn ration_search(upload: Layout, download: Layout) -> bool {
+    let shape = [
+        upload.host.row_pitch,
+        upload.host.bytes(),
+        download.host.row_pitch,
+        download.host.bytes(),
+    ];
+    let mut searches = lock(&STATE.searches);
+    if searches.len() >= MAX_SHAPES && !searches.contains_key(&shape) {
+        return false;
     }
+    let made = searches.entry(shape).or_default();
+    *made = made.saturating_add(1);
+    *made <= SEARCHES_PER_SHAPE
 }

@@ -7,15 +7,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::{Extent, Use};
+use cltap_core::call::{Call, Thread, lock};
+use cltap_core::state::{host_bytes, new_ticket};
+use cltap_core::sys;
 use cltap_trace::Note;
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Enqueued, Host, new_ticket};
-use crate::fixes::support::{lock, mem_regions};
-use crate::hook::Call;
-use crate::sys;
-use crate::thread::Thread;
+use super::{Enqueued, Host};
 
 /// A source of more than `PIECES` × `PIECE` bytes is sampled in that many places.
 const PIECES: u64 = 16;
@@ -23,17 +21,17 @@ const PIECE: u64 = 64;
 
 type Fingerprint = fn(Host<'_>, &Extent) -> Option<u64>;
 
-struct Depth {
+struct Rigour {
     /// A write that this many newer ones follow gets a last look.
     watched: usize,
     looks: u32,
     fingerprint: Fingerprint,
 }
 
-const DEFAULT: Depth = Depth { watched: 32, looks: 4, fingerprint: sampled };
-const VERIFY: Depth = Depth { watched: 1024, looks: 64, fingerprint: exact };
+const DEFAULT: Rigour = Rigour { watched: 32, looks: 4, fingerprint: sampled };
+const VERIFY: Rigour = Rigour { watched: 1024, looks: 64, fingerprint: exact };
 
-fn depth(thread: &Thread) -> &'static Depth {
+fn rigour(thread: &Thread) -> &'static Rigour {
     if thread.process.settings.verify { &VERIFY } else { &DEFAULT }
 }
 
@@ -75,27 +73,27 @@ impl Sources {
 
     /// Starts on a non-blocking call that has succeeded, if it reads host memory.
     pub fn watch(&self, call: &Call<'_>) {
-        let (thread, depth) = (call.thread, depth(call.thread));
-        let Some(extent) = super::transfer::host_bytes(call, Use::Reads) else {
+        let thread = call.thread();
+        let rigour = rigour(thread);
+        let Some(extent) = host_bytes(call, Use::Reads) else {
             return;
         };
         // A copy's source may be device memory, which has pages only at times.
-        let host = if mem_regions(call.function).next().is_some() {
-            Host::Given(thread)
-        } else {
-            Host::MayBeGone
-        };
-        let Some(fingerprint) = (depth.fingerprint)(host, &extent) else { return };
-        let (ticket, command) = (new_ticket(), Enqueued::by(call));
+        let is_upload = call.function().mem_regions().next().is_some();
+        let host = if is_upload { Host::Given(call) } else { Host::MayBeGone };
+        let Some(fingerprint) = (rigour.fingerprint)(host, &extent) else { return };
+        let ticket = new_ticket();
+        let command = Enqueued::by(call);
         thread.note(&Note::Watched { ticket });
         self.edit(|watched| {
             // For an earlier write from the same bytes, this is a look that costs nothing.
-            if let Some(same) = watched.iter().position(|source| source.extent == extent) {
-                watched.remove(same).map(|source| source.is_still(Some(fingerprint), thread));
-            } else if watched.len() == depth.watched
+            let same = watched.iter().position(|source| source.extent == extent);
+            if let Some(earlier) = same.and_then(|position| watched.remove(position)) {
+                earlier.is_still(Some(fingerprint), thread);
+            } else if watched.len() == rigour.watched
                 && let Some(oldest) = watched.pop_front()
             {
-                oldest.is_still((depth.fingerprint)(Host::MayBeGone, &oldest.extent), thread);
+                oldest.is_still((rigour.fingerprint)(Host::MayBeGone, &oldest.extent), thread);
             }
             watched.push_back(Source { ticket, command, extent, fingerprint, looks: 0 });
         });
@@ -108,13 +106,14 @@ impl Sources {
         self.edit(|watched| {
             let together =
                 if thread.process.settings.verify { None } else { sampled_together(watched) };
-            let (depth, mut together) = (depth(thread), together.into_iter().flatten());
+            let mut together = together.into_iter().flatten();
+            let rigour = rigour(thread);
             watched.retain_mut(|source| {
                 let now = together
                     .next()
-                    .or_else(|| (depth.fingerprint)(Host::MayBeGone, &source.extent));
+                    .or_else(|| (rigour.fingerprint)(Host::MayBeGone, &source.extent));
                 source.looks += 1;
-                source.is_still(now, thread) && source.looks < depth.looks
+                source.is_still(now, thread) && source.looks < rigour.looks
             });
         });
     }
@@ -133,42 +132,39 @@ fn runs(extent: &Extent, mut first: u64, count: u64) -> impl Iterator<Item = (u6
         // Most sources are one row, and a division costs more than the rest.
         let divide = |a: u64, b: u64| if a < b { (0, a) } else { (a / b, a % b) };
         let (row, x) = (first < end).then(|| divide(first, extent.width))?;
-        let (length, (slice, row)) =
-            ((extent.width - x).min(end - first), divide(row, extent.rows));
+        let (slice, row) = divide(row, extent.rows);
+        let length = (extent.width - x).min(end - first);
         first += length;
         let start = extent.row_start(row, slice);
         Some((start.saturating_add(x), length as usize))
     })
 }
 
-type Places = SmallVec<[(u64, usize); 4 * PIECES as usize]>;
-
-/// Adds where a box's sample is to `places`, and gives its length.
-fn sample_of(extent: &Extent, places: &mut Places) -> usize {
+/// Where a box's sample is, and its length.
+fn sample_of(extent: &Extent) -> (impl Iterator<Item = (u64, usize)>, usize) {
     let total = extent.bytes();
     // Narrow rows get shorter pieces, which keeps the number of runs down.
     let (count, piece) =
         if total <= PIECES * PIECE { (1, total) } else { (PIECES, extent.width.min(PIECE)) };
     let step = (total - piece) / (PIECES - 1);
     let start = move |index| if index == count - 1 { total - piece } else { index * step };
-    (0..count).for_each(|index| runs(extent, start(index), piece).for_each(|run| places.push(run)));
-    (count * piece) as usize
+    let places = (0..count).flat_map(move |index| runs(extent, start(index), piece));
+    (places, (count * piece) as usize)
 }
 
 fn sampled(host: Host<'_>, extent: &Extent) -> Option<u64> {
-    let mut places = Places::new();
-    let bytes = &mut [0; (PIECES * PIECE) as usize][..sample_of(extent, &mut places)];
-    host.read(extent, places.iter().copied(), bytes).then(|| xxh3_64(bytes))
+    let (places, length) = sample_of(extent);
+    let bytes = &mut [0; (PIECES * PIECE) as usize][..length];
+    host.read(extent, places, bytes).then(|| xxh3_64(bytes))
 }
 
-/// [`sampled`] for each source, with one system call for all. `None` if any is gone.
+/// [`sampled`] for each source, with few system calls. `None` if any is gone.
 fn sampled_together(sources: &VecDeque<Source>) -> Option<Vec<u64>> {
-    let mut places = Places::new();
-    let lengths: SmallVec<[_; DEFAULT.watched]> =
-        sources.iter().map(|source| sample_of(&source.extent, &mut places)).collect();
-    let mut bytes = vec![0; lengths.iter().sum()];
-    let mut rest = sys::gather(places.iter().copied(), &mut bytes).then_some(&bytes[..])?;
-    lengths.iter().map(|&length| rest.split_off(..length).map(xxh3_64)).collect()
+    let lengths = || sources.iter().map(|source| sample_of(&source.extent).1);
+    let places = sources.iter().flat_map(|source| sample_of(&source.extent).0);
+    let mut bytes = vec![0; lengths().sum()];
+    let mut rest = sys::gather(places, &mut bytes).then_some(&bytes[..])?;
+    lengths().map(|length| rest.split_off(..length).map(xxh3_64)).collect()
 }
 
 fn exact(host: Host<'_>, extent: &Extent) -> Option<u64> {
@@ -196,7 +192,7 @@ mod tests {
             let shape = Extent { offset: 0, width, rows, slices, row_pitch, slice_pitch };
             let extent = shape.at(memory.as_ptr() as u64);
             let mut notices = |fingerprint: Fingerprint, offset: u64| {
-                let before = fingerprint(Host::Moved, &extent).unwrap();
+                let before = fingerprint(Host::MayBeGone, &extent).unwrap();
                 std::hint::black_box(&mut memory)[offset as usize] ^= 1;
                 fingerprint(Host::MayBeGone, &extent).unwrap() != before
             };

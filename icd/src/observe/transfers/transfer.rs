@@ -1,11 +1,12 @@
 //! What a live call moves between host memory and a memory object.
 
 use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-use cltap_api::{Extent, Function, Role, Use};
+use cltap_api::{Extent, Role, Use, arg};
+use cltap_core::call::Call;
+use cltap_core::state::{extent, host_bytes, objects};
 
-use super::fit::Layout;
-use crate::fixes::support::{asked_image, host_region, makes_mem, mapped_pitches, mem_regions};
-use crate::hook::Call;
+use super::Host;
+use super::fit::{Layout, Sample};
 
 #[derive(Clone, Copy)]
 pub struct Transfer {
@@ -17,27 +18,19 @@ pub struct Transfer {
     pub usage: Use,
 }
 
-pub fn creates_from_host(function: &Function) -> bool {
-    makes_mem(function) && function.param("host_ptr").is_some()
-}
-
-/// The addresses that the call reads or writes through a pointer.
-pub fn host_bytes(call: &Call<'_>, usage: Use) -> Option<Extent> {
-    let region = host_region(call.function, usage)?;
-    Some(region.extent(call)?.moved_by(call.args[region.base]))
-}
-
 impl Transfer {
     /// What a call writes or reads, or once it has succeeded, creates or maps.
     pub fn of(call: &Call<'_>) -> Option<Transfer> {
-        let Some(region) = mem_regions(call.function).next() else {
+        let Some(region) = call.function().mem_regions().next() else {
             return Transfer::creation(call);
         };
-        let (mem, device) = (call.args[region.base], region.extent(call)?);
-        let host = if call.function.role == Role::Map {
-            let pitches = mapped_pitches(call).unwrap_or_default();
-            let image = call.thread.process.images.get(mem);
-            image.map_or(device, |image| image.in_host_memory(device, pitches)).at(call.returned)
+        let mem = call.at(region.base);
+        let device = extent(call, region)?;
+        let host = if call.role() == Role::Map {
+            let pitches = call.mapped_pitches().unwrap_or_default();
+            let rows =
+                objects::image(mem).map_or(device, |image| image.in_host_memory(device, pitches));
+            rows.at(call.returned())
         } else {
             host_bytes(call, if region.usage == Use::Reads { Use::Writes } else { Use::Reads })?
         };
@@ -45,19 +38,16 @@ impl Transfer {
     }
 
     fn creation(call: &Call<'_>) -> Option<Transfer> {
-        if call.function.errcode.is_none()
-            || call.get("flags") & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) == 0
-        {
-            return None;
+        let is_from_host = call.get(arg::flags) & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        let mem = call.made().filter(|_| is_from_host)?.handle();
+        let mut device = Extent::linear(0, call.get(arg::size));
+        let mut host = device;
+        if let Some(image) = objects::image(mem) {
+            let (_, pitches) = call.asked_image()?;
+            device = image.whole()?;
+            host = image.in_host_memory(device, pitches);
         }
-        let (host, device) = match call.thread.process.images.get(call.returned) {
-            Some(image) => {
-                let (_, pitches) = asked_image(call)?;
-                (image.in_host_memory(image.whole()?, pitches), image.whole()?)
-            }
-            None => (Extent::linear(0, call.get("size")), Extent::linear(0, call.get("size"))),
-        };
-        Some(Transfer::new(call.returned, host.at(call.get("host_ptr")), device, Use::Writes))
+        Some(Transfer::new(mem, host.at(call.get(arg::host_ptr)), device, Use::Writes))
     }
 
     fn new(mem: u64, host: Extent, device: Extent, usage: Use) -> Transfer {
@@ -66,5 +56,24 @@ impl Transfer {
 
     pub fn has_rows(&self) -> bool {
         self.layout.host.rows > 1 || self.layout.host.slices > 1
+    }
+
+    /// The addresses of its host memory.
+    pub fn in_host(&self) -> Extent {
+        self.layout.host.at(self.address)
+    }
+
+    /// Reads snippets of one length, from offsets in its host memory.
+    pub fn reader(self, host: Host<'_>) -> impl FnOnce(&[u64], usize, &mut [u8]) -> bool {
+        move |offsets, length, into| {
+            let snippets =
+                offsets.iter().map(|offset| (self.address.wrapping_add(*offset), length));
+            host.read(&self.in_host(), snippets, into)
+        }
+    }
+
+    /// Takes this many snippets from the first `bytes` of its host memory.
+    pub fn sample(&self, host: Host<'_>, snippets: u64, bytes: u64) -> Option<Sample> {
+        Sample::take(self.layout, snippets, bytes, self.reader(host))
     }
 }

@@ -1,24 +1,23 @@
-//! The buffers that a kernel may be given: which are alive, and what else writes to them.
+//! The buffers that a kernel may be given, and what else writes to them.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::{CL_MEM_READ_ONLY, CL_MEM_USE_HOST_PTR};
-use cltap_api::{Function, Role, Use, id};
+use cltap_api::{Function, Kind, Role, Use, arg, id};
+use cltap_core::call::{Call, Hook, Object, lock};
+use cltap_core::state::commands::after_end;
+use cltap_core::state::objects::{self, Tag};
+use cltap_core::state::{EventRequest, Reference};
 use rustc_hash::FxHashMap;
 
 use super::guards;
-use crate::driver::Alive;
-use crate::fixes::support::{
-    Counts, after_end, forward_for_event, handles, lock, makes_mem, mem_regions,
-};
-use crate::hook::{Call, Hook};
 
 /// Stands for a writer that no queue orders, such as the host while the buffer is mapped.
 const NO_QUEUE: u64 = 0;
 
 pub struct Buffer {
-    pub mem: Alive,
+    handle: u64,
     pub size: u64,
     pub guard: u64,
     /// The guard has been found changed, and tells nothing more.
@@ -70,106 +69,101 @@ impl Buffer {
     }
 }
 
-#[derive(Default)]
-pub struct Buffers {
-    /// Each handle that the program holds. A sub-buffer stands for its parent.
-    held: Counts<Arc<Buffer>>,
+/// A sub-buffer has its parent's.
+static BUFFERS: Tag<Arc<Buffer>> = Tag::new();
+
+/// If the program holds this buffer or sub-buffer, the whole buffer and a reference to it.
+pub fn hold(handle: u64) -> Option<(Arc<Buffer>, Reference)> {
+    objects::get(handle).filter(|known| known.is_programs())?;
+    let buffer = BUFFERS.get(handle)?;
+    // SAFETY: the program holds it, or a sub-buffer of it.
+    let mem = unsafe { Object::new(Kind::Mem, buffer.handle) }?;
+    Some((buffer, Reference::retain(mem)))
 }
+
+/// From now on, the buffer may change at any time.
+fn distrust(mem: u64) {
+    if let Some(buffer) = BUFFERS.get(mem) {
+        buffer.count(|writes| writes.on(NO_QUEUE).begun += 1);
+    }
+}
+
+pub struct Buffers;
 
 impl Hook for Buffers {
+    /// A write to a read-only buffer.
+    type Kept = Option<(Arc<Buffer>, EventRequest)>;
+
     fn wants(&self, function: &Function) -> bool {
         use id::*;
-        makes_mem(function)
-            || mem_regions(function).any(|region| region.usage != Use::Reads)
-            || [
-                clRetainMemObject,
-                clReleaseMemObject,
-                clEnqueueUnmapMemObject,
-                clEnqueueNativeKernel,
-                clEnqueueMigrateMemObjects,
-            ]
-            .contains(&function.id)
+        function.makes(Kind::Mem)
+            || function.mem_regions().any(|region| region.usage != Use::Reads)
+            || [clEnqueueUnmapMemObject, clEnqueueNativeKernel, clEnqueueMigrateMemObjects]
+                .contains(&function.id)
     }
 
-    fn around(&self, call: &mut Call<'_>) {
-        match call.function.id {
-            id::clRetainMemObject => self.held.retain(call.args[0]),
-            id::clReleaseMemObject => self.held.release(call.args[0]),
-            id::clEnqueueNativeKernel => call.items(5).for_each(|mem| self.distrust(mem)),
-            id::clEnqueueMigrateMemObjects => call.items(2).for_each(|mem| self.distrust(mem)),
-            _ if makes_mem(call.function) => return self.create(call),
-            _ => return self.write(call),
-        }
-        call.forward();
-    }
-}
-
-impl Buffers {
-    pub fn get(&self, mem: u64) -> Option<Arc<Buffer>> {
-        self.held.read(mem, Arc::clone)
-    }
-
-    /// From now on, the buffer may change at any time.
-    fn distrust(&self, mem: u64) {
-        self.get(mem).inspect(|buffer| buffer.count(|writes| writes.on(NO_QUEUE).begun += 1));
-    }
-
-    fn create(&self, call: &mut Call<'_>) {
-        call.forward();
-        let (mem, flags) = (call.returned, call.get("flags"));
-        let buffer = match call.function.id {
-            _ if !call.succeeded() => None,
-            id::clCreateSubBuffer => self.get(call.args[0]),
-            // The program may free its own memory as soon as its own commands are over.
-            _ if guards::makes_buffer(call.function) && flags & CL_MEM_USE_HOST_PTR == 0 => {
-                Some(Arc::new(Buffer {
-                    // SAFETY: it is used only while the program holds it, or a sub-buffer of it.
-                    mem: unsafe { Alive::new(mem) },
-                    size: call.get("size"),
-                    guard: guards::length(call),
-                    is_overrun: AtomicBool::new(false),
-                    writes: (flags & CL_MEM_READ_ONLY != 0).then(Mutex::default),
-                }))
-            }
-            _ => {
-                handles::image_source(call).inspect(|source| self.distrust(source.1));
-                None
-            }
-        };
-        match buffer {
-            Some(buffer) => self.held.insert(mem, buffer),
-            None => self.held.remove(mem),
-        }
-    }
-
-    fn write(&self, call: &mut Call<'_>) {
-        let region = mem_regions(call.function).find(|region| region.usage != Use::Reads);
-        let (role, queue, mem) =
-            (call.function.role, call.args[0], call.args[region.map_or(1, |region| region.base)]);
-        let Some(buffer) = self.get(mem).filter(|buffer| buffer.writes.is_some()) else {
-            return call.forward();
-        };
-        if !call.function.enqueues {
-            self.distrust(mem);
-            return call.forward();
+    fn before(&self, call: &mut Call<'_>) -> Self::Kept {
+        call.items(arg::mem_list).chain(call.items(arg::mem_objects)).for_each(distrust);
+        let region = call.function().mem_regions().find(|region| region.usage != Use::Reads);
+        let mem = region.map_or(call.get(arg::memobj), |region| call.at(region.base));
+        let buffer = BUFFERS.get(mem).filter(|buffer| buffer.writes.is_some())?;
+        if !call.function().enqueues {
+            distrust(mem);
+            return None;
         }
         buffer.count(|writes| {
             writes.calls.begun += 1;
-            writes.on(queue).begun += 1;
+            writes.on(call.get(arg::command_queue)).begun += 1;
         });
-        let event = forward_for_event(call, Call::forward);
-        buffer.count(|writes| {
-            let done = u64::from(event.is_some());
-            match role {
-                Role::Map => writes.on(NO_QUEUE).begun += done,
-                Role::Unmap => writes.on(NO_QUEUE).ended += done,
-                _ => {}
-            }
-            writes.on(queue).ended += 1 - done;
-            writes.calls.ended += 1;
-        });
-        if let Some(event) = event {
-            after_end(queue, event, move |_| buffer.count(|writes| writes.on(queue).ended += 1));
+        Some((buffer, EventRequest::new(call)))
+    }
+
+    fn after(&self, call: &mut Call<'_>, write: Self::Kept) {
+        if let Some((buffer, request)) = write {
+            let event = request.take(call);
+            count_write(call, buffer, event);
+        } else if let Some(mem) = call.made()
+            && let Some(buffer) = new_buffer(call)
+        {
+            BUFFERS.put(mem, buffer);
         }
+    }
+}
+
+fn new_buffer(call: &Call<'_>) -> Option<Arc<Buffer>> {
+    if call.id() == id::clCreateSubBuffer {
+        return BUFFERS.get(call.get(arg::buffer));
+    }
+    if let Some(source) = call.image_source() {
+        distrust(source.handle());
+    }
+    let flags = call.get(arg::flags);
+    // The program may free its own memory as soon as its own commands are over.
+    if !guards::makes_buffer(call.function()) || flags & CL_MEM_USE_HOST_PTR != 0 {
+        return None;
+    }
+    Some(Arc::new(Buffer {
+        handle: call.returned(),
+        size: call.get(arg::size),
+        guard: guards::length(call),
+        is_overrun: AtomicBool::new(false),
+        writes: (flags & CL_MEM_READ_ONLY != 0).then(Mutex::default),
+    }))
+}
+
+/// `event` is `None` if the driver has refused the write.
+fn count_write(call: &Call<'_>, buffer: Arc<Buffer>, event: Option<Reference>) {
+    let queue = call.get(arg::command_queue);
+    buffer.count(|writes| {
+        match call.role() {
+            _ if event.is_none() => writes.on(queue).ended += 1,
+            Role::Map => writes.on(NO_QUEUE).begun += 1,
+            Role::Unmap => writes.on(NO_QUEUE).ended += 1,
+            _ => {}
+        }
+        writes.calls.ended += 1;
+    });
+    if let Some(event) = event {
+        after_end(queue, event, move |_| buffer.count(|writes| writes.on(queue).ended += 1));
     }
 }

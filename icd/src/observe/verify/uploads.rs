@@ -1,96 +1,88 @@
-//! Reads back each upload that has rows, by a route that takes no pitch.
-
-use std::sync::Arc;
+//! Reads back each upload that has rows, in a way that takes no pitch.
 
 use cltap_api::cl::*;
-use cltap_api::{Extent, Function, Kind, Role, Use, id};
+use cltap_api::{Extent, Function, Kind, Role, Use, arg, id};
+use cltap_core::call::{Call, Hook, Object, Route};
+use cltap_core::state::commands::{self, Depth};
+use cltap_core::state::{EventRequest, Reference, new_ticket, objects};
 use cltap_trace::Note;
 
-use super::reading::{Reader, create, flags_of, settle};
-use crate::driver::{self, Alive};
-use crate::fixes::support::{Held, forward_for_event, host_region, mem_regions};
-use crate::hook::{Call, Hook};
-use crate::observe::transfers::{Host, Layout, Sample, Transfer, new_ticket};
+use super::reading::Reader;
+use crate::observe::note;
+use crate::observe::transfers::{Host, Layout, Sample, Transfer, unmapped_by};
 
-const PROBES: u64 = 64;
+const SNIPPETS: u64 = 64;
 
 pub struct Uploads;
 
-fn creates_image(function: &Function) -> bool {
-    function.param("image_format").is_some() && function.param("host_ptr").is_some()
+pub struct Upload {
+    transfer: Transfer,
+    sample: Sample,
 }
 
 impl Hook for Uploads {
+    type Kept = (Option<Box<Upload>>, EventRequest);
+
     fn wants(&self, function: &Function) -> bool {
         let takes_rows =
-            host_region(function, Use::Reads).is_some_and(|region| region.row.is_some());
-        (takes_rows && mem_regions(function).next().is_some())
+            function.host_region(Use::Reads).is_some_and(|region| region.row.is_some());
+        (takes_rows && function.mem_regions().next().is_some())
             || function.id == id::clEnqueueUnmapMemObject
-            || creates_image(function)
+            || (function.has(arg::image_format) && function.has(arg::host_ptr))
     }
 
-    fn around(&self, call: &mut Call<'_>) {
-        if !call.function.enqueues {
-            call.forward();
-            created(call);
-            return;
+    fn before(&self, call: &mut Call<'_>) -> Self::Kept {
+        let transfer =
+            if call.role() == Role::Unmap { unmapped_by(call) } else { Transfer::of(call) };
+        match transfer.and_then(sample) {
+            Some(upload) => (Some(upload), EventRequest::new(call)),
+            None => Default::default(),
         }
-        let transfer = match call.function.role {
-            Role::Unmap => call.thread.process.observers.transfers.unmapped_by(call),
-            _ => Transfer::of(call),
-        };
-        let Some((transfer, sample)) = transfer.and_then(sample) else { return call.forward() };
-        if let Some(upload) = forward_for_event(call, Call::forward) {
-            // SAFETY: the driver has just accepted it.
-            let queue = unsafe { Alive::new(call.args[0]) };
-            read_back(call, queue, Some(Arc::new(upload)), transfer, sample);
+    }
+
+    fn after(&self, call: &mut Call<'_>, (upload, request): Self::Kept) {
+        if let Some(image) = call.made() {
+            created(call, image);
+        } else if let Some((upload, event)) = upload.zip(request.take(call))
+            && let Some(queue) = call.queue()
+            && let Some(mem) = call.named_objects().find(|object| object.kind() == Kind::Mem)
+        {
+            let reader = Reader { queue, after: &[event.handle() as usize] };
+            read_back(reader, mem, event, *upload);
         }
     }
 }
 
-fn sample(transfer: Transfer) -> Option<(Transfer, Sample)> {
-    Some((
-        transfer,
-        transfer.has_rows().then(|| transfer.sample(Host::MayBeGone, PROBES, u64::MAX))??,
-    ))
+fn sample(transfer: Transfer) -> Option<Box<Upload>> {
+    if !transfer.has_rows() {
+        return None;
+    }
+    let sample = transfer.sample(Host::MayBeGone, SNIPPETS, u64::MAX)?;
+    Some(Box::new(Upload { transfer, sample }))
 }
 
 /// No command of the program's can involve the new image yet, so a queue of our own reads it now.
-fn created(call: &Call<'_>) -> Option<()> {
-    let (transfer, sample) = sample(call.succeeded().then(|| Transfer::of(call))??)?;
-    // SAFETY: the driver has just accepted it.
-    let context = unsafe { Alive::new(call.args[0]) };
-    let has_images = |device: &Alive| {
-        device.ask(id::clGetDeviceInfo, CL_DEVICE_IMAGE_SUPPORT).value() == Some(CL_TRUE)
-    };
-    let device = context.devices_of_context().into_iter().find(has_images)?;
-    // SAFETY: the context is alive and has the device.
-    let queue = unsafe {
-        create(Kind::Queue, id::clCreateCommandQueue, &[context.handle(), device.handle(), 0])
-    }?;
-    read_back(call, queue.object(), None, transfer, sample)?;
-    // SAFETY: the queue is ours.
-    unsafe { driver::call(id::clFlush, &[queue.handle()]) };
-    settle();
+fn created(call: &Call<'_>, image: Object<'_>) -> Option<()> {
+    let upload = sample(Transfer::of(call)?)?;
+    let context = call.object(arg::context)?;
+    let queue = Reference::new_queue(Route::DIRECT, context, context.device_with_images()?).ok()?;
+    let start = Reference::marker(Route::DIRECT, queue.object()).ok()?;
+    start.object().wait(Route::DIRECT).ok()?;
+    read_back(Reader { queue: queue.object(), after: &[] }, image, start, *upload)?;
+    _ = queue.object().flush(Route::DIRECT);
+    commands::collect(Depth::Settled);
     Some(())
 }
 
-fn read_back(
-    call: &Call<'_>,
-    queue: Alive,
-    upload: Option<Arc<Held>>,
-    transfer: Transfer,
-    sample: Sample,
-) -> Option<()> {
-    // SAFETY: the driver has just accepted it, or made it.
-    let (mem, device) = (unsafe { Alive::new(transfer.mem) }, transfer.layout.device);
+/// `behind` is the command that the read comes right after.
+fn read_back(reader: Reader<'_>, mem: Object<'_>, behind: Reference, upload: Upload) -> Option<()> {
+    let device = upload.transfer.layout.device;
     // The program may free such memory as soon as its own command is over.
-    flags_of(mem).filter(|flags| flags & CL_MEM_USE_HOST_PTR == 0)?;
-    let after: Vec<_> = upload.iter().map(|event| event.handle() as usize).collect();
-    let reader = Reader { queue, after: &after };
-    let (reading, layout) = match call.thread.process.images.get(transfer.mem) {
+    mem.flags().filter(|flags| flags & CL_MEM_USE_HOST_PTR == 0)?;
+    let known = objects::mem(mem.handle()).unwrap_or_default();
+    let (reading, layout) = match known.image {
         // The read would have to name the level.
-        Some(_) if call.thread.process.images.is_mipmapped(transfer.mem) => return None,
+        Some(_) if known.is_mipmapped => return None,
         // NVIDIA's driver accepts the copy of one to a buffer, and then fails the whole queue.
         Some(image) if image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY => return None,
         Some(image) => {
@@ -103,10 +95,10 @@ fn read_back(
         }
     };
     let ticket = new_ticket();
-    call.note(&Note::Probed { ticket });
-    reading.then(upload, move |thread, received| {
-        if let Some(shift) = sample.fit(layout, received) {
-            thread.note(&Note::ReadBackShifted { ticket, shift: Box::new(shift) });
+    note(&Note::Probed { ticket });
+    reading.then(behind, move |received| {
+        if let Some(shift) = upload.sample.fit(layout, received) {
+            note(&Note::ReadBackShifted { ticket, shift: Box::new(shift) });
         }
     });
     Some(())

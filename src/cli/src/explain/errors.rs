@@ -10,7 +10,7 @@ pub fn text(code: i32) -> Option<&'static str> {
 #[test]
 fn every_code_has_a_text_and_every_name_in_one_exists() {
     let hazards = cltap_hazards::HAZARDS.iter().map(|hazard| hazard.id);
-    let known: Vec<_> = hazards.chain(cltap_config::FIXES.iter().map(|fix| fix.name)).collect();
+    let known: Vec<_> = hazards.chain(cltap_fixes::FIXES.iter().map(|fix| fix.name)).collect();
     for code in cltap_api::Group::ERROR.constants() {
         let text = text(code.value as i32).expect(code.name);
         assert!(text.len() > 40 && text.lines().all(|line| line.len() <= 100), "{}", code.name);

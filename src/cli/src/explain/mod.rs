@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use cltap_api::Group;
 use cltap_api::names::{self, describe_error};
-use cltap_config::{FIXES, known};
+use cltap_config::known;
+use cltap_fixes::FIXES;
 use cltap_hazards::HAZARDS;
 
 /// Explain a hazard, a workaround or an error code; with no name, list them all

@@ -10,7 +10,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use cltap_config::{CHANGE_CODE, FIXES, Settings};
+use cltap_config::{Description, Settings};
+use cltap_fixes::FIXES;
 use cltap_hazards::SOME_PROGRAM;
 
 use self::search::{Search, Tried};
@@ -84,11 +85,12 @@ impl Args {
     }
 
     fn candidates(&self, settings: &Settings) -> Vec<&'static str> {
-        let is_candidate = |fix: &&str| {
-            let needs_asking = !self.fix.is_empty() || CHANGE_CODE.contains(fix);
-            !settings.sections.lacks(fix) && (!needs_asking || settings.fixes.contains(fix))
+        let is_candidate = |fix: &&Description| {
+            let needs_asking = !self.fix.is_empty() || fix.changes_code;
+            !settings.lacks_section(fix) && (!needs_asking || settings.fixes.contains(&fix.name))
         };
-        let mut names: Vec<_> = FIXES.iter().map(|fix| fix.name).filter(is_candidate).collect();
+        let candidates = FIXES.iter().copied().filter(is_candidate);
+        let mut names: Vec<_> = candidates.map(|fix| fix.name).collect();
         names.sort_by_key(|name| LAST_RESORTS.iter().position(|last| last == name));
         names
     }
@@ -97,7 +99,7 @@ impl Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let fixes = (!args.fix.is_empty()).then(|| ("fix", args.fix.join(",").into()));
     let stall = args.stall.clone().map(|stall| ("stall", stall));
-    let settings = Settings::load(&fixes.into_iter().chain(stall).collect::<Vec<_>>())?;
+    let settings = cltap_fixes::load_settings(&fixes.into_iter().chain(stall).collect::<Vec<_>>())?;
     settings.found_file().into_iter().for_each(say);
     let candidates = args.candidates(&settings);
     say(format_args!(

@@ -120,7 +120,7 @@ mod tests {
     fn probes_name_real_hazards_and_workarounds() {
         for probe in super::PROBES {
             assert!(cltap_hazards::HAZARDS.iter().any(|hazard| hazard.id == probe.hazard));
-            let exists = |name: &&str| cltap_config::FIXES.iter().any(|fix| fix.name == *name);
+            let exists = |name: &&str| cltap_fixes::FIXES.iter().any(|fix| fix.name == *name);
             assert!(probe.fixes.iter().all(exists), "{}", probe.name);
         }
     }

@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cltap_config::Settings;
 use cltap_hazards::Checker;
 use cltap_stats::read_timeline;
 use cltap_trace::{Reader, Trace};
@@ -32,7 +31,8 @@ pub fn export(files: Vec<PathBuf>, path: &Path) -> Result<ExitCode> {
 
 /// The inner error is the output's.
 fn write(files: &[PathBuf], file: File) -> Result<io::Result<ExitCode>> {
-    let (settings, output) = (Settings::load(&[])?, Output::new(file));
+    let settings = cltap_fixes::load_settings(&[])?;
+    let output = Output::new(file);
     // Thousands of traces cannot all stay open.
     let headers: Vec<_> =
         files.iter().map(|path| Trace::open(path).ok().map(|t| (t.started(), t.pid()))).collect();

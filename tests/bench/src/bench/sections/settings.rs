@@ -12,7 +12,7 @@ pub fn measure(harness: &Harness, table: &mut Table) {
     let mut cases: Vec<(Recorder, Vec<&str>)> = vec![(Untraced, Vec::new())];
     cases.extend(harness.attach_modes().map(|via| (via, Vec::new())));
     cases.extend(DEPTHS.map(|depth| (via, vec![depth])));
-    cases.extend(cltap_config::FIXES.iter().map(|fix| (via, vec!["--fix", fix.name])));
+    cases.extend(cltap_fixes::FIXES.iter().map(|fix| (via, vec!["--fix", fix.name])));
 
     let times = |mode: String| {
         best_of(options.rounds.get(), &cases, |(via, words)| {

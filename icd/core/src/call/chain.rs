@@ -1,0 +1,228 @@
+//! A call on its way down the chain of hooks. [`super::inputs`] reads its arguments, and
+//! [`super::outputs`] reads and changes what it gives back.
+
+use cltap_api::{Arg, Count, Function, Role, Type, Word, invoke};
+use cltap_trace::{BY_CLTAP, Note};
+use smallvec::SmallVec;
+
+use super::hook::Ranked;
+use super::{Process, Route, Thread, callbacks, output_to};
+use crate::sys;
+
+/// The most parameters that a function has, and the spare word that an entry point adds.
+pub const MAX_ARGS: usize = 17;
+
+/// What a release does to the program's references.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Release {
+    /// The object's references are not counted.
+    #[default]
+    Unknown,
+    NotLast,
+    Last,
+    /// The program had none left.
+    Surplus,
+}
+
+/// Room for outputs that the program does not ask for, and the trace or a hook needs.
+#[derive(Default)]
+pub(super) struct Spare {
+    errcode: u64,
+    count: u64,
+    pub event: usize,
+}
+
+/// A call to the driver, or a callback to the program. It lasts for `'a`, and its maker vouches for
+/// its handles and pointers for that long.
+pub struct Call<'a> {
+    pub(super) thread: &'static Thread,
+    pub(super) function: &'static Function,
+    /// `errcode_ret` is never null, nor is the count of an output that is asked for.
+    pub(super) args: [u64; MAX_ARGS],
+    /// The function's own return value: a status, a handle or a pointer.
+    pub(super) returned: u64,
+    pub(super) is_answered: bool,
+    /// The real function.
+    pub(super) target: usize,
+    /// The running hook's rank, and the hooks after it.
+    rank: usize,
+    rest: &'static [Ranked],
+    /// The old values of changed arguments. Those from `own_changes` on are the running hook's.
+    changes: SmallVec<[(usize, u64); 4]>,
+    own_changes: usize,
+    /// The parameter that receives an output's count.
+    pub(super) counted_by: Option<usize>,
+    /// The program made the call, and asked for its command's event.
+    pub(super) event_is_programs: bool,
+    /// Set by the table of objects, which has the first hook.
+    pub release: Release,
+    /// The driver writes to it through addresses, so it is not a reference.
+    pub(super) spare: *mut Spare,
+    lasts: std::marker::PhantomData<&'a mut Spare>,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// `target` must be `function`, and `given` valid arguments for it throughout `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn new(
+        thread: &'static Thread,
+        function: &'static Function,
+        target: usize,
+        given: &[u64],
+        hooks: &'static [Ranked],
+        spare: &'a mut Spare,
+    ) -> Call<'a> {
+        let mut args = [0; MAX_ARGS];
+        args[..given.len()].copy_from_slice(given);
+        if let Some(errcode) = function.errcode.filter(|&param| args[param] == 0) {
+            args[errcode] = output_to(&mut spare.errcode);
+        }
+        let counted = function.counted_output.filter(|&(output, _)| args[output] != 0);
+        if let Some((output, count)) = counted.filter(|&(_, count)| args[count] == 0) {
+            if let Type::Array(_, Count::Param(room)) | Type::Bytes(_, Count::Param(room)) =
+                function.params[output].shape.ty
+            {
+                // For a driver that leaves the count alone.
+                spare.count = args[usize::from(room)];
+            }
+            args[count] = output_to(&mut spare.count);
+        }
+        Call {
+            thread,
+            function,
+            args,
+            returned: 0,
+            is_answered: false,
+            target,
+            rank: 0,
+            rest: hooks,
+            changes: SmallVec::new(),
+            own_changes: 0,
+            counted_by: counted.map(|(_, count)| count),
+            event_is_programs: false,
+            release: Release::Unknown,
+            spare,
+            lasts: std::marker::PhantomData,
+        }
+    }
+
+    #[inline]
+    pub fn function(&self) -> &'static Function {
+        self.function
+    }
+
+    /// The function's, to compare with those of [`cltap_api::id`].
+    #[inline]
+    pub fn id(&self) -> usize {
+        self.function.id
+    }
+
+    #[inline]
+    pub fn role(&self) -> Role {
+        self.function.role
+    }
+
+    #[inline]
+    pub fn thread(&self) -> &'static Thread {
+        self.thread
+    }
+
+    #[inline]
+    pub fn process(&self) -> &'static Process {
+        self.thread.process
+    }
+
+    pub fn note(&self, note: &Note) {
+        self.thread.note(note);
+    }
+
+    /// The way for calls that the running hook makes on the program's behalf.
+    pub fn route(&self) -> Route {
+        Route::after(self.rank)
+    }
+
+    /// Whether the driver or a hook has given it a result.
+    pub(super) fn is_answered(&self) -> bool {
+        self.is_answered
+    }
+
+    /// Passes the call to the next hook, and in the end to the driver.
+    pub fn forward(&mut self) {
+        self.is_answered = false;
+        let links = self.rest;
+        let Some((&(rank, link), rest)) = links.split_first() else { return self.reach_target() };
+        let (outer_rank, outer_changes) = (self.rank, self.own_changes);
+        (self.rank, self.rest, self.own_changes) = (rank, rest, self.changes.len());
+        link.0.pass(self);
+        self.undo_changes();
+        (self.rank, self.rest, self.own_changes) = (outer_rank, links, outer_changes);
+    }
+
+    /// [`Call::forward`], with the arguments as they are now shown in the trace as cltap's call.
+    pub fn forward_shown(&mut self) {
+        let args = self.args;
+        let mut spare = Spare::default();
+        // SAFETY: these are this call's own target and arguments.
+        let mut shown = unsafe {
+            Call::new(self.thread, self.function, self.target, &args, self.rest, &mut spare)
+        };
+        (shown.event_is_programs, shown.release) = (self.event_is_programs, self.release);
+        self.returned = self.thread.run(&mut shown, &args, BY_CLTAP);
+        self.is_answered = true;
+    }
+
+    fn reach_target(&mut self) {
+        let args = &self.args[..self.function.params.len()];
+        let _shown = sys::Visibility::shown();
+        // SAFETY: `new` vouches for the target and the arguments, and `set` for changes to those.
+        self.returned = unsafe {
+            match self.function.role {
+                Role::Callback => callbacks::run_programs(self.target, args),
+                _ => invoke(self.function.id, self.target, args),
+            }
+        };
+        self.is_answered = true;
+        self.check_memory_anew();
+    }
+
+    /// Changes an argument, if the function has it, until the running hook is done.
+    ///
+    /// # Safety
+    /// The arguments must be valid together whenever the call is read or forwarded with the change.
+    pub unsafe fn set<T: Word>(&mut self, name: Arg<T>, value: T) {
+        if let Some(param) = name.position_in(self.function) {
+            // SAFETY: the caller vouches for the value.
+            unsafe { self.set_at(param, value.into_word()) };
+        }
+    }
+
+    /// [`Call::set`] for a parameter that the function's description gives by position.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn set_at(&mut self, param: usize, value: u64) {
+        self.changes.push((param, self.args[param]));
+        self.args[param] = value;
+    }
+
+    /// Gives the arguments the values that the running hook got.
+    #[inline]
+    pub fn undo_changes(&mut self) {
+        while self.changes.len() > self.own_changes
+            && let Some((param, value)) = self.changes.pop()
+        {
+            self.args[param] = value;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_function_has_room_for_its_arguments_and_the_spare_word() {
+        for function in &cltap_api::builtin().functions {
+            assert!(function.params.len() < super::MAX_ARGS, "{}", function.name);
+        }
+    }
+}

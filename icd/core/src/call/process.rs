@@ -1,0 +1,83 @@
+//! What all threads of a process share: the settings, the trace and the hooks.
+
+use std::sync::OnceLock;
+
+use cltap_api::{Function, builtin};
+use cltap_config::Settings;
+use cltap_trace::Sink;
+use once_cell::sync::OnceCell;
+
+use super::caller::Sites;
+use super::hook::{Link, Ranked};
+use super::stacks::Stacks;
+use super::trap::Trap;
+use super::{PerProcess, fork, log, thread};
+
+pub struct Process {
+    pub settings: Settings,
+    /// The trace, while recording is on.
+    pub sink: Option<&'static Sink>,
+    /// Each function's hooks, outermost first.
+    pub(super) chains: Vec<Vec<Ranked>>,
+    pub(super) sites: Sites,
+    pub(super) stacks: Option<Stacks>,
+    pub(super) trap: Option<Trap>,
+    /// Even the cheapest calls need more than their two records.
+    needs_every_call: bool,
+    /// Whether an origin in this image has a fourth number, its mip level. Few programs make such
+    /// an image, and until one does, this is not set.
+    pub has_long_origin: OnceLock<fn(u64) -> bool>,
+}
+
+static CURRENT: PerProcess<OnceCell<Option<Box<Process>>>> = PerProcess::new();
+
+impl Process {
+    /// `links` are outermost first.
+    pub fn new(settings: Settings, sink: Option<&'static Sink>, links: &[Link]) -> Box<Process> {
+        let chain = |function| {
+            let ranked = links.iter().copied().enumerate();
+            ranked.filter(|(_, link)| link.0.wants(function)).collect()
+        };
+        Box::new(Process {
+            needs_every_call: settings.stacks
+                || settings.trap.is_some()
+                || crate::sys::has_checker(),
+            stacks: (settings.stacks && sink.is_some()).then(Stacks::default),
+            trap: settings.trap.map(Trap::new),
+            settings,
+            sink,
+            chains: builtin().functions.iter().map(chain).collect(),
+            sites: Sites::default(),
+            has_long_origin: OnceLock::new(),
+        })
+    }
+
+    /// Runs `start` in the first call of each process. It gives `None` to have calls only forwarded.
+    pub fn get_or_start(start: impl FnOnce() -> Option<Box<Process>>) -> Option<&'static Process> {
+        CURRENT.current().get_or_init(|| log::guard_rare(start).flatten()).as_deref()
+    }
+
+    pub fn existing() -> Option<&'static Process> {
+        CURRENT.current().get()?.as_deref()
+    }
+
+    /// In a forked child, leaves all state to the parent. The next call starts a new process.
+    pub fn leave_to_parent() {
+        thread::forget_after_fork();
+        if let Some(sink) = Process::existing().and_then(|process| process.sink) {
+            sink.disown();
+        }
+        fork::count_fork();
+    }
+
+    /// Whether a call of this function needs more than its two records.
+    #[inline(always)]
+    pub(super) fn acts_on(&self, id: usize) -> bool {
+        self.needs_every_call || !self.chains[id].is_empty()
+    }
+
+    /// The function's hooks, or `None` if every call is needed even without them.
+    pub(super) fn only_hooks_of(&self, function: &Function) -> Option<&[Ranked]> {
+        (self.sink.is_none() && self.trap.is_none()).then(|| &self.chains[function.id][..])
+    }
+}

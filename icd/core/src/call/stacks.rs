@@ -1,0 +1,79 @@
+//! `--stacks`: gives each distinct call stack a number, which stands in the place of the caller.
+//!
+//! Unwinding is slow, so each stack is remembered with the places where its return addresses lie.
+//! A return address fixes the size of its frame, and so the next one's place: if every place still
+//! holds its address, the stack is the same.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note, STACK_MARK};
+use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
+
+use super::Thread;
+use super::caller::frames_above;
+use super::log::guard_rare;
+use crate::sys::{self, Module};
+
+const MAX_REMEMBERED: usize = 1 << 16;
+const PER_PLACE: usize = 32;
+
+/// Each return address with its place on the stack, and the stack's number.
+type Remembered = (Box<[(usize, usize)]>, u32);
+
+#[derive(Default)]
+pub struct Stacks {
+    numbers: DashMap<Vec<u64>, u32, FxBuildHasher>,
+    count: AtomicU32,
+    /// By the call's place on its thread's stack, and its caller.
+    remembered: DashMap<(usize, u64), Vec<Remembered>, FxBuildHasher>,
+}
+
+impl Stacks {
+    /// What to record for a call from `caller`, whose arguments are at `anchor`.
+    pub fn caller(&self, thread: &Thread, anchor: usize, caller: u64) -> Option<u64> {
+        // SAFETY: the places before it have shown that a frame of this thread's is there.
+        let holds = |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() } == address;
+        let known = self.remembered.get(&(anchor, caller)).and_then(|stacks| {
+            stacks.iter().find(|stack| stack.0.iter().all(holds)).map(|stack| stack.1)
+        });
+        Some(
+            STACK_MARK
+                | u64::from(known.or_else(|| guard_rare(|| self.unwind(thread, anchor, caller))?)?),
+        )
+    }
+
+    #[cold]
+    fn unwind(&self, thread: &Thread, anchor: usize, caller: u64) -> Option<u32> {
+        let frames = frames_above(anchor, MAX_FRAMES, |_| true);
+        let is_ours = |address| sys::own_range().contains(&address);
+        let addresses =
+            frames.iter().map(|frame| frame.address).skip_while(|&a| a as u64 != caller);
+        let addresses: Vec<_> = addresses.filter(|&a| !is_ours(a)).map(|a| a as u64).collect();
+        let known = self.numbers.get(&addresses).map(|number| *number);
+        let number = known.or_else(|| self.add(thread, addresses))?;
+        if let Some(places) = frames.iter().map(|f| Some((f.slot?, f.address))).collect() {
+            if self.remembered.len() >= MAX_REMEMBERED {
+                self.remembered.clear();
+            }
+            let mut stacks = self.remembered.entry((anchor, caller)).or_default();
+            stacks.truncate(PER_PLACE - 1);
+            stacks.insert(0, (places, number));
+        }
+        Some(number)
+    }
+
+    fn add(&self, thread: &Thread, frames: Vec<u64>) -> Option<u32> {
+        if frames.is_empty() || self.count.load(Ordering::Relaxed) >= MAX_STACKS {
+            return None;
+        }
+        let is_used =
+            |module: &&Module| frames.iter().any(|&a| module.range.contains(&(a as usize)));
+        sys::modules().iter().filter(is_used).for_each(|module| thread.note_module(module));
+        let number = self.count.fetch_add(1, Ordering::Relaxed) + 1;
+        // The note comes first, so that no thread's record can use the number before it.
+        thread.note(&Note::Stack { number, frames: frames.clone() });
+        self.numbers.insert(frames, number);
+        Some(number)
+    }
+}

@@ -1,0 +1,357 @@
+//! Each thread's state, and the path of a call: record its entry, run its hooks and the driver,
+//! record its exit. Only its own thread touches the state, so it takes no locks.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use cltap_api::{Count, Element, Role, SHAPES, Scalar, Shape, Type, builtin, id, invoke};
+use cltap_trace::{BY_CLTAP, NoCancellation, Note, Stream};
+
+use super::caller::RecentSites;
+use super::chain::Spare;
+use super::log::{guard, guard_rare};
+use super::memory::ProgramMemory;
+use super::{Call, PerProcess, Process, callbacks, lock};
+use crate::sys;
+
+sys::lasting_local!(CURRENT: Option<&'static Thread> = None);
+sys::lasting_local!(
+    /// The thread's number in the trace, once it has one.
+    NUMBER: u32 = 0
+);
+sys::lasting_local!(IS_CLTAPS: bool = false);
+
+/// Each thread's [`Thread::wait`].
+static WAITS: PerProcess<Mutex<Vec<Weak<AtomicU64>>>> = PerProcess::new();
+
+pub struct Thread {
+    pub process: &'static Process,
+    /// The stack address of the innermost recorded call, or 0.
+    open: Cell<usize>,
+    /// A record is being written, and a signal handler's call must keep out of it.
+    writing: Cell<bool>,
+    stream: UnsafeCell<Option<Box<Stream>>>,
+    pub(super) memory: ProgramMemory,
+    pub(super) recent_sites: RecentSites,
+    /// What a hook has said of the wait that the thread is in, for other threads to see; or 0. It
+    /// is cleared however the call is left.
+    pub wait: Arc<AtomicU64>,
+}
+
+/// `None` unless this thread has made a call.
+#[inline(always)]
+pub fn existing() -> Option<&'static Thread> {
+    CURRENT.get()
+}
+
+/// `None` until the process has started, and where calls are only forwarded.
+#[inline]
+pub fn current() -> Option<&'static Thread> {
+    existing().or_else(|| join(Process::existing()?, None))
+}
+
+/// Gives this thread its state. `first_note` goes ahead of all that it records.
+#[cold]
+#[inline(never)]
+pub fn join(
+    process: &'static Process,
+    first_note: Option<fn(&Process) -> Note>,
+) -> Option<&'static Thread> {
+    guard_rare(|| {
+        let thread = &*Box::leak(Box::new(Thread {
+            process,
+            open: Cell::new(0),
+            writing: Cell::new(false),
+            stream: UnsafeCell::new(None),
+            memory: ProgramMemory::of_this_thread(),
+            recent_sites: RecentSites::default(),
+            wait: Arc::default(),
+        }));
+        CURRENT.set(Some(thread));
+        sys::at_thread_exit(end);
+        let mut waits = lock(&WAITS);
+        if waits.len() == waits.capacity() {
+            waits.retain(|wait| wait.strong_count() > 0);
+        }
+        waits.push(Arc::downgrade(&thread.wait));
+        drop(waits);
+
+        let is_new = NUMBER.get() == 0;
+        thread.open_stream();
+        if let Some(make_note) = first_note {
+            thread.note(&make_note(process));
+        }
+        if is_new && !IS_CLTAPS.get() {
+            let (system_id, name) = sys::thread_identity();
+            thread.note(&Note::Thread { system_id, name });
+        }
+        thread
+    })
+}
+
+unsafe extern "C" fn end(_: *mut c_void) {
+    let _hidden = sys::Visibility::hidden();
+    let _uncancelled = NoCancellation::begin();
+    if let Some(thread) = CURRENT.replace(None) {
+        thread.abandon_open_calls();
+        // SAFETY: `join` leaked this box, and no call on this thread is left to use it.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(thread).cast_mut()) });
+    }
+}
+
+/// In a forked child, the stream's mapping is gone, and a call in progress belongs to the parent.
+pub(super) fn forget_after_fork() {
+    NUMBER.set(0);
+    if let Some(thread) = CURRENT.replace(None) {
+        // SAFETY: only this thread is left, and it is in `fork`.
+        std::mem::forget(unsafe { (*thread.stream.get()).take() });
+    }
+}
+
+/// The [`Thread::wait`] of each thread that is in one.
+pub fn waits() -> Vec<u64> {
+    let all = lock(&WAITS);
+    let waits = all.iter().filter_map(Weak::upgrade).map(|wait| wait.load(Ordering::Relaxed));
+    waits.filter(|&wait| wait != 0).collect()
+}
+
+/// Starts a thread of the library's own. Gives whether that worked.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    let work = || {
+        let _hidden = sys::Visibility::hidden();
+        IS_CLTAPS.set(true);
+        guard(work);
+    };
+    guard_rare(|| sys::spawn(name, work)) == Some(true)
+}
+
+/// Unlike the standard library's, it is no cancellation point.
+pub fn sleep(time: Duration) {
+    let _uncancelled = NoCancellation::begin();
+    std::thread::sleep(time);
+}
+
+/// Closes the thread's open calls if an exception or a cancellation unwinds past it.
+struct AbandonOnUnwind<'a>(&'a Thread);
+
+impl Drop for AbandonOnUnwind<'_> {
+    fn drop(&mut self) {
+        self.0.abandon_open_calls();
+    }
+}
+
+impl Thread {
+    /// [`Thread::intercept`] for a function that takes only inputs and gives a status.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(always)]
+    pub unsafe fn intercept_hot<const ID: usize>(
+        &'static self,
+        target: usize,
+        args: &[u64],
+        caller: u64,
+    ) -> u64 {
+        self.memory.forget_pages();
+        let source =
+            if ID == id::clSetKernelArg { self.memory.expect_argument(args) } else { None };
+        let status = if self.process.acts_on(ID) {
+            // SAFETY: the caller vouches for the target and the arguments.
+            unsafe { self.pass_to_hooks(ID, target, args, caller) }
+        } else {
+            let anchor = args.as_ptr() as usize;
+            let outer = self.open(anchor);
+            self.record(
+                #[inline(always)]
+                |stream| stream.enter_shaped(ID, SHAPES[ID], caller, args, &self.memory),
+            );
+            // SAFETY: the caller vouches for the target and the arguments.
+            let status = unsafe { invoke(ID, target, args) };
+            if self.close(anchor, outer) {
+                self.record(
+                    #[inline(always)]
+                    |stream| stream.exit_with_status(status as i32),
+                );
+            }
+            status
+        };
+        if let Some(source) = source.filter(|_| status == 0) {
+            self.memory.argument_was_accepted(source);
+        }
+        status
+    }
+
+    /// Makes a call of the program's, or a callback to it, and gives what that returns.
+    ///
+    /// # Safety
+    /// `target` must be the function `id`, and `args` valid for it and on the stack.
+    #[inline(always)]
+    pub unsafe fn intercept(
+        &'static self,
+        id: usize,
+        target: usize,
+        args: &[u64],
+        caller: u64,
+    ) -> u64 {
+        self.memory.forget_pages();
+        // SAFETY: the caller vouches for the target and the arguments.
+        unsafe { self.pass_to_hooks(id, target, args, caller) }
+    }
+
+    /// # Safety
+    /// As for [`Thread::intercept`].
+    #[inline(never)]
+    unsafe fn pass_to_hooks(
+        &'static self,
+        id: usize,
+        target: usize,
+        args: &[u64],
+        caller: u64,
+    ) -> u64 {
+        let _hidden = sys::Visibility::hidden();
+        let function = &builtin().functions[id];
+        let hooks = &self.process.chains[id];
+        let mut spare = Spare::default();
+        // SAFETY: the caller vouches for the target and the arguments.
+        let mut call = unsafe { Call::new(self, function, target, args, hooks, &mut spare) };
+        call.event_is_programs = function.event.is_some_and(|param| args[param] != 0);
+        if function.role == Role::Callback {
+            hooks.iter().for_each(|(_, link)| link.0.ahead_of_callback(&call));
+        }
+        self.run(&mut call, args, caller)
+    }
+
+    /// Forwards a call between its two records, which show `args`. Those must be on the stack.
+    #[inline(always)]
+    pub(super) fn run(&'static self, call: &mut Call<'_>, args: &[u64], caller: u64) -> u64 {
+        let anchor = args.as_ptr() as usize;
+        let outer = self.open(anchor);
+        self.record_entry(call, args, caller);
+        let trap = self.process.trap.as_ref();
+        let number = trap.and_then(|trap| guard(|| trap.entered(call.function))?);
+
+        let unwinding = AbandonOnUnwind(self);
+        call.forward();
+        std::mem::forget(unwinding);
+
+        if self.close(anchor, outer) {
+            self.record_exit(call, args);
+        }
+        if let Some(trap) = trap {
+            guard(|| trap.returned(call, number, caller == BY_CLTAP));
+        }
+        call.returned
+    }
+
+    // These two are out of line, so that their locals are off the stack while the driver runs.
+    #[inline(never)]
+    fn record_entry(&self, call: &Call<'_>, args: &[u64], caller: u64) {
+        let stacks = self.process.stacks.as_ref().filter(|_| caller != BY_CLTAP && caller != 0);
+        let anchor = args.as_ptr() as usize;
+        let stack = stacks.and_then(|stacks| guard(|| stacks.caller(self, anchor, caller))?);
+        let origin = stack.unwrap_or(caller);
+        let id = call.id();
+        match self.process.has_long_origin.get().and_then(|&has| shapes_with_levels(call, has)) {
+            Some(shapes) => {
+                self.record(|to| to.enter_shaped(id, &shapes, origin, args, &self.memory))
+            }
+            None => self.record(|stream| stream.enter(id, origin, args, &self.memory)),
+        }
+    }
+
+    #[inline(never)]
+    fn record_exit(&self, call: &Call<'_>, args: &[u64]) {
+        self.record(|stream| stream.exit(call.id(), args, call.outcome(), &self.memory));
+    }
+
+    fn open_stream(&self) {
+        let Some(sink) = self.process.sink else { return };
+        if NUMBER.get() == 0 {
+            NUMBER.set(sink.number_thread(IS_CLTAPS.get()));
+        }
+        // SAFETY: nothing is writing, or what was will never go on.
+        unsafe { *self.stream.get() = Some(Box::new(Stream::new(sink, NUMBER.get()))) };
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self, write: impl FnOnce(&mut Stream)) {
+        if self.writing.replace(true) {
+            return;
+        }
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: `writing` keeps out the only other user there can be, a signal handler.
+        if let Some(stream) = unsafe { &mut *self.stream.get() } {
+            guard(
+                #[inline(always)]
+                || write(stream),
+            );
+        }
+        compiler_fence(Ordering::SeqCst);
+        self.writing.set(false);
+    }
+
+    pub fn note(&self, note: &Note) {
+        self.record(|stream| stream.note(note));
+    }
+
+    /// Whether the thread is inside a call, or a callback.
+    pub fn is_in_call(&self) -> bool {
+        self.open.get() != 0
+    }
+
+    /// Opens the call whose frame holds `anchor`; gives what [`Thread::close`] needs.
+    #[inline(always)]
+    fn open(&self, anchor: usize) -> usize {
+        // A call that is not deeper in the stack than an open one comes after a `longjmp` out of it.
+        if self.open.get().wrapping_sub(1) < anchor {
+            self.abandon_open_calls();
+        }
+        self.open.replace(anchor)
+    }
+
+    /// Gives whether the call is still the innermost open one, and so gets an exit record.
+    #[inline(always)]
+    fn close(&self, anchor: usize, outer: usize) -> bool {
+        let is_innermost = self.open.get() == anchor;
+        if is_innermost {
+            self.open.set(outer);
+        } else {
+            self.abandon_open_calls();
+        }
+        is_innermost
+    }
+
+    /// A jump, or `exit` in a signal handler, may have cut a record short.
+    pub fn recover(&self) {
+        if self.writing.replace(false) {
+            self.open_stream();
+        }
+    }
+
+    #[cold]
+    fn abandon_open_calls(&self) {
+        self.recover();
+        self.wait.store(0, Ordering::Relaxed);
+        callbacks::forget_depth();
+        if self.open.replace(0) != 0 {
+            self.record(|stream| stream.abandon());
+        }
+    }
+}
+
+/// The shapes to record a call with, if one of its origins has a fourth number. In other images,
+/// the program's array may end after three.
+#[cold]
+fn shapes_with_levels(call: &Call<'_>, has_long_origin: fn(u64) -> bool) -> Option<Vec<Shape>> {
+    let mut shapes = None;
+    for region in &call.function.regions {
+        if let Some(origin) = region.origin.filter(|_| has_long_origin(call.at(region.base))) {
+            let shapes = shapes.get_or_insert_with(|| SHAPES[call.id()].to_vec());
+            shapes[origin].ty = Type::Array(Element::Scalar(Scalar::Size), Count::Fixed(4));
+        }
+    }
+    shapes
+}

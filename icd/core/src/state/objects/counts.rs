@@ -1,0 +1,161 @@
+//! Counts the program's references. This is the outermost hook, which sees what the program gets,
+//! whatever workarounds do below.
+
+use cltap_api::cl::CL_MEM_USE_HOST_PTR;
+use cltap_api::{Function, Kind, Role, arg};
+
+use super::births::parent_of;
+use super::{Known, TABLE, change, change_or_add, doubt, remembers_dead_events};
+use crate::call::{Call, Hook, Object, Release};
+use crate::state::events;
+
+pub struct Counts {
+    pub kinds: Vec<Kind>,
+    pub follows_events: bool,
+}
+
+impl Hook for Counts {
+    type Kept = ();
+
+    fn wants(&self, function: &Function) -> bool {
+        let acts_on_subject = matches!(function.role, Role::Retain | Role::Release)
+            || (function.has(arg::pfn_notify) && remembers_dead_events());
+        let involves =
+            |&kind: &Kind| function.makes(kind) || (acts_on_subject && function.takes(kind));
+        self.kinds.iter().any(involves)
+    }
+
+    /// Before the driver has it, since another thread may get the address at once.
+    fn before(&self, call: &mut Call<'_>) {
+        let Some(subject) = call.subject() else { return };
+        if call.role() == Role::Release {
+            call.release = release(subject);
+        } else if call.get(arg::pfn_notify) != 0 {
+            show_end(subject);
+        }
+    }
+
+    fn after(&self, call: &mut Call<'_>, (): ()) {
+        if call.role() == Role::Retain && call.succeeded() {
+            retain(call.at(0));
+        } else if call.role() != Role::Release {
+            for object in call.made_objects().filter(|object| self.kinds.contains(&object.kind())) {
+                self.give(call, object);
+            }
+            // Only the driver knows whether it wrote this output.
+            if let Some(output) =
+                call.function().event.filter(|_| !call.succeeded() || call.may_lack_event())
+            {
+                call.items_at(output).for_each(doubt);
+            }
+        }
+    }
+}
+
+impl Counts {
+    /// The program gets a new reference.
+    fn give(&self, call: &Call<'_>, object: Object<'_>) {
+        let is_event = object.kind() == Kind::Event;
+        let is_followed = self.follows_events && call.function().enqueues && !call.blocks();
+        let parent = parent_of(call);
+        let end_shows = !is_event && end_will_show(call, object.kind());
+        let (known, is_new) = change_or_add(object, |entry| {
+            let is_new = is_event || !entry.known.is_programs();
+            if is_new {
+                // Its tags and the library's references are from this very call.
+                entry.known = Known { end_shows, ..Known::new(object.kind(), parent) };
+                entry.event = events::Followed { is_followed, ..Default::default() };
+            }
+            entry.known.references = Some(entry.known.references.unwrap_or(0) + 1);
+            (entry.known, is_new)
+        });
+        if is_new {
+            count_in_parent(known, 1);
+        }
+        if is_event && is_followed {
+            events::list(parent, object.handle(), known.serial);
+        }
+    }
+}
+
+/// Whether the end of an object that this call has made shows without a callback.
+fn end_will_show(call: &Call<'_>, kind: Kind) -> bool {
+    let uses_programs_memory = call.get(arg::flags) & CL_MEM_USE_HOST_PTR != 0
+        || call.get(arg::properties) != 0
+        || call.get(arg::memory) != 0;
+    kind == Kind::Context
+        || call.role() == Role::Wrap
+        || call.get(arg::pfn_notify) != 0
+        || (kind == Kind::Mem && uses_programs_memory)
+}
+
+/// For an object that gets a callback. An event's callback can ask for its queue too.
+fn show_end(object: Object<'_>) {
+    let parent = change(object.handle(), |entry| {
+        entry.known.end_shows = true;
+        entry.known.parent
+    });
+    if let Some(queue) = parent.filter(|_| object.kind() == Kind::Event) {
+        change(queue, |entry| entry.known.end_shows = true);
+    }
+}
+
+fn retain(handle: u64) {
+    let before = change(handle, |entry| {
+        let before = entry.known;
+        entry.known.references = before.references.map(|references| references + 1);
+        before
+    });
+    if let Some(revived) = before.filter(Known::is_dead) {
+        count_in_parent(revived, 1);
+    }
+}
+
+fn release(object: Object<'_>) -> Release {
+    let mut tags = Vec::new();
+    let mut is_asked_about = false;
+    let outcome = change(object.handle(), |entry| {
+        let release = match entry.known.references {
+            None => return (Release::Unknown, entry.known),
+            Some(_) if entry.known.kind != object.kind() => return (Release::Surplus, entry.known),
+            Some(0) => return (Release::Surplus, entry.known),
+            Some(1) => Release::Last,
+            Some(_) => Release::NotLast,
+        };
+        entry.known.references = entry.known.references.map(|references| references - 1);
+        if release == Release::Last && object.kind() == Kind::Event {
+            // No hook clears them when the next event gets this address.
+            tags = std::mem::take(&mut entry.tags);
+            is_asked_about = entry.event.askers > 0;
+        }
+        (release, entry.known)
+    });
+    drop(tags);
+    let Some((release, known)) = outcome else { return Release::Unknown };
+    if is_asked_about {
+        events::keep_for_askers(object);
+    }
+    if release == Release::Last && known.is_dead() {
+        count_in_parent(known, -1);
+    }
+    release
+}
+
+/// Tells an object's parent that it has come to life, or has died. That may do the same to the parent.
+fn count_in_parent(child: Known, difference: i32) {
+    // An event's entry may go while the event lives.
+    if child.parent == 0 || (child.kind == Kind::Event && !remembers_dead_events()) {
+        return;
+    }
+    let Some(mut parent) = TABLE.entries.get_mut(&child.parent) else { return };
+    if parent.known.serial > child.serial {
+        return;
+    }
+    let was_dead = parent.known.is_dead();
+    parent.known.children = parent.known.children.saturating_add_signed(difference);
+    let known = parent.known;
+    drop(parent);
+    if known.is_dead() != was_dead {
+        count_in_parent(known, difference);
+    }
+}

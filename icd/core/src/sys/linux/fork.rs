@@ -1,0 +1,63 @@
+//! Forks.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+pub fn at_fork_in_child(handler: extern "C" fn()) {
+    extern "C" fn in_child() {
+        NO_FORKS.store(0, SeqCst);
+        after_fork();
+    }
+    // SAFETY: the handlers stay mapped.
+    unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
+        libc::pthread_atfork(None, None, Some(handler));
+    }
+}
+
+static IS_FORKING: AtomicBool = AtomicBool::new(false);
+static NO_FORKS: AtomicUsize = AtomicUsize::new(0);
+
+/// Makes a fork wait until it is dropped. A child would inherit the dynamic linker's list of modules
+/// locked, and hang in its first call.
+pub(super) struct NoFork;
+
+impl NoFork {
+    pub fn begin() -> NoFork {
+        loop {
+            NO_FORKS.fetch_add(1, SeqCst);
+            let no_fork = NoFork;
+            if !IS_FORKING.load(SeqCst) {
+                return no_fork;
+            }
+            drop(no_fork);
+            wait_while(|| IS_FORKING.load(SeqCst));
+            // Another handler of this very fork may be calling OpenCL.
+            IS_FORKING.store(false, SeqCst);
+        }
+    }
+}
+
+impl Drop for NoFork {
+    fn drop(&mut self) {
+        _ = NO_FORKS.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+    }
+}
+
+extern "C" fn before_fork() {
+    IS_FORKING.store(true, SeqCst);
+    wait_while(|| NO_FORKS.load(SeqCst) != 0);
+}
+
+extern "C" fn after_fork() {
+    IS_FORKING.store(false, SeqCst);
+}
+
+/// Not for ever, since the other party may be this thread.
+fn wait_while(is_busy: impl Fn() -> bool) {
+    let began = Instant::now();
+    while is_busy() && began.elapsed() < Duration::from_secs(1) {
+        std::thread::yield_now();
+    }
+}

@@ -1,0 +1,81 @@
+//! Prints findings from inside the process, for a library that was attached by hand.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::time::Duration;
+
+use cltap_config::{OnStall, Settings, launcher};
+use cltap_core::call::{PerProcess, log, thread};
+use cltap_core::sys;
+use cltap_hazards::Checker;
+use cltap_trace::Trace;
+
+const PAUSE: Duration = Duration::from_millis(100);
+/// How long an exit waits for a check that is behind.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Asks for the last report, and carries the way to say that it is out.
+static FINISH: PerProcess<OnceLock<Sender<SyncSender<()>>>> = PerProcess::new();
+
+pub fn start(path: &Path, settings: &Settings) {
+    tracing::info!("cltap: recording to {}", path.display());
+    let Ok(trace) = Trace::open(path) else { return };
+    let (finish, requests) = mpsc::channel();
+    let settings = settings.clone();
+    let path = path.display().to_string();
+    // So that the report covers the calls of the program's exit handlers.
+    sys::at_the_very_end(report_at_exit);
+    if thread::spawn("cltap-check", move || _ = follow(trace, &path, &settings, &requests)) {
+        _ = FINISH.set(finish);
+    }
+}
+
+fn follow(
+    trace: Trace,
+    path: &str,
+    settings: &Settings,
+    requests: &Receiver<SyncSender<()>>,
+) -> Option<()> {
+    sys::lower_priority();
+    let mut checker = Checker::new(trace, &settings.suppress).ok()?;
+    let done = loop {
+        let behind = checker.follow();
+        let kill = settings.on_stall == OnStall::Kill && checker.is_stalled();
+        print(&checker.announce());
+        if kill {
+            tracing::warn!("cltap: ending the stalled program; the trace is {path}");
+            sys::exit_at_once(launcher::STALLED_STATUS);
+        } else if let Ok(done) = requests.recv_timeout(if behind { Duration::ZERO } else { PAUSE })
+        {
+            break done;
+        }
+    };
+    let report = checker.finish(|_| {});
+    let tally = report.tally();
+    print(&report.findings_text());
+    tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
+    _ = done.send(());
+    None
+}
+
+fn print(findings: &str) {
+    if !findings.is_empty() {
+        tracing::warn!("{}", findings.trim_end());
+    }
+}
+
+extern "C" fn report_at_exit() {
+    log::guard_rare(|| {
+        let Some(finish) = FINISH.get() else { return };
+        let (done, wait) = mpsc::sync_channel(1);
+        let is_behind = cltap_trace::other_threads_were_killed()
+            || (finish.send(done).is_ok()
+                && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout));
+        if is_behind {
+            tracing::warn!(
+                "cltap: the check is behind the program; `cltap check` gives the findings"
+            );
+        }
+    });
+}

@@ -1,0 +1,29 @@
+//! What the library holds keeps neither a thread, a forked child nor an object waiting.
+
+use cltap_test_support::{Driver, program};
+
+use super::{on_inline_driver, runs_as_alone};
+
+#[test]
+fn a_released_buffer_is_destroyed_with_no_further_call() {
+    for driver in [Driver::Pocl, Driver::Rusticl] {
+        for options in ["", "--profile", "--fix snapshot-writes", "--fix stall-timeout"] {
+            runs_as_alone(&driver.sandbox(), options, &[&program("harm/awaits_destructor")]);
+        }
+    }
+}
+
+#[test]
+fn serialize_calls_covers_the_calls_of_profile() {
+    let program = program("harm/one_at_a_time");
+    on_inline_driver().trace("--fix serialize-calls --profile", &[&program]).exits(0).says("done");
+}
+
+#[test]
+fn a_child_forked_during_another_threads_call_can_make_its_own() {
+    let program = program("harm/forks_meanwhile");
+    on_inline_driver().command(&program).run().exits(0);
+    for options in ["", "--capture --profile", "--fix serialize-calls --stall 100"] {
+        on_inline_driver().trace(options, &[&program]).exits(0).says("done");
+    }
+}
