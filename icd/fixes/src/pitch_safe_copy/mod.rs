@@ -47,7 +47,7 @@ Limits:
 - A `CL_MEM_USE_HOST_PTR` image stays so on such a device, unless its rows fail such a trial.
   Otherwise it is a copy, which maps and unmaps bring up to date.
 - Oclgrind 21.10 ignores barriers in an out-of-order queue, with or without this workaround.
-- NVIDIA's driver refuses copies between buffers and 1D arrays, so those go to it as they are.
+- A 1D array moves one layer at a time, since NVIDIA's driver fails its copies to buffers.
 - A map copies the region out, and an unmap copies it back if it was mapped for writing.
 - Planar and vendors' formats, mipmap levels, and images created inside a callback are left to
   the driver.

@@ -142,6 +142,11 @@ impl Transfer<'_> {
         lease: &mut Lease<'_>,
         is_awaited: bool,
     ) -> Result<Vec<Place>, i32> {
+        let image_type = objects::image(self.mem.handle()).map(|image| image.image_type);
+        if let (Some(CL_MEM_OBJECT_IMAGE1D_ARRAY), Part::Pixels(pixels)) = (image_type, self.part) {
+            // NVIDIA's driver accepts a copy from a 1D array to a buffer, and then fails the queue.
+            return Ok(vec![Place::Host(self.host), Place::Image(self.mem.handle(), pixels)]);
+        }
         let packed = self.host.packed_at(0);
         // SAFETY: the caller vouches for the host's memory.
         let mut path = unsafe {
@@ -317,9 +322,58 @@ unsafe fn copy(chain: &mut Chain<'_>, from: Place, to: Place, blocks: bool) -> R
             (Buffer(source, from), Buffer(target, to)) => {
                 copy_rect(chain, source, from, target, to)
             }
-            _ => unreachable!("a path has a buffer between the host and an image"),
+            (Host(host), Image(image, pixels)) => {
+                move_layers(chain, Direction::ToDevice, host, image, pixels, blocks)
+            }
+            (Image(image, pixels), Host(host)) => {
+                move_layers(chain, Direction::ToHost, host, image, pixels, blocks)
+            }
+            (Host(_), Host(_)) => unreachable!("the caller copies on the host"),
         }
     }
+}
+
+/// Moves a 1D array's layers one at a time, since a single row has no pitch.
+///
+/// # Safety
+/// As for [`copy`].
+unsafe fn move_layers(
+    chain: &mut Chain<'_>,
+    direction: Direction,
+    host: Extent,
+    image: u64,
+    pixels: Pixels,
+    blocks: bool,
+) -> Result<u64, i32> {
+    let one_layer = [pixels.region[0], 1, 1];
+    for layer in 0..host.rows {
+        let start = [pixels.origin[0], pixels.origin[1] + layer as usize, 0];
+        let (origin, region) = (address_of(&start), address_of(&one_layer));
+        let ptr = host.row_start(layer, 0);
+        let waits = blocks && layer + 1 == host.rows;
+        // SAFETY: the caller vouches for each row, and the triples outlive the call.
+        unsafe {
+            match direction {
+                Direction::ToDevice => chain.enqueue(calls::clEnqueueWriteImage {
+                    image,
+                    blocking_write: waits,
+                    origin,
+                    region,
+                    ptr,
+                    ..nulls()
+                }),
+                Direction::ToHost => chain.enqueue(calls::clEnqueueReadImage {
+                    image,
+                    blocking_read: waits,
+                    origin,
+                    region,
+                    ptr,
+                    ..nulls()
+                }),
+            }?
+        };
+    }
+    Ok(0)
 }
 
 /// # Safety

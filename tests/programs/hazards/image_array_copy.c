@@ -1,4 +1,5 @@
 // case: verified | quirk=array-copy-fails | args=reads | options=--verify
+// case: pitch-safe | quirk=array-copy-fails | args=reads | options=--fix pitch-safe-copy
 // case: own-copy | quirk=array-copy-fails | args=copies | plain=1 | finds=error:command-failed
 
 /* Some drivers fail a copy from a 1D image array to a buffer, and all that is queued behind it. A
