@@ -55,7 +55,7 @@ impl Hook for Waits {
     fn after(&self, call: &mut Call<'_>, wait: Option<Wait>) {
         let Some(wait) = wait else { return };
         call.thread().wait.store(wait.outer, Ordering::Relaxed);
-        acquires::survey(if call.succeeded() { Depth::Oldest } else { Depth::All });
+        commands::collect(if call.succeeded() { Depth::Oldest } else { Depth::All });
         statuses::after_wait(call, wait.events_before);
         if call.role() == Role::Finish && call.succeeded() {
             statuses::after_finish(call, wait.commands_before);

@@ -116,6 +116,7 @@ impl Padding {
         }
         if let Some(mem) = call.made() {
             self.sizes.put(mem, padded.asked_size);
+            objects::set_size(mem.handle(), padded.asked_size);
             if padded.adds_copy_flag {
                 objects::hide_copy_flag(mem);
             }

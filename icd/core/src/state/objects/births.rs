@@ -5,7 +5,7 @@
 use cltap_api::cl::*;
 use cltap_api::{Function, Image, Kind, Role, arg, id};
 
-use super::{Details, Entry, TABLE, change_or_add, get, read};
+use super::{Details, Entry, TABLE, change, change_or_add, get, read};
 use crate::call::{Call, Hook, Object};
 
 #[derive(Clone, Copy, Default)]
@@ -44,6 +44,15 @@ pub fn hide_copy_flag(object: Object<'_>) {
     let described = mem(object.handle()).unwrap_or_else(|| describe(object, 0));
     let hidden = Box::new(Mem { has_added_copy_flag: true, ..described });
     change_or_add(object, |entry| entry.details = Details::Mem(hidden));
+}
+
+/// For a buffer that the driver has made larger than the program asked.
+pub fn set_size(buffer: u64, size: u64) {
+    change(buffer, |entry| {
+        if let Details::Mem(mem) = &mut entry.details {
+            mem.size = size;
+        }
+    });
 }
 
 pub struct Births {

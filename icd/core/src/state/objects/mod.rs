@@ -11,8 +11,7 @@ mod tags;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub(super) use births::Births;
-pub(super) use births::has_long_origin;
+pub(super) use births::{Births, has_long_origin, set_size};
 pub use births::{Mem, hide_copy_flag, image, mem};
 use cltap_api::Kind;
 pub(super) use counts::Counts;
