@@ -11,7 +11,11 @@ struct Diffs {
 }
 
 fn diffs(mode: &str) -> Diffs {
-    let (sandbox, program) = (Sandbox::pocl(), program("diff/two_runs"));
+    diffs_in(Sandbox::pocl(), mode)
+}
+
+fn diffs_in(sandbox: Sandbox, mode: &str) -> Diffs {
+    let program = program("diff/two_runs");
     let [a, b, _] = [("a", 1, 5), ("b", 2, 5), ("c", 2, 6)].map(|(trace, luck, value)| {
         let run = format!("run --capture -o {trace}.cltap -- {program} {mode} {luck} {value}");
         sandbox.cltap(&run).env("MALLOC_PERTURB_", luck.to_string()).run().exits(0).stdout
@@ -62,6 +66,11 @@ fn pointers_are_compared_by_what_they_point_to() {
     assert!(shows_luck);
     by_luck.never_says("note:");
     by_input.says("first difference in data sent").says("first difference in data received");
+}
+
+#[test]
+fn device_addresses_are_not_compared() {
+    assert!(diffs_in(Sandbox::quirk("more-extensions"), "device-address").shows_luck);
 }
 
 #[test]

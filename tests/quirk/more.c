@@ -54,6 +54,12 @@ static cl_mem CL_API_CALL import(cl_context context, const cl_mem_properties *pr
     return real.clCreateBufferWithProperties(context, properties, flags, size, host, errcode_ret);
 }
 
+/* A buffer's handle serves as its device address. */
+static cl_int CL_API_CALL set_device_pointer(cl_kernel kernel, cl_uint index, cl_ulong address) {
+    cl_mem buffer = (cl_mem)(uintptr_t)address;
+    return real.clSetKernelArg(kernel, index, sizeof buffer, &buffer);
+}
+
 void patch_external_memory(cl_icd_dispatch *live) {
     if (has_bug(MORE_EXTENSIONS))
         live->clCreateBufferWithProperties = import;
@@ -69,6 +75,7 @@ void *more_extension_function(const char *name) {
         {"clDigitsQUIRK", digits, true},
         {"clEnqueueClearQUIRK", clear, true},
         {"clEnqueueCopyBufferP2PAMD", copy_between, has_bug(MORE_EXTENSIONS)},
+        {"clSetKernelArgDevicePointerEXT", set_device_pointer, has_bug(MORE_EXTENSIONS)},
         {"clEnqueueAcquireExternalMemObjectsKHR", hand_over, has_bug(MORE_EXTENSIONS)},
         {"clEnqueueReleaseExternalMemObjectsKHR", hand_over, has_bug(MORE_EXTENSIONS)},
     };

@@ -237,6 +237,18 @@ static void sync_points(void) {
     CHECK(barrier(commands, NULL, 1, &points[value % 2], NULL, NULL));
 }
 
+/* For the quirk driver's `more-extensions`. */
+static void device_address(void) {
+    cl_int (*set_pointer)(cl_kernel, cl_uint, cl_ulong) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clSetKernelArgDevicePointerEXT");
+    cl_kernel kernel = build_increment();
+    cl_mem buffer = new_buffer(value);
+    printf("%p\n", (void *)buffer);
+    CHECK(set_pointer(kernel, 0, (uintptr_t)buffer));
+    launch(queue, kernel, NULL);
+    require_buffer(buffer, value + 1);
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
@@ -245,9 +257,10 @@ int main(int argc, char **argv) {
                  {"pool", pool},         {"polls", polls},         {"padding", padding},
                  {"pointers", pointers}, {"unset", unset},         {"garbage", garbage},
                  {"cache", cache},       {"source", source},       {"objects", objects},
-                 {"unused", unused},     {"sync-points", sync_points}};
+                 {"unused", unused},     {"sync-points", sync_points},
+                 {"device-address", device_address}};
     read_mode(argc, argv, "callback straggler threads pool polls padding pointers unset garbage "
-                          "cache source objects unused sync-points");
+                          "cache source objects unused sync-points device-address");
     REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
     luck = atoi(argv[2]), value = atoi(argv[3]);
     set_up();

@@ -32,6 +32,11 @@ impl Comparable {
         let param = &call.function.params[index];
         // These only tell how a source was cut up, or how many devices there are.
         let is_incidental = ["count", "lengths", "num_devices"].contains(&&*param.name);
+        let is_device_address =
+            call.function.name == "clSetKernelArgDevicePointerEXT" && param.name == "arg_value";
+        if is_device_address {
+            return;
+        }
         if param.name == "sync_point_wait_list" {
             for point in call.at(index).items() {
                 let place = point.number().and_then(|point| walk.place_of_sync_point(call, point));
