@@ -14,6 +14,7 @@ mod flight_recorder;
 mod gate;
 mod generated;
 mod harm;
+mod layers;
 mod manual;
 mod overwriting;
 mod packages;

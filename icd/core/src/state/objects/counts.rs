@@ -59,23 +59,33 @@ impl Counts {
         let is_followed = self.follows_events && call.function().enqueues && !call.blocks();
         let parent = parent_of(call);
         let end_shows = !is_event && end_will_show(call, object.kind());
-        let (known, is_new) = change_or_add(object, |entry| {
-            let is_new = is_event || !entry.known.is_programs();
-            if is_new {
-                // Its tags and the library's references are from this very call.
-                entry.known = Known { end_shows, ..Known::new(object.kind(), parent) };
-                entry.event = events::Followed { is_followed, ..Default::default() };
-            }
-            entry.known.references = Some(entry.known.references.unwrap_or(0) + 1);
-            (entry.known, is_new)
-        });
-        if is_new {
-            count_in_parent(known, 1);
-        }
+        let known = count_new_reference(object, parent, end_shows, is_followed);
         if is_event && is_followed {
             events::list(parent, object.handle(), known.serial);
         }
     }
+}
+
+fn count_new_reference(
+    object: Object<'_>,
+    parent: u64,
+    end_shows: bool,
+    is_followed: bool,
+) -> Known {
+    let (known, is_new) = change_or_add(object, |entry| {
+        let is_new = object.kind() == Kind::Event || !entry.known.is_programs();
+        if is_new {
+            // Its tags and the library's references are from this very call.
+            entry.known = Known { end_shows, ..Known::new(object.kind(), parent) };
+            entry.event = events::Followed { is_followed, ..Default::default() };
+        }
+        entry.known.references = Some(entry.known.references.unwrap_or(0) + 1);
+        (entry.known, is_new)
+    });
+    if is_new {
+        count_in_parent(known, 1);
+    }
+    known
 }
 
 /// Whether the end of an object that this call has made shows without a callback.
@@ -157,5 +167,67 @@ fn count_in_parent(child: Known, difference: i32) {
     drop(parent);
     if known.is_dead() != was_dead {
         count_in_parent(known, difference);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Made {
+        handle: u64,
+        parent: Option<usize>,
+        references: u32,
+    }
+
+    fn is_alive(all: &[Made], index: usize) -> bool {
+        let is_live_child = |child: usize| all[child].parent == Some(index) && is_alive(all, child);
+        all[index].references > 0 || (index + 1..all.len()).any(is_live_child)
+    }
+
+    fn object(handle: u64) -> Object<'static> {
+        // SAFETY: counting asks the driver nothing.
+        unsafe { Object::new(Kind::Mem, handle) }.unwrap()
+    }
+
+    #[test]
+    fn an_object_lives_while_the_program_or_a_live_child_holds_it() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut all: Vec<Made> = Vec::new();
+            for _ in 0..100 {
+                // A few addresses, so that dead objects' are used again.
+                let handle = (seed << 16) + random.u64(1..12);
+                let owner = all.iter().rposition(|made| made.handle == handle);
+                match owner.filter(|&owner| is_alive(&all, owner)) {
+                    Some(owner) if random.u8(..3) == 0 => {
+                        retain(handle);
+                        all[owner].references += 1;
+                    }
+                    Some(owner) => {
+                        let expected = match all[owner].references {
+                            0 => Release::Surplus,
+                            1 => Release::Last,
+                            _ => Release::NotLast,
+                        };
+                        assert_eq!(release(object(handle)), expected, "seed {seed}");
+                        all[owner].references = all[owner].references.saturating_sub(1);
+                    }
+                    None => {
+                        let parent = random.choice(0..all.len()).filter(|&one| is_alive(&all, one));
+                        let parents_handle = parent.map_or(0, |parent| all[parent].handle);
+                        count_new_reference(object(handle), parents_handle, false, false);
+                        all.push(Made { handle, parent, references: 1 });
+                    }
+                }
+                for (index, made) in all.iter().enumerate() {
+                    if all[index + 1..].iter().all(|later| later.handle != made.handle) {
+                        let known = crate::state::objects::get(made.handle).unwrap();
+                        assert_eq!(known.references, Some(made.references), "seed {seed}");
+                        assert_eq!(known.is_dead(), !is_alive(&all, index), "seed {seed}");
+                    }
+                }
+            }
+        }
     }
 }
