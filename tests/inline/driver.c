@@ -29,7 +29,7 @@ typedef struct object {
     cl_icd_dispatch *table;
     atomic_uint references;
     atomic_int status;
-    void *context;
+    void *context, *queue;
     struct object *follower;
     cl_ulong flags;
     size_t size, width;
@@ -110,6 +110,8 @@ static cl_int get_info(object *any, cl_uint name, size_t room, void *out, size_t
     case CL_KERNEL_CONTEXT:
     case CL_EVENT_CONTEXT:
         return VALUE(void *, any->context);
+    case CL_EVENT_COMMAND_QUEUE:
+        return VALUE(void *, any->queue);
     case CL_QUEUE_REFERENCE_COUNT:
     case CL_MEM_REFERENCE_COUNT:
     case CL_EVENT_REFERENCE_COUNT:
@@ -195,8 +197,10 @@ static cl_int set_argument(object *kernel, cl_uint index, size_t size, void *val
 
 static cl_int complete(object *queue, object **event) {
     ENTER();
-    if (event)
+    if (event) {
         *event = create(queue->context, 0, 0, NULL);
+        (*event)->queue = queue;
+    }
     return CL_SUCCESS;
 }
 

@@ -140,8 +140,8 @@ fn release(call: &mut Call<'_>, object: Object<'_>) {
         // A release flushes.
         _ = object.flush(call.route());
     }
-    // If the program's references are not counted, it may have another with which to ask for their
-    // number. A reference of ours does not show there, as a postponed release would.
+    // An uncounted release may not be the last, and postponing it would show in the count. So it is
+    // forwarded, and a hidden reference keeps the object.
     let stand_in = (call.release == Release::Unknown).then(|| Reference::retain(object));
     let mut pending = lock(&PENDING);
     let Some(uses) = pending.uses.get_mut(&object.handle()) else {

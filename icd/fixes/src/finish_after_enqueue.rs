@@ -27,7 +27,7 @@ for an unset user event, or while an earlier command has made no progress for `-
         changes_code: false,
         section: None,
     },
-    needs: &[Need::Commands, Need::Gates, Need::Callbacks],
+    needs: &[Need::Commands, Need::Gates],
     start: |_| Link::wrapper(FinishAfterEnqueue::default()),
 };
 

@@ -39,7 +39,7 @@ pub use interop_copy::provides;
 /// All that there is to say about a workaround.
 struct Fix {
     description: Description,
-    /// What it relies on the core to keep track of.
+    /// What it relies on the core to keep track of. With events counted, it gets [`support::Disguises`].
     needs: &'static [Need],
     /// Runs once in each process that has it switched on.
     start: fn(&Settings) -> Link,

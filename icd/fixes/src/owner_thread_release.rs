@@ -2,15 +2,14 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use cltap_api::cl::CL_MEM_REFERENCE_COUNT;
-use cltap_api::{Function, Kind, Role, arg, calls, id};
+use cltap_api::{Function, Role, arg, calls, id};
 use cltap_config::Description;
 use cltap_core::call::{Alarm, AtExit, Call, Link, PerProcess, Postponed, Release, Wrapper, lock};
-use cltap_core::state::Need;
-use cltap_core::state::objects::{self, Tag};
+use cltap_core::state::objects::Tag;
 
 use crate::Fix;
 use crate::support::did;
@@ -30,13 +29,20 @@ or makes no more calls, it is never made, and cltap says at exit how many object
         changes_code: false,
         section: None,
     },
-    needs: &[Need::Counts(Kind::Mem)],
+    needs: &[],
     start: |_| Link::wrapper(OwnerThreadRelease),
 };
 
-/// The thread that wrapped a surface, until the program's last release. The driver sees just one of
-/// the program's references to it, so that no other release can turn out to be the last.
-static OWNER: Tag<u64> = Tag::new();
+struct Surface {
+    /// The thread that wrapped it.
+    owner: u64,
+    /// The program's references that reach this workaround. The driver sees just one, so that no
+    /// other release can turn out to be the last. The table's count will not do: two threads'
+    /// releases may arrive here in another order than there.
+    references: AtomicU32,
+}
+
+static SURFACE: Tag<Arc<Surface>> = Tag::new();
 /// Last releases, by the thread that has to make them.
 static POSTPONED: PerProcess<Mutex<BTreeMap<u64, Vec<Postponed>>>> = PerProcess::new();
 
@@ -80,11 +86,14 @@ impl Wrapper for OwnerThreadRelease {
         let may_be_surface = concerns_references(call.function()) && HAS_SURFACES.is_raised();
         if call.role() == Role::Wrap {
             wrap(call);
-        } else if may_be_surface && let Some(owner) = OWNER.get(mem) {
-            match (call.role(), call.release) {
-                (Role::Retain, _) | (Role::Release, Release::NotLast) => call.answer(Ok(())),
-                (Role::Release, Release::Last) => release_last(call, owner),
-                _ => forward_with_whole_count(call),
+        } else if may_be_surface && let Some(surface) = SURFACE.get(mem) {
+            match call.role() {
+                Role::Retain => {
+                    surface.references.fetch_add(1, Ordering::Relaxed);
+                    call.answer(Ok(()));
+                }
+                Role::Release => release(call, &surface),
+                _ => forward_with_whole_count(call, &surface),
             }
         } else {
             call.forward();
@@ -95,33 +104,38 @@ impl Wrapper for OwnerThreadRelease {
 fn wrap(call: &mut Call<'_>) {
     call.forward();
     let Some(surface) = call.made() else { return };
-    if OWNER.get(surface.handle()).is_some() {
+    if let Some(known) = SURFACE.get(surface.handle()) {
+        known.references.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the driver has handed out one object twice, and so has a reference too many.
         _ = unsafe { call.route().call(calls::clReleaseMemObject { memobj: surface.handle() }) };
     } else {
-        OWNER.put(surface, this_thread());
+        let new = Surface { owner: this_thread(), references: AtomicU32::new(1) };
+        SURFACE.put(surface, Arc::new(new));
         HAS_SURFACES.set(true);
     }
 }
 
 /// A query of the count gets the references that the driver has not seen too.
-fn forward_with_whole_count(call: &mut Call<'_>) {
+fn forward_with_whole_count(call: &mut Call<'_>, surface: &Surface) {
     call.forward();
-    let references = objects::get(call.get(arg::memobj)).and_then(|known| known.references);
-    let unseen = references.unwrap_or(0).saturating_sub(1);
+    let unseen = surface.references.load(Ordering::Relaxed).saturating_sub(1);
     call.amend_answer(CL_MEM_REFERENCE_COUNT, |seen: u32| seen + unseen);
 }
 
-fn release_last(call: &mut Call<'_>, owner: u64) {
+fn release(call: &mut Call<'_>, surface: &Surface) {
     static REPORTER: AtExit = AtExit::new(report);
-    OWNER.take(call.get(arg::memobj));
-    if owner == this_thread() {
+    if surface.references.fetch_sub(1, Ordering::AcqRel) != 1 {
+        return call.answer(Ok(()));
+    }
+    SURFACE.take(call.get(arg::memobj));
+    call.release = Release::Last;
+    if surface.owner == this_thread() {
         return call.forward();
     }
     // SAFETY: it is a release, and is answered below.
     let release = unsafe { call.postpone() };
     let mut postponed = lock(&POSTPONED);
-    postponed.entry(owner).or_default().push(release);
+    postponed.entry(surface.owner).or_default().push(release);
     HAS_POSTPONED.set(true);
     drop(postponed);
     REPORTER.register_once();

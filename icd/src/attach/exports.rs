@@ -68,9 +68,8 @@ pub unsafe fn prepare(id: usize, stand_in: &StandIn, args: &[u64]) -> Option<u64
     log::guard_rare(log::init);
     let is_lookup = id == id::clGetExtensionFunctionAddress;
     // SAFETY: a lookup's argument is a name or null.
-    if is_lookup
-        && let Some(answer) = log::guard_rare(|| unsafe { icd::answer_loader(args[0] as _) })?
-    {
+    let answer_loader = || unsafe { icd::answer_loader(args[0] as _) };
+    if is_lookup && let Some(answer) = log::guard_rare(answer_loader).flatten() {
         return Some(answer as u64);
     }
     log::guard_rare(|| LOADER.get_or_init(find_loader));

@@ -43,7 +43,7 @@ fn start_process() -> Option<Box<Process>> {
         return None;
     }
     HANDLERS.call_once(|| {
-        sys::at_fork_in_child(after_fork);
+        sys::at_fork(thread::before_fork, thread::after_fork, in_forked_child);
         sys::at_exit(observe::exiting);
     });
     STARTED_IN.store(std::process::id(), Ordering::Relaxed);
@@ -85,7 +85,7 @@ fn assemble(settings: &Settings, sink: Option<&'static Sink>) -> Vec<Link> {
     [state.outermost, recorders, state.above_workarounds, workarounds, state.innermost].concat()
 }
 
-extern "C" fn after_fork() {
+extern "C" fn in_forked_child() {
     // The child has settings of its own.
     entry::ALL.iter().flatten().for_each(|stand_in| stand_in.bypass.close());
     FORKED_FROM.store(STARTED_IN.load(Ordering::Relaxed), Ordering::Relaxed);
@@ -113,7 +113,7 @@ fn describe(process: &Process) -> Note {
 
 /// Whether a workaround that is switched on answers the function, whatever the driver has.
 pub fn provides(function: &Function) -> bool {
-    !stays_out() && cltap_fixes::provides(function)
+    !stays_out() && log::guard_rare(|| cltap_fixes::provides(function)) == Some(true)
 }
 
 /// A target for a function that only a workaround has.

@@ -1,9 +1,9 @@
 //! The data that memory objects are made from.
 
 use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-use cltap_api::{Extent, Function, Kind, Role, arg, id};
+use cltap_api::{Function, Kind, Role, arg, id};
 use cltap_core::call::{Call, Hook};
-use cltap_core::state::objects;
+use cltap_core::state::{initial_bytes, objects};
 use cltap_trace::Captured;
 
 use super::{Capture, missing, note};
@@ -41,20 +41,10 @@ impl Creations {
         let address = call.get(arg::host_ptr);
         let from_host = call.get(arg::flags) & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
         if address != 0 && from_host && self.0.allocations.owner(address).is_none() {
-            match initial_extent(call) {
-                Some(extent) => self.0.note_stored(extent.moved_by(address)),
+            match initial_bytes(call) {
+                Some(extent) => self.0.note_stored(extent),
                 None => missing("an image of a format whose pixel size is unknown"),
             }
         }
     }
-}
-
-/// The bytes behind `host_ptr` that a new memory object takes.
-fn initial_extent(call: &Call<'_>) -> Option<Extent> {
-    if !call.function().has(arg::image_format) {
-        return Some(Extent::linear(0, call.get(arg::size)));
-    }
-    let (asked, [row, slice]) = call.asked_image()?;
-    let image = objects::image(call.returned()).unwrap_or(asked);
-    image.in_host(image.size, row, slice)
 }

@@ -49,9 +49,7 @@ pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
 
 /// The note belongs to the call that this thread is in.
 fn note(captured: Captured) {
-    if let Some(thread) = thread::existing() {
-        thread.note(&Note::Captured(Box::new(captured)));
-    }
+    thread::note(&Note::Captured(Box::new(captured)));
 }
 
 fn missing(what: &str) {

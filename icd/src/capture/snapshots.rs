@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cltap_api::cl::*;
 use cltap_api::{Kind, Role, arg, calls, nulls};
 use cltap_core::call::{Call, Object, Route, WaitList, address_of, lock, output_to};
-use cltap_core::state::commands::{Command, Follower, When};
+use cltap_core::state::commands::{Ahead, Command, Follower, When};
 use cltap_core::state::objects::{self, Mem, Tag};
 use cltap_core::state::{Reference, new_ticket};
 use cltap_trace::{Captured, Moment};
@@ -123,7 +123,9 @@ impl Capture {
         note(Captured::Reading { ticket, mem: handle, moment });
         let snapshot = Snapshot { capture: self, ticket, bytes: Mutex::new(Some(bytes)) };
         let read = Command::new(queue.handle(), event, When::BeforeKnown, snapshot);
-        read.behind(command.cloned()).in_order(in_order).follow();
+        read.behind(command.cloned().map_or(Ahead::Unknown, Ahead::Command))
+            .in_order(in_order)
+            .follow();
         Some(())
     }
 }

@@ -6,7 +6,7 @@ use cltap_api::cl::CL_MAP_READ;
 use cltap_api::{Extent, Function, Role, Use, arg, id};
 use cltap_core::call::{Call, Hook, lock};
 use cltap_core::state::commands::{self, Command, When};
-use cltap_core::state::{EventRequest, Learned, host_bytes, objects, queue_handle, triple};
+use cltap_core::state::{EventRequest, Learned, host_bytes, mapped_bytes, objects, queue_handle};
 
 use super::allocations::Owner;
 use super::host::sample;
@@ -144,20 +144,12 @@ impl Capture {
 
     /// Takes in a new mapping, and gives its memory.
     fn mapped(&self, call: &Call<'_>) -> Option<Written> {
-        let region = call.function().regions.iter().find(|region| region.usage == Use::Maps)?;
-        let (mem, address) = match call.returned() {
-            0 => (0, call.at(region.base)),
-            address => (call.at(region.base), address),
-        };
-        if self.allocations.owner(address).is_some_and(|owner| owner != Owner::Device) {
+        let extent = mapped_bytes(call)?;
+        if self.allocations.owner(extent.offset).is_some_and(|owner| owner != Owner::Device) {
             return None;
         }
-        let mut extent = Extent::linear(0, call.get(arg::size));
-        if let Some((image, size)) = objects::image(mem).zip(region.region) {
-            let [row, slice] = call.mapped_pitches()?;
-            extent = image.in_host(triple(call, size)?, row, slice)?;
-        }
-        let extent = extent.moved_by(address);
+        let mem = call.function().mem_regions().next().map_or(0, |region| call.at(region.base));
+        // The functions for SVM have other names for their parameters.
         let flags = call.get(arg::map_flags) | call.get(arg::flags);
         lock(&self.transfers.mappings).push(Mapping {
             mem,
@@ -202,7 +194,10 @@ impl Hook for Rewrites {
             return;
         }
         let mut sources = lock(&self.0.transfers.sources);
-        for (extent, before) in sources.iter_mut().filter(|_| call.role() != Role::Callback) {
+        if call.role() == Role::Callback {
+            return sources.clear();
+        }
+        for (extent, before) in sources.iter_mut() {
             if let Some(now) = sample(*extent).filter(|now| now != before) {
                 *before = now;
                 self.0.note_stored(*extent);

@@ -4,9 +4,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cltap_api::cl::CL_COMPLETE;
+use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 use cltap_api::{Function, Role, arg, id};
-use cltap_core::call::{Call, Hook, Object, PerProcess, Route, lock};
+use cltap_core::call::{Call, Hook, Object, PerProcess, Route, in_callback, lock};
 use cltap_core::state::commands::{self, Command, Depth, Follower, When};
 use cltap_core::state::{EventRequest, Reference, new_ticket};
 use cltap_trace::Note;
@@ -29,7 +29,7 @@ pub fn survey(depth: Depth) -> bool {
 pub struct Acquires;
 
 impl Hook for Acquires {
-    /// With the marker.
+    /// The request for its event, and the marker's event.
     type Kept = (EventRequest, Option<Reference>);
 
     fn wants(&self, function: &Function) -> bool {
@@ -62,8 +62,13 @@ struct Acquire {
     ticket: u64,
     marker: Option<Reference>,
     wait_list: Vec<Reference>,
-    /// Its status, and whether it was unblocked.
-    noted: Mutex<Option<(i32, bool)>>,
+    noted: Mutex<Option<Noted>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Noted {
+    status: i32,
+    unblocked: bool,
 }
 
 impl Acquire {
@@ -74,12 +79,12 @@ impl Acquire {
 
     fn note(&self, status: i32, unblocked: bool) {
         let mut noted = lock(&self.noted);
-        let has_ended = noted.is_some_and(|(status, _)| status <= CL_COMPLETE);
-        if has_ended || *noted == Some((status, unblocked)) {
+        let has_ended = noted.is_some_and(|noted| noted.status <= CL_COMPLETE);
+        if has_ended || *noted == Some(Noted { status, unblocked }) {
             return;
         }
         super::note(&Note::FollowedStatus { ticket: self.ticket, status, unblocked });
-        if noted.is_some_and(|(_, was_unblocked)| was_unblocked) {
+        if noted.is_some_and(|noted| noted.unblocked) {
             UNBLOCKED.fetch_sub(1, Ordering::Relaxed);
         }
         if status <= CL_COMPLETE {
@@ -87,14 +92,15 @@ impl Acquire {
         } else if unblocked {
             UNBLOCKED.fetch_add(1, Ordering::Relaxed);
         }
-        *noted = Some((status, unblocked));
+        *noted = Some(Noted { status, unblocked });
     }
 }
 
 impl Follower for Acquire {
     fn ask(&self, event: Object<'_>) -> i32 {
         let was_unblocked = self.is_unblocked();
-        let status = event.status();
+        // A refusal says nothing against the driver.
+        let status = event.info(CL_EVENT_COMMAND_EXECUTION_STATUS).value().unwrap_or(CL_COMPLETE);
         // All that was ahead may have completed between the two questions.
         self.note(status, was_unblocked || (status < CL_COMPLETE && self.is_unblocked()));
         status
@@ -102,6 +108,10 @@ impl Follower for Acquire {
 
     /// Its callback may have told of the end, with no question asked.
     fn ended(&self, status: Option<i32>) {
-        self.note(status.unwrap_or(CL_COMPLETE), status == Some(CL_COMPLETE));
+        let status = status.unwrap_or(CL_COMPLETE);
+        let was_unblocked = lock(&self.noted).is_some_and(|noted| noted.unblocked);
+        let unblocked =
+            status == CL_COMPLETE || was_unblocked || (!in_callback() && self.is_unblocked());
+        self.note(status, unblocked);
     }
 }

@@ -12,9 +12,9 @@ mod transfers;
 pub mod verify;
 mod waits;
 
-use cltap_core::call::{Link, thread};
+use cltap_core::call::Link;
+use cltap_core::call::thread::note;
 use cltap_core::state::Need;
-use cltap_trace::Note;
 pub use exit::exiting;
 
 pub const NEEDS: [Need; 2] = [Need::Events, Need::Commands];
@@ -35,11 +35,4 @@ pub fn links(profile: bool) -> Vec<Link> {
     }
     links.push(Link::hook(acquires::Acquires));
     links
-}
-
-/// For code that has no call at hand, such as a command's follower.
-fn note(note: &Note) {
-    if let Some(thread) = thread::current() {
-        thread.note(note);
-    }
 }

@@ -21,7 +21,9 @@ pub fn survey(before: u64) {
 /// Notes the statuses of the program's events that a wait covered. Their serials are below `before`.
 pub fn after_wait(call: &Call<'_>, before: u64) {
     let ask_covered = |event, before| {
-        outlasts_wait(|always| ask(event, before, always) > Some(CL_COMPLETE));
+        outlasts_wait(|always| {
+            ask(event, before, always).is_some_and(|status| status > CL_COMPLETE)
+        });
     };
     if call.status() == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST {
         // The command that failed first may be any.

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use cltap_api::{Blocks, Function, Role};
-use cltap_core::call::{Call, Hook, Process, thread};
+use cltap_core::call::{Call, Hook, Process, Thread, thread};
 use cltap_core::state::commands::{self, Depth};
 use cltap_core::state::objects;
 use cltap_trace::Note;
@@ -26,6 +26,14 @@ pub struct Wait {
     commands_before: u64,
     /// The wait whose callback this one is in, or 0.
     outer: u64,
+    thread: &'static Thread,
+}
+
+/// However the call is left.
+impl Drop for Wait {
+    fn drop(&mut self) {
+        self.thread.wait.store(self.outer, Ordering::Relaxed);
+    }
 }
 
 #[derive(Default)]
@@ -49,16 +57,16 @@ impl Hook for Waits {
             .get_or_init(|| thread::spawn("cltap-watch", || note_overdue_waits(process)));
         let events_before = objects::unique_now();
         let outer = call.thread().wait.swap(events_before, Ordering::Relaxed);
-        Some(Wait { events_before, commands_before: commands::now(), outer })
+        Some(Wait { events_before, commands_before: commands::now(), outer, thread: call.thread() })
     }
 
     fn after(&self, call: &mut Call<'_>, wait: Option<Wait>) {
-        let Some(wait) = wait else { return };
-        call.thread().wait.store(wait.outer, Ordering::Relaxed);
+        let Some(Wait { events_before, commands_before, .. }) = wait else { return };
+        drop(wait);
         commands::collect(if call.succeeded() { Depth::Oldest } else { Depth::All });
-        statuses::after_wait(call, wait.events_before);
+        statuses::after_wait(call, events_before);
         if call.role() == Role::Finish && call.succeeded() {
-            statuses::after_finish(call, wait.commands_before);
+            statuses::after_finish(call, commands_before);
         }
     }
 }

@@ -240,6 +240,8 @@ pub mod op {
     pub const NOTE: u64 = 3;
     /// The thread's open calls will never return: the program jumped out of them.
     pub const ABANDON: u64 = 4;
+    /// The same for its innermost one alone, which an exception or a cancellation has left.
+    pub const UNWIND: u64 = 5;
     /// Plus the function's id.
     pub const ENTER: u64 = 8;
 }

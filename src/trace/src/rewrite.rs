@@ -157,7 +157,7 @@ impl<'a> Rewriter<'a> {
                     }
                 })
             }
-            _ => self.record(reader, op::ABANDON, |_| {}),
+            _ => self.record(reader, op::UNWIND, |_| {}),
         }
     }
 

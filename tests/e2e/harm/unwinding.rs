@@ -15,6 +15,10 @@ fn leaves_callbacks_by(how: &str) {
         let later = sandbox.calls("t.cltap --function clWaitForEvents,clReleaseContext");
         let is_whole = later.len() == 2 && later.iter().all(|call| call["finished"] != false);
         assert!(is_whole, "{options}: {later:?}");
+        // In the second, a callback has caught the exception of an inner call.
+        let releases = sandbox.calls("t.cltap --function clReleaseMemObject");
+        let returned: Vec<_> = releases.iter().map(|call| call["finished"] != false).collect();
+        assert_eq!(returned, if how == "throw" { &[false, true][..] } else { &[false] });
     }
 }
 

@@ -5,6 +5,8 @@
 //   | plain=hang | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: hangs-exit | quirk=acquire-hangs | args=exit | plain=1
 //   | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
+// case: hangs-chained | quirk=acquire-hangs | args=chained | options=--stall 0.5 --on-stall kill
+//   | plain=hang | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: fails-block | quirk=acquire-fails | args=block | plain=1
 //   | finds=error:acquire-never-completes | says=cause: likely the driver; it accepted
 // case: fails-poll | quirk=acquire-fails | args=poll | plain=1
@@ -41,12 +43,19 @@ static void give_up_if_stuck(cl_event acquired, cl_event released) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "block poll exit");
+    read_mode(argc, argv, "block poll exit chained");
     open_gl();
     open_context(gl_properties);
     struct canvas canvas = new_canvas();
 
     cl_event events[2], *acquired = &events[0], *released = &events[1];
+    if (mode_is("chained")) {
+        /* One variable is both the wait list and the event. */
+        CHECK(clEnqueueMarkerWithWaitList(queue, 0, NULL, acquired));
+        CHECK(clEnqueueAcquireGLObjects(queue, 1, &canvas.image, 1, acquired, acquired));
+        CHECK(clWaitForEvents(1, acquired));
+        return 0;
+    }
     draw_gradient(&canvas, acquired, released);
     CHECK(clFlush(queue));
     if (mode_is("block")) {

@@ -61,6 +61,13 @@ int main(int argc, char **argv) {
         clSetEventCallback(event, CL_COMPLETE, outer, nullptr);
     });
 
+    if (!jumps) {
+        auto catches = [](cl_mem, void *) { require_left("an inner call", leave_event_callback); };
+        buffer = clCreateBuffer(context, 0, 64, nullptr, nullptr);
+        clSetMemObjectDestructorCallback(buffer, catches, nullptr);
+        clReleaseMemObject(buffer);
+    }
+
     /* A call that blocks is a hazard if cltap believes that a callback is still running. */
     clWaitForEvents(1, &event);
     clReleaseEvent(event);

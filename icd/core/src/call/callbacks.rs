@@ -154,7 +154,7 @@ unsafe fn deliver(callback: usize, args: &mut [u64]) {
     let _inside = Inside::enter();
     // SAFETY: the program gave this function for these arguments.
     unsafe {
-        match thread::current() {
+        match thread::current_for_call() {
             Some(thread) => thread.intercept(callback, function, args, 0),
             None => run_programs(function, args),
         };

@@ -1,6 +1,8 @@
 //! A call on its way down the chain of hooks. [`super::inputs`] reads its arguments, and
 //! [`super::outputs`] reads and changes what it gives back.
 
+use std::mem::replace;
+
 use cltap_api::{Arg, Count, Function, Role, Type, Word, invoke};
 use cltap_trace::{BY_CLTAP, Note};
 use smallvec::SmallVec;
@@ -10,7 +12,7 @@ use super::{Process, Route, Thread, callbacks, output_to};
 use crate::sys;
 
 /// The most parameters that a function has, and the spare word that an entry point adds.
-pub const MAX_ARGS: usize = 17;
+pub(super) const MAX_ARGS: usize = 17;
 
 /// What a release does to the program's references.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,6 +44,11 @@ pub struct Call<'a> {
     /// The function's own return value: a status, a handle or a pointer.
     pub(super) returned: u64,
     pub(super) is_answered: bool,
+    /// Its outputs of handles have been written, if it has succeeded.
+    pub(super) has_outputs: bool,
+    /// Where the command's event is to take the place of one in its wait list: that place, and the
+    /// handle that was there.
+    pub(super) replaced_wait: Option<(u64, u64)>,
     /// The real function.
     pub(super) target: usize,
     /// The running hook's rank, and the hooks after it.
@@ -94,6 +101,8 @@ impl<'a> Call<'a> {
             args,
             returned: 0,
             is_answered: false,
+            has_outputs: false,
+            replaced_wait: None,
             target,
             rank: 0,
             rest: hooks,
@@ -142,21 +151,24 @@ impl<'a> Call<'a> {
         Route::after(self.rank)
     }
 
-    /// Whether the driver or a hook has given it a result.
-    pub(super) fn is_answered(&self) -> bool {
-        self.is_answered
-    }
-
     /// Passes the call to the next hook, and in the end to the driver.
     pub fn forward(&mut self) {
+        let is_spent = self.is_answered
+            && matches!(self.role(), Role::Release | Role::Free)
+            && self.succeeded();
+        assert!(!is_spent, "a release is made once");
         self.is_answered = false;
+        self.has_outputs = false;
         let links = self.rest;
         let Some((&(rank, link), rest)) = links.split_first() else { return self.reach_target() };
-        let (outer_rank, outer_changes) = (self.rank, self.own_changes);
-        (self.rank, self.rest, self.own_changes) = (rank, rest, self.changes.len());
+        let outer_rank = replace(&mut self.rank, rank);
+        let outer_changes = replace(&mut self.own_changes, self.changes.len());
+        self.rest = rest;
         link.0.pass(self);
         self.undo_changes();
-        (self.rank, self.rest, self.own_changes) = (outer_rank, links, outer_changes);
+        self.rank = outer_rank;
+        self.own_changes = outer_changes;
+        self.rest = links;
     }
 
     /// [`Call::forward`], with the arguments as they are now shown in the trace as cltap's call.
@@ -167,9 +179,12 @@ impl<'a> Call<'a> {
         let mut shown = unsafe {
             Call::new(self.thread, self.function, self.target, &args, self.rest, &mut spare)
         };
-        (shown.event_is_programs, shown.release) = (self.event_is_programs, self.release);
+        shown.event_is_programs = self.event_is_programs;
+        shown.replaced_wait = self.replaced_wait;
+        shown.release = self.release;
         self.returned = self.thread.run(&mut shown, &args, BY_CLTAP);
         self.is_answered = true;
+        self.has_outputs = shown.has_outputs;
     }
 
     fn reach_target(&mut self) {
@@ -183,6 +198,7 @@ impl<'a> Call<'a> {
             }
         };
         self.is_answered = true;
+        self.has_outputs = !self.hands_over_nothing();
         self.check_memory_anew();
     }
 

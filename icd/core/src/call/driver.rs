@@ -111,7 +111,7 @@ impl Route {
             // SAFETY: the caller vouches for the target and the arguments.
             return Ok(unsafe { invoke(function.id, target, words) });
         };
-        let thread = thread::current().ok_or(CL_INVALID_OPERATION)?;
+        let thread = thread::current_for_call().ok_or(CL_INVALID_OPERATION)?;
         let hooks = &thread.process.chains[function.id];
         let later_hooks = &hooks[hooks.partition_point(|hook| hook.0 <= rank)..];
         let mut spare = Spare::default();

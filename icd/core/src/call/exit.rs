@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PerProcess, lock, log};
 use crate::sys;
@@ -11,7 +11,7 @@ use crate::sys;
 /// Nor does it run once the exit has killed them.
 pub struct AtExit {
     work: fn(),
-    process: AtomicU32,
+    is_registered: PerProcess<AtomicBool>,
 }
 
 /// Like the system's handlers, newest first.
@@ -19,19 +19,17 @@ static REGISTERED: PerProcess<Mutex<Vec<&AtExit>>> = PerProcess::new();
 
 impl AtExit {
     pub const fn new(work: fn()) -> AtExit {
-        AtExit { work, process: AtomicU32::new(0) }
+        AtExit { work, is_registered: PerProcess::new() }
     }
 
     /// Gives whether it was not registered before.
     fn register(&self) -> bool {
-        self.process.load(Ordering::Relaxed) == 0
-            && self.process.swap(std::process::id(), Ordering::Relaxed) == 0
+        !self.is_registered.load(Ordering::Relaxed)
+            && !self.is_registered.swap(true, Ordering::Relaxed)
     }
 
     fn run(&self) {
-        if self.process.load(Ordering::Relaxed) == std::process::id()
-            && !cltap_trace::other_threads_were_killed()
-        {
+        if self.is_registered.load(Ordering::Relaxed) && !cltap_trace::other_threads_were_killed() {
             log::guard_rare(self.work);
         }
     }

@@ -9,8 +9,9 @@ use cltap_trace::NoCancellation;
 use super::log::guard;
 use super::{Alarm, Call};
 
-/// Acts before and after a call. None of its code is on the stack while the driver runs, so a C++
-/// exception, a `longjmp` or a thread's cancellation passes through. All but workarounds are this.
+/// Acts before and after a call. None of its code is on the stack while the call is forwarded, so a
+/// C++ exception, a `longjmp` or a thread's cancellation passes through. That does not hold for
+/// calls of the hook's own, or one that it forwards again. All but workarounds are this.
 #[allow(unused_variables, reason = "the defaults name their parameters")]
 pub trait Hook: Sync + 'static {
     /// What [`Hook::before`] leaves for [`Hook::after`]. It is dropped if the call is unwound.
@@ -110,7 +111,7 @@ impl<H: Hook> AnyLink for AsHook<H> {
             call.undo_changes();
             return call.forward();
         };
-        if !call.is_answered() {
+        if !call.is_answered {
             call.forward();
         }
         self.after(call, kept);
@@ -140,7 +141,7 @@ impl<W: Wrapper> AnyLink for AsWrapper<W> {
         // The cheapest calls have no cancellation point.
         let _uncancelled = (!call.function().hot).then(NoCancellation::begin);
         let has_panicked = guard(|| self.0.around(call)).is_none();
-        if has_panicked && !call.is_answered() {
+        if has_panicked && !call.is_answered {
             call.undo_changes();
             call.forward();
         }

@@ -110,7 +110,8 @@ impl<'a> Call<'a> {
         unsafe { Object::new(kind, handle) }
     }
 
-    /// The object of the first parameter: what is retained, asked about, or enqueued on.
+    /// The object of the first parameter: what is retained, asked about, or enqueued on. That of a
+    /// release is the one exception to `'a`: it must not be asked anything once the call is forwarded.
     #[inline]
     pub fn subject(&self) -> Option<Object<'a>> {
         self.object_at(0)
@@ -147,7 +148,29 @@ impl<'a> Call<'a> {
 
     /// The events that the command, or the call itself, waits for.
     pub fn awaited_events(&self) -> impl Iterator<Item = Object<'a>> + use<'a> {
-        self.function.wait_list.map(|param| self.objects_at(param)).into_iter().flatten()
+        let list = self.wait_list().events;
+        let replaced = self.replaced_wait;
+        let listed = self.function.wait_list.map(|param| self.items_at(param));
+        listed.into_iter().flatten().enumerate().filter_map(move |(index, listed)| {
+            let handle = match replaced {
+                Some((place, before)) if place == list + (index * POINTER) as u64 => before,
+                _ => listed,
+            };
+            // SAFETY: the call's maker vouches for its inputs.
+            unsafe { Object::new(Kind::Event, handle) }
+        })
+    }
+
+    /// For a call of the program's that has yet to be forwarded. Programs chain commands with one
+    /// variable as both the wait list and the event.
+    #[inline]
+    pub(super) fn take_in_event_output(&mut self, param: usize) {
+        let place = self.args[param];
+        self.event_is_programs = place != 0;
+        let list = self.wait_list();
+        if place.wrapping_sub(list.events) < u64::from(list.count) * POINTER as u64 {
+            self.replaced_wait = self.field_at(param, 0, POINTER).map(|before| (place, before));
+        }
     }
 
     /// The wait list as it was given, for the driver to check.
@@ -271,12 +294,12 @@ impl WaitList {
     }
 }
 
-/// Whether one of the function's queries is a reference count.
-pub fn gives_count(function: &Function) -> bool {
-    COUNTED.iter().any(|counted| counted.query == function.id)
+/// The name of the function's query for a reference count, if it has one, as a list.
+pub(crate) fn count_query(function: &Function) -> Option<&'static [u32]> {
+    let counted = COUNTED.iter().find(|counted| counted.query == function.id)?;
+    Some(std::slice::from_ref(&counted.count))
 }
 
 pub fn asks_for_count(call: &Call<'_>) -> bool {
-    let name = call.get(arg::param_name);
-    COUNTED.iter().any(|counted| counted.count[0] == name && counted.query == call.id())
+    count_query(call.function).is_some_and(|names| names.contains(&call.get(arg::param_name)))
 }

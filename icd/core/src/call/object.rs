@@ -15,7 +15,7 @@ pub(crate) struct Counted {
     pub release: usize,
     pub query: usize,
     /// The name of the query for its count of references.
-    pub count: [u32; 1],
+    pub count: u32,
 }
 
 macro_rules! counted {
@@ -25,7 +25,7 @@ macro_rules! counted {
             retain: id::$retain,
             release: id::$release,
             query: id::$query,
-            count: [$count],
+            count: $count,
         }),*]
     };
 }

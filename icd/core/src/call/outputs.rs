@@ -54,7 +54,7 @@ impl<'a> Call<'a> {
         }
         if self.function.poll && self.get(arg::param_value_size) != 0 {
             memory.was_written(self.get(arg::param_value));
-        } else if let Some(event) = self.function.event.filter(|_| !self.may_lack_event()) {
+        } else if let Some(event) = self.function.event.filter(|_| self.has_outputs) {
             memory.was_written(self.args[event]);
         }
     }
@@ -72,27 +72,34 @@ impl<'a> Call<'a> {
 
     /// Every new reference that the call gives.
     pub fn made_objects(&self) -> impl Iterator<Item = Object<'a>> {
-        let are_written = self.succeeded() && !self.may_lack_event();
-        let outputs = are_written.then(|| self.objects_where(|flow| matches!(flow, Flow::New(_))));
+        let outputs =
+            self.gave_handles().then(|| self.objects_where(|flow| matches!(flow, Flow::New(_))));
         self.made().into_iter().chain(outputs.into_iter().flatten())
     }
 
     /// The objects that a call which has succeeded lists in this output.
     pub fn listed_objects(&self, name: Arg<u64>) -> impl Iterator<Item = Object<'a>> + use<'a> {
-        let param = name.position_in(self.function).filter(|_| self.succeeded());
+        let param = name.position_in(self.function).filter(|_| self.gave_handles());
         param.map(|param| self.objects_at(param)).into_iter().flatten()
     }
 
     /// An acquire or a release of nothing may succeed, and leave the event's variable as it was.
-    pub fn may_lack_event(&self) -> bool {
-        matches!(self.role(), Role::Acquire | Role::Unacquire) && self.get(arg::mem_objects) == 0
+    pub(super) fn hands_over_nothing(&self) -> bool {
+        matches!(self.role(), Role::Acquire | Role::Unacquire)
+            && (self.get(arg::num_objects) == 0 || self.get(arg::mem_objects) == 0)
+    }
+
+    /// Whether its outputs of handles are known to have been written.
+    #[inline]
+    pub(crate) fn gave_handles(&self) -> bool {
+        self.has_outputs && self.succeeded()
     }
 
     /// The event of the command that the call has enqueued, if anybody asked for it.
     #[inline]
     pub fn event(&self) -> Option<Object<'a>> {
         let param = self.function.event.filter(|&param| self.args[param] != 0)?;
-        if !self.succeeded() || self.may_lack_event() {
+        if !self.gave_handles() {
             return None;
         }
         // SAFETY: the driver has just given it.
@@ -123,6 +130,7 @@ impl<'a> Call<'a> {
         unsafe {
             let event = (&raw mut (*self.spare).event).replace(0);
             self.set_at(param, output);
+            self.has_outputs |= event != 0;
             if event != 0 && output != 0 {
                 (output as *mut usize).write_unaligned(event);
             }
@@ -177,6 +185,7 @@ impl<'a> Call<'a> {
     pub unsafe fn fill_output(&mut self, name: Arg<u64>, values: &[u64]) {
         let Some(param) = name.position_in(self.function) else { return };
         assert!(!self.function.params[param].shape.is_input());
+        self.has_outputs |= self.function.params[param].shape.kind().is_some();
         let (width, room) = self.array_at(param);
         for (index, &value) in values.iter().take(room as usize).enumerate() {
             let place = self.args[param] as usize + index * width;

@@ -32,15 +32,16 @@ pub struct Stacks {
 impl Stacks {
     /// What to record for a call from `caller`, whose arguments are at `anchor`.
     pub fn caller(&self, thread: &Thread, anchor: usize, caller: u64) -> Option<u64> {
-        // SAFETY: the places before it have shown that a frame of this thread's is there.
-        let holds = |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() } == address;
+        let holds = |&(place, address): &(usize, usize)| {
+            // SAFETY: the places before it have shown that a frame of this thread's is there.
+            address == unsafe { (place as *const usize).read_volatile() }
+        };
         let known = self.remembered.get(&(anchor, caller)).and_then(|stacks| {
-            stacks.iter().find(|stack| stack.0.iter().all(holds)).map(|stack| stack.1)
+            let (_, number) = stacks.iter().find(|(places, _)| places.iter().all(holds))?;
+            Some(*number)
         });
-        Some(
-            STACK_MARK
-                | u64::from(known.or_else(|| guard_rare(|| self.unwind(thread, anchor, caller))?)?),
-        )
+        let number = known.or_else(|| guard_rare(|| self.unwind(thread, anchor, caller))?)?;
+        Some(STACK_MARK | u64::from(number))
     }
 
     #[cold]

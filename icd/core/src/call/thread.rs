@@ -23,6 +23,14 @@ sys::lasting_local!(
     NUMBER: u32 = 0
 );
 sys::lasting_local!(IS_CLTAPS: bool = false);
+sys::lasting_local!(
+    /// While this thread is in `fork`, the id of the process that called it; otherwise 0.
+    FORKING_IN: u32 = 0
+);
+sys::lasting_local!(
+    /// [`CURRENT`], while this thread is in `fork`.
+    SET_ASIDE: Option<&'static Thread> = None
+);
 
 /// Each thread's [`Thread::wait`].
 static WAITS: PerProcess<Mutex<Vec<Weak<AtomicU64>>>> = PerProcess::new();
@@ -36,12 +44,12 @@ pub struct Thread {
     stream: UnsafeCell<Option<Box<Stream>>>,
     pub(super) memory: ProgramMemory,
     pub(super) recent_sites: RecentSites,
-    /// What a hook has said of the wait that the thread is in, for other threads to see; or 0. It
-    /// is cleared however the call is left.
+    /// What a hook has said of the wait that the thread is in, for other threads to see; or 0. After
+    /// a `longjmp`, the thread's next call clears it.
     pub wait: Arc<AtomicU64>,
 }
 
-/// `None` unless this thread has made a call.
+/// `None` unless this thread has made a call, and while it is in `fork`.
 #[inline(always)]
 pub fn existing() -> Option<&'static Thread> {
     CURRENT.get()
@@ -53,6 +61,18 @@ pub fn current() -> Option<&'static Thread> {
     existing().or_else(|| join(Process::existing()?, None))
 }
 
+/// [`current`] for a recorded call or callback. A thread of the library's that makes one is numbered
+/// like the program's from then on, since findings may name it.
+pub(super) fn current_for_call() -> Option<&'static Thread> {
+    if IS_CLTAPS.replace(false) {
+        NUMBER.set(0);
+        if let Some(thread) = existing() {
+            guard_rare(|| thread.begin_stream(None));
+        }
+    }
+    current()
+}
+
 /// Gives this thread its state. `first_note` goes ahead of all that it records.
 #[cold]
 #[inline(never)]
@@ -60,6 +80,12 @@ pub fn join(
     process: &'static Process,
     first_note: Option<fn(&Process) -> Note>,
 ) -> Option<&'static Thread> {
+    let is_forking = FORKING_IN.get() != 0;
+    if is_forking && FORKING_IN.get() != std::process::id() {
+        return None;
+    } else if is_forking && SET_ASIDE.get().is_some() {
+        return SET_ASIDE.get();
+    }
     guard_rare(|| {
         let thread = &*Box::leak(Box::new(Thread {
             process,
@@ -70,7 +96,11 @@ pub fn join(
             recent_sites: RecentSites::default(),
             wait: Arc::default(),
         }));
-        CURRENT.set(Some(thread));
+        if is_forking {
+            SET_ASIDE.set(Some(thread));
+        } else {
+            CURRENT.set(Some(thread));
+        }
         sys::at_thread_exit(end);
         let mut waits = lock(&WAITS);
         if waits.len() == waits.capacity() {
@@ -78,16 +108,7 @@ pub fn join(
         }
         waits.push(Arc::downgrade(&thread.wait));
         drop(waits);
-
-        let is_new = NUMBER.get() == 0;
-        thread.open_stream();
-        if let Some(make_note) = first_note {
-            thread.note(&make_note(process));
-        }
-        if is_new && !IS_CLTAPS.get() {
-            let (system_id, name) = sys::thread_identity();
-            thread.note(&Note::Thread { system_id, name });
-        }
+        thread.begin_stream(first_note);
         thread
     })
 }
@@ -102,12 +123,33 @@ unsafe extern "C" fn end(_: *mut c_void) {
     }
 }
 
+/// The program's own handlers of a fork may run in the child ahead of the library's, and make calls.
+/// With the state set aside, those find their way to [`join`], and are only forwarded.
+pub extern "C" fn before_fork() {
+    FORKING_IN.set(std::process::id());
+    SET_ASIDE.set(CURRENT.replace(None));
+}
+
+pub extern "C" fn after_fork() {
+    if FORKING_IN.replace(0) != 0 {
+        CURRENT.set(SET_ASIDE.replace(None));
+    }
+}
+
 /// In a forked child, the stream's mapping is gone, and a call in progress belongs to the parent.
 pub(super) fn forget_after_fork() {
+    after_fork();
     NUMBER.set(0);
     if let Some(thread) = CURRENT.replace(None) {
         // SAFETY: only this thread is left, and it is in `fork`.
         std::mem::forget(unsafe { (*thread.stream.get()).take() });
+    }
+}
+
+/// For code that has no call at hand, such as a command's follower.
+pub fn note(note: &Note) {
+    if let Some(thread) = current() {
+        thread.note(note);
     }
 }
 
@@ -134,12 +176,20 @@ pub fn sleep(time: Duration) {
     std::thread::sleep(time);
 }
 
-/// Closes the thread's open calls if an exception or a cancellation unwinds past it.
-struct AbandonOnUnwind<'a>(&'a Thread);
+/// Closes an open call if an exception or a cancellation unwinds past it. An outer call may yet
+/// return, since a callback may catch the exception.
+struct CloseOnUnwind<'a> {
+    thread: &'a Thread,
+    anchor: usize,
+    outer: usize,
+}
 
-impl Drop for AbandonOnUnwind<'_> {
+impl Drop for CloseOnUnwind<'_> {
+    #[cold]
     fn drop(&mut self) {
-        self.0.abandon_open_calls();
+        if self.thread.close(self.anchor, self.outer) {
+            self.thread.record(|stream| stream.unwind());
+        }
     }
 }
 
@@ -168,8 +218,10 @@ impl Thread {
                 #[inline(always)]
                 |stream| stream.enter_shaped(ID, SHAPES[ID], caller, args, &self.memory),
             );
+            let unwinding = CloseOnUnwind { thread: self, anchor, outer };
             // SAFETY: the caller vouches for the target and the arguments.
             let status = unsafe { invoke(ID, target, args) };
+            std::mem::forget(unwinding);
             if self.close(anchor, outer) {
                 self.record(
                     #[inline(always)]
@@ -217,7 +269,9 @@ impl Thread {
         let mut spare = Spare::default();
         // SAFETY: the caller vouches for the target and the arguments.
         let mut call = unsafe { Call::new(self, function, target, args, hooks, &mut spare) };
-        call.event_is_programs = function.event.is_some_and(|param| args[param] != 0);
+        if let Some(param) = function.event {
+            call.take_in_event_output(param);
+        }
         if function.role == Role::Callback {
             hooks.iter().for_each(|(_, link)| link.0.ahead_of_callback(&call));
         }
@@ -233,7 +287,7 @@ impl Thread {
         let trap = self.process.trap.as_ref();
         let number = trap.and_then(|trap| guard(|| trap.entered(call.function))?);
 
-        let unwinding = AbandonOnUnwind(self);
+        let unwinding = CloseOnUnwind { thread: self, anchor, outer };
         call.forward();
         std::mem::forget(unwinding);
 
@@ -265,6 +319,18 @@ impl Thread {
     #[inline(never)]
     fn record_exit(&self, call: &Call<'_>, args: &[u64]) {
         self.record(|stream| stream.exit(call.id(), args, call.outcome(), &self.memory));
+    }
+
+    fn begin_stream(&self, first_note: Option<fn(&Process) -> Note>) {
+        let is_new = NUMBER.get() == 0;
+        self.open_stream();
+        if let Some(make_note) = first_note {
+            self.note(&make_note(self.process));
+        }
+        if is_new && !IS_CLTAPS.get() {
+            let (system_id, name) = sys::thread_identity();
+            self.note(&Note::Thread { system_id, name });
+        }
     }
 
     fn open_stream(&self) {
@@ -306,7 +372,7 @@ impl Thread {
     #[inline(always)]
     fn open(&self, anchor: usize) -> usize {
         // A call that is not deeper in the stack than an open one comes after a `longjmp` out of it.
-        if self.open.get().wrapping_sub(1) < anchor {
+        if (1..=anchor).contains(&self.open.get()) {
             self.abandon_open_calls();
         }
         self.open.replace(anchor)

@@ -38,7 +38,11 @@ pub(super) fn list(queue: u64, event: u64, serial: u64) {
     let oldest = if listed.len() > PER_QUEUE { listed.pop_front() } else { None };
     drop(listed);
     if let Some((event, serial)) = oldest {
-        objects::change(event, |entry| entry.event.is_followed &= entry.known.serial != serial);
+        objects::change(event, |entry| {
+            if entry.known.serial == serial {
+                entry.event.is_followed = false;
+            }
+        });
     }
 }
 
@@ -76,7 +80,9 @@ pub fn ask(event: u64, before: u64, tell: impl FnOnce(Answer)) -> Option<i32> {
     let was_last_asker = objects::change(event, |entry| {
         entry.event.askers = entry.event.askers.saturating_sub(1);
         entry.event.last_status = status;
-        entry.event.is_followed &= status > Some(CL_COMPLETE);
+        if status.is_none_or(|status| status <= CL_COMPLETE) {
+            entry.event.is_followed = false;
+        }
         entry.event.askers == 0 && !entry.known.is_programs()
     });
     if was_last_asker == Some(true) {

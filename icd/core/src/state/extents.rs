@@ -1,6 +1,6 @@
 //! The memory that a live call touches.
 
-use cltap_api::{Arguments, Extent, Image, Region, Use};
+use cltap_api::{Arguments, Extent, Image, Region, Use, arg};
 
 use super::objects;
 use crate::call::Call;
@@ -14,6 +14,31 @@ pub fn extent(call: &Call<'_>, region: &Region) -> Option<Extent> {
 pub fn host_bytes(call: &Call<'_>, usage: Use) -> Option<Extent> {
     let region = call.function().host_region(usage)?;
     Some(extent(call, region)?.moved_by(call.at(region.base)))
+}
+
+/// The addresses that a map has given to the program.
+pub fn mapped_bytes(call: &Call<'_>) -> Option<Extent> {
+    let region = call.function().regions.iter().find(|region| region.usage == Use::Maps)?;
+    let mapped = extent(call, region)?;
+    let base = call.at(region.base);
+    Some(match objects::image(base) {
+        Some(image) => image.in_host_memory(mapped, call.mapped_pitches()?).at(call.returned()),
+        // SVM is mapped where it lies.
+        None if call.returned() == 0 => mapped.moved_by(base),
+        None => mapped.at(call.returned()),
+    })
+}
+
+/// The addresses that a new memory object takes its bytes from. Before the call is forwarded, that
+/// is wrong for an image whose [`Call::driver_sizes_pixels`].
+pub fn initial_bytes(call: &Call<'_>) -> Option<Extent> {
+    let address = call.get(arg::host_ptr);
+    if !call.function().has(arg::image_format) {
+        return Some(Extent::linear(address, call.get(arg::size)));
+    }
+    let (asked, pitches) = call.asked_image()?;
+    let image = objects::image(call.returned()).unwrap_or(asked);
+    Some(image.in_host_memory(image.whole()?, pitches).at(address))
 }
 
 /// The three numbers of an origin or a region.

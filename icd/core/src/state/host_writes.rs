@@ -8,7 +8,7 @@ use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_api::{Function, Role, Use, arg, calls, id};
 
 use super::commands::{self, Depth};
-use super::{EventRequest, Ranges, extent, host_bytes, queue_handle};
+use super::{EventRequest, Ranges, host_bytes, mapped_bytes, queue_handle};
 use crate::call::{Call, Hook, Object, PerProcess, Route, inside_own_callback, lock};
 
 /// What pending reads, maps and native kernels write.
@@ -69,18 +69,7 @@ impl Hook for HostWrites {
 
 /// `None` where it could be anything.
 fn written(call: &Call<'_>) -> Option<Range<u64>> {
-    let mapped = |size: u64| call.returned()..call.returned().saturating_add(size);
-    match call.id() {
-        id::clEnqueueMapBuffer => Some(mapped(call.get(arg::size))),
-        id::clEnqueueMapImage => {
-            let extent = extent(call, call.function().regions.first()?)?;
-            let [row, slice] = call.mapped_pitches()?;
-            // The layers of a 1D array lie a slice pitch apart.
-            let slices = extent.slices.max(extent.rows * u64::from(row == slice));
-            Some(mapped(row.saturating_mul(extent.rows).max(slice.saturating_mul(slices))))
-        }
-        _ => Some(host_bytes(call, Use::Writes).or_else(|| host_bytes(call, Use::Maps))?.span()),
-    }
+    Some(host_bytes(call, Use::Writes).or_else(|| mapped_bytes(call))?.span())
 }
 
 /// NVIDIA's driver may reuse a handle before its destructor callback, so the range's tag is not that.

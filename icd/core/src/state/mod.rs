@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use argument_types::value_arguments;
 use cltap_api::Kind;
-pub use extents::{extent, host_bytes, triple};
+pub use extents::{extent, host_bytes, initial_bytes, mapped_bytes, triple};
 pub use learned::Learned;
 pub use padding::{Padded, Padding, Tail};
 pub use ranges::Ranges;
@@ -32,7 +32,7 @@ use crate::call::{Call, Callbacks, Link, Object};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
     /// The program's references to objects of this kind, and [`Call::release`]. For memory objects,
-    /// also [`objects::mem`].
+    /// also [`objects::mem`]. An event is counted only while it has a tag, or is followed.
     Counts(Kind),
     /// The counts of every kind, with dead events remembered too.
     DeadObjects,
@@ -60,7 +60,11 @@ impl Need {
         match (self, other) {
             (DeadObjects, Counts(kind)) => kind != Kind::Device,
             (Events, Counts(kind)) => kind == Kind::Event,
-            (Order | HostWrites, Commands | Callbacks) | (Commands, Callbacks) => true,
+            (Order | HostWrites | Commands, Commands | Callbacks) => true,
+            // The tracker lets go of events at the last release of their queue or context.
+            (Order | HostWrites | Commands, Counts(kind)) => {
+                kind == Kind::Queue || kind == Kind::Context
+            }
             _ => self == other,
         }
     }

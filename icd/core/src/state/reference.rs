@@ -17,7 +17,7 @@ pub struct Reference(Arc<Shared>);
 struct Shared {
     /// It is alive only while this is.
     object: Object<'static>,
-    /// The release goes the way that the creation went.
+    /// The way for its release, which is recorded only for an object whose creation was.
     route: Route,
     /// The program has the handle too, so the table counts the reference as hidden.
     is_seen: AtomicBool,
@@ -208,10 +208,11 @@ impl EventRequest {
         unsafe {
             let event = Object::new(Kind::Event, call.take_event(param, output));
             let event = event.filter(|_| call.succeeded())?;
-            Some(match output {
-                0 => Reference::adopt(event, Route::DIRECT),
-                _ if call.event_is_programs() => Reference::retain(event),
-                _ => Reference::retain_unseen(event),
+            // The event that a hook has asked for may reach the program too.
+            Some(if output == 0 {
+                Reference::adopt(event, Route::DIRECT)
+            } else {
+                Reference::retain(event)
             })
         }
     }

@@ -10,6 +10,14 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub use system::*;
 
+/// Of a copy of a graphics object's content.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    /// From the graphics API.
+    Out,
+    In,
+}
+
 /// A frame of the calling thread's stack.
 pub struct Frame {
     /// The return address into it.

@@ -53,9 +53,9 @@ const ERRORS: [(Kind, i32); 10] = [
     (Kind::Program, CL_INVALID_PROGRAM),
     (Kind::Kernel, CL_INVALID_KERNEL),
     (Kind::Event, CL_INVALID_EVENT),
-    (Kind::Semaphore, -1142),
-    (Kind::CommandBuffer, -1138),
-    (Kind::Accelerator, -1094),
+    (Kind::Semaphore, CL_INVALID_SEMAPHORE_KHR),
+    (Kind::CommandBuffer, CL_INVALID_COMMAND_BUFFER_KHR),
+    (Kind::Accelerator, CL_INVALID_ACCELERATOR_INTEL),
 ];
 /// The kinds that a kernel can take as arguments.
 const ARGUMENT_KINDS: [Kind; 3] = [Kind::Mem, Kind::Sampler, Kind::Queue];
@@ -113,6 +113,7 @@ impl GuardHandles {
         let counted = objects::get(handle).filter(|known| known.references.is_some());
         match counted {
             Some(known) if known.kind == kind && !known.is_dead() => false,
+            // It is dead, or an object of another kind has its address.
             Some(_) if !only_if_kept => true,
             _ => lock(&self.kept).contains(handle),
         }
@@ -143,10 +144,12 @@ impl GuardHandles {
     }
 
     fn release(&self, call: &mut Call<'_>, object: Object<'_>) {
+        if call.release == Release::Last {
+            return self.release_last(call, object);
+        }
         let known = objects::get(object.handle());
         let is_surplus = match call.release {
-            Release::NotLast => false,
-            Release::Last => return self.release_last(call, object),
+            Release::NotLast | Release::Last => false,
             Release::Unknown => lock(&self.kept).contains(object.handle()),
             // An object that is neither kept nor alive may have given its address to an unknown one.
             Release::Surplus => {

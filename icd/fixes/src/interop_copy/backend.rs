@@ -2,6 +2,7 @@
 
 use cltap_api::{Image, properties};
 use cltap_core::call::Call;
+use cltap_core::sys::Way;
 
 /// An OpenCL error, and the reason where it is our limit and not the program's fault.
 #[derive(Clone, Copy)]
@@ -49,21 +50,24 @@ impl Properties {
 /// What a context keeps until the program's last release of it.
 pub type Hold = Box<dyn Send + Sync>;
 
+/// What the specification of a sharing extension calls things.
+pub struct Names {
+    pub extension: &'static str,
+    /// Extensions that build on the driver's own sharing, which the program must not count on.
+    pub displaced_extensions: &'static [&'static str],
+    /// The context properties that ask for it.
+    pub properties: &'static [isize],
+    /// The `cl_command_type` of an acquire and of a release.
+    pub command_types: [u32; 2],
+    /// The error of one of its functions for a memory object that it did not make.
+    pub foreign_object_error: i32,
+    /// The errors for a second acquire and for a release with none, if those are errors.
+    pub state_errors: Option<[i32; 2]>,
+}
+
 /// One sharing extension. A method that succeeds in answering a call has given it its result.
 pub trait Backend: Sync {
-    fn extension(&self) -> &'static str;
-    /// Extensions that build on the driver's own sharing, which the program must not count on.
-    fn displaced_extensions(&self) -> &'static [&'static str];
-    /// The context properties that ask for it.
-    fn properties(&self) -> &'static [isize];
-    /// The `cl_command_type` of an acquire and of a release.
-    fn command_types(&self) -> [u32; 2];
-    /// The error of one of its functions for a memory object that it did not make.
-    fn foreign_object_error(&self) -> i32;
-    /// The errors for a second acquire and for a release with none, if those are errors.
-    fn state_errors(&self) -> Option<[i32; 2]> {
-        None
-    }
+    fn names(&self) -> &Names;
     /// If this is one of its names for `clGetMemObjectInfo` or `clGetImageInfo`, the error for a
     /// memory object that it did not make.
     fn object_query_error(&self, _function: usize, _name: u32) -> Option<i32> {
@@ -106,9 +110,6 @@ pub trait Surface: Send + Sync {
     fn describe(&self, call: &mut Call<'_>) -> Result<(), i32>;
 
     /// # Safety
-    /// `to` must have room for the shape's bytes.
-    unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal>;
-    /// # Safety
-    /// `from` must hold the shape's bytes.
-    unsafe fn write(&self, from: *const u8) -> Result<(), Refusal>;
+    /// `bytes` must be of the shape's size, and writable for [`Way::Out`].
+    unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Result<(), Refusal>;
 }

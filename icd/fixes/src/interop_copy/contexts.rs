@@ -28,18 +28,18 @@ pub fn create(call: &mut Call<'_>) {
     let mut holds = Vec::new();
     let mut hidden = vec![CL_CONTEXT_INTEROP_USER_SYNC];
     for backend in BACKENDS {
-        if backend.properties().iter().all(|&key| context.properties.get(key) == 0) {
+        if backend.names().properties.iter().all(|&key| context.properties.get(key) == 0) {
             continue;
         }
         match backend.accept(&context.properties) {
             Ok(hold) => {
                 holds.push(hold);
-                context.taken.push(backend.extension());
-                hidden.extend(backend.properties());
+                context.taken.push(backend.names().extension);
+                hidden.extend(backend.names().properties);
             }
             Err(Refusal { reason: Some(reason), .. }) => {
                 support::cannot_apply(call, NAME, reason);
-                context.declined.push(backend.extension());
+                context.declined.push(backend.names().extension);
             }
             Err(Refusal { error, .. }) => return call.answer(Err(error)),
         }

@@ -7,6 +7,7 @@ use cltap_api::cl::CL_COMPLETE;
 use cltap_core::call::{Call, Object, PerProcess, in_callback, lock};
 use cltap_core::state::Reference;
 use cltap_core::state::commands::{self, Command, Depth, Follower, When};
+use cltap_core::sys::Way;
 
 use super::NAME;
 use super::objects::Shared;
@@ -80,7 +81,8 @@ fn make(call: &Call<'_>, copy: &Arc<CopyBack>, was_read: bool) {
     let Some(position) = position else { return };
     if was_read {
         // SAFETY: the read has filled it with the shape's bytes.
-        let written = unsafe { copy.shared.surface.write(copy.content.address() as *const u8) };
+        let written =
+            unsafe { copy.shared.surface.copy(Way::In, copy.content.address() as *mut u8) };
         if let Err(refusal) = written {
             let reason = refusal.reason.unwrap_or("the graphics object is gone, or has changed");
             support::cannot_apply(call, NAME, reason);

@@ -28,8 +28,8 @@ pub fn advertise(call: &mut Call<'_>) {
 
 /// The driver's own entries for our extensions go too, since they may have other versions.
 fn with_ours(form: ListForm, list: &[u8]) -> Vec<u8> {
-    let ours: Vec<_> = BACKENDS.iter().map(|backend| backend.extension()).collect();
-    let displaced = BACKENDS.iter().flat_map(|backend| backend.displaced_extensions());
+    let ours: Vec<_> = BACKENDS.iter().map(|backend| backend.names().extension).collect();
+    let displaced = BACKENDS.iter().flat_map(|backend| backend.names().displaced_extensions);
     let removed: Vec<_> = displaced.chain(&ours).collect();
     form.edit(list, &removed, &ours)
 }
@@ -41,7 +41,7 @@ mod tests {
     #[test]
     fn lists_the_extension_once_and_drops_those_that_build_on_the_drivers() {
         let drivers = b"cl_khr_gl_sharing cl_khr_fp64  cl_khr_gl_event \0";
-        let added: Vec<_> = BACKENDS.iter().map(|backend| backend.extension()).collect();
+        let added: Vec<_> = BACKENDS.iter().map(|backend| backend.names().extension).collect();
         let expected = format!("cl_khr_fp64 {}\0", added.join(" "));
         assert_eq!(with_ours(ListForm::Names, drivers), expected.as_bytes());
         assert_eq!(added[0], "cl_khr_gl_sharing");

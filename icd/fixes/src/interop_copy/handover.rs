@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cltap_api::cl::*;
-use cltap_api::{Kind, Role, arg, calls, nulls};
-use cltap_core::call::{Call, Object, address_of, in_callback};
+use cltap_api::{Kind, Role, arg};
+use cltap_core::call::{Call, Object, in_callback};
 use cltap_core::state::gates;
 
 use super::backend::{Backend, Refusal, Shape};
 use super::objects::{self, Shared};
 use super::{NAME, copies_back};
-use crate::support::{self, Chain, Scratch};
+use crate::support::{self, Chain, Direction, Pixels, Scratch};
 
 /// One of the objects that a call hands over.
 struct Listed<'a> {
@@ -23,13 +23,13 @@ pub fn hand_over(call: &mut Call<'_>, backend: &dyn Backend) -> Result<(), Refus
     let mut chain = Chain::instead_of(call).ok_or(CL_INVALID_COMMAND_QUEUE)?;
     let listed = checked_objects(call, backend, chain.context()?)?;
     let acquires = call.role() == Role::Acquire;
-    if let Some([already_acquired, not_acquired]) = backend.state_errors()
+    if let Some([already_acquired, not_acquired]) = backend.names().state_errors
         && listed.iter().any(|one| one.shared.is_acquired.load(Ordering::Relaxed) == acquires)
     {
         let error = if acquires { already_acquired } else { not_acquired };
         return Err(error.into());
     }
-    let [acquire_type, release_type] = backend.command_types();
+    let [acquire_type, release_type] = backend.names().command_types;
     if acquires {
         // Until a copy back is made, OpenCL's object is the newer one.
         for one in &listed {
@@ -98,62 +98,44 @@ fn release(
     Ok(())
 }
 
-const CORNER: &[usize; 3] = &[0; 3];
-
-fn copy_in(chain: &mut Chain<'_>, Listed { mem, shared }: &Listed<'_>) -> Result<(), Refusal> {
-    let content = objects::content_of(&*shared.surface)?;
+fn copy_in(chain: &mut Chain<'_>, listed: &Listed<'_>) -> Result<(), Refusal> {
+    let content = objects::content_of(&*listed.shared.surface)?;
     let ptr = content.address();
     chain.keep(content);
-    // SAFETY: the object and the memory are of the surface's shape, and the chain keeps the memory.
-    unsafe {
-        match shared.surface.shape() {
-            Shape::Buffer { size } => {
-                let buffer = mem.handle();
-                chain.enqueue(calls::clEnqueueWriteBuffer { buffer, size, ptr, ..nulls() })?
-            }
-            Shape::Image(image) => {
-                let size = image.size.map(|size| size as usize);
-                let [origin, region] = [CORNER, &size].map(address_of);
-                let image = mem.handle();
-                chain.enqueue(calls::clEnqueueWriteImage {
-                    image,
-                    origin,
-                    region,
-                    ptr,
-                    ..nulls()
-                })?
-            }
-        }
-    };
+    // SAFETY: the memory is of the surface's shape, and the chain keeps it.
+    unsafe { transfer(chain, listed, Direction::ToDevice, ptr) }?;
     Ok(())
 }
 
-fn begin_copy_back(chain: &mut Chain<'_>, Listed { mem, shared }: &Listed<'_>) -> Result<(), i32> {
-    let content = Arc::new(Scratch::new(shared.surface.shape().bytes())?);
-    let ptr = content.address();
+fn begin_copy_back(chain: &mut Chain<'_>, listed: &Listed<'_>) -> Result<(), i32> {
+    let content = Arc::new(Scratch::new(listed.shared.surface.shape().bytes())?);
     chain.keep(content.clone());
-    // SAFETY: the object and the memory are of the surface's shape, and the chain keeps the memory,
-    // which the read that ends the chain fills.
+    // SAFETY: the memory is of the surface's shape, and the chain keeps it. The read that ends the
+    // chain fills it.
     unsafe {
-        match shared.surface.shape() {
-            Shape::Buffer { size } => {
-                let buffer = mem.handle();
-                chain.enqueue(calls::clEnqueueReadBuffer { buffer, size, ptr, ..nulls() })?
-            }
-            Shape::Image(image) => {
-                let size = image.size.map(|size| size as usize);
-                let [origin, region] = [CORNER, &size].map(address_of);
-                let image = mem.handle();
-                chain.enqueue(calls::clEnqueueReadImage {
-                    image,
-                    origin,
-                    region,
-                    ptr,
-                    ..nulls()
-                })?
-            }
-        };
-        copies_back::add(chain.queue(), chain.end()?, shared.clone(), content);
+        transfer(chain, listed, Direction::ToHost, content.address())?;
+        copies_back::add(chain.queue(), chain.end()?, listed.shared.clone(), content);
     }
     Ok(())
+}
+
+/// # Safety
+/// The memory at `ptr` must be of the surface's shape, and last as long as the chain.
+unsafe fn transfer(
+    chain: &mut Chain<'_>,
+    listed: &Listed<'_>,
+    direction: Direction,
+    ptr: u64,
+) -> Result<u64, i32> {
+    let mem = listed.mem.handle();
+    // SAFETY: the object is of the surface's shape too.
+    unsafe {
+        match listed.shared.surface.shape() {
+            Shape::Buffer { size } => chain.move_bytes(direction, mem, 0..size, ptr, false),
+            Shape::Image(image) => {
+                let all = Pixels { origin: [0; 3], region: image.size.map(|size| size as usize) };
+                chain.move_pixels(direction, mem, all, ptr, false)
+            }
+        }
+    }
 }

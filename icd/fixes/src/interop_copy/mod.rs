@@ -73,7 +73,6 @@ Limits:
     needs: &[
         Need::Commands,
         Need::Gates,
-        Need::Callbacks,
         Need::AddedFlags,
         Need::Counts(Kind::Event),
         Need::Counts(Kind::Mem),
@@ -98,7 +97,7 @@ static SHARING_CONTEXT: Alarm = Alarm::new();
 struct InteropCopy;
 
 fn backend_of(function: &Function) -> Option<&'static dyn Backend> {
-    BACKENDS.iter().copied().find(|backend| backend.extension() == function.origin)
+    BACKENDS.iter().copied().find(|backend| backend.names().extension == function.origin)
 }
 
 /// Whether the workaround is on and answers this function, whatever the driver has.
@@ -160,10 +159,11 @@ fn share(call: &mut Call<'_>) {
     };
     let context = call.subject().and_then(Object::context);
     let context = context.and_then(|context| CONTEXT.get(context.handle()));
-    if context.as_ref().is_some_and(|context| context.declined.contains(&backend.extension())) {
+    if context.as_ref().is_some_and(|context| context.declined.contains(&backend.names().extension))
+    {
         return call.forward();
     }
-    let context = context.filter(|context| context.taken.contains(&backend.extension()));
+    let context = context.filter(|context| context.taken.contains(&backend.names().extension));
     let outcome = match (function.params[0].shape.kind(), context) {
         (Some(Kind::Context), Some(context)) => objects::wrap(call, backend, &context.properties),
         (Some(Kind::Queue), Some(_)) => handover::hand_over(call, backend),
@@ -178,8 +178,9 @@ fn share(call: &mut Call<'_>) {
     if let Some(reason) = reason {
         support::cannot_apply(call, NAME, reason);
     }
-    // A context that we have taken is no longer one for sharing to the driver.
-    if reason.is_some() && function.role == Role::Other {
+    // The driver can only list devices: a context that we have taken is not one for sharing to it.
+    let lists_devices = function.role == Role::Other;
+    if reason.is_some() && lists_devices {
         call.forward();
     } else {
         support::did(call, NAME, "refused it in the driver's place");

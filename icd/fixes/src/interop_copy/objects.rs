@@ -7,6 +7,7 @@ use cltap_api::cl::*;
 use cltap_api::{Function, Use, arg, calls, nulls};
 use cltap_core::call::{Call, address_of};
 use cltap_core::state::objects::{Tag, hide_copy_flag};
+use cltap_core::sys::Way;
 
 use super::backend::{Backend, Properties, Refusal, Shape, Surface};
 use super::{BACKENDS, NAME};
@@ -30,8 +31,12 @@ pub fn written_by(function: &Function) -> Option<usize> {
 }
 
 pub fn shared(mem: u64, backend: &dyn Backend) -> Result<Arc<Shared>, i32> {
-    let shared = SHARED.get(mem).filter(|shared| shared.extension == backend.extension());
-    shared.ok_or(if mem == 0 { CL_INVALID_MEM_OBJECT } else { backend.foreign_object_error() })
+    let shared = SHARED.get(mem).filter(|shared| shared.extension == backend.names().extension);
+    shared.ok_or(if mem == 0 {
+        CL_INVALID_MEM_OBJECT
+    } else {
+        backend.names().foreign_object_error
+    })
 }
 
 pub fn wrap(
@@ -65,7 +70,7 @@ pub fn wrap(
     let shared = Shared {
         surface,
         flags,
-        extension: backend.extension(),
+        extension: backend.names().extension,
         is_written: AtomicBool::new(false),
         is_acquired: AtomicBool::new(false),
     };
@@ -78,7 +83,7 @@ pub fn wrap(
 pub fn content_of(surface: &dyn Surface) -> Result<Scratch, Refusal> {
     let content = Scratch::new(surface.shape().bytes())?;
     // SAFETY: the memory is of the shape's size.
-    unsafe { surface.read(content.address() as *mut u8) }?;
+    unsafe { surface.copy(Way::Out, content.address() as *mut u8) }?;
     Ok(content)
 }
 

@@ -5,11 +5,11 @@ use cltap_api::{Extent, Image, ImageDescription, arg, calls, id};
 use cltap_core::call::{Call, Object, address_of, in_callback};
 
 use super::layout::Layout;
-use super::path::{Direction, Part, Pixels, Transfer};
+use super::path::{Part, Transfer};
 use super::staging::Staging;
 use super::trials::{self, Lent};
 use super::{INVALID, Pass, UNKNOWN_LAYOUT, maps};
-use crate::support::Chain;
+use crate::support::{Chain, Direction, Pixels};
 
 pub const FUNCTIONS: [usize; 4] =
     [id::clCreateImage, id::clCreateImageWithProperties, id::clCreateImage2D, id::clCreateImage3D];

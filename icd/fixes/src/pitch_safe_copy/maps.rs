@@ -9,9 +9,9 @@ use cltap_core::state::objects::Tag;
 use cltap_core::state::{self, objects};
 
 use super::layout::Layout;
-use super::path::{Direction, Part, Transfer};
+use super::path::{Part, Transfer};
 use super::{INVALID, Pass, UNKNOWN_LAYOUT, host_may};
-use crate::support::{Chain, Scratch};
+use crate::support::{Chain, Direction, Scratch};
 
 struct Mapping {
     host: Extent,

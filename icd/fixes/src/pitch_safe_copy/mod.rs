@@ -14,9 +14,9 @@ use cltap_core::call::{Call, Link, Object, Wrapper};
 use cltap_core::state::{self, Need};
 
 use self::layout::Layout;
-use self::path::{Direction, Part, Transfer};
+use self::path::{Part, Transfer};
 use crate::Fix;
-use crate::support::{self, Chain};
+use crate::support::{self, Chain, Direction};
 
 const NAME: &str = "pitch-safe-copy";
 
@@ -59,7 +59,6 @@ Limits:
         Need::Commands,
         Need::Gates,
         Need::HostWrites,
-        Need::Callbacks,
         Need::Counts(Kind::Event),
         Need::Counts(Kind::Context),
     ],

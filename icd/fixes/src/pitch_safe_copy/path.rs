@@ -10,24 +10,12 @@ use super::layout::{Layout, copy_rows};
 use super::staging::{Lease, Staging};
 use super::trials::{self, Lent};
 use super::{INVALID, Pass, UNKNOWN_LAYOUT};
-use crate::support::{Chain, Scratch};
+use crate::support::{Chain, Direction, Pixels, Scratch};
 
 /// An upload takes the gaps between rows along, unless that multiplies its size by more than this.
 const MAX_DILUTION: u64 = 2;
 /// Below this size a second pass over the rows costs less than trying the driver on their layout.
 const MIN_IMAGE_VIEW_BYTES: u64 = 64 << 10;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    ToDevice,
-    ToHost,
-}
-
-#[derive(Clone, Copy)]
-pub struct Pixels {
-    pub origin: [usize; 3],
-    pub region: [usize; 3],
-}
 
 /// A part of a buffer or of an image.
 #[derive(Clone, Copy)]
@@ -272,25 +260,24 @@ unsafe fn fill_in_turn(chain: &mut Chain<'_>, buffer: u64, host: Extent) -> Resu
 /// The places must be of one shape, and last until the chain has ended.
 unsafe fn copy(chain: &mut Chain<'_>, from: Place, to: Place, blocks: bool) -> Result<u64, i32> {
     use Place::*;
+    let direction = if matches!(from, Host(_)) { Direction::ToDevice } else { Direction::ToHost };
     // SAFETY: the caller vouches for the places, and the driver reads each triple before it returns.
     unsafe {
         match (from, to) {
-            (Host(host), Buffer(buffer, rows)) => chain.enqueue(calls::clEnqueueWriteBuffer {
-                buffer,
-                blocking_write: blocks,
-                offset: rows.offset,
-                size: host.size(),
-                ptr: host.offset,
-                ..nulls()
-            }),
-            (Buffer(buffer, rows), Host(host)) => chain.enqueue(calls::clEnqueueReadBuffer {
-                buffer,
-                blocking_read: blocks,
-                offset: rows.offset,
-                size: host.size(),
-                ptr: host.offset,
-                ..nulls()
-            }),
+            (Host(host), Buffer(buffer, rows)) | (Buffer(buffer, rows), Host(host)) => {
+                let bytes = rows.offset..rows.offset + host.size();
+                chain.move_bytes(direction, buffer, bytes, host.offset, blocks)
+            }
+            // Only for a 1D array, whose layers go one at a time, since a single row has no pitch.
+            (Host(host), Image(image, mut layer)) | (Image(image, mut layer), Host(host)) => {
+                layer.region[1] = 1;
+                for row in 0..host.rows {
+                    let waits = blocks && row + 1 == host.rows;
+                    chain.move_pixels(direction, image, layer, host.row_start(row, 0), waits)?;
+                    layer.origin[1] += 1;
+                }
+                Ok(0)
+            }
             (Buffer(src_buffer, _), Image(dst_image, to)) => {
                 chain.enqueue(calls::clEnqueueCopyBufferToImage {
                     src_buffer,
@@ -322,58 +309,9 @@ unsafe fn copy(chain: &mut Chain<'_>, from: Place, to: Place, blocks: bool) -> R
             (Buffer(source, from), Buffer(target, to)) => {
                 copy_rect(chain, source, from, target, to)
             }
-            (Host(host), Image(image, pixels)) => {
-                move_layers(chain, Direction::ToDevice, host, image, pixels, blocks)
-            }
-            (Image(image, pixels), Host(host)) => {
-                move_layers(chain, Direction::ToHost, host, image, pixels, blocks)
-            }
             (Host(_), Host(_)) => unreachable!("the caller copies on the host"),
         }
     }
-}
-
-/// Moves a 1D array's layers one at a time, since a single row has no pitch.
-///
-/// # Safety
-/// As for [`copy`].
-unsafe fn move_layers(
-    chain: &mut Chain<'_>,
-    direction: Direction,
-    host: Extent,
-    image: u64,
-    pixels: Pixels,
-    blocks: bool,
-) -> Result<u64, i32> {
-    let one_layer = [pixels.region[0], 1, 1];
-    for layer in 0..host.rows {
-        let start = [pixels.origin[0], pixels.origin[1] + layer as usize, 0];
-        let (origin, region) = (address_of(&start), address_of(&one_layer));
-        let ptr = host.row_start(layer, 0);
-        let waits = blocks && layer + 1 == host.rows;
-        // SAFETY: the caller vouches for each row, and the triples outlive the call.
-        unsafe {
-            match direction {
-                Direction::ToDevice => chain.enqueue(calls::clEnqueueWriteImage {
-                    image,
-                    blocking_write: waits,
-                    origin,
-                    region,
-                    ptr,
-                    ..nulls()
-                }),
-                Direction::ToHost => chain.enqueue(calls::clEnqueueReadImage {
-                    image,
-                    blocking_read: waits,
-                    origin,
-                    region,
-                    ptr,
-                    ..nulls()
-                }),
-            }?
-        };
-    }
-    Ok(0)
 }
 
 /// # Safety

@@ -81,9 +81,11 @@ impl Staging {
             _ => Extent { slices: 2, ..*host },
         };
         let shape = (format, [sample.width, sample.rows, sample.row_pitch, sample.slice_pitch]);
-        let known = lock(&self.tried).get(&shape).copied();
-        if known.is_some() || in_callback() {
-            return known?;
+        if let Some(&known) = lock(&self.tried).get(&shape) {
+            return known;
+        }
+        if in_callback() {
+            return None;
         }
         let found = trials::lend_rows(context, format, sample);
         let mut tried = lock(&self.tried);

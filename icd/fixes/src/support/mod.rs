@@ -9,6 +9,7 @@ mod own_text;
 mod say;
 mod scratch;
 pub mod staging;
+mod transfers;
 pub mod waits;
 
 pub use chain::Chain;
@@ -18,3 +19,4 @@ pub use matches::{name_unmatched_at_exit, note_match};
 pub use own_text::OwnText;
 pub use say::{cannot_apply, did, say_once};
 pub use scratch::Scratch;
+pub use transfers::{Direction, Pixels};

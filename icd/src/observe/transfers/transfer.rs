@@ -3,7 +3,7 @@
 use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use cltap_api::{Extent, Role, Use, arg};
 use cltap_core::call::Call;
-use cltap_core::state::{extent, host_bytes, objects};
+use cltap_core::state::{extent, host_bytes, initial_bytes, mapped_bytes, objects};
 
 use super::Host;
 use super::fit::{Layout, Sample};
@@ -27,10 +27,7 @@ impl Transfer {
         let mem = call.at(region.base);
         let device = extent(call, region)?;
         let host = if call.role() == Role::Map {
-            let pitches = call.mapped_pitches().unwrap_or_default();
-            let rows =
-                objects::image(mem).map_or(device, |image| image.in_host_memory(device, pitches));
-            rows.at(call.returned())
+            mapped_bytes(call)?
         } else {
             host_bytes(call, if region.usage == Use::Reads { Use::Writes } else { Use::Reads })?
         };
@@ -40,14 +37,9 @@ impl Transfer {
     fn creation(call: &Call<'_>) -> Option<Transfer> {
         let is_from_host = call.get(arg::flags) & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
         let mem = call.made().filter(|_| is_from_host)?.handle();
-        let mut device = Extent::linear(0, call.get(arg::size));
-        let mut host = device;
-        if let Some(image) = objects::image(mem) {
-            let (_, pitches) = call.asked_image()?;
-            device = image.whole()?;
-            host = image.in_host_memory(device, pitches);
-        }
-        Some(Transfer::new(mem, host.at(call.get(arg::host_ptr)), device, Use::Writes))
+        let host = initial_bytes(call)?;
+        let device = objects::image(mem).map_or(Some(host.at(0)), |image| image.whole())?;
+        Some(Transfer::new(mem, host, device, Use::Writes))
     }
 
     fn new(mem: u64, host: Extent, device: Extent, usage: Use) -> Transfer {

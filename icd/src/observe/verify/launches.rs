@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use cltap_api::{Function, Role, arg};
 use cltap_core::call::{Call, Hook, WaitList, lock};
+use cltap_core::state::commands::Ahead;
 use cltap_core::state::{EventRequest, Reference, new_ticket, objects};
 use cltap_trace::Note;
 use cltap_trace::note::Stray;
@@ -113,7 +114,7 @@ fn check_guard(reader: Reader<'_>, launch: &Reference, ticket: u64, argument: &A
     }
     let guard = buffer.size..buffer.size + buffer.guard;
     let Some(reading) = reader.buffer(argument.mem.object(), guard) else { return };
-    reading.then(launch.clone(), move |found| {
+    reading.then(Ahead::Command(launch.clone()), move |found| {
         if let Some(stray) = stray(ticket, index, buffer.size, found, &GUARD)
             && !buffer.is_overrun.swap(true, Ordering::Relaxed)
         {
@@ -135,7 +136,7 @@ fn check_contents(
     if lock(buffer.writes.as_ref()?).calls != before.calls {
         return None;
     }
-    reading.then(launch.clone(), move |after| {
+    reading.then(Ahead::Command(launch.clone()), move |after| {
         let unordered_writes =
             buffer.writes.as_ref().map(|all| lock(all).apart_from(before.ordered_queue));
         if unordered_writes == Some(before.unordered_writes)

@@ -6,16 +6,16 @@ use std::sync::{Arc, Once};
 
 use cltap_api::cl::*;
 use cltap_api::{Extent, Signature, calls, nulls};
-use cltap_core::call::{Object, Route, WaitList, address_of, output_to};
+use cltap_core::call::{Object, PerProcess, Route, WaitList, address_of, output_to};
 use cltap_core::state::Reference;
-use cltap_core::state::commands::{Command, When, after_end, run_once};
+use cltap_core::state::commands::{Ahead, Command, When, after_end, run_once};
 
 /// While this much is being read, commands go unchecked. A read counts as 512 KiB at least, which
 /// also bounds their number.
 const BUDGET: u64 = 1 << 30;
 const MIN_COST: u64 = 512 << 10;
 
-static SPENT: AtomicU64 = AtomicU64::new(0);
+static SPENT: PerProcess<AtomicU64> = PerProcess::new();
 
 /// Memory that the driver writes to until its read has ended.
 struct Bytes(Vec<u8>);
@@ -138,14 +138,14 @@ impl Reading {
         (self.event.status() == CL_COMPLETE).then_some(&self.bytes.0)
     }
 
-    /// Has `examine` run on the bytes, if they arrive. `behind` is the command just ahead of the read.
-    pub fn then(self, behind: Reference, examine: impl FnOnce(&[u8]) + Send + 'static) {
+    /// Has `examine` run on the bytes, if they arrive.
+    pub fn then(self, ahead: Ahead, examine: impl FnOnce(&[u8]) + Send + 'static) {
         let Reading { queue, event, bytes } = self;
         let follower = run_once(move |status| {
             if status == CL_COMPLETE {
                 examine(&bytes.0);
             }
         });
-        Command::new(queue, event, When::Soon, follower).behind(Some(behind)).follow();
+        Command::new(queue, event, When::Soon, follower).behind(ahead).follow();
     }
 }

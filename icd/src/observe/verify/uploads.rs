@@ -3,8 +3,9 @@
 use cltap_api::cl::*;
 use cltap_api::{Extent, Function, Kind, Role, Use, arg, id};
 use cltap_core::call::{Call, Hook, Object, Route};
-use cltap_core::state::commands::{self, Depth};
+use cltap_core::state::commands::{self, Ahead, Depth};
 use cltap_core::state::{EventRequest, Reference, new_ticket, objects};
+use cltap_core::sys;
 use cltap_trace::Note;
 
 use super::reading::Reader;
@@ -48,7 +49,7 @@ impl Hook for Uploads {
             && let Some(mem) = call.named_objects().find(|object| object.kind() == Kind::Mem)
         {
             let reader = Reader { queue, after: &[event.handle() as usize] };
-            read_back(reader, mem, event, *upload);
+            read_back(reader, mem, Ahead::Command(event), *upload);
         }
     }
 }
@@ -66,16 +67,13 @@ fn created(call: &Call<'_>, image: Object<'_>) -> Option<()> {
     let upload = sample(Transfer::of(call)?)?;
     let context = call.object(arg::context)?;
     let queue = Reference::new_queue(Route::DIRECT, context, context.device_with_images()?).ok()?;
-    let start = Reference::marker(Route::DIRECT, queue.object()).ok()?;
-    start.object().wait(Route::DIRECT).ok()?;
-    read_back(Reader { queue: queue.object(), after: &[] }, image, start, *upload)?;
+    read_back(Reader { queue: queue.object(), after: &[] }, image, Ahead::Nothing, *upload)?;
     _ = queue.object().flush(Route::DIRECT);
     commands::collect(Depth::Settled);
     Some(())
 }
 
-/// `behind` is the command that the read comes right after.
-fn read_back(reader: Reader<'_>, mem: Object<'_>, behind: Reference, upload: Upload) -> Option<()> {
+fn read_back(reader: Reader<'_>, mem: Object<'_>, ahead: Ahead, upload: Upload) -> Option<()> {
     let device = upload.transfer.layout.device;
     // The program may free such memory as soon as its own command is over.
     mem.flags().filter(|flags| flags & CL_MEM_USE_HOST_PTR == 0)?;
@@ -96,8 +94,8 @@ fn read_back(reader: Reader<'_>, mem: Object<'_>, behind: Reference, upload: Upl
     };
     let ticket = new_ticket();
     note(&Note::Probed { ticket });
-    reading.then(behind, move |received| {
-        if let Some(shift) = upload.sample.fit(layout, received) {
+    reading.then(ahead, move |received| {
+        if let Some(shift) = sys::on_spare_stack(|| upload.sample.fit(layout, received)) {
             note(&Note::ReadBackShifted { ticket, shift: Box::new(shift) });
         }
     });

@@ -210,9 +210,11 @@ impl Thread {
                 self.position = self.records.len() - decoder.rest.len();
                 return Some(Decoded::AllAbandoned);
             }
-            op::ABANDON => {
-                self.depth -= 1;
-                self.next = Some(op);
+            op::ABANDON | op::UNWIND => {
+                self.depth = self.depth.checked_sub(1)?;
+                if op == op::ABANDON {
+                    self.next = Some(op);
+                }
                 shared.memory_bytes -= self.calls[self.depth].footprint();
                 Step::Abandon
             }

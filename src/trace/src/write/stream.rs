@@ -189,6 +189,12 @@ impl Stream {
         self.commit();
     }
 
+    /// Records that the thread's innermost open call will not return.
+    pub fn unwind(&mut self) {
+        self.append(op::UNWIND, true, |_, _| {});
+        self.commit();
+    }
+
     /// Whether the latest poll was counted in an earlier one's record, and so has no number.
     pub fn folded_last_poll(&self) -> bool {
         self.folded

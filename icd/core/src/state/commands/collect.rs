@@ -1,12 +1,13 @@
 //! Asks how commands stand, and tells the followers of those that have ended.
 
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use cltap_api::cl::{CL_COMPLETE, CL_QUEUED, CL_RUNNING};
 
-use super::{Command, TRACKER, When, count, order};
+use super::{Ahead, Command, TRACKER, When, count, order};
 use crate::call::{PerProcess, Route, in_callback, lock, thread};
 use crate::state::Reference;
 
@@ -115,8 +116,11 @@ impl Pass {
         {
             return status;
         }
-        let is_free =
-            || command.behind.as_ref().is_some_and(|ahead| status_of(ahead) == CL_COMPLETE);
+        let is_free = || match &command.ahead {
+            Ahead::Unknown => false,
+            Ahead::Nothing => true,
+            Ahead::Command(ahead) => event_status(ahead) == CL_COMPLETE,
+        };
         if command.when == When::BeforeKnown && is_free() {
             _ = event.object().wait(Route::DIRECT);
         } else if let Some(deadline) = self.deadline.filter(|_| is_free()) {
@@ -135,7 +139,7 @@ pub(super) fn called_back_with(event: &Reference) -> Option<i32> {
     running.iter().filter(|callback| callback.0 == event.handle()).map(|callback| callback.1).min()
 }
 
-fn status_of(event: &Reference) -> i32 {
+fn event_status(event: &Reference) -> i32 {
     called_back_with(event)
         .filter(|&status| status <= CL_COMPLETE)
         .unwrap_or_else(|| event.status())
@@ -157,24 +161,26 @@ pub(super) fn first_from(when: When, queue: u64, number: u64) -> Option<Command>
 }
 
 /// Of the first command with this number or a later one.
-pub(super) fn position_in(list: &std::collections::VecDeque<Command>, number: u64) -> usize {
+pub(super) fn position_in(list: &VecDeque<Command>, number: u64) -> usize {
     if list.front().is_none_or(|oldest| oldest.number >= number) {
         return 0;
     }
     list.partition_point(|command| command.number < number)
 }
 
+pub(super) fn position_of(list: &VecDeque<Command>, number: u64) -> Option<usize> {
+    let position = position_in(list, number);
+    (list.get(position)?.number == number).then_some(position)
+}
+
 /// The command stays listed until its follower is done, so that any other thread that learns of the
-/// same end meets the follower too.
+/// same end calls the follower too, which may hold it back.
 pub(super) fn end(command: &Command, status: Option<i32>) {
     command.follower.ended(status);
     let key = (command.when, command.queue);
     let mut lists = lock(&TRACKER.lists);
     let Some(list) = lists.get_mut(&key) else { return };
-    let position = position_in(list, command.number);
-    if list.get(position).is_none_or(|listed| listed.number != command.number) {
-        return;
-    }
+    let Some(position) = position_of(list, command.number) else { return };
     let removed = list.remove(position);
     if list.is_empty() {
         lists.remove(&key);
@@ -198,7 +204,8 @@ pub(super) fn end_by_number(number: u64, status: Option<i32>) {
 /// Keeps ended commands from piling up, at a constant cost for each. `length` is that of the queue's
 /// list, and `count` the number of all such commands.
 pub(super) fn after_adding(when: When, queue: u64, length: usize, count: usize) {
-    let (batch, few) = if when == When::Eventually { (BATCH, 2 * BATCH) } else { (1, FEW) };
+    let batch = if when == When::Eventually { BATCH } else { 1 };
+    let few = FEW.max(2 * batch);
     let may_ask = !in_callback() || count >= MAX_IN_CALLBACK;
     if !may_ask {
         return;
@@ -212,11 +219,11 @@ pub(super) fn after_adding(when: When, queue: u64, length: usize, count: usize) 
 }
 
 /// Tells the followers of commands that have ended, but for those of [`When::BeforeKnown`].
-pub fn collect(depth: Depth) {
+pub fn collect(mut depth: Depth) {
     if depth == Depth::Settled {
-        // Commands that this pass finds pending may end while it waits for later ones.
         Pass::new(depth).over_all(When::Soon);
-        return collect(Depth::All);
+        // Commands that it found pending may have ended while it waited for later ones.
+        depth = Depth::All;
     }
     let pass = Pass::new(depth);
     pass.over_all(When::AtOnce);
@@ -240,7 +247,7 @@ pub fn progress(before: u64) -> Progress {
     let events: Vec<_> = commands.filter_map(|command| command.event.clone().ok()).collect();
     drop(lists);
     let mut progress = Progress::default();
-    for status in events.iter().map(status_of).filter(|&status| status > CL_COMPLETE) {
+    for status in events.iter().map(event_status).filter(|&status| status > CL_COMPLETE) {
         progress.statuses += status as u64;
         progress.is_running |= status == CL_RUNNING;
     }

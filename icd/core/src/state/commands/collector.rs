@@ -3,13 +3,15 @@
 
 use std::sync::atomic::Ordering;
 
-use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_EVENT_REFERENCE_COUNT};
+use cltap_api::cl::*;
 use cltap_api::{Function, Role, arg, id};
 
 use super::collect::{CALLED_BACK, CANCELLING, Depth, FEW, Pass, collect};
 use super::{When, count, is_empty, order, watchdog};
-use crate::call::{Alarm, COUNTED, Call, Hook, asks_for_count, gives_count, lock};
-use crate::state::{Learned, objects};
+use crate::call::{
+    Alarm, Call, Hook, Object, Release, asks_for_count, count_query, in_callback, lock,
+};
+use crate::state::Learned;
 
 pub struct Collector;
 
@@ -35,7 +37,7 @@ impl Drop for During {
 
 /// Drivers' events count as references to their queues, contexts and memory objects.
 fn would_show_events(call: &Call<'_>) -> bool {
-    asks_for_count(call) || [id::clReleaseContext, id::clReleaseCommandQueue].contains(&call.id())
+    asks_for_count(call) || (call.role() == Role::Release && call.release != Release::NotLast)
 }
 
 impl Hook for Collector {
@@ -43,7 +45,7 @@ impl Hook for Collector {
 
     fn wants(&self, function: &Function) -> bool {
         Learned::can_come_from(function)
-            || gives_count(function)
+            || count_query(function).is_some()
             || watchdog::concerns_destructors(function)
             || matches!(function.role, Role::Acquire | Role::Unacquire | Role::SetStatus)
             || [id::clReleaseContext, id::clReleaseCommandQueue].contains(&function.id)
@@ -54,18 +56,18 @@ impl Hook for Collector {
             id::clGetEventInfo => {
                 Some(&[CL_EVENT_COMMAND_EXECUTION_STATUS, CL_EVENT_REFERENCE_COUNT])
             }
-            _ => Some(&COUNTED.iter().find(|counted| counted.query == function.id)?.count),
+            _ => count_query(function),
         }
     }
 
-    /// Only those who record need what a query of times tells.
+    /// Only those who record need what a query of times tells, and their calls are never bypassed.
     fn sleeps_until(&self, function: &Function) -> Option<&'static Alarm> {
-        static NEVER: Alarm = Alarm::new();
-        (function.id == id::clGetEventProfilingInfo).then_some(&NEVER)
+        static NEVER_RAISED: Alarm = Alarm::new();
+        (function.id == id::clGetEventProfilingInfo).then_some(&NEVER_RAISED)
     }
 
     fn before(&self, call: &mut Call<'_>) -> Option<During> {
-        watchdog::count_destructors(call);
+        watchdog::count_destructor_run(call);
         if call.role() == Role::SetStatus && call.get(arg::execution_status) < CL_COMPLETE {
             CANCELLING.fetch_add(1, Ordering::SeqCst);
             return Some(During::Cancelling);
@@ -87,6 +89,7 @@ impl Hook for Collector {
     fn after(&self, call: &mut Call<'_>, during: Option<During>) {
         let has_cancelled = matches!(during, Some(During::Cancelling));
         drop(during);
+        watchdog::count_destructor_set(call);
         if is_empty() {
             return;
         }
@@ -99,6 +102,9 @@ impl Hook for Collector {
         } else if matches!(call.role(), Role::Acquire | Role::Unacquire | Role::Release) {
             // Some drivers wait in these, and programs rely on it.
             Pass::new(Depth::Oldest).over_all(When::BeforeKnown);
+            if call.release == Release::Last {
+                Pass::new(Depth::Oldest).over_all(When::Eventually);
+            }
         }
     }
 }
@@ -110,10 +116,11 @@ fn collect_after(call: &Call<'_>, learned: &Learned) {
         _ if count(When::Eventually) == 0 => {}
         Learned::Queue(queue) => oldest.over_queue(When::Eventually, *queue),
         // The program asks for each command's times in turn.
-        Learned::Events(_) if call.id() == id::clGetEventProfilingInfo => {}
-        Learned::Events(events) => {
-            for event in events.iter().filter_map(|&event| objects::get(event)) {
-                oldest.over_queue(When::Eventually, event.parent);
+        Learned::Events(_) if call.id() == id::clGetEventProfilingInfo || in_callback() => {}
+        Learned::Events(_) => {
+            let queue_of = |event: Object<'_>| event.info(CL_EVENT_COMMAND_QUEUE).value::<usize>();
+            for queue in call.named_objects().filter_map(queue_of) {
+                oldest.over_queue(When::Eventually, queue as u64);
             }
         }
         Learned::Failure | Learned::Unspecified => oldest.over_all(When::Eventually),

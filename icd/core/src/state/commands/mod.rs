@@ -29,7 +29,7 @@ pub enum When {
     AtOnce,
     /// In whichever call or callback first lets the program know, and in no other place.
     BeforeKnown,
-    /// In a later call of the program's: at the latest in one that waits for the command.
+    /// In a later call of the program's, as a rule the one that waits for the command.
     Soon,
     /// After a wait on its queue, or in batches. Asking NVIDIA's driver about a command that has
     /// not ended slows the launches that follow.
@@ -50,6 +50,16 @@ pub trait Follower: Send + Sync + 'static {
     fn after_last(&self) {}
 }
 
+/// What may hold up a command of the library's. Once the program knows of its end, it may take the
+/// queue for idle, and exit. So from then on the library's command is waited for.
+#[derive(Clone)]
+pub enum Ahead {
+    Unknown,
+    Nothing,
+    /// The program's command that it comes right after.
+    Command(Reference),
+}
+
 /// A command to follow.
 #[derive(Clone)]
 pub struct Command {
@@ -58,8 +68,7 @@ pub struct Command {
     /// `Err` once it has been let go of, with its last status.
     event: Result<Reference, i32>,
     follower: Arc<dyn Follower>,
-    /// For a command of the library's: the program's one that it comes right after.
-    behind: Option<Reference>,
+    ahead: Ahead,
     /// The ticket that the trace knows it by, if it may be said to have outlasted a wait.
     ticket: Option<u64>,
     /// Only for [`When::BeforeKnown`].
@@ -69,15 +78,25 @@ pub struct Command {
 }
 
 impl Command {
+    /// `queue` picks its list, in which commands are taken to end in order. For [`When::AtOnce`], use
+    /// [`when_ended`].
     pub fn new(queue: u64, event: Reference, when: When, follower: impl Follower) -> Command {
         let follower = Arc::new(follower);
         let event = Ok(event);
-        Command { queue, when, event, follower, behind: None, ticket: None, place: None, number: 0 }
+        Command {
+            queue,
+            when,
+            event,
+            follower,
+            ahead: Ahead::Unknown,
+            ticket: None,
+            place: None,
+            number: 0,
+        }
     }
 
-    /// Once the program knows of that command's end, it may take the queue for idle, and exit.
-    pub fn behind(self, command: Option<Reference>) -> Command {
-        Command { behind: command, ..self }
+    pub fn behind(self, ahead: Ahead) -> Command {
+        Command { ahead, ..self }
     }
 
     /// See [`newest_with_ticket`].

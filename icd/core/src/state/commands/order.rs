@@ -38,7 +38,7 @@ fn is_in_order(queue: Option<Object<'_>>) -> bool {
 impl Command {
     /// For a command of the program's, which `call` has enqueued since `began`.
     pub fn enqueued_by(self, call: &Call<'_>, began: u64) -> Command {
-        let mem = call.get(arg::buffer) | call.get(arg::image);
+        let mem = call.function().mem_regions().next().map_or(0, |region| call.at(region.base));
         let parent = crate::state::objects::get(mem).map_or(0, |known| known.parent);
         let in_order = is_in_order(queue_of(call));
         let place = Place { in_order, began: Some(began), mems: [mem, parent], late_number: None };
@@ -251,7 +251,7 @@ mod tests {
                 when: When::BeforeKnown,
                 event: Err(CL_COMPLETE),
                 follower: std::sync::Arc::new(run_once(|_| {})),
-                behind: None,
+                ahead: crate::state::commands::Ahead::Unknown,
                 ticket: None,
                 place: Some(place),
                 number: 0,

@@ -2,28 +2,25 @@
 //! further call. It may be blocked on something that a failed command's follower would set free, or
 //! waiting for the destructor of an object that a held event keeps alive.
 
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use cltap_api::{Function, Role, id};
+use cltap_api::{Function, arg, id};
 
-use super::collect::{Depth, Pass, is_over, position_in};
-use super::{TRACKER, When, is_empty, now};
-use crate::call::{AtExit, Call, PerProcess, lock, thread};
+use super::collect::{Depth, Pass, is_over, position_of};
+use super::{Ahead, TRACKER, When, is_empty, now};
+use crate::call::{AtExit, Call, PerProcess, in_callback, lock, thread};
 
 const OVERDUE: Duration = Duration::from_millis(100);
 
 /// The destructor callbacks that the program has set, and has yet to get.
 static AWAITED_DESTRUCTORS: PerProcess<AtomicUsize> = PerProcess::new();
 
-struct Started(Once);
-
-impl Default for Started {
-    fn default() -> Started {
-        Started(Once::new())
-    }
-}
+/// A callback has enqueued commands, and the program may never leave its callbacks to ask about them.
+static ENQUEUES_IN_CALLBACKS: PerProcess<AtomicBool> = PerProcess::new();
+static IS_EXITING: PerProcess<AtomicBool> = PerProcess::new();
+static IS_LOOKING: PerProcess<AtomicBool> = PerProcess::new();
 
 fn is_destructor(id: usize) -> bool {
     [id::mem_destructor, id::context_destructor, id::program_destructor].contains(&id)
@@ -33,11 +30,15 @@ pub(super) fn concerns_destructors(function: &Function) -> bool {
     is_destructor(function.callback().map_or(function.id, |(_, callback)| callback))
 }
 
-pub(super) fn count_destructors(call: &Call<'_>) {
-    if call.role() == Role::Callback && is_destructor(call.id()) {
+pub(super) fn count_destructor_run(call: &Call<'_>) {
+    if is_destructor(call.id()) {
         let one_less = |count: usize| count.checked_sub(1);
         _ = AWAITED_DESTRUCTORS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less);
-    } else if call.function().has(cltap_api::arg::pfn_notify) {
+    }
+}
+
+pub(super) fn count_destructor_set(call: &Call<'_>) {
+    if call.function().has(arg::pfn_notify) && call.succeeded() {
         AWAITED_DESTRUCTORS.fetch_add(1, Ordering::Relaxed);
         if !is_empty() {
             start();
@@ -46,36 +47,54 @@ pub(super) fn count_destructors(call: &Call<'_>) {
 }
 
 pub(super) fn start_if_needed(when: When) {
-    if when == When::AtOnce || AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0 {
+    if when == When::Soon && in_callback() {
+        ENQUEUES_IN_CALLBACKS.store(true, Ordering::Relaxed);
+        start();
+    } else if when == When::AtOnce || AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0 {
         start();
     }
 }
 
 fn start() {
-    static STARTED: PerProcess<Started> = PerProcess::new();
-    static EXITING: AtomicBool = AtomicBool::new(false);
-    static STOP: AtExit = AtExit::new(|| EXITING.store(true, Ordering::Relaxed));
-    STARTED.0.call_once(|| {
+    static STARTED: PerProcess<OnceLock<bool>> = PerProcess::new();
+    static STOP: AtExit = AtExit::new(stop);
+    STARTED.get_or_init(|| {
         STOP.register_once();
-        thread::spawn("cltap-overdue", || {
-            loop {
-                let before = now();
-                thread::sleep(OVERDUE);
-                if EXITING.load(Ordering::Relaxed) {
-                    return;
-                }
-                look(before);
-            }
-        });
+        thread::spawn("cltap-overdue", keep_looking)
     });
+}
+
+fn keep_looking() {
+    loop {
+        let before = now();
+        thread::sleep(OVERDUE);
+        IS_LOOKING.store(true, Ordering::SeqCst);
+        if IS_EXITING.load(Ordering::SeqCst) {
+            return IS_LOOKING.store(false, Ordering::SeqCst);
+        }
+        look(before);
+        IS_LOOKING.store(false, Ordering::SeqCst);
+    }
+}
+
+/// The driver is about to be torn down. The wait is bounded, since a look may be stuck in it.
+fn stop() {
+    IS_EXITING.store(true, Ordering::SeqCst);
+    let began = Instant::now();
+    while IS_LOOKING.load(Ordering::SeqCst) && began.elapsed() < OVERDUE {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 fn look(before: u64) {
     let mut pass = Pass::new(Depth::All);
     pass.before = before;
     pass.over_all(When::AtOnce);
-    if AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0 {
+    let awaits_destructor = AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0;
+    if awaits_destructor || ENQUEUES_IN_CALLBACKS.load(Ordering::Relaxed) {
         pass.over_all(When::Soon);
+    }
+    if awaits_destructor {
         pass.over_all(When::Eventually);
         let_go_of_ended_events(before);
     }
@@ -91,14 +110,13 @@ fn let_go_of_ended_events(before: u64) {
     for command in commands {
         let status = command.event.as_ref().map_or_else(|&status| status, |event| event.status());
         let mut lists = lock(&TRACKER.lists);
-        if let Some(list) =
-            lists.get_mut(&(command.when, command.queue)).filter(|_| is_over(status))
-            && let position = position_in(list, command.number)
-            && let Some(listed) = list.get_mut(position).filter(|one| one.number == command.number)
+        if is_over(status)
+            && let Some(list) = lists.get_mut(&(command.when, command.queue))
+            && let Some(position) = position_of(list, command.number)
         {
             // The copy in `command` outlives the lock, so this releases nothing yet.
-            listed.event = Err(status);
-            listed.behind = None;
+            list[position].event = Err(status);
+            list[position].ahead = Ahead::Unknown;
         }
     }
 }

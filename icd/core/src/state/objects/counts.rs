@@ -43,9 +43,7 @@ impl Hook for Counts {
                 self.give(call, object);
             }
             // Only the driver knows whether it wrote this output.
-            if let Some(output) =
-                call.function().event.filter(|_| !call.succeeded() || call.may_lack_event())
-            {
+            if let Some(output) = call.function().event.filter(|_| !call.gave_handles()) {
                 call.items_at(output).for_each(doubt);
             }
         }

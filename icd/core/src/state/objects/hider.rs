@@ -4,7 +4,7 @@ use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_REFERENCE_COUNT};
 use cltap_api::{Function, arg, id};
 
 use super::{mem, read};
-use crate::call::{COUNTED, Call, Hook, asks_for_count, gives_count};
+use crate::call::{Call, Hook, asks_for_count, count_query};
 
 pub struct Hider {
     pub hides_counts: bool,
@@ -15,7 +15,7 @@ impl Hook for Hider {
     type Kept = ();
 
     fn wants(&self, function: &Function) -> bool {
-        (self.hides_counts && gives_count(function))
+        (self.hides_counts && count_query(function).is_some())
             || (self.hides_flags && function.id == id::clGetMemObjectInfo)
     }
 
@@ -23,7 +23,7 @@ impl Hook for Hider {
         if function.id == id::clGetMemObjectInfo && self.hides_flags {
             return Some(&[CL_MEM_REFERENCE_COUNT, CL_MEM_FLAGS]);
         }
-        Some(&COUNTED.iter().find(|counted| counted.query == function.id)?.count)
+        count_query(function)
     }
 
     fn after(&self, call: &mut Call<'_>, (): ()) {

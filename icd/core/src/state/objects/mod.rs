@@ -138,7 +138,9 @@ pub fn ancestors(handle: u64) -> impl Iterator<Item = u64> {
 
 /// Forgets a dead object, whose address may now be that of an unknown one.
 pub fn doubt(handle: u64) {
-    TABLE.entries.remove_if(&handle, |_, entry| entry.known.is_dead() && entry.hidden == 0);
+    TABLE.entries.remove_if(&handle, |_, entry| {
+        entry.known.is_dead() && entry.hidden == 0 && entry.event.askers == 0
+    });
 }
 
 // The closures of these three run under a lock, so they must not call the driver.

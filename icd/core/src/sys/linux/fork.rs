@@ -4,15 +4,15 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-pub fn at_fork_in_child(handler: extern "C" fn()) {
-    extern "C" fn in_child() {
+pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    extern "C" fn after_fork_in_child() {
         NO_FORKS.store(0, SeqCst);
         after_fork();
     }
     // SAFETY: the handlers stay mapped.
     unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
-        libc::pthread_atfork(None, None, Some(handler));
+        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child));
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
     }
 }
 
@@ -32,9 +32,10 @@ impl NoFork {
                 return no_fork;
             }
             drop(no_fork);
-            wait_while(|| IS_FORKING.load(SeqCst));
             // Another handler of this very fork may be calling OpenCL.
-            IS_FORKING.store(false, SeqCst);
+            if !wait_while(|| IS_FORKING.load(SeqCst)) {
+                IS_FORKING.store(false, SeqCst);
+            }
         }
     }
 }
@@ -54,10 +55,14 @@ extern "C" fn after_fork() {
     IS_FORKING.store(false, SeqCst);
 }
 
-/// Not for ever, since the other party may be this thread.
-fn wait_while(is_busy: impl Fn() -> bool) {
+/// Not for ever, since the other party may be this thread. Gives false if it has given up.
+fn wait_while(is_busy: impl Fn() -> bool) -> bool {
     let began = Instant::now();
-    while is_busy() && began.elapsed() < Duration::from_secs(1) {
+    while is_busy() {
+        if began.elapsed() >= Duration::from_secs(1) {
+            return false;
+        }
         std::thread::yield_now();
     }
+    true
 }

@@ -11,7 +11,7 @@ mod process;
 
 pub use checkers::{Visibility, has_checker};
 pub use drivers::{asks_drivers_for, open_drivers};
-pub use fork::at_fork_in_child;
+pub use fork::at_fork;
 pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::unix::Library;

@@ -42,8 +42,10 @@ pub fn at_the_very_end(handler: extern "C" fn()) {
 /// Runs rare work that needs much stack. Unless the thread has plenty, it gets a stack of its own.
 pub fn on_spare_stack<T>(work: impl FnOnce() -> T) -> T {
     const PLENTY: usize = 2 << 20;
+    // A driver may start up in `work`, so this is more than any stack that it replaces.
+    const SPARE: usize = 2 * PLENTY;
     // Valgrind would lose track of the thread's frames.
-    if super::has_checker() { work() } else { stacker::maybe_grow(PLENTY, 512 << 10, work) }
+    if super::has_checker() { work() } else { stacker::maybe_grow(PLENTY, SPARE, work) }
 }
 
 /// Has `handler`, which must be the same every time, run when this thread ends. Unlike a

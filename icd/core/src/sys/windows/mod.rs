@@ -35,7 +35,7 @@ pub fn is_privileged() -> bool {
 }
 
 /// Nothing forks here.
-pub fn at_fork_in_child(_: extern "C" fn()) {}
+pub fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 
 /// A thread has at least 64 KiB of stack here, and switching stacks would take a fiber.
 pub fn on_spare_stack<T>(work: impl FnOnce() -> T) -> T {

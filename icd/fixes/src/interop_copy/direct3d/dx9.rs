@@ -5,10 +5,11 @@ use cltap_api::cl::*;
 use cltap_api::{arg, id};
 use cltap_core::call::Call;
 use cltap_core::call::direct3d::wrapped_by;
-use cltap_core::sys::direct3d::{DeviceKind, Surface9, Unknown, Way};
+use cltap_core::sys::Way;
+use cltap_core::sys::direct3d::{DeviceKind, Surface9, Unknown};
 
-use super::super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
 use super::{Content, Wrapped, list_all_devices};
+use crate::interop_copy::backend::{Backend, Hold, Names, Properties, Refusal, Shape, Surface};
 
 /// Each `cl_dx9_media_adapter_type_khr`, and the context properties in the same order.
 const TYPES: [u32; 3] = [CL_ADAPTER_D3D9_KHR, CL_ADAPTER_D3D9EX_KHR, CL_ADAPTER_DXVA_KHR];
@@ -39,28 +40,21 @@ unsafe fn adapter_at(adapter_type: u32, address: usize) -> Option<Unknown> {
 }
 
 impl Backend for Dx9 {
-    fn extension(&self) -> &'static str {
-        "cl_khr_dx9_media_sharing"
-    }
-
-    fn displaced_extensions(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn properties(&self) -> &'static [isize] {
-        &PROPERTIES
-    }
-
-    fn command_types(&self) -> [u32; 2] {
-        [CL_COMMAND_ACQUIRE_DX9_MEDIA_SURFACES_KHR, CL_COMMAND_RELEASE_DX9_MEDIA_SURFACES_KHR]
-    }
-
-    fn foreign_object_error(&self) -> i32 {
-        CL_INVALID_MEM_OBJECT
-    }
-
-    fn state_errors(&self) -> Option<[i32; 2]> {
-        Some([CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR, CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR])
+    fn names(&self) -> &Names {
+        &Names {
+            extension: "cl_khr_dx9_media_sharing",
+            displaced_extensions: &[],
+            properties: &PROPERTIES,
+            command_types: [
+                CL_COMMAND_ACQUIRE_DX9_MEDIA_SURFACES_KHR,
+                CL_COMMAND_RELEASE_DX9_MEDIA_SURFACES_KHR,
+            ],
+            foreign_object_error: CL_INVALID_MEM_OBJECT,
+            state_errors: Some([
+                CL_DX9_MEDIA_SURFACE_ALREADY_ACQUIRED_KHR,
+                CL_DX9_MEDIA_SURFACE_NOT_ACQUIRED_KHR,
+            ]),
+        }
     }
 
     fn object_query_error(&self, function: usize, name: u32) -> Option<i32> {

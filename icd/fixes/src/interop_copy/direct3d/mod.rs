@@ -8,7 +8,7 @@ use std::thread::{self, ThreadId};
 use cltap_api::arg;
 use cltap_api::cl::*;
 use cltap_core::call::{Call, Object};
-use cltap_core::sys::direct3d::Way;
+use cltap_core::sys::Way;
 
 pub use self::dx9::Dx9;
 pub use self::resources::{D3D10, D3D11};
@@ -77,13 +77,8 @@ impl<C: Content> Surface for Wrapped<C> {
         Ok(())
     }
 
-    unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal> {
-        // SAFETY: `to` has room for the shape's bytes, and the shape is the content's.
-        unsafe { self.content.copy(Way::Out, to) }.ok_or(NO_COPY)
-    }
-
-    unsafe fn write(&self, from: *const u8) -> Result<(), Refusal> {
-        // SAFETY: `from` holds the content's bytes, and a copy inwards only reads them.
-        unsafe { self.content.copy(Way::In, from.cast_mut()) }.ok_or(NO_COPY)
+    unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Result<(), Refusal> {
+        // SAFETY: the caller vouches for the bytes, and the shape is the content's.
+        unsafe { self.content.copy(way, bytes) }.ok_or(NO_COPY)
     }
 }

@@ -9,92 +9,81 @@ use cltap_api::cl::*;
 use cltap_api::{arg, id};
 use cltap_core::call::direct3d::{resource_of, wrapped_by};
 use cltap_core::call::{Call, PerProcess, lock};
-use cltap_core::sys::direct3d::{DeviceKind, Resource, Unknown, Way};
+use cltap_core::sys::Way;
+use cltap_core::sys::direct3d::{DeviceKind, Resource, Unknown};
 
-use super::super::BACKENDS;
-use super::super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
 use super::{Content, Wrapped, list_all_devices};
+use crate::interop_copy::BACKENDS;
+use crate::interop_copy::backend::{Backend, Hold, Names, Properties, Refusal, Shape, Surface};
 
 pub struct Resources {
-    extension: &'static str,
-    /// NVIDIA's extensions name their device with the same property.
-    displaced: &'static [&'static str],
+    /// NVIDIA's extensions, which it displaces, name their device with the same property.
+    names: Names,
     kind: DeviceKind,
-    property: &'static [isize],
     sources: [u32; 2],
     sets: [u32; 2],
-    command_types: [u32; 2],
     prefers_shared_query: u32,
     resource_query: u32,
     subresource_query: u32,
     bad_device: i32,
     bad_resource: i32,
-    state_errors: [i32; 2],
 }
 
 pub const D3D10: Resources = Resources {
-    extension: "cl_khr_d3d10_sharing",
-    displaced: &["cl_nv_d3d10_sharing"],
+    names: Names {
+        extension: "cl_khr_d3d10_sharing",
+        displaced_extensions: &["cl_nv_d3d10_sharing"],
+        properties: &[CL_CONTEXT_D3D10_DEVICE_KHR as isize],
+        command_types: [CL_COMMAND_ACQUIRE_D3D10_OBJECTS_KHR, CL_COMMAND_RELEASE_D3D10_OBJECTS_KHR],
+        foreign_object_error: CL_INVALID_MEM_OBJECT,
+        state_errors: Some([
+            CL_D3D10_RESOURCE_ALREADY_ACQUIRED_KHR,
+            CL_D3D10_RESOURCE_NOT_ACQUIRED_KHR,
+        ]),
+    },
     kind: DeviceKind::D3d10,
-    property: &[CL_CONTEXT_D3D10_DEVICE_KHR as isize],
     sources: [CL_D3D10_DEVICE_KHR, CL_D3D10_DXGI_ADAPTER_KHR],
     sets: [CL_PREFERRED_DEVICES_FOR_D3D10_KHR, CL_ALL_DEVICES_FOR_D3D10_KHR],
-    command_types: [CL_COMMAND_ACQUIRE_D3D10_OBJECTS_KHR, CL_COMMAND_RELEASE_D3D10_OBJECTS_KHR],
     prefers_shared_query: CL_CONTEXT_D3D10_PREFER_SHARED_RESOURCES_KHR,
     resource_query: CL_MEM_D3D10_RESOURCE_KHR,
     subresource_query: CL_IMAGE_D3D10_SUBRESOURCE_KHR,
     bad_device: CL_INVALID_D3D10_DEVICE_KHR,
     bad_resource: CL_INVALID_D3D10_RESOURCE_KHR,
-    state_errors: [CL_D3D10_RESOURCE_ALREADY_ACQUIRED_KHR, CL_D3D10_RESOURCE_NOT_ACQUIRED_KHR],
 };
 
 pub const D3D11: Resources = Resources {
-    extension: "cl_khr_d3d11_sharing",
-    displaced: &["cl_nv_d3d11_sharing", "cl_intel_d3d11_nv12_media_sharing"],
+    names: Names {
+        extension: "cl_khr_d3d11_sharing",
+        displaced_extensions: &["cl_nv_d3d11_sharing", "cl_intel_d3d11_nv12_media_sharing"],
+        properties: &[CL_CONTEXT_D3D11_DEVICE_KHR as isize],
+        command_types: [CL_COMMAND_ACQUIRE_D3D11_OBJECTS_KHR, CL_COMMAND_RELEASE_D3D11_OBJECTS_KHR],
+        foreign_object_error: CL_INVALID_MEM_OBJECT,
+        state_errors: Some([
+            CL_D3D11_RESOURCE_ALREADY_ACQUIRED_KHR,
+            CL_D3D11_RESOURCE_NOT_ACQUIRED_KHR,
+        ]),
+    },
     kind: DeviceKind::D3d11,
-    property: &[CL_CONTEXT_D3D11_DEVICE_KHR as isize],
     sources: [CL_D3D11_DEVICE_KHR, CL_D3D11_DXGI_ADAPTER_KHR],
     sets: [CL_PREFERRED_DEVICES_FOR_D3D11_KHR, CL_ALL_DEVICES_FOR_D3D11_KHR],
-    command_types: [CL_COMMAND_ACQUIRE_D3D11_OBJECTS_KHR, CL_COMMAND_RELEASE_D3D11_OBJECTS_KHR],
     prefers_shared_query: CL_CONTEXT_D3D11_PREFER_SHARED_RESOURCES_KHR,
     resource_query: CL_MEM_D3D11_RESOURCE_KHR,
     subresource_query: CL_IMAGE_D3D11_SUBRESOURCE_KHR,
     bad_device: CL_INVALID_D3D11_DEVICE_KHR,
     bad_resource: CL_INVALID_D3D11_RESOURCE_KHR,
-    state_errors: [CL_D3D11_RESOURCE_ALREADY_ACQUIRED_KHR, CL_D3D11_RESOURCE_NOT_ACQUIRED_KHR],
 };
 
 impl Resources {
     /// What a context's properties name as its device.
     fn device_in(&self, properties: &Properties) -> Option<Unknown> {
         // SAFETY: the extension requires a live device, and the context then keeps a reference.
-        unsafe { Unknown::at(properties.get(self.property[0])) }
+        unsafe { Unknown::at(properties.get(self.names.properties[0])) }
     }
 }
 
 impl Backend for Resources {
-    fn extension(&self) -> &'static str {
-        self.extension
-    }
-
-    fn displaced_extensions(&self) -> &'static [&'static str] {
-        self.displaced
-    }
-
-    fn properties(&self) -> &'static [isize] {
-        self.property
-    }
-
-    fn command_types(&self) -> [u32; 2] {
-        self.command_types
-    }
-
-    fn foreign_object_error(&self) -> i32 {
-        CL_INVALID_MEM_OBJECT
-    }
-
-    fn state_errors(&self) -> Option<[i32; 2]> {
-        Some(self.state_errors)
+    fn names(&self) -> &Names {
+        &self.names
     }
 
     fn object_query_error(&self, function: usize, name: u32) -> Option<i32> {
@@ -109,7 +98,7 @@ impl Backend for Resources {
     }
 
     fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
-        let keys = BACKENDS.iter().flat_map(|backend| backend.properties());
+        let keys = BACKENDS.iter().flat_map(|backend| backend.names().properties);
         if keys.filter(|&&key| properties.get(key) != 0).count() > 1 {
             return Err(CL_INVALID_OPERATION.into());
         }

@@ -14,39 +14,35 @@ use std::sync::Arc;
 use cltap_api::cl::*;
 use cltap_api::{Kind, arg, id};
 use cltap_core::call::{self, Call, dispatch};
+use cltap_core::sys::Way;
 
 use self::group::Group;
 use self::object::Object;
 use super::answer_with_words;
-use super::backend::{Backend, Hold, Properties, Refusal, Shape, Surface};
+use super::backend::{Backend, Hold, Names, Properties, Refusal, Shape, Surface};
 
 pub struct OpenGl;
 
 impl Backend for OpenGl {
-    fn extension(&self) -> &'static str {
-        "cl_khr_gl_sharing"
-    }
-
-    fn displaced_extensions(&self) -> &'static [&'static str] {
-        &["cl_khr_gl_event", "cl_khr_gl_depth_images", "cl_khr_gl_msaa_sharing"]
-    }
-
-    fn properties(&self) -> &'static [isize] {
-        &[
-            CL_GL_CONTEXT_KHR,
-            CL_EGL_DISPLAY_KHR,
-            CL_GLX_DISPLAY_KHR,
-            CL_WGL_HDC_KHR,
-            CL_CGL_SHAREGROUP_KHR,
-        ]
-    }
-
-    fn command_types(&self) -> [u32; 2] {
-        [CL_COMMAND_ACQUIRE_GL_OBJECTS, CL_COMMAND_RELEASE_GL_OBJECTS]
-    }
-
-    fn foreign_object_error(&self) -> i32 {
-        CL_INVALID_GL_OBJECT
+    fn names(&self) -> &Names {
+        &Names {
+            extension: "cl_khr_gl_sharing",
+            displaced_extensions: &[
+                "cl_khr_gl_event",
+                "cl_khr_gl_depth_images",
+                "cl_khr_gl_msaa_sharing",
+            ],
+            properties: &[
+                CL_GL_CONTEXT_KHR,
+                CL_EGL_DISPLAY_KHR,
+                CL_GLX_DISPLAY_KHR,
+                CL_WGL_HDC_KHR,
+                CL_CGL_SHAREGROUP_KHR,
+            ],
+            command_types: [CL_COMMAND_ACQUIRE_GL_OBJECTS, CL_COMMAND_RELEASE_GL_OBJECTS],
+            foreign_object_error: CL_INVALID_GL_OBJECT,
+            state_errors: None,
+        }
     }
 
     fn accept(&self, properties: &Properties) -> Result<Hold, Refusal> {
@@ -87,22 +83,6 @@ struct SharedObject {
     shape: Shape,
 }
 
-impl SharedObject {
-    /// # Safety
-    /// `bytes` must be of the shape's size, and writable for a read.
-    unsafe fn copy(&self, way: object::Way, bytes: *mut u8) -> Result<(), Refusal> {
-        self.group.visit(|session| {
-            // The program may have given it new storage, which would overrun the memory.
-            let found = self.object.examine(session)?;
-            if found.shape != self.shape {
-                return Err(CL_INVALID_GL_OBJECT.into());
-            }
-            // SAFETY: `examine` has just bound it, and found it of the size of `bytes`.
-            unsafe { self.object.copy(session, &found, way, bytes) }
-        })
-    }
-}
-
 impl Surface for SharedObject {
     fn shape(&self) -> Shape {
         self.shape
@@ -137,13 +117,15 @@ impl Surface for SharedObject {
         Ok(())
     }
 
-    unsafe fn read(&self, to: *mut u8) -> Result<(), Refusal> {
-        // SAFETY: `to` has room for the shape's bytes.
-        unsafe { self.copy(object::Way::Out, to) }
-    }
-
-    unsafe fn write(&self, from: *const u8) -> Result<(), Refusal> {
-        // SAFETY: `from` holds the shape's bytes, and a copy inwards only reads them.
-        unsafe { self.copy(object::Way::In, from.cast_mut()) }
+    unsafe fn copy(&self, way: Way, bytes: *mut u8) -> Result<(), Refusal> {
+        self.group.visit(|session| {
+            // The program may have given it new storage, which would overrun the memory.
+            let found = self.object.examine(session)?;
+            if found.shape != self.shape {
+                return Err(CL_INVALID_GL_OBJECT.into());
+            }
+            // SAFETY: `examine` has just bound it, and found it of the size of `bytes`.
+            unsafe { self.object.copy(session, &found, way, bytes) }
+        })
     }
 }

@@ -10,18 +10,13 @@ use super::api::gl::*;
 use super::formats::{self, Format};
 use super::session::Session;
 use super::{Refusal, Shape};
+use cltap_core::sys::Way;
 
 #[derive(Clone, Copy)]
 pub enum Object {
     Buffer(u32),
     Texture { name: u32, target: u32, level: i32, kind: &'static TextureKind },
     Renderbuffer(u32),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Way {
-    Out,
-    In,
 }
 
 pub struct TextureKind {

@@ -43,9 +43,10 @@ impl<'a> Session<'a> {
         (version >= (3, 2)).then(|| Session { gl, version, undo: Vec::new() })
     }
 
-    pub fn integer(&self, name: u32) -> i32 {
+    pub(super) fn integer(&self, name: u32) -> i32 {
         let mut value = 0;
-        // SAFETY: a context is current, and this module asks only for names that have one value.
+        // SAFETY: a context is current. This folder asks only for bindings, limits, flags and pixel
+        // storage, which have one value each.
         unsafe { self.gl.GetIntegerv(name, &mut value) };
         value
     }

@@ -17,5 +17,4 @@ pub use com::Unknown;
 pub use heap::is_allocated;
 pub use object::{Dimension, Version};
 pub use resource::Resource;
-pub use rows::Way;
 pub use surface::Surface9;

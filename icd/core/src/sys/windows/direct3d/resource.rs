@@ -9,7 +9,8 @@ use windows::Win32::Graphics::Direct3D11::*;
 use super::com::Unknown;
 use super::formats::DXGI;
 use super::object::{Description, Dimension, Object, Version};
-use super::rows::{Mapped, Way, copy_rows};
+use super::rows::{Mapped, copy_rows};
+use crate::sys::Way;
 
 /// One subresource of a resource.
 pub struct Resource {

@@ -3,12 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::copy_nonoverlapping;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Way {
-    /// From Direct3D.
-    Out,
-    In,
-}
+use crate::sys::Way;
 
 /// Where Direct3D has put a subresource or a plane.
 pub struct Mapped {

@@ -11,7 +11,8 @@ use windows::core::Interface;
 
 use super::com::{Unknown, output};
 use super::formats::{D3D9, D3DFMT_NV12, D3DFMT_YV12};
-use super::rows::{Mapped, Way, copy_rows};
+use super::rows::{Mapped, copy_rows};
+use crate::sys::Way;
 
 pub struct Surface9 {
     surface: IDirect3DSurface9,
