@@ -74,6 +74,13 @@ fn device_addresses_are_not_compared() {
 }
 
 #[test]
+fn what_new_usm_held_before_its_first_copy_is_not_compared() {
+    let Diffs { by_luck, by_input, .. } = diffs_in(Sandbox::quirk("usm"), "new-usm");
+    by_luck.never_says("note:");
+    by_input.says("first difference in data sent");
+}
+
+#[test]
 fn bytes_that_nothing_set_are_not_compared() {
     let Diffs { by_luck, by_input, shows_luck } = diffs("unset");
     assert!(shows_luck);

@@ -249,6 +249,21 @@ static void device_address(void) {
     require_buffer(buffer, value + 1);
 }
 
+/* For the quirk driver's `usm`. The first command overwrites what a new allocation holds. */
+static void new_usm(void) {
+    void *(*allocate_usm)(cl_context, cl_device_id, const void *, size_t, cl_uint, cl_int *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clSharedMemAllocINTEL");
+    cl_int (*copy)(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const void *,
+                   void *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueMemcpyINTEL");
+    static cl_int values[N];
+    set_all(values, value);
+    cl_int *usm = CREATE(allocate_usm, context, device, NULL, BYTES, 0);
+    set_all(usm, luck);
+    CHECK(copy(queue, CL_FALSE, usm, values, BYTES, 0, NULL, NULL));
+    CHECK(clFinish(queue));
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
@@ -258,9 +273,9 @@ int main(int argc, char **argv) {
                  {"pointers", pointers}, {"unset", unset},         {"garbage", garbage},
                  {"cache", cache},       {"source", source},       {"objects", objects},
                  {"unused", unused},     {"sync-points", sync_points},
-                 {"device-address", device_address}};
+                 {"new-usm", new_usm},   {"device-address", device_address}};
     read_mode(argc, argv, "callback straggler threads pool polls padding pointers unset garbage "
-                          "cache source objects unused sync-points device-address");
+                          "cache source objects unused sync-points new-usm device-address");
     REQUIRE(argc == 4, "usage: two_runs MODE LUCK VALUE");
     luck = atoi(argv[2]), value = atoi(argv[3]);
     set_up();

@@ -60,6 +60,8 @@ pub struct Capture {
     pub reads_in_doubt: Option<String>,
     /// SVM and USM, by the call that made them.
     allocations: FxHashMap<u64, ObjectId>,
+    /// Those that no command has used yet.
+    unused_allocations: FxHashSet<ObjectId>,
     latest_snapshots: FxHashMap<Option<ObjectId>, Content>,
 }
 
@@ -77,6 +79,7 @@ impl Capture {
             gap: None,
             reads_in_doubt: plan.describe_reads_in_doubt(),
             allocations: FxHashMap::default(),
+            unused_allocations: FxHashSet::default(),
             latest_snapshots: FxHashMap::default(),
         };
         for step in plan.steps()? {
@@ -114,6 +117,7 @@ impl Capture {
             Returned::Object(id, Some(memory)) => Some((id, memory.is_fresh)),
             Returned::Allocation { id, memory, .. } => {
                 self.allocations.insert(seq, id);
+                self.unused_allocations.insert(id);
                 Some((id, memory.is_fresh))
             }
             _ => None,
@@ -125,9 +129,15 @@ impl Capture {
         }
         let destination = *call.destination.unwrap_or_default();
         let stores = call.stores.into_iter();
-        let sent: Vec<_> = stores
+        let mut sent: Vec<_> = stores
             .map(|(area, content)| self.transfer(destination.clone(), area, content))
             .collect();
+        // What a new allocation held before its first fill or copy is no data of the program's.
+        for &(object, writes) in &call.touches {
+            if self.unused_allocations.remove(&object) && writes && !computes {
+                sent.retain(|sent| sent.part.is_none_or(|part| part.object != object));
+            }
+        }
 
         let moved = self.calls.entry(seq).or_default();
         moved.role = role;

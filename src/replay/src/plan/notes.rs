@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use cltap_api::Extent;
+use cltap_api::{Extent, Kind};
 use cltap_model::Model;
 use cltap_model::show::printable;
 use cltap_trace::{Captured, Content};
@@ -35,6 +35,7 @@ impl Planner {
             Captured::Loaded { ticket, extent, content } => {
                 if let Some((_, awaited)) =
                     self.over.as_ref().filter(|over| Some(over.0) == *ticket)
+                    && !self.may_change_first(*extent, open)
                 {
                     self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
                 }
@@ -107,6 +108,18 @@ impl Planner {
         } else {
             Err("its data is not as long as the memory that it belongs in".into())
         }
+    }
+
+    /// Whether this is SVM or USM, and another thread is enqueueing a command that may write to it. A
+    /// replay makes that call at its entry, and so before it could compare what was there.
+    fn may_change_first(&self, extent: Extent, own: &Open) -> bool {
+        let writes_allocation = |open: &Open| {
+            let Ok(Some(draft)) = &open.draft else { return false };
+            let names_one = draft.touches.iter().any(|touch| touch.0.kind == Kind::Svm && touch.1);
+            names_one || (open.command.is_some() && !open.may_wait)
+        };
+        let mut others = self.open_calls().filter(|open| open.seq != own.seq);
+        others.any(writes_allocation) && self.addresses.pointer(extent.offset).is_some()
     }
 
     fn expect(&mut self, seq: u64, mut origin: Origin, extent: Extent, content: Content) {

@@ -136,6 +136,10 @@ impl Planner {
         self.overtakers += 1;
     }
 
+    pub fn open_calls(&self) -> impl Iterator<Item = &Open> {
+        self.open.values().flatten().map(|open| &**open)
+    }
+
     pub fn has_threads(&self, model: &Model) -> bool {
         self.workers.len() > 1 || model.program.threads > 1
     }
