@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use cltap_api::cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
 use cltap_api::{Extent, Function, Role, arg, id};
 use cltap_core::call::{Call, Hook, Object, in_callback, lock};
-use cltap_core::state::objects;
 use cltap_core::sys;
 use cltap_trace::{Captured, Content};
 
+use super::addresses::Addresses;
 use super::host::digest;
 use super::{Capture, missing, note};
 
@@ -89,17 +89,11 @@ impl Capture {
         if !self.allocations.any.load(Ordering::Acquire) || call.role() == Role::Free {
             return Vec::new();
         }
-        let mut addresses: Vec<_> =
-            call.function().regions.iter().map(|region| call.at(region.base)).collect();
-        let mut reaches_all = call.id() == id::clEnqueueCommandBufferKHR;
-        objects::kernel(call.get(arg::kernel), |kernel| {
-            addresses.extend(kernel.arguments.iter().flat_map(|argument| &argument.words));
-            reaches_all |= kernel.is_indirect;
-        });
-        if reaches_all {
-            addresses.extend(lock(&self.allocations.live).keys());
+        let mut used = Addresses::used_by(call);
+        if used.are_all {
+            used.words.extend(lock(&self.allocations.live).keys());
         }
-        let found = addresses.into_iter().filter_map(|address| self.allocations.find(address));
+        let found = used.words.into_iter().filter_map(|address| self.allocations.find(address));
         let found: BTreeMap<_, _> = found.filter(|found| found.1 != Owner::Device).collect();
         if found.values().any(|&owner| owner == Owner::FineGrained) {
             missing("fine-grained SVM, which host and device may change at the same time");

@@ -4,6 +4,7 @@
 //! command's bytes as soon as the program can know of them. A replay mirrors that memory, so bytes
 //! that one pending command hands to the next need no capturing.
 
+mod addresses;
 mod allocations;
 mod code;
 mod creations;
@@ -43,6 +44,7 @@ pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
         Link::hook(code::Code(capture)),
         Link::hook(creations::Creations(capture)),
         Link::hook(allocations::Allocator(capture)),
+        Link::hook(addresses::CommandBuffers),
         Link::hook(transfers::Commands(capture)),
     ]
 }

@@ -60,8 +60,8 @@ pub struct Capture {
     pub reads_in_doubt: Option<String>,
     /// SVM and USM, by the call that made them.
     allocations: FxHashMap<u64, ObjectId>,
-    /// Those that no command has used yet.
-    unused_allocations: FxHashSet<ObjectId>,
+    /// For each of those, the last call whose command writes to it.
+    latest_writers: FxHashMap<ObjectId, u64>,
     latest_snapshots: FxHashMap<Option<ObjectId>, Content>,
 }
 
@@ -79,7 +79,7 @@ impl Capture {
             gap: None,
             reads_in_doubt: plan.describe_reads_in_doubt(),
             allocations: FxHashMap::default(),
-            unused_allocations: FxHashSet::default(),
+            latest_writers: FxHashMap::default(),
             latest_snapshots: FxHashMap::default(),
         };
         for step in plan.steps()? {
@@ -87,7 +87,13 @@ impl Capture {
             match step.action {
                 Action::Expect(expect) => {
                     let transfer = capture.transfer(expect.origin, expect.area, expect.content);
-                    capture.calls.entry(step.seq).or_default().received.push(transfer);
+                    // Whichever command's end came last, an allocation holds the work of them all.
+                    let is_map =
+                        capture.calls.get(&step.seq).is_some_and(|one| one.role == Role::Map);
+                    let object = transfer.part.filter(|_| !is_map).map(|part| part.object);
+                    let writer = object.and_then(|object| capture.latest_writers.get(&object));
+                    let seq = writer.map_or(step.seq, |&writer| writer.max(step.seq));
+                    capture.calls.entry(seq).or_default().received.push(transfer);
                 }
                 Action::Call(call) => capture.add_call(step.seq, *call),
                 Action::Output(read) if read.is_compared => {
@@ -117,7 +123,6 @@ impl Capture {
             Returned::Object(id, Some(memory)) => Some((id, memory.is_fresh)),
             Returned::Allocation { id, memory, .. } => {
                 self.allocations.insert(seq, id);
-                self.unused_allocations.insert(id);
                 Some((id, memory.is_fresh))
             }
             _ => None,
@@ -132,9 +137,13 @@ impl Capture {
         let mut sent: Vec<_> = stores
             .map(|(area, content)| self.transfer(destination.clone(), area, content))
             .collect();
-        // What a new allocation held before its first fill or copy is no data of the program's.
         for &(object, writes) in &call.touches {
-            if self.unused_allocations.remove(&object) && writes && !computes {
+            if object.kind != Kind::Svm || !writes {
+                continue;
+            }
+            let is_first = self.latest_writers.insert(object, seq).is_none();
+            // What a new allocation held before its first fill or copy is no data of the program's.
+            if is_first && !computes && !matches!(role, Role::Map | Role::Unmap) {
                 sent.retain(|sent| sent.part.is_none_or(|part| part.object != object));
             }
         }

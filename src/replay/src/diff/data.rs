@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use cltap_api::Role;
+use cltap_api::{Kind, Role};
 use cltap_model::ObjectId;
 use cltap_trace::Content;
 use rangemap::RangeSet;
@@ -74,7 +74,8 @@ impl Pair<'_> {
             follow_command(&mut unset, ours, partner.map(|partner| partner.1));
             let Some((seqs, theirs)) = partner else { continue };
             // Which bytes a capture holds of overlapping transfers depends on timing.
-            if (ours.sent.len(), ours.received.len()) != (theirs.sent.len(), theirs.received.len())
+            if !are_same_pieces(&ours.sent, &theirs.sent)
+                || !are_same_pieces(&ours.received, &theirs.received)
             {
                 found.not_compared.push(seq);
                 for part in ours.sent.iter().filter_map(|sent| sent.part) {
@@ -282,6 +283,13 @@ impl Pair<'_> {
         }
         Ok(comparison.describe(NAMES))
     }
+}
+
+fn are_same_pieces(ours: &[Transfer], theirs: &[Transfer]) -> bool {
+    let place_in_allocation = |transfer: &Transfer| {
+        transfer.part.filter(|part| part.object.kind == Kind::Svm).map(|part| part.extent.offset)
+    };
+    ours.iter().map(place_in_allocation).eq(theirs.iter().map(place_in_allocation))
 }
 
 /// Takes in what the call's command writes, apart from the data that the host sends with it.

@@ -1,5 +1,6 @@
 //! What each kernel has as its arguments.
 
+use cltap_api::cl::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL};
 use cltap_api::{Function, Kind, Role, arg, id};
 use smallvec::SmallVec;
 
@@ -10,11 +11,14 @@ const POINTER: usize = size_of::<usize>();
 /// Above any device's limits on a kernel's arguments.
 const MAX_ARGUMENTS: usize = 4096;
 const MAX_ARGUMENT_BYTES: u64 = 64 << 10;
+const POINTER_LISTS: [u32; 2] = [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL];
 
 #[derive(Clone, Default)]
 pub struct Kernel {
     pub arguments: Vec<Argument>,
-    /// It may reach allocations that are not among its arguments.
+    /// The pointers that `clSetKernelExecInfo` has listed, for each of [`POINTER_LISTS`].
+    pub listed: [Vec<u64>; 2],
+    /// It may reach any allocation.
     pub is_indirect: bool,
 }
 
@@ -73,7 +77,7 @@ impl Hook for Arguments {
             let source = kernel(subject.handle(), Kernel::clone).unwrap_or_default();
             change_kernel(clone, |kernel| *kernel = source);
         } else if call.id() == id::clSetKernelExecInfo {
-            change_kernel(subject, |kernel| kernel.is_indirect = true);
+            take_in_exec_info(call, subject);
         } else if index < MAX_ARGUMENTS {
             let argument = argument_of(call);
             change_kernel(subject, |kernel| {
@@ -84,6 +88,16 @@ impl Hook for Arguments {
             });
         }
     }
+}
+
+fn take_in_exec_info(call: &Call<'_>, subject: Object<'_>) {
+    let Some(list) = POINTER_LISTS.iter().position(|&name| call.asks_for(name)) else {
+        return change_kernel(subject, |kernel| kernel.is_indirect = true);
+    };
+    let count = call.get(arg::param_value_size) as usize / POINTER;
+    let pointers = (0..count).map_while(|index| call.field(arg::param_value, index, POINTER));
+    let pointers = pointers.collect();
+    change_kernel(subject, |kernel| kernel.listed[list] = pointers);
 }
 
 fn argument_of(call: &Call<'_>) -> Argument {
