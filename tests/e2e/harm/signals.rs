@@ -1,8 +1,10 @@
 //! Signals, their dispositions and job control reach the program as they would without cltap.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, Instant};
 
-use cltap_test_support::{Running, Sandbox, program};
+use cltap_test_support::{Job, Running, Sandbox, program};
 use libc::{SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1};
 
 use super::on_inline_driver;
@@ -63,17 +65,76 @@ fn a_signal_to_cltap_alone_arrives_once() {
     assert_eq!(received, catchable());
 }
 
+fn about(pid: i32, what: &str) -> String {
+    fs::read_to_string(format!("/proc/{pid}/{what}")).unwrap()
+}
+
+/// Oldest first.
+fn children(pid: i32) -> Vec<i32> {
+    let list = about(pid, &format!("task/{pid}/children"));
+    list.split_whitespace().map(|child| child.parse().unwrap()).collect()
+}
+
+/// `pkill`, among the job's own processes.
+fn signal_by_name(sandbox: &Sandbox, running: &Running, pattern: &[&str]) {
+    let group = running.pid().to_string();
+    sandbox.command("pkill").args(["-USR1", "-g", &group]).args(pattern).run().exits(0);
+}
+
 #[test]
-fn a_signal_to_every_process_named_cltap_arrives() {
+fn a_signal_by_name_arrives_once() {
     let sandbox = Sandbox::pocl();
-    let running = start_listener(&sandbox, &[]);
-    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", running.pid()));
-    for child in children.unwrap().split_whitespace() {
-        let about = |what| fs::read_to_string(format!("/proc/{child}/{what}")).unwrap();
-        assert!(!about("comm").contains("cltap") && !about("cmdline").contains("\0run\0"));
+    for pattern in [&["cltap"][..], &["-f", "cltap run"], &["-f", "harm.signals"]] {
+        let mut running = start_listener(&sandbox, &[]);
+        signal_by_name(&sandbox, &running, pattern);
+        running.await_text(&format!("got {SIGUSR1}."));
+        assert_eq!(received(running), [SIGUSR1], "{pattern:?}");
     }
+}
+
+#[test]
+fn a_signal_to_cltaps_children_does_not_swallow_a_later_one() {
+    let sandbox = Sandbox::pocl();
+    let mut running = start_listener(&sandbox, &[]);
+    let [witness, program] = children(running.pid())[..] else { panic!("not two children") };
+    send(witness, SIGUSR1);
+    send(program, SIGUSR1);
+    running.await_text(&format!("got {SIGUSR1}."));
+    await_that(|| about(witness, "status").contains("ShdPnd:\t0000000000000000"));
     send(running.pid(), SIGUSR1);
-    assert_eq!(received(running), [SIGUSR1]);
+    assert_eq!(received(running), [SIGUSR1, SIGUSR1]);
+}
+
+#[test]
+fn a_program_that_has_left_the_job_gets_the_signal_of_timeout_once() {
+    let sandbox = Sandbox::pocl();
+    let job = sandbox.shell(r#"exec timeout 1000 "$CLTAP" run -- "$0" leader"#);
+    let mut running = job.args([program("harm/signals")]).start();
+    running.await_text("ready");
+    let cltap = children(running.pid())[0];
+    // Its time is up. It signals cltap and then the job, with SIGTERM and then with SIGCONT.
+    send(running.pid(), libc::SIGALRM);
+    running.await_text(&format!("got {SIGTERM}."));
+    send(cltap, libc::SIGRTMAX());
+    let ran = running.finish().exits(124);
+    assert_eq!(ran.stdout.matches(&format!("got {SIGTERM}.")).count(), 1, "{ran}");
+}
+
+#[test]
+fn a_signal_to_the_programs_parent_reaches_cltaps() {
+    let sandbox = Sandbox::pocl();
+    // The traps run once cltap has ended. The job is apart, so the shell is no member of it.
+    let traps = "trap 'echo parent has USR1' USR1; trap 'echo parent has USR2' USR2";
+    let script = format!(r#"{traps}; setsid "$CLTAP" run -- "$@""#);
+    let start = |command: &[&str]| sandbox.shell(&script).args(["sh"]).args(command).start();
+
+    let mut running = start(&[&program("harm/signals"), "parent"]);
+    running.await_text(&format!("got {}.", libc::SIGUSR2));
+    send(children(running.pid())[0], libc::SIGRTMAX());
+    let ran = running.finish().exits(0).says("parent has USR1").never_says("parent has USR2");
+    ran.never_says(&format!("got {SIGUSR1}."));
+
+    start(&["sh", "-c", "kill -USR1 $PPID"]).finish().exits(0).says("parent has USR1");
 }
 
 #[test]
@@ -129,7 +190,7 @@ fn try_fixes_runs_on_after_a_signal_that_it_was_started_to_ignore() {
 }
 
 fn is_stopped(pid: i32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ")
+    about(pid, "stat").contains(") T ")
 }
 
 /// Starts a program that sleeps under this command, and gives the program's id too.
@@ -169,6 +230,34 @@ fn the_job_stops_and_goes_on_with_its_program() {
         await_that(|| !is_stopped(cltap) && !is_stopped(program));
         send(cltap, SIGTERM);
         running.finish().exits(143);
+    }
+}
+
+#[test]
+fn a_job_that_is_continued_at_once_does_not_stay_stopped() {
+    let sandbox = Sandbox::pocl();
+    let (running, program) = start_sleeper(&sandbox, "run");
+    // One of these gaps has SIGCONT come while cltap is asking about SIGTSTP.
+    for gap in (0..200).map(Duration::from_micros) {
+        running.signal_group(SIGTSTP);
+        let began = Instant::now();
+        while began.elapsed() < gap {}
+        running.signal_group(SIGCONT);
+        std::thread::sleep(Duration::from_millis(2));
+        await_that(|| !is_stopped(running.pid()) && !is_stopped(program));
+    }
+    send(running.pid(), SIGTERM);
+    running.finish().exits(143);
+}
+
+#[test]
+fn cltap_dies_by_the_request_that_ended_its_program() {
+    let sandbox = Sandbox::pocl();
+    for signal in [SIGINT, libc::SIGQUIT, SIGTERM, libc::SIGHUP] {
+        let script = r#"ulimit -c 0; exec env --default-signal "$CLTAP" run -- sh -c "$0""#;
+        let Job(mut command) = sandbox.shell(script).args([format!("kill -{signal} $$")]);
+        let status = command.output().unwrap().status;
+        assert_eq!((status.signal(), status.core_dumped()), (Some(signal), false));
     }
 }
 

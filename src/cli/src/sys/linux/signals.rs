@@ -51,6 +51,11 @@ impl Signals {
         unsafe { libc::sigismember(&self.0, signal) == 1 }
     }
 
+    pub fn remove(&mut self, signal: c_int) {
+        // SAFETY: the set is filled.
+        unsafe { libc::sigdelset(&mut self.0, signal) };
+    }
+
     /// Gives the thread's mask as it was.
     fn change_mask(&self, how: c_int) -> Signals {
         let mut before = Signals::from_iter([]);
@@ -89,11 +94,18 @@ impl Signals {
     }
 }
 
-pub fn is_pending(signal: c_int) -> bool {
+pub fn pending() -> Signals {
     let mut pending = Signals::from_iter([]);
     // SAFETY: the pointer is to a local.
     unsafe { libc::sigpending(&mut pending.0) };
-    pending.contains(signal)
+    pending
+}
+
+/// Whether a signal is pending that undoes this one of [`JOB_CONTROL`].
+pub fn is_opposite_pending(signal: c_int) -> bool {
+    let pending = pending();
+    let is_opposite = |other: c_int| (other == libc::SIGCONT) != (signal == libc::SIGCONT);
+    JOB_CONTROL.into_iter().any(|other| is_opposite(other) && pending.contains(other))
 }
 
 /// Has the signal ignored, or else given its default action.

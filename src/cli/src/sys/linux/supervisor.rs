@@ -48,17 +48,27 @@ pub struct Supervisor {
     witness: Witness,
     intercepted: Intercepted,
     due: Vec<(Instant, c_int)>,
+    /// The job's next SIGCONT may have reached the program ahead of a stop that cltap passed on.
+    has_passed_on_stop: bool,
+    next_sweep: Instant,
 }
 
 impl Supervisor {
     /// Call it before starting threads, which must inherit its signal mask.
     pub fn spawn(command: &mut Command) -> io::Result<Supervisor> {
         let intercepted = Intercepted::begin(signals::every_signal());
-        let witness = Witness::start()?;
+        let witness = Witness::start(1 + command.get_args().len())?;
         // SAFETY: the child only writes to a socket and reads from it.
         unsafe { command.pre_exec(witness.introduction()?) };
         signals::hand_down(command);
-        Ok(Supervisor { child: command.spawn()?, witness, intercepted, due: Vec::new() })
+        Ok(Supervisor {
+            child: command.spawn()?,
+            witness,
+            intercepted,
+            due: Vec::new(),
+            has_passed_on_stop: false,
+            next_sweep: Instant::now(),
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -68,20 +78,30 @@ impl Supervisor {
     /// Gives how the child ended, or `None` if it runs on after `patience` at most.
     pub fn wait(&mut self, patience: Duration) -> io::Result<Option<Ending>> {
         let mut next = self.intercepted.signals.take(patience);
-        if let Some(status) = self.child.try_wait()? {
-            return Ok(Some(status.into()));
-        }
+        let status = self.child.try_wait()?;
+        let now = Instant::now();
+        // A program may signal its parent just before it ends.
+        next = next.or_else(|| self.intercepted.signals.take(Duration::ZERO));
         while let Some(received) = next {
-            if self.is_for_program(&received) {
+            if self.is_from_program(&received) {
+                self.pass_up(received.signal);
+            } else if status.is_none() && self.is_for_program(&received) {
                 self.route(received.signal);
             }
             next = self.intercepted.signals.take(Duration::ZERO);
         }
-        while let Some(&(_, signal)) = self.due.first().filter(|due| due.0 <= Instant::now()) {
+        if let Some(status) = status {
+            return Ok(Some(status.into()));
+        }
+        while let Some(&(_, signal)) = self.due.first().filter(|due| due.0 <= now) {
             self.due.remove(0);
-            if !self.went_to_job(signal) {
-                self.pass_on(signal);
-            }
+            let went_to_job = self.went_to_job(signal);
+            self.deliver(signal, went_to_job);
+        }
+        // By now cltap has asked about every signal of the job's that the last sweep saw.
+        if self.next_sweep <= now {
+            self.witness.sweep();
+            self.next_sweep = Instant::now() + 2 * PASS_ON_AFTER;
         }
         // A shell goes by its own child, so cltap stops when the program does, and only then.
         if let Some(signal) = self.new_stop() {
@@ -98,28 +118,75 @@ impl Supervisor {
         }
     }
 
+    fn is_from_program(&self, received: &Received) -> bool {
+        received.sender == Some(self.pid()) && !JOB_CONTROL.contains(&received.signal)
+    }
+
+    /// A program that signals its parent means cltap's, as when a server says that it is ready.
+    fn pass_up(&mut self, signal: c_int) {
+        // With no witness, a signal to the job would pass for one to the parent.
+        if self.went_to_job(signal) || !self.witness.is_running() {
+            return;
+        }
+        // SAFETY: no preconditions.
+        let parent = unsafe { libc::getppid() };
+        // A parent in another namespace has the id 0, which would mean the job.
+        if parent != 0 {
+            // SAFETY: no preconditions.
+            unsafe { libc::kill(parent, signal) };
+        }
+    }
+
     fn route(&mut self, signal: c_int) {
-        if self.went_to_job(signal) {
-            self.pass_on_to_own_group(signal);
-        } else if JOB_CONTROL.contains(&signal) {
-            // Late, it could undo one that was sent after it.
-            self.pass_on(signal);
+        if JOB_CONTROL.contains(&signal) {
+            self.route_job_control(signal);
+        } else if self.went_to_job(signal) {
+            self.deliver(signal, true);
         } else {
             self.due.push((Instant::now() + PASS_ON_AFTER, signal));
         }
     }
 
-    /// If so, cltap's other copies of the signal are dropped: the witness cannot count them.
+    /// These cannot wait their turn: a late one would undo one that was sent after it.
+    fn route_job_control(&mut self, signal: c_int) {
+        let went_to_job = self.witness.has_had(signal);
+        // The later signal has also erased this one at the witness, so the answer means nothing.
+        if signals::is_opposite_pending(signal) {
+            return;
+        }
+        let owes_continue = signal == libc::SIGCONT && self.has_passed_on_stop;
+        if signal == libc::SIGCONT {
+            self.has_passed_on_stop = false;
+        } else if !went_to_job {
+            self.has_passed_on_stop = true;
+        }
+        if owes_continue && !self.has_left_job() {
+            self.pass_on(signal);
+        } else {
+            self.deliver(signal, went_to_job);
+        }
+    }
+
+    /// If it did, cltap's other copies of it are dropped: `timeout` sends one signal as two.
     fn went_to_job(&mut self, signal: c_int) -> bool {
         if !self.witness.has_had(signal) {
             return false;
         }
-        // A signal of job control does no harm twice, and one that is lost may leave the job stopped.
-        while !JOB_CONTROL.contains(&signal) && Signals::only(signal).discard() {
+        while Signals::only(signal).discard() {
             self.witness.has_had(signal);
         }
         self.due.retain(|due| due.1 != signal);
         true
+    }
+
+    /// Passes the signal on, unless the program has had it as a member of the job.
+    fn deliver(&self, signal: c_int, went_to_job: bool) {
+        if went_to_job && self.would_lead_job() {
+            // SAFETY: the child has not been waited for, so the id is still its own.
+            unsafe { libc::killpg(self.pid() as i32, signal) };
+        } else if !went_to_job || self.has_left_job() {
+            self.pass_on(signal);
+        }
     }
 
     fn pass_on(&self, signal: c_int) {
@@ -127,16 +194,14 @@ impl Supervisor {
         unsafe { libc::kill(self.pid() as i32, signal) };
     }
 
-    /// A program that makes itself a group's leader would have led the job already, had it been in
-    /// cltap's place. Now it has left the job, and the job's signals must follow it.
-    fn pass_on_to_own_group(&self, signal: c_int) {
-        let program = self.pid() as i32;
-        // SAFETY: the child has not been waited for, so the id is still its own.
-        unsafe {
-            if libc::getpgrp() == libc::getpid() && libc::getpgid(program) == program {
-                libc::killpg(program, signal);
-            }
-        }
+    fn has_left_job(&self) -> bool {
+        group_of(self.pid()) != group_of(std::process::id())
+    }
+
+    /// Whether the program and cltap each lead a group. In cltap's place, the program would have
+    /// led the job, and its whole group would get the job's signals.
+    fn would_lead_job(&self) -> bool {
+        [self.pid(), std::process::id()].into_iter().all(|pid| group_of(pid) == pid as i32)
     }
 
     /// The signal that has stopped the child since the last look, if it is stopped still.
@@ -152,6 +217,11 @@ impl Supervisor {
     pub fn kill(&mut self) {
         _ = self.child.kill();
     }
+}
+
+fn group_of(pid: u32) -> i32 {
+    // SAFETY: no preconditions.
+    unsafe { libc::getpgid(pid as i32) }
 }
 
 /// Runs a command apart from the terminal's signals, and leaves none of its process group behind.

@@ -8,12 +8,14 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use super::processes::is_stopped;
+use super::processes::{is_running, is_stopped};
 use super::signals::{self, JOB_CONTROL, Signals};
 
 /// In place of a signal's number: cltap is about to stop, or has been continued.
 const STOPPING: i32 = -1;
 const CONTINUED: i32 = -2;
+/// In place of a signal's number: see [`Witness::sweep`].
+const SWEEP: i32 = -3;
 /// How often a process that may be stopped is looked at.
 const TICK: Duration = Duration::from_millis(50);
 
@@ -23,8 +25,9 @@ pub struct Witness {
 }
 
 impl Witness {
-    /// The process must have one thread, and all signals blocked.
-    pub fn start() -> io::Result<Witness> {
+    /// The process must have one thread, and all signals blocked. Its last `program_words` arguments
+    /// are the program's command line.
+    pub fn start(program_words: usize) -> io::Result<Witness> {
         let (line, far_end) = UnixStream::pair()?;
         line.set_read_timeout(Some(TICK))?;
         let cltap = std::process::id();
@@ -35,7 +38,7 @@ impl Witness {
                 0 => {
                     drop(line);
                     libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                    take_another_name();
+                    take_another_name(program_words);
                     _ = serve(&far_end, cltap);
                     libc::_exit(0)
                 }
@@ -46,6 +49,10 @@ impl Witness {
 
     pub fn pid(&self) -> u32 {
         self.pid
+    }
+
+    pub fn is_running(&self) -> bool {
+        is_running(self.pid)
     }
 
     /// For the program's process to call before its `exec`. The witness learns its id, and forgets
@@ -63,6 +70,12 @@ impl Witness {
         ask(&self.line, signal, || self.wake()).is_ok_and(|answer| answer != 0)
     }
 
+    /// Forgets the signals that nobody has asked about since the last sweep. They never reached
+    /// cltap, and must not be taken for later ones that do.
+    pub fn sweep(&self) {
+        _ = ask(&self.line, SWEEP, || self.wake());
+    }
+
     /// Stops cltap by this signal, until it is continued or the program runs again.
     pub fn stop_with_program(&self, signal: c_int) {
         // cltap is about to lose its own copies of these.
@@ -70,7 +83,7 @@ impl Witness {
             self.has_had(discarded);
         }
         _ = send(&self.line, STOPPING);
-        if !signals::is_pending(libc::SIGCONT) {
+        if !signals::pending().contains(libc::SIGCONT) {
             signals::suffer(signal);
         }
         _ = ask(&self.line, CONTINUED, || self.wake());
@@ -124,10 +137,19 @@ fn serve(line: &UnixStream, cltap: u32) -> io::Result<()> {
     let program = receive(line)? as u32;
     Signals::from_iter(signals::every_signal()).discard();
     send(line, 0)?;
+    let mut unclaimed = Signals::from_iter([]);
     loop {
         let answer = match receive(line)? {
             STOPPING => continue_with_program(line, cltap, program).map(|()| false)?,
-            signal => take_pending(signal, cltap),
+            SWEEP => {
+                unclaimed.discard();
+                unclaimed = signals::pending();
+                false
+            }
+            signal => {
+                unclaimed.remove(signal);
+                take_pending(signal, cltap)
+            }
         };
         send(line, answer.into())?;
     }
@@ -139,7 +161,8 @@ fn take_pending(signal: c_int, cltap: u32) -> bool {
     pending.filter(|received| received.sender != Some(cltap)).count() > 0
 }
 
-/// A program that is continued or killed by its own id would leave cltap stopped for good.
+/// Continues cltap once the program has been continued or killed by its own id. After SIGSTOP to the
+/// job, nothing does that: the witness is stopped too.
 fn continue_with_program(line: &UnixStream, cltap: u32, program: u32) -> io::Result<()> {
     line.set_read_timeout(Some(TICK))?;
     receive_while(line, || {
@@ -151,18 +174,21 @@ fn continue_with_program(line: &UnixStream, cltap: u32, program: u32) -> io::Res
     line.set_read_timeout(None)
 }
 
-/// `pkill cltap` means cltap alone, so neither name nor command line may match here.
-fn take_another_name() {
+/// `pkill cltap` means cltap alone, so its name and its own words must not match here. The program's
+/// words stay: `pkill -f PROGRAM` reaches both cltap and the program, as a signal to the job does.
+fn take_another_name(program_words: usize) {
     unsafe extern "C" {
         /// The C library's pointer to the first argument, which the others follow.
         static program_invocation_name: *mut c_char;
     }
     let name = c"signal-witness";
-    let room: usize = std::env::args_os().map(|argument| argument.len() + 1).sum();
+    let own_words = std::env::args_os().rev().skip(program_words);
+    let room: usize = own_words.map(|word| word.len() + 1).sum();
+    let length = name.count_bytes().min(room.saturating_sub(1));
     // SAFETY: the kernel has laid the arguments out in these bytes, and nothing reads them again.
     unsafe {
         libc::prctl(libc::PR_SET_NAME, name.as_ptr());
         program_invocation_name.write_bytes(0, room);
-        program_invocation_name.copy_from(name.as_ptr(), name.count_bytes().min(room));
+        program_invocation_name.copy_from(name.as_ptr(), length);
     }
 }
