@@ -24,6 +24,17 @@ fn a_child_forked_during_another_threads_call_can_make_its_own() {
     let program = program("harm/forks_meanwhile");
     on_inline_driver().command(&program).run().exits(0);
     for options in ["", "--capture --profile", "--fix serialize-calls --stall 100"] {
-        on_inline_driver().trace(options, &[&program]).exits(0).says("done");
+        on_inline_driver().trace(options, &[&program]).exits(0).says("done, with forks");
+    }
+}
+
+#[test]
+fn a_handler_of_a_fork_can_make_its_processs_first_call() {
+    let program = program("harm/fork_handlers");
+    for handler in ["prepare", "parent"] {
+        let sandbox = on_inline_driver();
+        sandbox.command(&program).args([handler]).run().exits(0);
+        sandbox.trace("", &[&program, handler]).exits(0).says("done");
+        assert_eq!(sandbox.traces().len(), 2, "{handler}");
     }
 }

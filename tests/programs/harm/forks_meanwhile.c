@@ -82,5 +82,5 @@ int main(void) {
         waitpid(children[index], &status, 0);
         REQUIRE(status == 0, "a child forked during %s has status %#x", during[index], status);
     }
-    puts("done");
+    puts(forks > 0 ? "done, with forks" : "done, with no fork");
 }

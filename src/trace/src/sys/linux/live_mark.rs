@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use memmap2::MmapMut;
@@ -19,7 +19,8 @@ pub struct LiveMark {
 
 /// The process's latest mark. It is only locked while forks are barred.
 static LATEST: Mutex<Option<(RawFd, Option<Identity>)>> = Mutex::new(None);
-static FORKS_ARE_BARRED: AtomicBool = AtomicBool::new(false);
+/// The thread that has barred forks, or 0.
+static BARRED_BY: AtomicUsize = AtomicUsize::new(0);
 
 /// Marks the file as live, and maps its start. Should the program close the mark's descriptor, that
 /// mapping keeps the lock.
@@ -29,6 +30,10 @@ pub fn mark_and_map(file: &File, length: usize) -> io::Result<(LiveMark, MmapMut
     if !HAS_HANDLERS.swap(true, Ordering::Relaxed) {
         // SAFETY: the handlers stay mapped, since the library is never unloaded.
         unsafe { libc::pthread_atfork(Some(bar_forks), Some(allow_forks), Some(close_in_child)) };
+    }
+    // The program's own handlers of a fork may run between ours, and make its first call.
+    if BARRED_BY.load(Ordering::Relaxed) == this_thread() {
+        return mark_and_map_alone(file, length);
     }
     bar_forks();
     let marked = mark_and_map_alone(file, length);
@@ -46,14 +51,21 @@ fn mark_and_map_alone(file: &File, length: usize) -> io::Result<(LiveMark, MmapM
     Ok((LiveMark { _file: file }, map))
 }
 
+/// In a forked child it is that of the thread that forked.
+fn this_thread() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
 extern "C" fn bar_forks() {
-    while FORKS_ARE_BARRED.swap(true, Ordering::Acquire) {
+    let thread = this_thread();
+    while BARRED_BY.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed).is_err() {
         std::thread::yield_now();
     }
 }
 
 extern "C" fn allow_forks() {
-    FORKS_ARE_BARRED.store(false, Ordering::Release);
+    BARRED_BY.store(0, Ordering::Release);
 }
 
 extern "C" fn close_in_child() {
