@@ -50,3 +50,15 @@ fn cltap_adds_at_most_4_kib_to_a_threads_stack() {
     }
     assert!(too_deep.is_empty(), "{}", too_deep.join("\n"));
 }
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "only an optimised library has the frames that users get")]
+fn a_thread_with_16_kib_of_stack_can_make_every_call() {
+    for via in MODES {
+        runs_as_alone(
+            &on_inline_driver(),
+            &format!("--via {via}"),
+            &[&program("harm/small_stack")],
+        );
+    }
+}
