@@ -233,6 +233,9 @@ impl Checker {
     pub fn catch_up(&mut self, lag: bool) {
         if self.error.is_none() {
             self.error = self.reader.catch_up(lag).err();
+        } else if self.reader.trace().is_live() {
+            // No more is read, but the report must know whether the process has ended.
+            _ = self.reader.trace_mut().refresh();
         }
         if matches!(self.error, Some(Error::Overwritten))
             && let Ok(reader) = self.reader.trace().reopen().and_then(Reader::new)

@@ -204,3 +204,24 @@ fn a_sampler_at_a_released_buffers_address_is_the_sampler() {
         assert_eq!(finds(&script, "use-after-release"), !makes_sampler);
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_process_is_seen_to_end_after_its_trace_has_become_unreadable() {
+    let mut script = Script::default();
+    for _ in 0..50_000 {
+        script.call("clFlush", &[]);
+    }
+    let path = script.copy();
+    let writer = std::fs::File::options().write(true).open(&path).unwrap();
+    writer.lock().unwrap();
+    let mut checker = Checker::new(cltap_trace::Trace::open(&path).unwrap(), &[]).unwrap();
+    checker.catch_up(false);
+    writer.set_len(writer.metadata().unwrap().len() / 2).unwrap();
+    while checker.work() {}
+    writer.unlock().unwrap();
+
+    let report = checker.finish(|_| {});
+    assert!(report.error.is_some() && !report.is_running, "{report:?}");
+    assert!(report.incomplete.unwrap().contains("cut off"));
+}

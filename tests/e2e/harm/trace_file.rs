@@ -69,7 +69,8 @@ fn a_truncated_trace_is_named_as_the_cause_of_the_crash() {
         for pause_ms in [0, 200] {
             let ran = run(&on_inline_driver(), "", "", &format!("truncates {length} {pause_ms}"));
             let ran = ran.exits(135).says("t.cltap was truncated while it was being written");
-            ran.says("raise the SIGBUS").never_says("error[").never_says("no findings;");
+            let ran = ran.says("raise the SIGBUS").never_says("error[").never_says("no findings;");
+            ran.never_says("still running").never_says("still being written");
         }
     }
 }

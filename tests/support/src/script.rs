@@ -1,5 +1,7 @@
 //! Writes a trace call by call, with no driver: for programs too large, or too odd, to run.
 
+use std::path::PathBuf;
+
 use cltap_api::{Returns, builtin};
 use cltap_trace::{Memory, Note, Outcome, Sink, Stream, Trace};
 
@@ -142,8 +144,13 @@ impl Script {
 
     /// The trace as it stands, as if the process had vanished.
     pub fn trace(&self) -> Trace {
+        Trace::open(&self.copy()).unwrap()
+    }
+
+    /// The file of [`Script::trace`].
+    pub fn copy(&self) -> PathBuf {
         let copy = self.folder.path().join("copy");
         std::fs::copy(self.folder.path().join("live"), &copy).unwrap();
-        Trace::open(&copy).unwrap()
+        copy
     }
 }

@@ -47,7 +47,10 @@ pub fn print(traces: &[Finished]) {
     }
     // Those that are not as expected are named first.
     states.sort_by_key(|state| state.0);
-    let part = if incomplete.is_empty() { "" } else { " in the recorded part" };
+    let is_whole = incomplete.is_empty()
+        && troubles.is_empty()
+        && !traces.iter().any(|trace| trace.was_truncated);
+    let part = if is_whole { "" } else { " in the recorded part" };
     let are = if states.len() == 1 { "trace is" } else { "traces are" };
     if !states.is_empty() {
         say(format_args!("{tally}{part}; the {are} {}", some_of(states.iter().map(|s| &s.1))));

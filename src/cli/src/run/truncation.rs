@@ -3,6 +3,7 @@
 //! The process's next store to the part that is gone raises SIGBUS. Only a signal handler in the
 //! program could prevent that, so the report names the cause instead.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use cltap_trace::{Ending, Error, Trace};
@@ -15,6 +16,8 @@ const SIGBUS: i32 = 7;
 pub fn shows_in(opened: Result<&Trace, &Error>) -> bool {
     match opened {
         Ok(trace) => trace.is_cut(),
+        // It has shrunk between a look at its size and the reading.
+        Err(Error::Io(error)) => error.kind() == ErrorKind::UnexpectedEof,
         Err(error) => matches!(error, Error::NotATrace(_) | Error::CutInHeader),
     }
 }

@@ -111,7 +111,7 @@ impl Trace {
     }
 
     /// Looks again at a trace that was live.
-    pub(crate) fn refresh(&mut self) -> Result<(), Error> {
+    pub fn refresh(&mut self) -> Result<(), Error> {
         self.file = self.file.renewed()?;
         // First, so that a trace that is found dead is then read whole.
         self.live = !self.is_packed()
