@@ -3,6 +3,7 @@
 //! One [`Plan`] of a capture's calls serves a replay, a reduction and a C program. Only a
 //! [`Replayer`] runs a trace's kernels, and it does so in a child process.
 
+mod addresses;
 pub mod c;
 mod compare;
 pub mod diff;

@@ -24,8 +24,25 @@ use crate::{End, Plan, Result, Tolerance, sys};
 
 /// A step may take this long, plus ten times the longest recorded call.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A verdict lists this many differences at most.
+/// A verdict lists this many differences of each kind at most.
 pub(crate) const MAX_DIFFERENCES: usize = 10_000;
+
+/// Differences so far. Those in addresses are counted apart, so that they crowd out no other.
+#[derive(Default)]
+pub(crate) struct DifferenceCounts {
+    in_addresses: usize,
+    others: usize,
+}
+
+impl DifferenceCounts {
+    /// Gives its number among those of its kind, from 1.
+    pub fn add(&mut self, difference: &Difference) -> usize {
+        let count =
+            if difference.is_in_addresses { &mut self.in_addresses } else { &mut self.others };
+        *count += 1;
+        *count
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {

@@ -55,6 +55,14 @@ fn addresses_that_a_kernel_stores_are_named_and_hide_no_difference() {
 }
 
 #[test]
+fn very_many_addresses_hide_no_later_difference() {
+    let sandbox = Sandbox::pocl();
+    capture(&sandbox, "replay/addresses", "many-reads").exits(0);
+    let call = format!("#{} clEnqueueReadBuffer", last(&sandbox, "clEnqueueReadBuffer"));
+    replay_built_with(&sandbox, "-DWRONG_NUMBER=1").exits(1).says(&format!("difference at {call}"));
+}
+
+#[test]
 fn an_address_that_can_be_compared_must_be_right() {
     for mode in ["svm", "passed-through"] {
         let sandbox = Sandbox::pocl();

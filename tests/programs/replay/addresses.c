@@ -30,7 +30,7 @@ static cl_mem buffer_of(cl_ulong words[2]) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "read unread svm passed-through");
+    read_mode(argc, argv, "read unread svm passed-through many-reads");
     set_up();
     cl_ulong words[2] = {0, 0}, own_addresses[2] = {(uintptr_t)&words[0], (uintptr_t)&words[1]};
     cl_mem out = buffer_of(words);
@@ -41,6 +41,9 @@ int main(int argc, char **argv) {
     else
         set_mem_arg(kernel, 1, buffer_of(own_addresses));
     CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL));
+    /* Of the address alone, and as many as a replay lists differences. */
+    for (int read = 0; mode_is("many-reads") && read < 10000; read++)
+        CHECK(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof *words, words, 0, NULL, NULL));
     if (!mode_is("unread")) {
         CHECK(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof words, words, 0, NULL, NULL));
         REQUIRE(words[0] != 0 && words[0] % 4 == 0, "the address is not aligned");

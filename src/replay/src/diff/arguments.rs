@@ -5,8 +5,8 @@ use cltap_model::Frame;
 use cltap_model::show::{argument_text, printable};
 use cltap_trace::{Arg, Call};
 
-use super::addresses::may_be_address;
 use super::walk::Walk;
+use crate::addresses::may_be_address;
 
 /// How much of a line of text is shown on each side of its first difference.
 const CONTEXT: usize = 60;

@@ -8,10 +8,10 @@ use cltap_model::show::{Style, call_text};
 use cltap_trace::{Call, Captured, Ending, Note, Step};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::addresses::Addresses;
 use super::arguments::{Argument, Comparable, is_context_creation};
 use super::walk::{Strand, Walk};
 use crate::Result;
+use crate::addresses::Addresses;
 
 #[derive(Clone, Default)]
 pub struct Entry {
@@ -169,9 +169,7 @@ impl Calls {
         while let Some(step) = walk.advance()? {
             if step == Step::Exit {
                 let call = walk.reader.call();
-                if call.succeeded() && !call.function.hot {
-                    collector.calls.addresses.learn(&walk, call);
-                }
+                collector.calls.addresses.learn(&walk.model, call, |id| walk.ordinal(id));
                 collector.add_call(&walk, call);
             } else if let (Step::Note, Some(call)) = (step, walk.reader.enclosing_call()) {
                 collector.add_note(walk.reader.note(), call.seq);

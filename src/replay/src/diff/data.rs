@@ -10,9 +10,9 @@ use rangemap::RangeSet;
 use rustc_hash::FxHashSet;
 
 use super::NAMES;
-use super::addresses::{Addresses, is_same_pointer};
 use super::capture::{Capture, Moved, Transfer};
 use super::unset::{Kernels, Unset};
+use crate::addresses::{Addresses, is_same_pointer};
 use crate::compare::Comparison;
 use crate::plan::{MAX_TRANSFER, Origin};
 use crate::{Result, Tolerance};

@@ -1,9 +1,8 @@
 //! Aligns two traces of one program, and finds where they first part. Nothing is run.
 
-pub(crate) mod addresses;
 mod align;
 mod arguments;
-pub(crate) mod calls;
+mod calls;
 mod capture;
 mod data;
 mod unset;
@@ -14,11 +13,11 @@ use std::path::Path;
 
 use cltap_hazards::{describe_ending, plural};
 
-use self::addresses::is_same_pointer;
 use self::align::{Aligned, Alignment};
 use self::calls::{Calls, Entry};
 use self::capture::Capture;
 use self::data::{Differences, Found, Pair};
+use crate::addresses::is_same_pointer;
 use crate::compare::Comparison;
 use crate::plan::Origin;
 use crate::{Error, Result, Tolerance};

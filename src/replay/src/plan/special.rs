@@ -165,9 +165,9 @@ impl Planner {
                 let origin = whole_of(model, draft.function, object.id);
                 let expect = Box::new(Expect { area, content, origin });
                 if open.is_gated {
-                    _ = self.late_surfaces.insert(reading.0, (open.seq, expect));
+                    self.late_surfaces.insert(reading.0, (open.seq, expect));
                 } else {
-                    actions.push(Action::Expect(expect))
+                    actions.push(Action::Expect(expect));
                 }
             }
         }

@@ -154,13 +154,19 @@ impl Converter<'_> {
     fn properties(&self, list: Arg<'_>, param: &Param) -> Checked<Value> {
         let entry = |index| list.item(index).number();
         let mut kept = Vec::new();
-        let makes = |kind| self.function.returns == cltap_api::Returns::Value(Scalar::Handle(kind));
+        let function = self.function;
         for property in properties::walk(entry) {
             let scalar = match names::token(property.key).and_then(|token| token.info) {
-                _ if makes(Kind::Context) && property.key != CL_CONTEXT_PLATFORM as u64 => continue,
+                _ if function.makes(Kind::Context)
+                    && property.key != CL_CONTEXT_PLATFORM as u64 =>
+                {
+                    continue;
+                }
                 Some(Info::One(scalar) | Info::Many(scalar)) => scalar,
-                _ if makes(Kind::Mem) => continue,
-                _ if makes(Kind::Semaphore) => return Err("its semaphore is another API's".into()),
+                _ if function.makes(Kind::Mem) => continue,
+                _ if function.makes(Kind::Semaphore) => {
+                    return Err("its semaphore is another API's".into());
+                }
                 _ => Scalar::Ulong,
             };
             kept.push(Value::Number(property.key));

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rangemap::RangeInclusiveSet;
 
-use crate::diff::addresses::{Addresses, may_be_address, word_around};
-use crate::diff::calls::Calls;
+use crate::addresses::{Addresses, may_be_address, word_around};
 use crate::sys;
 
 pub struct StoredAddresses {
@@ -45,7 +44,6 @@ impl StoredAddresses {
 
     fn recorded(&self) -> &Addresses {
         // What cannot be read explains no difference.
-        let read = || Calls::read(&self.trace).map(|calls| calls.addresses).unwrap_or_default();
-        self.recorded.get_or_init(read)
+        self.recorded.get_or_init(|| Addresses::read(&self.trace).unwrap_or_default())
     }
 }

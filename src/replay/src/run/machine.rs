@@ -26,7 +26,7 @@ use crate::compare::Comparison;
 use crate::plan::{
     Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query, works_on_data,
 };
-use crate::replayer::MAX_DIFFERENCES;
+use crate::replayer::{DifferenceCounts, MAX_DIFFERENCES};
 use crate::{Difference, Options, Plan, sys};
 
 const POINTER: usize = size_of::<usize>();
@@ -54,6 +54,7 @@ pub struct Machine {
     pub(super) undone: FxHashSet<u64>,
     pub(super) progress: &'static Progress,
     pub(super) verdict: Verdict,
+    differences: DifferenceCounts,
 }
 
 impl Machine {
@@ -67,6 +68,7 @@ impl Machine {
     ) -> crate::Result<Machine> {
         let verdict = Verdict { device: Some(driver.description.clone()), ..Verdict::default() };
         _ = verdict.publish(folder);
+        sys::keep_lasting_handlers();
         Ok(Machine {
             folder: folder.into(),
             steps,
@@ -81,6 +83,7 @@ impl Machine {
             events: FxHashMap::default(),
             signals: FxHashMap::default(),
             undone: FxHashSet::default(),
+            differences: DifferenceCounts::default(),
             progress,
             plan,
             options,
@@ -134,6 +137,8 @@ impl Machine {
         self.progress.enter(seq, function.id);
         if function.role == Role::Launch {
             self.progress.has_launched.store(true, Ordering::Relaxed);
+        } else if function.role == Role::Build {
+            sys::keep_lasting_handlers();
         }
         self.verdict.works_on_data |= works_on_data(function);
         let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
@@ -203,7 +208,7 @@ impl Machine {
     pub(super) fn complete(&mut self, made: &Prepared) {
         self.verdict.calls += 1;
         if made.function.role == Role::Build {
-            sys::replace_one_shot_handlers();
+            sys::keep_lasting_handlers();
         }
         let had_succeeded = made.result == Expected::Status(0);
         if !(had_succeeded && made.succeeded())
@@ -397,11 +402,11 @@ impl Machine {
     }
 
     fn differ(&mut self, difference: Difference) {
-        let differences = &mut self.verdict.differences;
-        if differences.len() < MAX_DIFFERENCES {
-            differences.push(difference);
+        let number = self.differences.add(&difference);
+        if number <= MAX_DIFFERENCES {
+            self.verdict.differences.push(difference);
             // A crash may follow.
-            if differences.len().is_power_of_two() {
+            if number.is_power_of_two() {
                 _ = self.verdict.publish(&self.folder);
             }
         }

@@ -13,7 +13,7 @@ use super::machine::Machine;
 use super::objects::corners;
 use crate::compare::Comparison;
 use crate::plan::{Action, MAX_TRANSFER, Output, OutputRead};
-use crate::replayer::MAX_DIFFERENCES;
+use crate::replayer::{DifferenceCounts, MAX_DIFFERENCES};
 use crate::reruns::{OUTPUT_MARKS, OutputDifference, mark_of};
 use crate::{Difference, Result};
 
@@ -31,6 +31,7 @@ pub struct Outputs {
     /// By the object's slot, which a later object takes over.
     seen: FxHashMap<usize, Seen>,
     has_missed_one: bool,
+    differences: DifferenceCounts,
 }
 
 impl Machine {
@@ -174,7 +175,7 @@ impl Machine {
                 (at, byte).hash(&mut digest);
             }
         }
-        if self.verdict.output_differences.len() < MAX_DIFFERENCES {
+        if self.outputs.differences.add(&difference) <= MAX_DIFFERENCES {
             let difference = Difference { output_known_at: Some(output.known_at), ..difference };
             let ticket = output.ticket;
             let digest = digest.finish();

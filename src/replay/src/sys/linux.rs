@@ -1,6 +1,7 @@
 //! Linux.
 
 use std::ffi::{c_int, c_void};
+use std::sync::{Mutex, PoisonError};
 
 use cltap_trace::Ending;
 
@@ -32,18 +33,31 @@ pub(crate) fn watch_for_crashes() {
 
 /// A compiler such as LLVM leaves handlers that the system removes as they begin. A second thread
 /// that faults just then would end the process with nothing noted. Such a handler serves only to
-/// tidy up after a crash; those that serve page faults stay.
-pub(crate) fn replace_one_shot_handlers() {
-    for signal in CRASHES {
-        // SAFETY: zeros are an empty action, and the call only fills it in.
-        let flags = unsafe {
-            let mut current: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut current);
-            current.sa_flags
-        };
-        if flags & libc::SA_RESETHAND != 0 {
+/// tidy up after a crash, so this puts back the lasting one that an earlier call saw beneath it:
+/// ours, or one with which a driver serves page faults.
+pub(crate) fn keep_lasting_handlers() {
+    static LASTING: Mutex<[Option<libc::sigaction>; CRASHES.len()]> =
+        Mutex::new([None; CRASHES.len()]);
+    let mut lasting = LASTING.lock().unwrap_or_else(PoisonError::into_inner);
+    for (signal, lasting) in CRASHES.into_iter().zip(lasting.iter_mut()) {
+        let current = action_of(signal);
+        if current.sa_flags & libc::SA_RESETHAND == 0 {
+            *lasting = Some(current);
+        } else if let Some(lasting) = lasting {
+            // SAFETY: it was this signal's action before, and drivers are never unloaded.
+            unsafe { libc::sigaction(signal, lasting, std::ptr::null_mut()) };
+        } else {
             watch_for(signal);
         }
+    }
+}
+
+fn action_of(signal: c_int) -> libc::sigaction {
+    // SAFETY: zeros are an empty action, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action
     }
 }
 
@@ -92,4 +106,26 @@ pub(crate) fn preloaded_runtime() -> Option<libloading::Library> {
     let has = |name: &str| unsafe { process.get::<usize>(name) }.is_ok();
     let is_preloaded = std::env::var_os("LD_PRELOAD").is_some();
     (is_preloaded && has("clGetPlatformIDs") && !has("clGetLayerInfo")).then(|| process.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drivers_handler_comes_back_from_beneath_a_compilers() {
+        extern "C" fn drivers(_: c_int) {}
+        let drivers = drivers as *const () as usize;
+        let install = |handler, flags| {
+            let empty = action_of(libc::SIGTRAP);
+            let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..empty };
+            // SAFETY: no test raises this signal.
+            unsafe { libc::sigaction(libc::SIGTRAP, &action, std::ptr::null_mut()) };
+        };
+        install(drivers, 0);
+        keep_lasting_handlers();
+        install(libc::SIG_IGN, libc::SA_RESETHAND);
+        keep_lasting_handlers();
+        assert_eq!(action_of(libc::SIGTRAP).sa_sigaction, drivers);
+    }
 }

@@ -44,7 +44,7 @@ pub(crate) fn watch_for_crashes() {
 }
 
 /// No exception filter is removed while it runs.
-pub(crate) fn replace_one_shot_handlers() {}
+pub(crate) fn keep_lasting_handlers() {}
 
 /// Windows gives such a process an exit code like any other.
 pub(crate) fn was_ended_from_outside(_: cltap_trace::Ending) -> bool {

@@ -1,12 +1,14 @@
 //! Tells addresses in untyped bytes. They differ between runs and mean the same.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use cltap_api::{Kind, Role, Scalar, Type};
-use cltap_trace::Call;
+use cltap_model::{Model, ObjectId};
+use cltap_trace::{Call, Reader, Step, Trace};
 use rustc_hash::FxHashSet;
 
-use super::walk::Walk;
+use crate::Result;
 
 const WORD: usize = 8;
 /// The address space is known in regions of 256 MiB.
@@ -44,9 +46,26 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    /// Takes in the call that has just succeeded.
-    pub fn learn(&mut self, walk: &Walk, call: &Call) {
-        let frame = walk.model.frame();
+    /// Of one trace on its own: its allocations cannot be matched with another's.
+    pub fn read(path: &Path) -> Result<Addresses> {
+        let mut reader = Reader::new(Trace::open(path)?)?;
+        let mut model = Model::default();
+        let mut addresses = Addresses::default();
+        while let Some(step) = reader.advance()? {
+            model.apply(&reader, step, &mut ());
+            if step == Step::Exit {
+                addresses.learn(&model, reader.call(), |_| None);
+            }
+        }
+        Ok(addresses)
+    }
+
+    /// Takes in the call that has just returned. `ordinal` names an allocation alike in every run.
+    pub fn learn(&mut self, model: &Model, call: &Call, ordinal: impl Fn(ObjectId) -> Option<u64>) {
+        if !call.succeeded() || call.function.hot {
+            return;
+        }
+        let frame = model.frame();
         let params = call.function.params.iter().enumerate();
         let pointers = params
             .filter(|(_, param)| param.shape.ty == Type::Scalar(Scalar::Pointer))
@@ -59,7 +78,7 @@ impl Addresses {
         let made = frame.returned().filter(|id| id.kind == Kind::Svm);
         if let Some(id) = made.filter(|_| call.function.role == Role::Allocate) {
             let end = call.returned.saturating_add(call.arg("size").number().unwrap_or(0));
-            let allocation = Allocation { made: call.seq, end, ordinal: walk.ordinal(id) };
+            let allocation = Allocation { made: call.seq, end, ordinal: ordinal(id) };
             self.allocations.entry(call.returned).or_default().push(allocation);
         }
     }
