@@ -23,8 +23,8 @@ impl Model {
     }
 
     fn fact_of(&self, map: &Map) -> Option<Fact> {
-        // To map fine-grained SVM changes nothing.
         let object = self.mapped_object(map)?;
+        // The host may use fine-grained SVM whether it is mapped or not.
         if object.mem()?.is_fine_grained() {
             return None;
         }

@@ -159,6 +159,9 @@ impl Maps {
             other.on_unmap = None;
             map.on_unmap = None;
         }
+        for old in self.by_storage.evict_for(storage).into_iter().flatten() {
+            self.by_pointer.remove(&(old.pointer, old.serial));
+        }
         self.made += 1;
         map.serial = self.made;
         self.by_pointer.insert((map.pointer, map.serial), storage);
@@ -288,6 +291,20 @@ mod tests {
         assert_eq!(unmapping.addresses, Some(POINTER..POINTER + 8));
         assert_eq!(maps.ended_by(3), Some(1));
         assert_eq!(calls(&maps, Pairing::Newest), [2]);
+    }
+
+    #[test]
+    fn maps_go_when_another_object_takes_their_storages_slot() {
+        let mut maps = Maps::default();
+        maps.add(map(1, POINTER, 8));
+        let successor = ObjectId::new(Kind::Mem, 2, buffer().slot());
+        let mut later = map(2, POINTER + 8, 8);
+        later.access.object = Some(successor);
+        later.access.storage = Some(successor);
+        maps.add(later);
+        assert_eq!(maps.count(), 1);
+        maps.unmap(3, successor, successor, POINTER + 8);
+        assert!(maps.is_empty());
     }
 
     #[test]

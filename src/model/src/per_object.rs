@@ -47,6 +47,11 @@ impl<T> PerObject<T> {
         self.0.get_mut(id.slot())?.take_if(|entry| entry.0 == id).map(|entry| entry.1)
     }
 
+    /// Takes out the entry that an earlier object has left in this one's slot.
+    pub(crate) fn evict_for(&mut self, id: ObjectId) -> Option<T> {
+        self.0.get_mut(id.slot())?.take_if(|entry| entry.0 != id).map(|entry| entry.1)
+    }
+
     /// The object's entry, which starts as the default.
     #[inline]
     pub fn entry(&mut self, id: ObjectId) -> &mut T
