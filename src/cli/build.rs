@@ -12,7 +12,8 @@ fn main() {
     // The outer build has locked its own folder. One beside it is shared by all such builds.
     let target_dir =
         out.ancestors().nth(4).expect("OUT_DIR is deep in the target folder").join("embedded");
-    // `cargo install --git` and `RUSTFLAGS` both lose what `.cargo/config.toml` sets, and explains.
+    // `.cargo/config.toml` sets this flag and says why. It does not apply under `cargo install --git`
+    // or with `RUSTFLAGS` set, so the flag is repeated here.
     let inherited = variable("CARGO_ENCODED_RUSTFLAGS");
     let mut flags: Vec<&str> = inherited.split_terminator('\x1f').collect();
     if target.contains("windows") {

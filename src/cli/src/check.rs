@@ -50,24 +50,31 @@ fn check_with_progress(
 pub fn main(args: Args) -> Result<ExitCode> {
     let settings = cltap_fixes::load_settings(&[])?;
     settings.found_file().into_iter().for_each(say);
-    let (mut reports, mut failures) = (Vec::new(), Vec::new());
     let outcomes = progress::show("checking", progress::size_of_files(&args.files), |progress| {
         parallel::map(args.files, |path| {
             (path.display().to_string(), check_with_progress(&path, &settings, progress))
         })
     });
+    let mut reports = Vec::new();
+    let mut failures = Vec::new();
     for (path, outcome) in outcomes {
-        let error = match outcome {
-            Ok(mut report) => (report.error.take(), reports.push((path.clone(), report))).0,
-            Err(error) => Some(error),
-        };
-        failures.extend(error.map(|error| format!("{path}: {error}")));
+        match outcome {
+            Ok(mut report) => {
+                if let Some(error) = report.error.take() {
+                    failures.push(format!("{path}: {error}"));
+                }
+                reports.push((path, report));
+            }
+            Err(error) => failures.push(format!("{path}: {error}")),
+        }
     }
     let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
     if !failed && failures.is_empty() {
-        failures.extend(reports.iter().filter_map(|(path, report)| {
-            Some(format!("{path}: no verdict: {}", gate::why_unproven(report)?))
-        }));
+        for (path, report) in &reports {
+            if let Some(why) = gate::why_unproven(report) {
+                failures.push(format!("{path}: no verdict: {why}"));
+            }
+        }
     }
     let text = match args.format {
         Format::Sarif => pretty(&sarif::log(&reports, &failures))?,
@@ -77,13 +84,14 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     crate::print(&text)?;
     failures.iter().for_each(say);
-    Ok(if failures.is_empty() { u8::from(failed) } else { COULD_NOT }.into())
+    let status = if failures.is_empty() { u8::from(failed) } else { COULD_NOT };
+    Ok(status.into())
 }
 
 fn text(reports: &[(String, Report)]) -> String {
     let together = Together(reports.iter().map(|(path, report)| (path.as_str(), report)).collect());
     let (findings, tally) = together.findings_text_and_tally();
-    let paths = some_of(reports.iter().map(|named| &named.0));
+    let paths = some_of(reports.iter().map(|(path, _)| path));
     format!("{findings}{}\n{paths}: {tally}\n", together.summary().join("\n"))
 }
 
@@ -105,7 +113,8 @@ fn json(reports: &[(String, Report)]) -> Result<String> {
         findings: Vec<InTraces<'a>>,
         traces: Vec<InTrace<'a, Report>>,
     }
-    let (folded, mut findings) = (fold(reports.iter().map(|named| &named.1)), Vec::new());
+    let folded = fold(reports.iter().map(|(_, report)| report));
+    let mut findings = Vec::new();
     for one in &folded {
         let traces: Vec<_> = one.reports.iter().map(|&index| reports[index].0.as_str()).collect();
         findings.push(InTraces { first: InTrace { item: &one.finding, trace: traces[0] }, traces });

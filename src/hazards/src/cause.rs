@@ -38,10 +38,9 @@ const OPENINGS: [(&str, Fault); 5] = [
 ];
 
 impl Fault {
+    /// Name the fault and begin the text at the call, where a test checks them against [`OPENINGS`].
     pub(crate) fn in_words(self, text: impl Into<String>) -> Cause {
-        let cause = Cause { fault: self, text: text.into() };
-        debug_assert_eq!(cause, Cause::from_checkpoint(cause.text.clone()));
-        cause
+        Cause { fault: self, text: text.into() }
     }
 }
 
@@ -60,7 +59,36 @@ impl fmt::Display for Cause {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
     use super::*;
+
+    fn files_under(path: &Path) -> Vec<PathBuf> {
+        match fs::read_dir(path) {
+            Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
+            Err(_) => vec![path.into()],
+        }
+    }
+
+    #[test]
+    fn every_cause_begins_with_the_words_for_its_fault() {
+        let mut checked = 0;
+        for path in files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+            let source = fs::read_to_string(&path).unwrap();
+            let (code, _tests) = source.split_once("#[cfg(test)]").unwrap_or((&source, ""));
+            for (at, call) in code.match_indices(".in_words(") {
+                let argument = code[at + call.len()..].trim_start().trim_start_matches("format!(");
+                let text = argument.trim_start().strip_prefix('"').unwrap_or_default();
+                let place = format!("{}:{}", path.display(), code[..at].lines().count());
+                assert!(text.starts_with(char::is_alphabetic), "{place}: no literal text");
+                let fault = format!("Fault::{:?}", Cause::from_checkpoint(text.into()).fault);
+                assert!(code[..at].trim_end().ends_with(&fault), "{place}: it reads as {fault}");
+                checked += 1;
+            }
+        }
+        assert!(checked >= crate::HAZARDS.len(), "only {checked} causes were found");
+    }
 
     #[test]
     fn a_checkpoint_gives_back_whose_fault_it_was() {

@@ -36,6 +36,8 @@ pub struct Report {
     /// The process lives, and has not begun to exit.
     #[serde(skip)]
     pub is_running: bool,
+    #[serde(skip)]
+    pub was_killed_for_stall: bool,
     /// What the trace has dropped at its size limit.
     pub dropped: Option<String>,
     /// Why the trace is not the whole story.
@@ -150,6 +152,7 @@ impl Report {
             devices,
             ending: trace.ending().map(describe_ending).or(unseen),
             is_running,
+            was_killed_for_stall: trace.ending() == Some(Ending::KilledForStall),
             dropped: describe_dropped(view.reader),
             incomplete: describe_state(trace)
                 .map(Into::into)

@@ -133,10 +133,9 @@ impl<'a> Runner<'a> {
                 faults.push(finding.id);
             }
         }
-        let stalled = Some(describe_ending(Ending::KilledForStall));
         let ending = match status {
             None => format!("took longer than {:?}", self.args.timeout),
-            Some(_) if reports.iter().any(|report| report.ending == stalled) => "stalled".into(),
+            Some(_) if reports.iter().any(|report| report.was_killed_for_stall) => "stalled".into(),
             Some(status) => describe_ending(Ending::from_shell_status(status)),
         };
         if status == Some(0) && faults.is_empty() {

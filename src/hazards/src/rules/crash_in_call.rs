@@ -55,13 +55,13 @@ fn bad_argument(view: View<'_>, call: &Call) -> Option<Cause> {
         handles.iter().find(|handle| handle.object.is_none() && handle.kind != Kind::Svm)?;
     let program = &view.model.program;
     let may_be_unseen = program.dropped_through != 0 || program.has_unknown_function;
-    let (fault, party) = match may_be_unseen {
-        true => (Fault::Unknown, "the trace cannot tell"),
-        false => (Fault::LikelyProgram, "likely the program"),
-    };
-    let kind = unknown.kind.name();
-    let address = unknown.address;
-    Some(fault.in_words(format!("{party}; no call in the trace made the {kind} {address:#x}")))
+    let what =
+        format!("no call in the trace made the {} {:#x}", unknown.kind.name(), unknown.address);
+    if may_be_unseen {
+        Some(Fault::Unknown.in_words(format!("the trace cannot tell; {what}")))
+    } else {
+        Some(Fault::LikelyProgram.in_words(format!("likely the program; {what}")))
+    }
 }
 
 /// Whether a kernel may have run in the process's own memory.

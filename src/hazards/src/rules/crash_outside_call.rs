@@ -48,23 +48,31 @@ impl Rule for CrashOutsideCall {
             };
             finding.says(format!("{death} {when}, with {commands} in flight"));
             view.list(finding, in_flight.iter().copied(), "was in flight");
-            for &call in open.iter().take(8) { finding.call(call, view.show(call)); }
+            for &call in open.iter().take(8) {
+                finding.call(call, view.show(call));
+            }
             match oldest {
-                _ if callback => finding.cause(Fault::ProgramsCode.in_words(
-                    "likely the program, whose callback was running",
-                )),
+                _ if callback => finding.cause(
+                    Fault::ProgramsCode.in_words("likely the program, whose callback was running"),
+                ),
                 Some(command) if command.kernel.is_some() => finding
                     .cause(Fault::Unknown.in_words(
                         "the trace cannot tell; a kernel's stray access, a driver's thread, \
                          or the program's own code",
                     ))
-                    .advise("check the kernels' indices with `cltap run --verify`, and get a backtrace from a debugger"),
+                    .advise(
+                        "check the kernels' indices with `cltap run --verify`, \
+                         and get a backtrace from a debugger",
+                    ),
                 Some(_) => finding
                     .cause(Fault::Unknown.in_words(
                         "the trace cannot tell; a transfer's host memory may have been \
                          freed or be too small",
                     ))
-                    .advise("keep host memory until its transfer completes, and get a backtrace from a debugger"),
+                    .advise(
+                        "keep host memory until its transfer completes, \
+                         and get a backtrace from a debugger",
+                    ),
                 None => finding
                     .cause(Fault::ProgramsCode.in_words(
                         "likely the program's own code; on a CPU device, an earlier kernel \

@@ -129,9 +129,9 @@ impl InteropDeviceMismatch {
             platform.or_else(|| call.arg("properties").property(CL_CONTEXT_PLATFORM as u64));
         let key = (platform.unwrap_or(0), call.function.sharing.as_deref()?);
         if gave_a_device(call)? {
-            _ = self.answers.insert(key, None);
+            self.answers.insert(key, None);
         } else {
-            _ = self.answers.entry(key).or_insert(Some(call.into()));
+            self.answers.entry(key).or_insert(Some(call.into()));
         }
         Some(())
     }
@@ -165,12 +165,18 @@ impl InteropDeviceMismatch {
             let both = theirs.zip(ours).map(|(theirs, ours)| format!("{theirs}, and {ours}"));
             finding.call(call, view.show(call));
             if let Some(query) = empty_query {
-                finding.says(format!("the platform has no device for this {api} context, and the program went on to share with it"));
-                finding.call(query, format!("{} returned no device", query.function.name));
-                if let Some(both) = both { finding.remark(both); }
-                finding.cause(Fault::Program.in_words(
-                    "the program; only a device that the query returns can share",
+                finding.says(format!(
+                    "the platform has no device for this {api} context, \
+                     and the program went on to share with it"
                 ));
+                finding.call(query, format!("{} returned no device", query.function.name));
+                if let Some(both) = both {
+                    finding.remark(both);
+                }
+                finding.cause(
+                    Fault::Program
+                        .in_words("the program; only a device that the query returns can share"),
+                );
             } else {
                 finding.says(both.unwrap_or_default() + ": two different adapters");
                 finding.cause(Fault::Unknown.in_words(
@@ -178,7 +184,9 @@ impl InteropDeviceMismatch {
                      and this one did not",
                 ));
             }
-            finding.advise(format!("use the platform of the adapter that {api} runs on, or a CPU device"));
+            finding.advise(format!(
+                "use the platform of the adapter that {api} runs on, or a CPU device"
+            ));
         });
         Some(())
     }

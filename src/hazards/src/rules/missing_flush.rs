@@ -54,22 +54,27 @@ fn report(cx: &mut Context<'_>, command: &Command, reliance: CallRef, dependent:
     let is_mended =
         program.has_fix("flush-after-enqueue") || program.has_fix("finish-after-enqueue");
     cx.report(if is_mended { Note } else { Warning }, command, |finding, view| {
-let name = view.command(command);
-let function = &reliance.function.name;
-        match dependent {
-            None => finding
-                .says(format!("the program keeps polling a command of {queue}, which it has not flushed"))
-                .call(reliance, format!("{function} polls it, which does not flush")),
-            Some(dependent) => finding
-                .says(format!("a wait on another queue needs a command of {queue}, which the program has not flushed"))
-                .call(reliance, format!("{function} waits, and does not flush {queue}"))
-                .call(dependent, format!("{} has #{} in its wait list", dependent.function.name, command.id.seq)),
+        let function = &reliance.function.name;
+        if let Some(dependent) = dependent {
+            finding.says(format!(
+                "a wait on another queue needs a command of {queue}, \
+                 which the program has not flushed"
+            ));
+            finding.call(reliance, format!("{function} waits, and does not flush {queue}"));
+            let waiter = &dependent.function.name;
+            finding.call(dependent, format!("{waiter} has #{} in its wait list", command.id.seq));
+        } else {
+            finding.says(format!(
+                "the program keeps polling a command of {queue}, which it has not flushed"
+            ));
+            finding.call(reliance, format!("{function} polls it, which does not flush"));
         }
-        .call(command.call, format!("{name} may never be submitted"))
-        .cause(Fault::Program.in_words(
-            "the program; a driver may keep commands back until their queue is flushed",
-        ))
-        .advise(format!("call clFlush on {queue} after the enqueue"));
+        let cause = Fault::Program
+            .in_words("the program; a driver may keep commands back until their queue is flushed");
+        finding
+            .call(command.call, format!("{} may never be submitted", view.command(command)))
+            .cause(cause)
+            .advise(format!("call clFlush on {queue} after the enqueue"));
     });
 }
 

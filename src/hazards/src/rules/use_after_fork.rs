@@ -33,14 +33,18 @@ impl Rule for UseAfterFork {
         {
             self.reported = true;
             cx.report(Warning, call, |finding, _| {
-let child = program.process.pid;
-let name = &call.function.name;
+                let child = program.process.pid;
+                let name = &call.function.name;
                 finding
-                    .says(format!("a forked child (pid {child}) uses the driver that its parent (pid {parent}) started"))
-                    .call(call, format!("{name} is the child's first call"))
-                    .cause(Fault::Program.in_words(
-                        "the program; a driver's threads do not survive a fork",
+                    .says(format!(
+                        "a forked child (pid {child}) uses the driver that its parent \
+                         (pid {parent}) started"
                     ))
+                    .call(call, format!("{name} is the child's first call"))
+                    .cause(
+                        Fault::Program
+                            .in_words("the program; a driver's threads do not survive a fork"),
+                    )
                     .advise("fork before the first OpenCL call, or exec in the child");
             });
         }

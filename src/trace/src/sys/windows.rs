@@ -180,7 +180,7 @@ pub fn set_length_at(path: &Path, length: u64) -> io::Result<()> {
     open_to_record(path, false)?.set_len(length)
 }
 
-/// See [`is_still`].
+/// A program cannot choose a handle's number here, so there is nothing to move away from.
 pub fn out_of_reach(file: File) -> File {
     file
 }

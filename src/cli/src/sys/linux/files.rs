@@ -41,7 +41,8 @@ pub fn private_folder_for_code(path: &Path) -> io::Result<()> {
     let mut system = MaybeUninit::<libc::statvfs>::zeroed();
     // SAFETY: the name is a C string, and zeros are a valid result.
     let flags = unsafe {
-        (libc::statvfs(name.as_ptr(), system.as_mut_ptr()), system.assume_init().f_flag).1
+        libc::statvfs(name.as_ptr(), system.as_mut_ptr());
+        system.assume_init().f_flag
     };
     if flags & libc::ST_NOEXEC != 0 {
         Err(io::Error::other("it is mounted noexec"))

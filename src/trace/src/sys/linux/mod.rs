@@ -111,27 +111,37 @@ pub fn out_of_reach(file: File) -> File {
     const HIGHEST: libc::rlim_t = 4000;
     /// A trace takes two numbers, and a forked child's own trace needs more.
     const SPARE: libc::rlim_t = 8;
-    let swap_limit = |new: Option<&libc::rlimit>| {
-        let mut old = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        let new = new.map_or(std::ptr::null(), std::ptr::from_ref);
-        // SAFETY: the pointers are null or to locals.
-        (unsafe { libc::prlimit(0, libc::RLIMIT_NOFILE, new, &mut old) } == 0).then_some(old)
-    };
-    let Some(limit) = swap_limit(None) else { return file };
+    let Some(limit) = open_file_limit() else { return file };
     if limit.rlim_cur > HIGHEST {
         return renumbered(file, HIGHEST as i32);
     }
     let raised = libc::rlimit { rlim_cur: limit.rlim_cur + SPARE, ..limit };
-    let before = (raised.rlim_cur <= limit.rlim_max).then(|| swap_limit(Some(&raised))).flatten();
-    let Some(before) = before else {
+    let Some(before) = replace_open_file_limit(raised) else {
         return renumbered(file, limit.rlim_cur.saturating_sub(SPARE).max(3) as i32);
     };
     let file = renumbered(file, limit.rlim_cur as i32);
     // A limit that another thread has set meanwhile stays.
-    if let Some(other) = swap_limit(Some(&before)).filter(|now| now.rlim_cur != raised.rlim_cur) {
-        swap_limit(Some(&other));
+    if let Some(found) = replace_open_file_limit(before)
+        && found.rlim_cur != raised.rlim_cur
+    {
+        replace_open_file_limit(found);
     }
     file
+}
+
+fn open_file_limit() -> Option<libc::rlimit> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local.
+    let result = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    (result == 0).then_some(limit)
+}
+
+/// Gives the limit as it was, or `None` if the new one is refused, as one above the hard limit is.
+fn replace_open_file_limit(new: libc::rlimit) -> Option<libc::rlimit> {
+    let mut old = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointers are to locals.
+    let result = unsafe { libc::prlimit(0, libc::RLIMIT_NOFILE, &new, &mut old) };
+    (result == 0).then_some(old)
 }
 
 /// The file under the first free number from `lowest` on, if there is one.
