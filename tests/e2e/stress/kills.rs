@@ -121,6 +121,8 @@ fn a_kill_while_compressing_leaves_the_trace_whole_and_alone() {
         let (folder, trace) = (sandbox.path("").canonicalize().unwrap(), sandbox.path("t.cltap"));
         let job = sandbox.cltap("run -o t.cltap --").args([&program("scenes/stress")]);
         let running = job.args(["brief", "8", "50000"]).start();
+        // Before the program starts, `run` reads the folder of vendors there.
+        await_that(|| trace.exists());
         await_that(|| is_compressing(&running, &folder) || has_died(running.pid()));
         std::thread::sleep(Duration::from_micros(random.u64(..10_000)));
         kill(running.pid());

@@ -6,11 +6,15 @@ use cltap_api::{
     id, properties,
 };
 use cltap_trace::Memory;
+use smallvec::SmallVec;
 
 use super::object::COUNTED;
 use super::{Call, Object, address_of};
 
 const POINTER: usize = size_of::<usize>();
+
+/// Nested iterators in its place would take kilobytes of the program's stack.
+pub(super) type Objects<'a> = SmallVec<[Object<'a>; 4]>;
 
 impl<'a> Call<'a> {
     /// The argument of this name; 0 if the function has none.
@@ -27,14 +31,19 @@ impl<'a> Call<'a> {
 
     /// The handles or numbers in an array; of an output, those that the driver gave.
     pub fn items(&self, name: Arg<u64>) -> impl Iterator<Item = u64> + use<'a> {
-        name.position_in(self.function).map(|param| self.items_at(param)).into_iter().flatten()
+        self.items_of(name.position_in(self.function))
     }
 
     pub fn items_at(&self, param: usize) -> impl Iterator<Item = u64> + use<'a> {
-        let (width, room) = self.array_at(param);
-        let has_count = self.function.params[param].shape.actual_count().is_some();
-        let count = if has_count { self.actual_count().unwrap_or(room).min(room) } else { room };
-        let array = self.args[param];
+        self.items_of(Some(param))
+    }
+
+    fn items_of(&self, param: Option<usize>) -> impl Iterator<Item = u64> + use<'a> {
+        let (width, mut count) = param.map_or((0, 0), |param| self.array_at(param));
+        if param.is_some_and(|param| self.function.params[param].shape.actual_count().is_some()) {
+            count = self.actual_count().unwrap_or(count).min(count);
+        }
+        let array = param.map_or(0, |param| self.args[param]);
         let memory = &self.thread.memory;
         (0..count as usize).map_while(move |index| memory.item(array, index, width))
     }
@@ -117,28 +126,37 @@ impl<'a> Call<'a> {
         self.object_at(0)
     }
 
-    /// The objects in the parameters that `flows` picks, in their order.
-    pub(super) fn objects_where(
-        &self,
-        flows: fn(Flow) -> bool,
-    ) -> impl Iterator<Item = Object<'a>> {
-        let params = self.function.params.iter().enumerate();
-        let picked = params.filter(move |(_, param)| flows(param.shape.flow));
-        picked.flat_map(|(param, _)| self.objects_at(param))
+    /// Adds the objects in the parameters that `flows` picks, in their order.
+    pub(super) fn add_objects_where(&self, flows: fn(Flow) -> bool, objects: &mut Objects<'a>) {
+        for (position, param) in self.function.params.iter().enumerate() {
+            if flows(param.shape.flow) {
+                self.add_objects_at(position, objects);
+            }
+        }
     }
 
-    pub(super) fn objects_at(&self, param: usize) -> impl Iterator<Item = Object<'a>> + use<'a> {
+    pub(super) fn add_objects_at(&self, param: usize, objects: &mut Objects<'a>) {
         let shape = self.function.params[param].shape;
-        let kind = shape.kind().filter(|&kind| kind != Kind::Svm);
-        let single = matches!(shape.ty, Type::Scalar(_)).then_some(self.args[param]);
-        let listed = kind.map(|_| self.items_at(param)).into_iter().flatten();
-        // SAFETY: the call's maker vouches for its inputs, and the driver for its outputs.
-        single.into_iter().chain(listed).filter_map(move |one| unsafe { Object::new(kind?, one) })
+        let Some(kind) = shape.kind().filter(|&kind| kind != Kind::Svm) else { return };
+        let mut add = |handle| {
+            // SAFETY: the call's maker vouches for its inputs, and the driver for its outputs.
+            if let Some(object) = unsafe { Object::new(kind, handle) } {
+                objects.push(object);
+            }
+        };
+        if matches!(shape.ty, Type::Scalar(_)) {
+            add(self.args[param]);
+        } else {
+            self.items_at(param).for_each(add);
+        }
     }
 
     /// Every object among the inputs. Kernel arguments have no type, and are not among them.
-    pub fn named_objects(&self) -> impl Iterator<Item = Object<'a>> {
-        self.objects_where(|flow| flow == Flow::In).chain(self.image_source())
+    pub fn named_objects(&self) -> impl Iterator<Item = Object<'a>> + use<'a> {
+        let mut objects = Objects::new();
+        self.add_objects_where(|flow| flow == Flow::In, &mut objects);
+        objects.extend(self.image_source());
+        objects.into_iter()
     }
 
     /// The queue, or the first queue of a command buffer.
@@ -150,8 +168,7 @@ impl<'a> Call<'a> {
     pub fn awaited_events(&self) -> impl Iterator<Item = Object<'a>> + use<'a> {
         let list = self.wait_list().events;
         let replaced = self.replaced_wait;
-        let listed = self.function.wait_list.map(|param| self.items_at(param));
-        listed.into_iter().flatten().enumerate().filter_map(move |(index, listed)| {
+        self.items_of(self.function.wait_list).enumerate().filter_map(move |(index, listed)| {
             let handle = match replaced {
                 Some((place, before)) if place == list + (index * POINTER) as u64 => before,
                 _ => listed,
@@ -237,8 +254,9 @@ impl<'a> Call<'a> {
 
     /// The addresses that a call frees, and some zeros. With a callback, `clEnqueueSVMFree` frees none.
     pub fn freed(&self) -> impl Iterator<Item = u64> + use<'a> {
-        let listed = (self.get(arg::pfn_free_func) == 0).then(|| self.items(arg::svm_pointers));
-        listed.into_iter().flatten().chain([self.get(arg::svm_pointer), self.get(arg::ptr)])
+        let list = arg::svm_pointers.position_in(self.function);
+        let listed = self.items_of(list.filter(|_| self.get(arg::pfn_free_func) == 0));
+        listed.chain([self.get(arg::svm_pointer), self.get(arg::ptr)])
     }
 
     /// The strings of `clCreateProgramWithSource` as one. `None` where the driver has to refuse them.

@@ -4,6 +4,7 @@ use cltap_api::cl::{CL_EVENT_COMMAND_EXECUTION_STATUS, CL_INVALID_VALUE, CL_SUCC
 use cltap_api::{Arg, Flow, Kind, Returns, Role, Scalar, Word, arg, id};
 use cltap_trace::Outcome;
 
+use super::inputs::Objects;
 use super::{Call, Object, Plain, output_to};
 
 impl<'a> Call<'a> {
@@ -71,16 +72,24 @@ impl<'a> Call<'a> {
     }
 
     /// Every new reference that the call gives.
-    pub fn made_objects(&self) -> impl Iterator<Item = Object<'a>> {
-        let outputs =
-            self.gave_handles().then(|| self.objects_where(|flow| matches!(flow, Flow::New(_))));
-        self.made().into_iter().chain(outputs.into_iter().flatten())
+    pub fn made_objects(&self) -> impl Iterator<Item = Object<'a>> + use<'a> {
+        let mut objects = Objects::new();
+        if let Some(made) = self.made() {
+            objects.push(made);
+        }
+        if self.gave_handles() {
+            self.add_objects_where(|flow| matches!(flow, Flow::New(_)), &mut objects);
+        }
+        objects.into_iter()
     }
 
     /// The objects that a call which has succeeded lists in this output.
     pub fn listed_objects(&self, name: Arg<u64>) -> impl Iterator<Item = Object<'a>> + use<'a> {
-        let param = name.position_in(self.function).filter(|_| self.gave_handles());
-        param.map(|param| self.objects_at(param)).into_iter().flatten()
+        let mut objects = Objects::new();
+        if let Some(param) = name.position_in(self.function).filter(|_| self.gave_handles()) {
+            self.add_objects_at(param, &mut objects);
+        }
+        objects.into_iter()
     }
 
     /// An acquire or a release of nothing may succeed, and leave the event's variable as it was.
