@@ -27,6 +27,9 @@ pub fn current_thread() -> Option<&'static Thread> {
 #[cold]
 #[inline(never)]
 fn start_thread() -> Option<&'static Thread> {
+    if thread::is_in_unready_child() {
+        return None;
+    }
     let mut is_first = false;
     let process = Process::get_or_start(|| {
         is_first = true;

@@ -8,7 +8,7 @@ use cltap_api::cl::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 use cltap_api::{Function, Role, arg, id};
 use cltap_core::call::{Call, Hook, Object, PerProcess, Route, in_callback, lock};
 use cltap_core::state::commands::{self, Command, Depth, Follower, When};
-use cltap_core::state::{EventRequest, Reference, new_ticket};
+use cltap_core::state::{EventRequest, Reference, new_ticket, queue_handle};
 use cltap_trace::Note;
 
 /// Further acquires are not followed while this many are unfinished.
@@ -53,8 +53,9 @@ impl Hook for Acquires {
         let wait_list = call.awaited_events().map(Reference::retain).collect();
         FOLLOWED.fetch_add(1, Ordering::Relaxed);
         let acquire = Acquire { ticket, marker, wait_list, noted: Mutex::default() };
-        // Apart from its queue's commands, behind which it would not be asked about.
-        Command::new(0, event, When::Soon, acquire).follow();
+        // Beside its queue's list, behind whose other commands it would not be asked about.
+        let list = queue_handle(call) | 1;
+        Command::new(list, event, When::Soon, acquire).follow();
     }
 }
 

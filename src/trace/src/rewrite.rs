@@ -49,6 +49,7 @@ impl<'a> Rewriter<'a> {
         let (mut header, description) =
             (trace.header.clone(), compressor.compress(&trace.description()?)?);
         for (field, value) in [
+            (Field::Version, crate::FORMAT_VERSION),
             (Field::Packed, 1),
             (Field::DescriptionBytes, description.len() as u64),
             (Field::FirstChunk, (HEADER_BYTES + description.len()) as u64),

@@ -1,7 +1,8 @@
 //! Reads what a call's pointers point to, without faulting on a wild one.
 //!
 //! The thread's own stack needs no check. Any other page costs a system call, once in each call of
-//! the program's, since between two calls the program may have unmapped it.
+//! the program's, since between two calls the program may have unmapped it. But a page of the
+//! executable or of the heap that follows it is checked once, and stays known while the heap has it.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -12,6 +13,7 @@ use crate::sys;
 
 const PAGE_BITS: u32 = 12;
 const REMEMBERED: usize = 8;
+const LASTING: usize = 256;
 
 /// Only for the thread that made it, and for addresses that its current call was given.
 pub(super) struct ProgramMemory {
@@ -19,8 +21,8 @@ pub(super) struct ProgramMemory {
     /// Pages that are readable in this call: the first `found` of them, or all.
     pages: [Cell<usize>; REMEMBERED],
     found: Cell<usize>,
-    /// Digests of kernel arguments that the driver has accepted. See [`ArgumentSource`].
-    accepted: [Cell<u64>; 64],
+    /// Pages of the executable and its heap that have been found readable, by their low bits.
+    lasting: [Cell<usize>; LASTING],
 }
 
 impl ProgramMemory {
@@ -29,7 +31,7 @@ impl ProgramMemory {
             stack: sys::stack_range(),
             pages: Default::default(),
             found: Cell::new(0),
-            accepted: [const { Cell::new(0) }; 64],
+            lasting: [const { Cell::new(usize::MAX) }; LASTING],
         }
     }
 
@@ -64,6 +66,11 @@ impl ProgramMemory {
     #[inline(never)]
     fn are_readable(&self, start: usize, end: usize) -> bool {
         for page in start >> PAGE_BITS..=(end - 1) >> PAGE_BITS {
+            let last_byte = (page << PAGE_BITS) + ((1 << PAGE_BITS) - 1);
+            let lasting = &self.lasting[page % LASTING];
+            if lasting.get() == page && sys::is_in_executable_or_heap(last_byte) {
+                continue;
+            }
             let known = &self.pages[..self.found.get().min(REMEMBERED)];
             if known.iter().any(|known| known.get() == page) {
                 continue;
@@ -71,7 +78,11 @@ impl ProgramMemory {
             if page == 0 || !sys::is_readable(page << PAGE_BITS) {
                 return false;
             }
-            self.remember(page);
+            if sys::is_in_executable_or_heap(last_byte) {
+                lasting.set(page);
+            } else {
+                self.remember(page);
+            }
         }
         true
     }
@@ -88,54 +99,6 @@ impl ProgramMemory {
                 None => length += rest_of_page.len(),
             }
         }
-    }
-
-    /// Takes in the arguments of `clSetKernelArg`, before its value is read.
-    #[inline(always)]
-    pub fn expect_argument(&self, args: &[u64]) -> Option<ArgumentSource> {
-        let &[kernel, index, size, value, ..] = args else { return None };
-        if value == 0 || self.is_on_stack(value as usize, value as usize) {
-            return None;
-        }
-        let source = ArgumentSource::new(kernel, index, size, value);
-        if self.accepted[source.place()].get() == source.digest {
-            self.remember(value as usize >> PAGE_BITS);
-            return None;
-        }
-        Some(source)
-    }
-
-    #[cold]
-    pub fn argument_was_accepted(&self, source: ArgumentSource) {
-        if sys::is_in_executable_or_heap(source.value) {
-            self.accepted[source.place()].set(source.digest);
-        }
-    }
-}
-
-/// A kernel argument that is set from a page outside the stack.
-///
-/// A system call would cost several times as much as recording it. But if the driver has accepted
-/// that size for that argument before, it will read the page itself, so our reading it first does
-/// no harm. That is relied on only in memory which the program can hardly have unmapped.
-#[derive(Clone, Copy)]
-pub(super) struct ArgumentSource {
-    digest: u64,
-    value: usize,
-}
-
-impl ArgumentSource {
-    #[inline(always)]
-    fn new(kernel: u64, index: u64, size: u64, value: u64) -> ArgumentSource {
-        const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
-        let argument = (kernel ^ index << 48 ^ size.rotate_right(8)).wrapping_mul(MIX);
-        let digest = (argument ^ value >> PAGE_BITS).wrapping_mul(MIX);
-        ArgumentSource { digest, value: value as usize }
-    }
-
-    #[inline(always)]
-    fn place(self) -> usize {
-        (self.digest >> 58) as usize
     }
 }
 

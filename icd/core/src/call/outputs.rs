@@ -95,7 +95,9 @@ impl<'a> Call<'a> {
     /// An acquire or a release of nothing may succeed, and leave the event's variable as it was.
     pub(super) fn hands_over_nothing(&self) -> bool {
         matches!(self.role(), Role::Acquire | Role::Unacquire)
-            && (self.get(arg::num_objects) == 0 || self.get(arg::mem_objects) == 0)
+            && arg::mem_objects
+                .position_in(self.function)
+                .is_some_and(|list| self.array_at(list).1 == 0)
     }
 
     /// Whether its outputs of handles are known to have been written.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use cltap_api::{Count, Element, Role, SHAPES, Scalar, Shape, Type, builtin, id, invoke};
+use cltap_api::{Count, Element, Role, SHAPES, Scalar, Shape, Type, builtin, invoke};
 use cltap_trace::{BY_CLTAP, NoCancellation, Note, Stream};
 
 use super::caller::RecentSites;
@@ -81,7 +81,7 @@ pub fn join(
     first_note: Option<fn(&Process) -> Note>,
 ) -> Option<&'static Thread> {
     let is_forking = FORKING_IN.get() != 0;
-    if is_forking && FORKING_IN.get() != std::process::id() {
+    if is_in_unready_child() {
         return None;
     } else if is_forking && SET_ASIDE.get().is_some() {
         return SET_ASIDE.get();
@@ -128,6 +128,11 @@ unsafe extern "C" fn end(_: *mut c_void) {
 pub extern "C" fn before_fork() {
     FORKING_IN.set(std::process::id());
     SET_ASIDE.set(CURRENT.replace(None));
+}
+
+/// Whether this is a forked child that the library's handler has yet to run in.
+pub fn is_in_unready_child() -> bool {
+    FORKING_IN.get() != 0 && FORKING_IN.get() != std::process::id()
 }
 
 pub extern "C" fn after_fork() {
@@ -206,32 +211,25 @@ impl Thread {
         caller: u64,
     ) -> u64 {
         self.memory.forget_pages();
-        let source =
-            if ID == id::clSetKernelArg { self.memory.expect_argument(args) } else { None };
-        let status = if self.process.acts_on(ID) {
+        if self.process.acts_on(ID) {
             // SAFETY: the caller vouches for the target and the arguments.
-            unsafe { self.pass_to_hooks(ID, target, args, caller) }
-        } else {
-            let anchor = args.as_ptr() as usize;
-            let outer = self.open(anchor);
+            return unsafe { self.pass_to_hooks(ID, target, args, caller) };
+        }
+        let anchor = args.as_ptr() as usize;
+        let outer = self.open(anchor);
+        self.record(
+            #[inline(always)]
+            |stream| stream.enter_shaped(ID, SHAPES[ID], caller, args, &self.memory),
+        );
+        let unwinding = CloseOnUnwind { thread: self, anchor, outer };
+        // SAFETY: the caller vouches for the target and the arguments.
+        let status = unsafe { invoke(ID, target, args) };
+        std::mem::forget(unwinding);
+        if self.close(anchor, outer) {
             self.record(
                 #[inline(always)]
-                |stream| stream.enter_shaped(ID, SHAPES[ID], caller, args, &self.memory),
+                |stream| stream.exit_with_status(status as i32),
             );
-            let unwinding = CloseOnUnwind { thread: self, anchor, outer };
-            // SAFETY: the caller vouches for the target and the arguments.
-            let status = unsafe { invoke(ID, target, args) };
-            std::mem::forget(unwinding);
-            if self.close(anchor, outer) {
-                self.record(
-                    #[inline(always)]
-                    |stream| stream.exit_with_status(status as i32),
-                );
-            }
-            status
-        };
-        if let Some(source) = source.filter(|_| status == 0) {
-            self.memory.argument_was_accepted(source);
         }
         status
     }

@@ -13,7 +13,7 @@ use super::{Action, Area, Base, Call, Expect, Origin, Value};
 
 impl Planner {
     /// `open` is the call that the note was written in.
-    pub(super) fn take_in(&mut self, captured: &Captured, open: &mut Open) {
+    pub(super) fn take_in(&mut self, model: &Model, captured: &Captured, open: &mut Open) {
         match captured {
             Captured::Stored { extent, content } => {
                 let area = self.area_of(*extent, content);
@@ -35,7 +35,7 @@ impl Planner {
             Captured::Loaded { ticket, extent, content } => {
                 if let Some((_, awaited)) =
                     self.over.as_ref().filter(|over| Some(over.0) == *ticket)
-                    && !self.may_change_first(*extent, open)
+                    && !self.is_changed_first(model, extent.offset, open)
                 {
                     self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
                 }
@@ -110,16 +110,15 @@ impl Planner {
         }
     }
 
-    /// Whether this is SVM or USM, and another thread is enqueueing a command that may write to it. A
-    /// replay makes that call at its entry, and so before it could compare what was there.
-    fn may_change_first(&self, extent: Extent, own: &Open) -> bool {
-        let writes_allocation = |open: &Open| {
-            let Ok(Some(draft)) = &open.draft else { return false };
-            let names_one = draft.touches.iter().any(|touch| touch.0.kind == Kind::Svm && touch.1);
-            names_one || (open.command.is_some() && !open.may_wait)
+    /// Whether another thread is enqueueing a command that writes to the allocation at this address.
+    /// A replay makes that call at its entry, and so before it could compare what was there.
+    fn is_changed_first(&self, model: &Model, address: u64, own: &Open) -> bool {
+        let Some(allocation) = model.objects.find(Kind::Svm, address) else { return false };
+        let writes_to_it = |open: &Open| match &open.draft {
+            Ok(Some(draft)) => open.seq != own.seq && draft.touches.contains(&(allocation, true)),
+            _ => false,
         };
-        let mut others = self.open_calls().filter(|open| open.seq != own.seq);
-        others.any(writes_allocation) && self.addresses.pointer(extent.offset).is_some()
+        self.open_calls().any(writes_to_it)
     }
 
     fn expect(&mut self, seq: u64, mut origin: Origin, extent: Extent, content: Content) {

@@ -405,7 +405,7 @@ impl Steps {
             self.planner.take_up(&self.model, call);
         }
         if let Some(mut open) = self.planner.open.get_mut(&thread).and_then(Vec::pop) {
-            self.planner.take_in(captured, &mut open);
+            self.planner.take_in(&self.model, captured, &mut open);
             self.planner.open.entry(thread).or_default().push(open);
         }
     }

@@ -3,9 +3,10 @@
 use std::io;
 
 use libc::iovec;
+use smallvec::SmallVec;
 
-/// The kernel takes 1,024 pieces a call; fewer keep the list small on the program's stack.
-const BATCH: usize = 32;
+/// The most pieces that the kernel takes in one call.
+const BATCH: usize = 1024;
 
 /// Copies `pieces`, each an address and a length, one after another into `into`. Gives whether
 /// they filled it exactly, which they do not if one of them cannot be read.
@@ -15,10 +16,9 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -
     // SAFETY: no preconditions. Unlike the process's id, this outlives the main thread.
     let this = unsafe { libc::gettid() };
     while pieces.peek().is_some() {
-        let mut batch = [piece((0, 0)); BATCH];
-        let count = batch.iter_mut().zip(&mut pieces).map(|(slot, piece)| *slot = piece).count();
-        let length =
-            batch[..count].iter().fold(0_usize, |sum, piece| sum.saturating_add(piece.iov_len));
+        let batch: SmallVec<[iovec; 16]> = pieces.by_ref().take(BATCH).collect();
+        let count = batch.len();
+        let length = batch.iter().fold(0_usize, |sum, piece| sum.saturating_add(piece.iov_len));
         let Some(part) = rest.split_off_mut(..length) else { return false };
         let target = iovec { iov_base: part.as_mut_ptr().cast(), iov_len: length };
         // The kernel pins each remote piece and merely copies each local one. So a write to
@@ -30,11 +30,11 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -
         // One call moves just under 2 GiB at most.
         match usize::try_from(copied) {
             Ok(copied) if copied == length => {}
-            Ok(copied @ 1..) if gather(beyond(&batch[..count], copied), &mut part[copied..]) => {}
+            Ok(copied @ 1..) if gather(beyond(&batch, copied), &mut part[copied..]) => {}
             Ok(1..) => return false,
             Err(_) if is_gone() => return false,
             // Some sandboxes refuse the system call.
-            _ if gather_otherwise(&batch[..count], part) => {}
+            _ if gather_otherwise(&batch, part) => {}
             _ => return false,
         }
     }

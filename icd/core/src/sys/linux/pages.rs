@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Whether the aligned eight bytes at `address` can be read. The kernel copies the signal set in
 /// before it rejects the operation, which makes this the cheapest check, and one that sandboxes allow.
@@ -16,12 +17,18 @@ pub fn is_readable(address: usize) -> bool {
     result == -1 && io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
-/// Whether the address is in the executable or the heap that follows it. Unlike with other memory,
-/// freeing a part of those hardly ever unmaps it.
+/// Whether the address is in the executable or the heap that follows it. That heap only ever loses
+/// pages at its end.
+#[inline]
 pub fn is_in_executable_or_heap(address: usize) -> bool {
+    static START: AtomicUsize = AtomicUsize::new(0);
     // SAFETY: both only read; the program headers are at the executable's start.
-    let (start, end) = unsafe { (libc::getauxval(libc::AT_PHDR), libc::sbrk(0)) };
-    (start as usize..end as usize).contains(&address)
+    unsafe {
+        if START.load(Ordering::Relaxed) == 0 {
+            START.store(libc::getauxval(libc::AT_PHDR) as usize, Ordering::Relaxed);
+        }
+        (START.load(Ordering::Relaxed)..libc::sbrk(0) as usize).contains(&address)
+    }
 }
 
 /// Reads a byte of each protected page, as the program would, so that the driver's handler of

@@ -14,7 +14,7 @@ pub const RAW_TRACE: &str = "raw.cltap";
 const CONFIG: &str = "fixes.toml";
 /// Gives the workarounds that need settings something to do.
 const FIX_SECTIONS: &str = "override-info.CL_DEVICE_NAME = 'fixed'\n\
-    build-options.add = '-w'\ndevice-filter.first = ''\nlocal-size.size = 'auto'\n\
+    build-options.add = '-w'\ndevice-filter.first = 'gpu'\nlocal-size.size = 'auto'\n\
     replace-source = { contains = 'absent', with = '' }";
 
 pub struct Cltap(PathBuf);
