@@ -77,6 +77,7 @@ impl Route {
         words: &mut [u64],
     ) -> Result<u64, i32> {
         let function = &builtin().functions[id];
+        let target = target.or_else(|| dispatch::loader_function(id));
         // SAFETY: the caller vouches for the arguments, and for the function's version.
         let target = target.or_else(|| unsafe { dispatch::target(id, subject(function, words)) });
         let target = target.ok_or(CL_INVALID_OPERATION)?;
@@ -96,6 +97,7 @@ impl Route {
 
     /// # Safety
     /// `target` must be `function`, and `words` valid for it.
+    #[inline]
     unsafe fn send(
         self,
         function: &'static Function,
@@ -104,23 +106,38 @@ impl Route {
         release: Release,
     ) -> Result<u64, i32> {
         let _uncancelled = NoCancellation::begin();
-        let Some(rank) = self.after else {
-            let _turn = Turn::take(false);
-            // A sanitizer must see all of the driver's work, or it misses what orders it.
-            let _shown = crate::sys::Visibility::shown();
+        if let Some(rank) = self.after {
             // SAFETY: the caller vouches for the target and the arguments.
-            return Ok(unsafe { invoke(function.id, target, words) });
-        };
-        let thread = thread::current_for_call().ok_or(CL_INVALID_OPERATION)?;
-        let hooks = &thread.process.chains[function.id];
-        let later_hooks = &hooks[hooks.partition_point(|hook| hook.0 <= rank)..];
-        let mut spare = Spare::default();
+            return unsafe { send_to_hooks(rank, function, target, words, release) };
+        }
+        let _turn = Turn::take(false);
+        // A sanitizer must see all of the driver's work, or it misses what orders it.
+        let _shown = crate::sys::Visibility::shown();
         // SAFETY: the caller vouches for the target and the arguments.
-        let mut call =
-            unsafe { Call::new(thread, function, target, words, later_hooks, &mut spare) };
-        call.release = release;
-        Ok(thread.run(&mut call, words, BY_CLTAP))
+        Ok(unsafe { invoke(function.id, target, words) })
     }
+}
+
+/// Passes a call to the hooks after this rank.
+///
+/// # Safety
+/// As for [`Route::send`].
+#[inline(never)]
+unsafe fn send_to_hooks(
+    rank: usize,
+    function: &'static Function,
+    target: usize,
+    words: &[u64],
+    release: Release,
+) -> Result<u64, i32> {
+    let thread = thread::current_for_call().ok_or(CL_INVALID_OPERATION)?;
+    let hooks = &thread.process.chains[function.id];
+    let later_hooks = &hooks[hooks.partition_point(|hook| hook.0 <= rank)..];
+    let mut spare = Spare::default();
+    // SAFETY: the caller vouches for the target and the arguments.
+    let mut call = unsafe { Call::new(thread, function, target, words, later_hooks, &mut spare) };
+    call.release = release;
+    Ok(thread.run(&mut call, words, BY_CLTAP))
 }
 
 fn words_of(arguments: impl Signature) -> [u64; MAX_ARGS] {

@@ -305,10 +305,11 @@ impl Query<'_> {
     fn fill<T: Plain>(self, room: &mut [T]) -> Option<usize> {
         let mut size = 0_usize;
         let value = if room.is_empty() { 0 } else { output_to(room) };
-        let rest = [self.name.into(), size_of_val(room) as u64, value, output_to(&mut size)];
-        let mut words = [self.object.handle, self.detail.unwrap_or(0), 0, 0, 0, 0];
-        let name_at = if self.detail.is_some() { 2 } else { 1 };
-        words[name_at..][..rest.len()].copy_from_slice(&rest);
+        let [handle, name, room] = [self.object.handle, self.name.into(), size_of_val(room) as u64];
+        let mut words = match self.detail {
+            Some(detail) => [handle, detail, name, room, value, output_to(&mut size)],
+            None => [handle, name, room, value, output_to(&mut size), 0],
+        };
         // SAFETY: the objects are alive, the function is their kind's, and the outputs are ours.
         unsafe { self.route.call_words(self.id?, None, &mut words) }.ok()?;
         Some(size)

@@ -111,8 +111,10 @@ impl Pass {
             return CL_QUEUED;
         }
         // Outside callbacks, a follower that only collects eventually has questions of its own.
-        if let Some(status) = called_back_with(event)
-            && (in_callback() || (status <= CL_COMPLETE && command.when != When::Eventually))
+        let has_own_questions = command.when == When::Eventually && !in_callback();
+        if !has_own_questions
+            && let Some(status) = called_back_with(event)
+            && (in_callback() || status <= CL_COMPLETE)
         {
             return status;
         }

@@ -71,8 +71,8 @@ pub struct Command {
     ahead: Ahead,
     /// The ticket that the trace knows it by, if it may be said to have outlasted a wait.
     ticket: Option<u64>,
-    /// Only for [`When::BeforeKnown`].
-    place: Option<order::Place>,
+    /// Only for [`When::BeforeKnown`], and apart, so that other commands are cheap to move.
+    place: Option<Box<order::Place>>,
     /// Counts the commands that have been followed.
     number: u64,
 }
@@ -107,7 +107,7 @@ impl Command {
     /// Follows it until it ends. That may be before this returns.
     pub fn follow(mut self) {
         let (when, queue) = (self.when, self.queue);
-        let event = self.event.clone();
+        let event = (when == When::AtOnce).then(|| self.event.clone());
         let mut lists = lock(&TRACKER.lists);
         let number = TRACKER.numbers.fetch_add(1, Ordering::Relaxed) + 1;
         self.number = number;
@@ -120,7 +120,7 @@ impl Command {
 
         watchdog::start_if_needed(when);
         match (when, event) {
-            (When::AtOnce, Ok(event)) => set_callback(&event, number),
+            (When::AtOnce, Some(Ok(event))) => set_callback(&event, number),
             (When::Soon | When::Eventually, _) => collect::after_adding(when, queue, length, count),
             _ => {}
         }

@@ -42,13 +42,13 @@ impl Command {
         let parent = crate::state::objects::get(mem).map_or(0, |known| known.parent);
         let in_order = is_in_order(queue_of(call));
         let place = Place { in_order, began: Some(began), mems: [mem, parent], late_number: None };
-        Command { place: Some(place), ..self }
+        Command { place: Some(Box::new(place)), ..self }
     }
 
     /// For a command of the library's.
     pub fn in_order(self, in_order: bool) -> Command {
         Command {
-            place: Some(Place { in_order, began: None, mems: [0; 2], late_number: None }),
+            place: Some(Box::new(Place { in_order, began: None, mems: [0; 2], late_number: None })),
             ..self
         }
     }
@@ -56,7 +56,7 @@ impl Command {
 
 /// For a command that is about to join the list.
 pub(super) fn mark_rivals(list: &mut VecDeque<Command>, new: &Command) {
-    let Some(began) = new.place.and_then(|place| place.began) else { return };
+    let Some(began) = new.place.as_ref().and_then(|place| place.began) else { return };
     let first_rival = position_in(list, began);
     for rival in list.range_mut(first_rival..).filter_map(|rival| rival.place.as_mut()) {
         rival.late_number = Some(TRACKER.numbers.fetch_add(1, Ordering::Relaxed) + 1);
@@ -64,24 +64,24 @@ pub(super) fn mark_rivals(list: &mut VecDeque<Command>, new: &Command) {
 }
 
 pub(super) fn is_implied(command: &Command) -> bool {
-    let Some(place) = command.place.filter(|place| place.in_order) else { return false };
+    let Some(place) = command.place.as_ref().filter(|place| place.in_order) else { return false };
     let number = place.late_number.unwrap_or(command.number);
     ORDER.over.get(&command.queue).is_some_and(|below| number < *below)
         || command.event.as_ref().ok().and_then(called_back_with) == Some(CL_COMPLETE)
 }
 
 pub(super) fn accepts_implied_end(command: &Command) -> bool {
-    command.place.is_some_and(|place| place.began.is_some())
+    command.place.as_ref().is_some_and(|place| place.began.is_some())
 }
 
 /// Whether nothing but its own status can show that it has ended.
 pub(super) fn needs_asking(command: &Command) -> bool {
-    command.place.is_some_and(|place| !place.in_order && place.began.is_some())
+    command.place.as_ref().is_some_and(|place| !place.in_order && place.began.is_some())
 }
 
 /// Whether the later commands of its list may be taken for pending while it is.
 pub(super) fn holds_up_the_rest(command: &Command) -> bool {
-    command.place.is_none_or(|place| place.in_order && place.late_number.is_none())
+    command.place.as_ref().is_none_or(|place| place.in_order && place.late_number.is_none())
 }
 
 pub(super) fn take_in(learned: &Learned) {
@@ -96,11 +96,12 @@ pub(super) fn take_in(learned: &Learned) {
 /// An object's destructor callback shows that its commands are over.
 pub(super) fn end_users_of(mem: u64) {
     let lists = lock(&TRACKER.lists);
-    let uses = |command: &&Command| command.place.is_some_and(|place| place.mems.contains(&mem));
+    let uses =
+        |command: &&Command| command.place.as_ref().is_some_and(|place| place.mems.contains(&mem));
     let users: Vec<_> = lists.values().flatten().filter(uses).cloned().collect();
     drop(lists);
     for user in users {
-        if user.place.is_some_and(|place| place.in_order) {
+        if user.place.as_ref().is_some_and(|place| place.in_order) {
             are_over(&[(user.queue, user.number + 1)]);
         }
         if !holds_up_the_rest(&user) {
@@ -253,7 +254,7 @@ mod tests {
                 follower: std::sync::Arc::new(run_once(|_| {})),
                 ahead: crate::state::commands::Ahead::Unknown,
                 ticket: None,
-                place: Some(place),
+                place: Some(Box::new(place)),
                 number: 0,
             };
             let number = now();

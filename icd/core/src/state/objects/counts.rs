@@ -27,6 +27,9 @@ impl Hook for Counts {
 
     /// Before the driver has it, since another thread may get the address at once.
     fn before(&self, call: &mut Call<'_>) {
+        if call.function().enqueues {
+            return;
+        }
         let Some(subject) = call.subject() else { return };
         if call.role() == Role::Release {
             call.release = release(subject);
@@ -36,15 +39,20 @@ impl Hook for Counts {
     }
 
     fn after(&self, call: &mut Call<'_>, (): ()) {
-        if call.role() == Role::Retain && call.succeeded() {
+        if let Some(output) = call.function().event {
+            // A command makes nothing but its event.
+            match call.event() {
+                Some(event) if self.kinds.contains(&Kind::Event) => self.give(call, event),
+                Some(_) => {}
+                // Only the driver knows whether it wrote this output.
+                None if call.at(output) != 0 => call.items_at(output).for_each(doubt),
+                None => {}
+            }
+        } else if call.role() == Role::Retain && call.succeeded() {
             retain(call.at(0));
         } else if call.role() != Role::Release {
             for object in call.made_objects().filter(|object| self.kinds.contains(&object.kind())) {
                 self.give(call, object);
-            }
-            // Only the driver knows whether it wrote this output.
-            if let Some(output) = call.function().event.filter(|_| !call.gave_handles()) {
-                call.items_at(output).for_each(doubt);
             }
         }
     }
@@ -55,7 +63,7 @@ impl Counts {
     fn give(&self, call: &Call<'_>, object: Object<'_>) {
         let is_event = object.kind() == Kind::Event;
         let is_followed = self.follows_events && call.function().enqueues && !call.blocks();
-        let parent = parent_of(call);
+        let parent = call.function().queue.map_or_else(|| parent_of(call), |queue| call.at(queue));
         let end_shows = !is_event && end_will_show(call, object.kind());
         let known = count_new_reference(object, parent, end_shows, is_followed);
         if is_event && is_followed {

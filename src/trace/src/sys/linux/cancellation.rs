@@ -28,7 +28,9 @@ impl NoCancellation {
 
 impl Drop for NoCancellation {
     fn drop(&mut self) {
-        // SAFETY: the state is one that the C library gave, and the pointer is to a temporary.
-        unsafe { pthread_setcancelstate(self.earlier, &mut 0) };
+        if self.earlier != PTHREAD_CANCEL_DISABLE {
+            // SAFETY: the state is one that the C library gave, and the pointer is to a temporary.
+            unsafe { pthread_setcancelstate(self.earlier, &mut 0) };
+        }
     }
 }
