@@ -70,17 +70,45 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// # Safety
-    /// `target` must be `function`, and `given` valid arguments for it throughout `'a`.
+    /// `target` must be `function`, and [`Call::take_arguments`] must come next. That is a step of
+    /// its own so that the call is filled in where it lies, and not moved.
     #[inline(always)]
     pub(super) unsafe fn new(
         thread: &'static Thread,
         function: &'static Function,
         target: usize,
-        given: &[u64],
         hooks: &'static [Ranked],
         spare: &'a mut Spare,
     ) -> Call<'a> {
-        let mut args = [0; MAX_ARGS];
+        Call {
+            thread,
+            function,
+            args: [0; MAX_ARGS],
+            returned: 0,
+            is_answered: false,
+            has_outputs: false,
+            replaced_wait: None,
+            target,
+            rank: 0,
+            rest: hooks,
+            changes: SmallVec::new(),
+            own_changes: 0,
+            counted_by: None,
+            event_is_programs: false,
+            release: Release::Unknown,
+            spare,
+            lasts: std::marker::PhantomData,
+        }
+    }
+
+    /// # Safety
+    /// They must be valid for the function throughout `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn take_arguments(&mut self, given: &[u64]) {
+        let function = self.function;
+        let args = &mut self.args;
+        // SAFETY: it is the call's own, and the driver has yet to get an address in it.
+        let spare = unsafe { &mut *self.spare };
         args[..given.len()].copy_from_slice(given);
         if let Some(errcode) = function.errcode.filter(|&param| args[param] == 0) {
             args[errcode] = output_to(&mut spare.errcode);
@@ -95,25 +123,7 @@ impl<'a> Call<'a> {
             }
             args[count] = output_to(&mut spare.count);
         }
-        Call {
-            thread,
-            function,
-            args,
-            returned: 0,
-            is_answered: false,
-            has_outputs: false,
-            replaced_wait: None,
-            target,
-            rank: 0,
-            rest: hooks,
-            changes: SmallVec::new(),
-            own_changes: 0,
-            counted_by: counted.map(|(_, count)| count),
-            event_is_programs: false,
-            release: Release::Unknown,
-            spare,
-            lasts: std::marker::PhantomData,
-        }
+        self.counted_by = counted.map(|(_, count)| count);
     }
 
     #[inline]
@@ -176,9 +186,10 @@ impl<'a> Call<'a> {
         let args = self.args;
         let mut spare = Spare::default();
         // SAFETY: these are this call's own target and arguments.
-        let mut shown = unsafe {
-            Call::new(self.thread, self.function, self.target, &args, self.rest, &mut spare)
-        };
+        let mut shown =
+            unsafe { Call::new(self.thread, self.function, self.target, self.rest, &mut spare) };
+        // SAFETY: they last as long as this call.
+        unsafe { shown.take_arguments(&args) };
         shown.event_is_programs = self.event_is_programs;
         shown.replaced_wait = self.replaced_wait;
         shown.release = self.release;

@@ -135,7 +135,9 @@ unsafe fn send_to_hooks(
     let later_hooks = &hooks[hooks.partition_point(|hook| hook.0 <= rank)..];
     let mut spare = Spare::default();
     // SAFETY: the caller vouches for the target and the arguments.
-    let mut call = unsafe { Call::new(thread, function, target, words, later_hooks, &mut spare) };
+    let mut call = unsafe { Call::new(thread, function, target, later_hooks, &mut spare) };
+    // SAFETY: the caller vouches for them.
+    unsafe { call.take_arguments(words) };
     call.release = release;
     Ok(thread.run(&mut call, words, BY_CLTAP))
 }

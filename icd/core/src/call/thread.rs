@@ -266,7 +266,9 @@ impl Thread {
         let hooks = &self.process.chains[id];
         let mut spare = Spare::default();
         // SAFETY: the caller vouches for the target and the arguments.
-        let mut call = unsafe { Call::new(self, function, target, args, hooks, &mut spare) };
+        let mut call = unsafe { Call::new(self, function, target, hooks, &mut spare) };
+        // SAFETY: the caller vouches for them.
+        unsafe { call.take_arguments(args) };
         if let Some(param) = function.event {
             call.take_in_event_output(param);
         }
