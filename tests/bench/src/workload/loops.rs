@@ -96,7 +96,7 @@ pub fn upload(device: &Device, count: u64, bytes: usize, repeat: bool) -> Result
     let (queue, buffer) = (device.queue()?, device.buffer(bytes)?);
     let mut data: Vec<u8> = (0..bytes as u64).map(|i| varied(i) as u8).collect();
     let mut serial = 0_u64;
-    Timing::of_steps(count, |count| {
+    let timing = Timing::of_steps(count, |count| {
         (0..count).try_for_each(|_| {
             serial += u64::from(!repeat);
             for start in data.chunks_mut(4096).filter_map(|page| page.first_chunk_mut()) {
@@ -104,7 +104,10 @@ pub fn upload(device: &Device, count: u64, bytes: usize, repeat: bool) -> Result
             }
             queue.write(&buffer, &data)
         })
-    })
+    })?;
+    // A replay with nothing to compare is no success.
+    queue.read(&buffer, &mut data[..1])?;
+    Ok(timing)
 }
 
 pub fn stream(device: &Device, count: u64, bytes: usize) -> Result<Timing> {
