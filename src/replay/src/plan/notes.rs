@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use cltap_api::{Extent, Kind};
+use cltap_api::{Extent, Kind, Role, id};
 use cltap_model::Model;
 use cltap_model::show::printable;
 use cltap_trace::{Captured, Content};
@@ -33,10 +33,11 @@ impl Planner {
                 open.loaded.push((*extent, content.clone()));
             }
             Captured::Loaded { ticket, extent, content } => {
-                if let Some((_, awaited)) =
-                    self.over.as_ref().filter(|over| Some(over.0) == *ticket)
-                    && !self.is_changed_first(model, extent.offset, open)
-                {
+                let over = self.over.as_ref().filter(|over| Some(over.0) == *ticket);
+                let Some((_, awaited)) = over else { return };
+                if self.may_be_changed_first(model, extent.offset, open) {
+                    self.doubt_read(awaited.seq);
+                } else {
                     self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
                 }
             }
@@ -57,8 +58,7 @@ impl Planner {
             }
             Captured::InDoubt { ticket } => {
                 if let Some((_, awaited)) = self.over.as_ref().filter(|over| over.0 == *ticket) {
-                    let (count, _) = self.found.reads_in_doubt.get_or_insert((0, awaited.seq));
-                    *count += 1;
+                    self.doubt_read(awaited.seq);
                 }
             }
             Captured::Code { content } => open.code.push(content.clone()),
@@ -110,15 +110,23 @@ impl Planner {
         }
     }
 
-    /// Whether another thread is enqueueing a command that writes to the allocation at this address.
-    /// A replay makes that call at its entry, and so before it could compare what was there.
-    fn is_changed_first(&self, model: &Model, address: u64, own: &Open) -> bool {
+    fn doubt_read(&mut self, seq: u64) {
+        let (count, _) = self.found.reads_in_doubt.get_or_insert((0, seq));
+        *count += 1;
+    }
+
+    /// Whether another thread is enqueueing a command that may write to the allocation at this
+    /// address. A replay makes that call at its entry, and so before it could compare what was there.
+    fn may_be_changed_first(&self, model: &Model, address: u64, own: &Open) -> bool {
         let Some(allocation) = model.objects.find(Kind::Svm, address) else { return false };
-        let writes_to_it = |open: &Open| match &open.draft {
-            Ok(Some(draft)) => open.seq != own.seq && draft.touches.contains(&(allocation, true)),
-            _ => false,
+        let may_write_to_it = |open: &Open| {
+            let Ok(Some(draft)) = &open.draft else { return false };
+            // Kernels reach allocations that they do not name.
+            let computes = draft.function.role == Role::Launch
+                || draft.function.id == id::clEnqueueCommandBufferKHR;
+            computes || draft.touches.contains(&(allocation, true))
         };
-        self.open_calls().any(writes_to_it)
+        self.open_calls().filter(|open| open.seq != own.seq).any(may_write_to_it)
     }
 
     fn expect(&mut self, seq: u64, mut origin: Origin, extent: Extent, content: Content) {
@@ -187,8 +195,6 @@ fn add_headers(
 
 #[cfg(test)]
 mod tests {
-    use cltap_api::id;
-
     use super::*;
 
     #[test]
