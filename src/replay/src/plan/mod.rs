@@ -102,7 +102,7 @@ impl Plan {
         let (count, first) = self.reads_in_doubt?;
         Some(format!(
             "not compared: {}, from #{first} on, whose host memory was still unchanged when a \
-             callback or a later command implied the end, or was about to change on another thread",
+             callback or a later command implied the end, or was in use by a call on another thread",
             cltap_hazards::plural(count, "read")
         ))
     }

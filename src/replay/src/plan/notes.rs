@@ -35,7 +35,9 @@ impl Planner {
             Captured::Loaded { ticket, extent, content } => {
                 let over = self.over.as_ref().filter(|over| Some(over.0) == *ticket);
                 let Some((_, awaited)) = over else { return };
-                if self.may_be_changed_first(model, extent.offset, open) {
+                if self.is_open_map(awaited.seq)
+                    || self.may_be_changed_first(model, extent.offset, open)
+                {
                     self.doubt_read(awaited.seq);
                 } else {
                     self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
@@ -113,6 +115,12 @@ impl Planner {
     fn doubt_read(&mut self, seq: u64) {
         let (count, _) = self.found.reads_in_doubt.get_or_insert((0, seq));
         *count += 1;
+    }
+
+    /// Another thread may find a map ended before its own call has returned, and given its address.
+    fn is_open_map(&self, seq: u64) -> bool {
+        let is_map = |open: &Open| matches!(&open.draft, Ok(Some(draft)) if draft.function.role == Role::Map);
+        self.open_calls().any(|open| open.seq == seq && is_map(open))
     }
 
     /// Whether another thread is enqueueing a command that may write to the allocation at this
