@@ -101,8 +101,8 @@ impl Plan {
     pub fn describe_reads_in_doubt(&self) -> Option<String> {
         let (count, first) = self.reads_in_doubt?;
         Some(format!(
-            "not compared: {}, from #{first} on, whose host memory was still unchanged when a \
-             callback or a later command implied the end, or was in use by a call on another thread",
+            "not compared: {}, from #{first} on, whose data may not have been final when a \
+             callback, a later command or another thread showed the end",
             cltap_hazards::plural(count, "read")
         ))
     }

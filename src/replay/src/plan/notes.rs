@@ -35,7 +35,9 @@ impl Planner {
             Captured::Loaded { ticket, extent, content } => {
                 let over = self.over.as_ref().filter(|over| Some(over.0) == *ticket);
                 let Some((_, awaited)) = over else { return };
-                if self.is_open_map(awaited.seq)
+                let is_in_allocation = model.objects.find(Kind::Svm, extent.offset).is_some();
+                if (is_in_allocation && is_blocking_write(open))
+                    || self.is_open_map(awaited.seq)
                     || self.may_be_changed_first(model, extent.offset, open)
                 {
                     self.doubt_read(awaited.seq);
@@ -171,6 +173,12 @@ impl Planner {
             }
         }
     }
+}
+
+/// A driver may just copy its source, and return before the commands ahead of it have run.
+fn is_blocking_write(open: &Open) -> bool {
+    let Ok(Some(draft)) = &open.draft else { return false };
+    open.may_wait && draft.function.param("blocking_write").is_some()
 }
 
 /// Has the build look first in a folder of its own, which holds the captured files.
