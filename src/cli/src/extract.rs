@@ -65,7 +65,7 @@ fn data(args: &Args, seq: u64) -> Result<Vec<String>> {
     }
     ensure!(
         !names.is_empty(),
-        "the capture holds no data for #{seq}; `cltap replay --until {seq} --save` gives any object there"
+        "the capture holds no reliable data for #{seq}; `cltap replay --until {seq} --save` gives any object there"
     );
     Ok(names)
 }

@@ -57,8 +57,8 @@ pub struct Plan {
     pub adds_thread_at: Option<u64>,
     /// The host writes device USM, which only a CPU device allows.
     pub needs_cpu: bool,
-    /// How many reads have no data because it may not have arrived, and the first of them.
-    reads_in_doubt: Option<(u64, u64)>,
+    /// The calls with results that are not compared, because their data may not have been final.
+    reads_in_doubt: std::collections::BTreeSet<u64>,
     /// The calls whose commands are settled before any replayed wait covers them.
     unawaited: FxHashSet<u64>,
     /// What whole objects held, by ticket.
@@ -99,7 +99,8 @@ impl Plan {
 
     /// Names the reads that cannot be compared.
     pub fn describe_reads_in_doubt(&self) -> Option<String> {
-        let (count, first) = self.reads_in_doubt?;
+        let first = self.reads_in_doubt.first()?;
+        let count = self.reads_in_doubt.len() as u64;
         Some(format!(
             "not compared: {}, from #{first} on, whose data may not have been final when a \
              callback, a later command or another thread showed the end",

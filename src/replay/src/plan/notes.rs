@@ -9,7 +9,7 @@ use cltap_trace::{Captured, Content};
 
 use super::planner::{Awaited, Open, Planner};
 use super::values::Checked;
-use super::{Action, Area, Base, Call, Expect, Origin, Value};
+use super::{Action, Area, Base, Call, Expect, Origin, Plan, Value};
 
 impl Planner {
     /// `open` is the call that the note was written in.
@@ -36,11 +36,13 @@ impl Planner {
                 let over = self.over.as_ref().filter(|over| Some(over.0) == *ticket);
                 let Some((_, awaited)) = over else { return };
                 let is_in_allocation = model.objects.find(Kind::Svm, extent.offset).is_some();
-                if (is_in_allocation && is_blocking_write(open))
+                let is_in_doubt = (is_in_allocation && is_blocking_write(open))
                     || self.is_open_map(awaited.seq)
-                    || self.may_be_changed_first(model, extent.offset, open)
-                {
-                    self.doubt_read(awaited.seq);
+                    || self.may_be_changed_first(model, extent.offset, open);
+                // Only the first pass's doubts are named, so the second must have no others.
+                let is_named = |plan: &Plan| plan.reads_in_doubt.contains(&awaited.seq);
+                if is_in_doubt && self.known.as_deref().is_none_or(is_named) {
+                    self.found.reads_in_doubt.insert(awaited.seq);
                 } else {
                     self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
                 }
@@ -62,7 +64,7 @@ impl Planner {
             }
             Captured::InDoubt { ticket } => {
                 if let Some((_, awaited)) = self.over.as_ref().filter(|over| over.0 == *ticket) {
-                    self.doubt_read(awaited.seq);
+                    self.found.reads_in_doubt.insert(awaited.seq);
                 }
             }
             Captured::Code { content } => open.code.push(content.clone()),
@@ -114,11 +116,6 @@ impl Planner {
         }
     }
 
-    fn doubt_read(&mut self, seq: u64) {
-        let (count, _) = self.found.reads_in_doubt.get_or_insert((0, seq));
-        *count += 1;
-    }
-
     /// Another thread may find a map ended before its own call has returned, and given its address.
     fn is_open_map(&self, seq: u64) -> bool {
         let is_map = |open: &Open| matches!(&open.draft, Ok(Some(draft)) if draft.function.role == Role::Map);
@@ -132,7 +129,7 @@ impl Planner {
         let may_write_to_it = |open: &Open| {
             let Ok(Some(draft)) = &open.draft else { return false };
             // Kernels reach allocations that they do not name.
-            let computes = draft.function.role == Role::Launch
+            let computes = (draft.function.role == Role::Launch && draft.function.enqueues)
                 || draft.function.id == id::clEnqueueCommandBufferKHR;
             computes || draft.touches.contains(&(allocation, true))
         };

@@ -383,7 +383,11 @@ impl Steps {
             Enter if self.model.program.process.pid != 0 && !self.model.program.process.capture => {
                 return Err(crate::Error::NotACapture);
             }
-            Enter if self.planner.passes_over(self.reader.call().function) => {}
+            // Another thread's note may depend on whether a launch is open.
+            Enter
+                if self.planner.passes_over(self.reader.call().function)
+                    && (self.model.program.threads <= 1
+                        || self.reader.call().function.role != Role::Launch) => {}
             Enter => self.planner.enter(&self.model, self.reader.call()),
             _ => self.planner.exit(&self.model, self.reader.call(), false),
         }
