@@ -3,7 +3,7 @@
 
 use cltap_api::{Function, Role, Use};
 use cltap_core::call::{Call, Hook};
-use cltap_core::state::commands::{Command, When, run_once};
+use cltap_core::state::commands::{Ticket, follow_by_ticket};
 use cltap_core::state::{EventRequest, new_ticket, queue_handle};
 use cltap_trace::Note;
 
@@ -29,7 +29,6 @@ impl Hook for Downloads {
         let Some(event) = request.take(call) else { return };
         let ticket = new_ticket();
         call.note(&Note::EventKept { ticket });
-        let command = Command::new(queue_handle(call), event, When::Eventually, run_once(|_| {}));
-        command.with_ticket(ticket).follow();
+        follow_by_ticket(queue_handle(call), event, Ticket { ticket, is_timed: false });
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use cltap_api::cl::{CL_COMPLETE, CL_QUEUED, CL_RUNNING};
 
-use super::{Ahead, Command, TRACKER, When, count, order};
+use super::{Ahead, Command, TRACKER, When, count, order, tickets};
 use crate::call::{PerProcess, Route, in_callback, lock, thread};
 use crate::state::Reference;
 
@@ -77,8 +77,16 @@ impl Pass {
         if count(when) == 0 {
             return;
         }
+        if when != When::Eventually {
+            self.one_by_one(when, queue);
+        } else if self.may_ask {
+            tickets::collect(queue, self.depth, self.before);
+        }
+        TRACKER.left[when as usize].fetch_min(count(when), Ordering::Relaxed);
+    }
+
+    fn one_by_one(self, when: When, queue: u64) {
         let mut from = 0;
-        let mut last_ended = None;
         while let Some(command) =
             first_from(when, queue, from).filter(|one| one.number < self.before)
         {
@@ -87,7 +95,6 @@ impl Pass {
             let is_implied = status > CL_COMPLETE && order::is_implied(&command);
             if is_over(status) || (is_implied && order::accepts_implied_end(&command)) {
                 end(&command, (!is_implied).then_some(status));
-                last_ended = Some(command.follower);
             } else if self.depth == Depth::Oldest
                 && !is_implied
                 && order::holds_up_the_rest(&command)
@@ -95,10 +102,6 @@ impl Pass {
                 break;
             }
         }
-        if let Some(follower) = last_ended {
-            follower.after_last();
-        }
-        TRACKER.left[when as usize].fetch_min(count(when), Ordering::Relaxed);
     }
 
     fn status_of(self, command: &Command) -> i32 {
@@ -110,10 +113,7 @@ impl Pass {
         if !may_ask {
             return CL_QUEUED;
         }
-        // Outside callbacks, a follower that only collects eventually has questions of its own.
-        let has_own_questions = command.when == When::Eventually && !in_callback();
-        if !has_own_questions
-            && let Some(status) = called_back_with(event)
+        if let Some(status) = called_back_with(event)
             && (in_callback() || status <= CL_COMPLETE)
         {
             return status;
@@ -130,7 +130,7 @@ impl Pass {
                 thread::sleep(Duration::from_micros(100));
             }
         }
-        command.follower.ask(event.object())
+        command.follower().ask(event.object())
     }
 }
 
@@ -178,7 +178,7 @@ pub(super) fn position_of(list: &VecDeque<Command>, number: u64) -> Option<usize
 /// The command stays listed until its follower is done, so that any other thread that learns of the
 /// same end calls the follower too, which may hold it back.
 pub(super) fn end(command: &Command, status: Option<i32>) {
-    command.follower.ended(status);
+    command.follower().ended(status);
     let key = (command.when, command.queue);
     let mut lists = lock(&TRACKER.lists);
     let Some(list) = lists.get_mut(&key) else { return };

@@ -7,6 +7,7 @@
 mod collect;
 mod collector;
 mod order;
+mod tickets;
 mod watchdog;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -18,6 +19,7 @@ use cltap_api::cl::CL_COMPLETE;
 pub use collect::{Depth, Progress, collect, progress};
 pub(super) use collector::Collector;
 pub(super) use order::OrderKeeper;
+pub use tickets::{Ticket, follow_by_ticket, newest_with_ticket};
 
 use super::Reference;
 use crate::call::{Object, PerProcess, Route, in_callback, inside_own_callback, lock};
@@ -32,7 +34,7 @@ pub enum When {
     /// In a later call of the program's, as a rule the one that waits for the command.
     Soon,
     /// After a wait on its queue, or in batches. Asking NVIDIA's driver about a command that has
-    /// not ended slows the launches that follow.
+    /// not ended slows the launches that follow. Only for [`follow_by_ticket`].
     Eventually,
 }
 
@@ -45,9 +47,13 @@ pub trait Follower: Send + Sync + 'static {
     /// `status` is `None` where the end is only implied by that of a later command. Two threads may
     /// both find the command ended, and this must not wait for the driver.
     fn ended(&self, status: Option<i32>);
+}
 
-    /// Runs for the last command of each batch that has ended.
-    fn after_last(&self) {}
+/// Who is told of a command's end.
+#[derive(Clone)]
+enum Listener {
+    Follower(Arc<dyn Follower>),
+    Trace(Ticket),
 }
 
 /// What may hold up a command of the library's. Once the program knows of its end, it may take the
@@ -67,10 +73,8 @@ pub struct Command {
     when: When,
     /// `Err` once it has been let go of, with its last status.
     event: Result<Reference, i32>,
-    follower: Arc<dyn Follower>,
+    listener: Listener,
     ahead: Ahead,
-    /// The ticket that the trace knows it by, if it may be said to have outlasted a wait.
-    ticket: Option<u64>,
     /// Only for [`When::BeforeKnown`], and apart, so that other commands are cheap to move.
     place: Option<Box<order::Place>>,
     /// Counts the commands that have been followed.
@@ -81,27 +85,24 @@ impl Command {
     /// `queue` picks its list, in which commands are taken to end in order. For [`When::AtOnce`], use
     /// [`when_ended`].
     pub fn new(queue: u64, event: Reference, when: When, follower: impl Follower) -> Command {
-        let follower = Arc::new(follower);
+        assert!(when != When::Eventually);
+        Command::with_listener(queue, event, when, Listener::Follower(Arc::new(follower)))
+    }
+
+    fn with_listener(queue: u64, event: Reference, when: When, listener: Listener) -> Command {
         let event = Ok(event);
-        Command {
-            queue,
-            when,
-            event,
-            follower,
-            ahead: Ahead::Unknown,
-            ticket: None,
-            place: None,
-            number: 0,
+        Command { queue, when, event, listener, ahead: Ahead::Unknown, place: None, number: 0 }
+    }
+
+    fn follower(&self) -> &dyn Follower {
+        match &self.listener {
+            Listener::Follower(follower) => &**follower,
+            Listener::Trace(_) => unreachable!("only `tickets` asks about these"),
         }
     }
 
     pub fn behind(self, ahead: Ahead) -> Command {
         Command { ahead, ..self }
-    }
-
-    /// See [`newest_with_ticket`].
-    pub fn with_ticket(self, ticket: u64) -> Command {
-        Command { ticket: Some(ticket), ..self }
     }
 
     /// Follows it until it ends. That may be before this returns.
@@ -155,17 +156,6 @@ fn count(when: When) -> usize {
 #[inline]
 fn is_empty() -> bool {
     TRACKER.counts.iter().all(|count| count.load(Ordering::Acquire) == 0)
-}
-
-/// The ticket and the event of the queue's last command with a ticket, among those before `before`.
-pub fn newest_with_ticket(queue: u64, before: u64) -> Option<(u64, Reference)> {
-    if is_empty() || in_callback() {
-        return None;
-    }
-    let lists = lock(&TRACKER.lists);
-    let mut commands = lists.get(&(When::Eventually, queue))?.iter();
-    let newest = commands.rfind(|command| command.number < before && command.ticket.is_some())?;
-    Some((newest.ticket?, newest.event.clone().ok()?))
 }
 
 struct RunOnce<F>(Mutex<Option<F>>);

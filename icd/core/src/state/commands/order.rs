@@ -239,7 +239,7 @@ fn marks_before(call: &Call<'_>, queue: u64, waits: &[u64]) -> Marks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::commands::run_once;
+    use crate::state::commands::{Listener, run_once};
 
     #[test]
     fn the_end_of_one_of_two_racing_commands_implies_nothing_of_the_other() {
@@ -251,9 +251,8 @@ mod tests {
                 queue: QUEUE,
                 when: When::BeforeKnown,
                 event: Err(CL_COMPLETE),
-                follower: std::sync::Arc::new(run_once(|_| {})),
+                listener: Listener::Follower(std::sync::Arc::new(run_once(|_| {}))),
                 ahead: crate::state::commands::Ahead::Unknown,
-                ticket: None,
                 place: Some(Box::new(place)),
                 number: 0,
             };
