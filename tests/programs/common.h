@@ -48,6 +48,15 @@
 
 static _Thread_local cl_int create_error __attribute__((unused));
 
+#ifdef _WIN32
+/* The C runtime flushes only after ExitProcess has killed the other threads. Under Wine 8 the process
+ * sometimes ends before that, and what it printed is lost. */
+__attribute__((constructor)) static void print_at_once(void) {
+    setvbuf(stdout, NULL, _IONBF, 0);
+    setvbuf(stderr, NULL, _IONBF, 0);
+}
+#endif
+
 static inline void *created(void *object, const cl_int *error, const char *function) {
     REQUIRE(*error == CL_SUCCESS, "%s gave %d", function, *error);
     return object;
