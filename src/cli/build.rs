@@ -52,6 +52,7 @@ fn main() {
         "../hazards",
         "../config",
         "../../Cargo.lock",
+        "../../Cargo.toml",
     ] {
         println!("cargo::rerun-if-changed={source}");
     }
