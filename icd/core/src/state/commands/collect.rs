@@ -1,4 +1,4 @@
-//! Asks how commands stand, and tells the followers of those that have ended.
+//! Asks how commands stand, and lets go of those that have ended.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -220,7 +220,7 @@ pub(super) fn after_adding(when: When, queue: u64, length: usize, count: usize) 
     }
 }
 
-/// Tells the followers of commands that have ended, but for those of [`When::BeforeKnown`].
+/// Lets go of the commands that have ended, but for those of [`When::BeforeKnown`].
 pub fn collect(mut depth: Depth) {
     if depth == Depth::Settled {
         Pass::new(depth).over_all(When::Soon);

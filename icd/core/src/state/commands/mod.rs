@@ -1,4 +1,5 @@
-//! The tracker of pending commands: it holds each one's event, and tells its follower when it ends.
+//! The tracker of pending commands: it holds each one's event, and tells its follower or the trace
+//! when it ends.
 //!
 //! Commands are asked about inside the program's own calls, since some drivers are not thread-safe.
 //! A driver's callback alone will not do: PoCL 3.1 never calls back for a command that fails. It
@@ -24,7 +25,7 @@ pub use tickets::{Ticket, follow_by_ticket, newest_with_ticket};
 use super::Reference;
 use crate::call::{Object, PerProcess, Route, in_callback, inside_own_callback, lock};
 
-/// How soon a follower must hear of its command's end.
+/// How soon a command's end must be heard of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum When {
     /// From the driver's callback, and so on any thread.
@@ -83,7 +84,7 @@ pub struct Command {
 
 impl Command {
     /// `queue` picks its list, in which commands are taken to end in order. For [`When::AtOnce`], use
-    /// [`when_ended`].
+    /// [`when_ended`], and for [`When::Eventually`], [`follow_by_ticket`].
     pub fn new(queue: u64, event: Reference, when: When, follower: impl Follower) -> Command {
         assert!(when != When::Eventually);
         Command::with_listener(queue, event, when, Listener::Follower(Arc::new(follower)))

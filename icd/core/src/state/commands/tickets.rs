@@ -8,13 +8,15 @@ use cltap_trace::note::DeviceTimes;
 use cltap_trace::{NoCancellation, Note};
 
 use super::collect::{Depth, called_back_with, is_over, position_in, position_of};
-use super::{Command, Listener, TRACKER, When, is_empty};
+use super::{Command, Listener, TRACKER, When, is_empty, watchdog};
 use crate::call::{Object, in_callback, lock, thread};
 use crate::state::Reference;
 
 /// Batches grow from the first size to the last, since a pass often stops at its first command.
 const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = 256;
+/// A pass writes a note once it has this many.
+const TIMES_IN_NOTE: usize = 256;
 
 /// How the trace knows a command.
 #[derive(Clone, Copy)]
@@ -72,14 +74,16 @@ pub(super) fn collect(queue: u64, depth: Depth, before: u64) {
     // Once for all the questions.
     let _uncancelled = NoCancellation::begin();
     let is_in_callback = in_callback();
+    // A question can block, and the events of its batch must not hold up a destructor meanwhile.
+    let largest = if watchdog::awaits_destructor() { 1 } else { LARGEST_BATCH };
+    let mut size = largest.min(FIRST_BATCH);
     let mut from = 0;
-    let mut size = FIRST_BATCH;
+    let mut times = Vec::new();
     loop {
         let mut batch = next_batch(queue, from..before, size);
-        let Some(last) = batch.last() else { return };
-        from = last.number + 1;
         let mut is_last_batch = batch.len() < size;
         for command in &mut batch {
+            from = command.number + 1;
             if is_in_callback && called_back_with(&command.event).is_some() {
                 continue;
             }
@@ -89,14 +93,15 @@ pub(super) fn collect(queue: u64, depth: Depth, before: u64) {
                 break;
             }
         }
-        let times = remove_ended(queue, &batch);
-        if !times.is_empty() {
-            thread::note(&Note::DeviceTimes(times));
+        remove_ended(queue, &batch, &mut times);
+        // The more times in a note, the better a reader can line the device's clock up with ours.
+        if times.len() >= TIMES_IN_NOTE || (is_last_batch && !times.is_empty()) {
+            thread::note(&Note::DeviceTimes(std::mem::take(&mut times)));
         }
         if is_last_batch {
             return;
         }
-        size = LARGEST_BATCH.min(2 * size);
+        size = largest.min(2 * size);
     }
 }
 
@@ -109,12 +114,11 @@ fn next_batch(queue: u64, numbers: std::ops::Range<u64>, size: usize) -> Vec<Ask
     batch
 }
 
-/// Gives the times to note. Of two threads that find a command ended, the one that removes it does so.
-fn remove_ended(queue: u64, batch: &[Asked]) -> Vec<DeviceTimes> {
+/// Adds the times to note. Of two threads that find a command ended, the one that removes it does so.
+fn remove_ended(queue: u64, batch: &[Asked], times: &mut Vec<DeviceTimes>) {
     let key = (When::Eventually, queue);
-    let mut times = Vec::with_capacity(batch.len());
     let mut lists = lock(&TRACKER.lists);
-    let Some(list) = lists.get_mut(&key) else { return times };
+    let Some(list) = lists.get_mut(&key) else { return };
     let old_length = list.len();
     for command in batch.iter().filter(|command| command.has_ended) {
         let Some(position) = position_of(list, command.number) else { continue };
@@ -128,7 +132,6 @@ fn remove_ended(queue: u64, batch: &[Asked]) -> Vec<DeviceTimes> {
     if list.is_empty() {
         lists.remove(&key);
     }
-    times
 }
 
 /// It takes all of them: rusticl 22.3 answers 0, 1, 2 and 3 for any command, complete or not.

@@ -37,6 +37,10 @@ pub(super) fn count_destructor_run(call: &Call<'_>) {
     }
 }
 
+pub(super) fn awaits_destructor() -> bool {
+    AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0
+}
+
 pub(super) fn count_destructor_set(call: &Call<'_>) {
     if call.function().has(arg::pfn_notify) && call.succeeded() {
         AWAITED_DESTRUCTORS.fetch_add(1, Ordering::Relaxed);
@@ -50,7 +54,7 @@ pub(super) fn start_if_needed(when: When) {
     if when == When::Soon && in_callback() {
         ENQUEUES_IN_CALLBACKS.store(true, Ordering::Relaxed);
         start();
-    } else if when == When::AtOnce || AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0 {
+    } else if when == When::AtOnce || awaits_destructor() {
         start();
     }
 }
@@ -90,7 +94,7 @@ fn look(before: u64) {
     let mut pass = Pass::new(Depth::All);
     pass.before = before;
     pass.over_all(When::AtOnce);
-    let awaits_destructor = AWAITED_DESTRUCTORS.load(Ordering::Relaxed) != 0;
+    let awaits_destructor = awaits_destructor();
     if awaits_destructor || ENQUEUES_IN_CALLBACKS.load(Ordering::Relaxed) {
         pass.over_all(When::Soon);
     }
