@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub fn as_a_shell_finds(program: &OsStr) -> PathBuf {
     program.into()
@@ -76,8 +76,12 @@ fn all_processes() -> Vec<u32> {
 fn has_variable_after_exec(pid: u32, value: &OsStr) -> bool {
     // Some sandboxes give 0 for every process.
     static CAN_TELL: LazyLock<bool> = LazyLock::new(|| start_of_code(std::process::id()) != 0);
-    let deadline = Instant::now() + Duration::from_secs(1);
-    while is_running(pid) && Instant::now() < deadline {
+    /// A count, not a deadline, which would also pass while the whole machine is held up.
+    const MAX_LOOKS: u32 = 1000;
+    for _ in 0..MAX_LOOKS {
+        if !is_running(pid) {
+            return false;
+        }
         let before = start_of_code(pid);
         if has_variable(pid, value) {
             return true;
