@@ -112,6 +112,8 @@ fn a_program_that_has_left_the_job_gets_the_signal_of_timeout_once() {
     let mut running = job.args([program("harm/signals")]).start();
     running.await_text("ready");
     let cltap = children(running.pid())[0];
+    // `timeout` knows its child only once it is back from the fork, and then it sleeps.
+    await_that(|| about(running.pid(), "stat").contains(") S "));
     // Its time is up. It signals cltap and then the job, with SIGTERM and then with SIGCONT.
     send(running.pid(), libc::SIGALRM);
     running.await_text(&format!("got {SIGTERM}."));

@@ -17,6 +17,7 @@ void *__libc_malloc(size_t size);
 static _Thread_local int pauses_left;
 static sem_t paused;
 static atomic_int forks;
+static atomic_bool has_begun_forking;
 static const char *_Atomic step;
 
 void *malloc(size_t size) {
@@ -24,6 +25,7 @@ void *malloc(size_t size) {
         pauses_left--;
         int before = forks;
         sem_post(&paused);
+        await_flag(&has_begun_forking);
         /* Not for good, since the fork may rightly wait for this thread. */
         for (int waited = 0; forks == before && waited < 50; waited++)
             sleep_ms(1);
@@ -68,6 +70,7 @@ int main(void) {
     pid_t children[(STEPS + 1) * FORKS_PER_STEP];
     while (sem_wait(&paused) == 0 && step) {
         during[forks] = step;
+        has_begun_forking = true;
         children[forks] = fork();
         if (children[forks] == 0) {
             alarm(PATIENCE_SECONDS);

@@ -5,23 +5,25 @@
 //   | says=clWaitForEvents returned success before
 // case: profiled | quirk=early-wait | args=finish | options=--profile | plain=1
 //   | finds=error:wait-returned-early
-// case: legal | quirk= | args=finish | absent=wait-returned-early
+// case: legal | quirk= | args=legal | absent=wait-returned-early
 
 /* The program waits for a write behind a user event. Another thread sets that event once the
- * wait has been judged, or after a second if the wait is still on. */
+ * wait has been judged. In `legal` the driver really waits, so it does so after a second. */
 #include "../common.h"
 
 static atomic_bool judged;
 
 static void *set_when_judged(void *gate) {
-    for (int i = 0; i < 1000 && !judged; i++)
-        sleep_ms(1);
+    if (mode_is("legal"))
+        sleep_ms(1000);
+    else
+        await_flag(&judged);
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     return NULL;
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "finish wait");
+    read_mode(argc, argv, "finish wait legal");
     set_up();
     static cl_int values[N];
     cl_mem buffer = new_buffer(0);
@@ -30,7 +32,7 @@ int main(int argc, char **argv) {
     CHECK(clFlush(queue));
 
     pthread_t thread = start_thread(set_when_judged, gate);
-    CHECK(mode_is("finish") ? clFinish(queue) : clWaitForEvents(1, &write));
+    CHECK(mode_is("wait") ? clWaitForEvents(1, &write) : clFinish(queue));
     cl_int status = status_of(write);
     judged = true;
     pthread_join(thread, NULL);
