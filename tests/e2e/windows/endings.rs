@@ -55,6 +55,12 @@ fn an_exit_that_kills_a_thread_inside_the_library_neither_hangs_nor_loses_calls(
 }
 
 #[test]
+fn no_thread_of_the_librarys_is_still_starting_when_the_program_can_exit() {
+    let ran = Sandbox::wine("").trace("", &[&life(), "first-wait"]);
+    ran.exits(0).says("threads started in the wait: 1");
+}
+
+#[test]
 fn the_flight_recorder_keeps_the_newest_calls() {
     let sandbox = Sandbox::wine("");
     sandbox.trace("--max-size 4MiB", &[&life(), "many"]).exits(0).says("oldest calls make room");

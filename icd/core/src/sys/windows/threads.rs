@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::sync::OnceLock;
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::time::Duration;
 
 use windows_sys::Win32::Foundation::LocalFree;
 use windows_sys::Win32::System::Diagnostics::Debug::{DebugBreak, IsDebuggerPresent};
@@ -101,10 +102,28 @@ pub fn thread_identity() -> (u64, String) {
     }
 }
 
-/// Starts a thread of our own. Under the loader lock, it runs only once that is released.
+/// Starts a thread of our own, and waits until it runs. If the program exits while a thread is starting,
+/// Wine may end the process before the C runtime has flushed the program's files.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
-    !cltap_trace::other_threads_were_killed()
-        && std::thread::Builder::new().name(name.into()).spawn(work).is_ok()
+    /// Under the loader lock, the thread runs only once that is released.
+    const PATIENCE: Duration = Duration::from_millis(500);
+    if cltap_trace::other_threads_were_killed() {
+        return false;
+    }
+    let start = Arc::new((Mutex::new(false), Condvar::new()));
+    let threads_start = Arc::clone(&start);
+    let spawned = std::thread::Builder::new().name(name.into()).spawn(move || {
+        let (is_running, changed) = &*threads_start;
+        *is_running.lock().unwrap() = true;
+        changed.notify_one();
+        work();
+    });
+    if spawned.is_err() {
+        return false;
+    }
+    let (is_running, changed) = &*start;
+    drop(changed.wait_timeout_while(is_running.lock().unwrap(), PATIENCE, |runs| !*runs));
+    true
 }
 
 /// Makes this thread yield to the program's.
