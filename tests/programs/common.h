@@ -50,7 +50,7 @@ static _Thread_local cl_int create_error __attribute__((unused));
 
 #ifdef _WIN32
 /* The C runtime flushes only after ExitProcess has killed the other threads. Wine 8 sometimes ends the
- * process before that, if one of them is busy, as Direct3D's own may be. */
+ * process before that; docs/windows.md says when. */
 __attribute__((constructor)) static void print_at_once(void) {
     setvbuf(stdout, NULL, _IONBF, 0);
     setvbuf(stderr, NULL, _IONBF, 0);

@@ -103,7 +103,8 @@ pub fn thread_identity() -> (u64, String) {
 }
 
 /// Starts a thread of our own, and waits until it runs. If the program exits while a thread is starting,
-/// Wine may end the process before the C runtime has flushed the program's files.
+/// Wine may end the process before the C runtime has flushed the program's files. The same goes for a thread
+/// in `Sleep`, but not in the standard library's sleep, which waits for a timer.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     /// Under the loader lock, the thread runs only once that is released.
     const PATIENCE: Duration = Duration::from_millis(500);
