@@ -176,7 +176,8 @@ fn partings(
 }
 
 fn opaque_difference(calls: [&Calls; 2], [a, b]: [&Entry; 2]) -> Option<String> {
-    if a.opaque == b.opaque {
+    // Most have none, and the C library is slow to compare empty slices, whose pointers dangle.
+    if (a.opaque.is_empty() && b.opaque.is_empty()) || a.opaque == b.opaque {
         return None;
     }
     let origin = Origin::default();
