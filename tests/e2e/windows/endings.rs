@@ -55,9 +55,9 @@ fn an_exit_that_kills_a_thread_inside_the_library_neither_hangs_nor_loses_calls(
 }
 
 #[test]
-fn no_thread_of_the_librarys_is_still_starting_when_the_program_can_exit() {
+fn an_exit_just_after_the_first_wait_kills_no_thread_that_is_starting() {
     let ran = Sandbox::wine("").trace("", &[&life(), "first-wait"]);
-    ran.exits(0).says("threads started in the wait: 1");
+    ran.exits(0).says("threads started by the exit: 1");
 }
 
 #[test]

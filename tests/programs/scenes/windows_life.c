@@ -70,13 +70,24 @@ static atomic_int threads_started;
 
 static void NTAPI count_thread(void *module, DWORD reason, void *unused) {
     (void)module, (void)unused;
-    threads_started += reason == DLL_THREAD_ATTACH;
+    if (reason == DLL_THREAD_ATTACH && mode && mode_is("first-wait")) {
+        /* Long enough for an exit that does not wait to come first. */
+        Sleep(50);
+        threads_started++;
+    }
+}
+
+static void print_threads_started(void) {
+    printf("threads started by the exit: %d\n", threads_started);
 }
 
 __attribute__((section(".CRT$XLB"), used)) static const PIMAGE_TLS_CALLBACK on_thread = count_thread;
 
 int main(int argc, char **argv) {
     read_mode(argc, argv, "return terminate crash stall threads plugin busy-exit many first-wait");
+    /* Before the first call, so that it runs after a tracer's handlers. */
+    if (mode_is("first-wait"))
+        atexit(print_threads_started);
     set_up();
     const char *source = "kernel void take(int value) {}";
     program = CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
@@ -90,11 +101,6 @@ int main(int argc, char **argv) {
         clGetPlatformInfo((cl_platform_id)&(void *){&(void *[200]){[1] = (void *)8}}, 0, 0, 0, 0);
     if (mode_is("stall"))
         clWaitForEvents(1, &(cl_event){new_gate()});
-    if (mode_is("first-wait")) {
-        int before = threads_started;
-        CHECK(clFinish(queue));
-        printf("threads started in the wait: %d\n", threads_started - before);
-    }
     if (mode_is("threads"))
         for (int i = 0; i < 300; i++)
             WaitForSingleObject(start_counting(10), INFINITE);

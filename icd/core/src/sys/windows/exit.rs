@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use windows_sys::Win32::System::LibraryLoader::*;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
+use super::threads::await_starting_threads;
 use super::{open_library, symbol};
 
 const RUNTIMES: [(&str, &str); 2] = [("ucrtbase.dll", "_crt_atexit"), ("msvcrt.dll", "_onexit")];
@@ -32,6 +33,7 @@ pub fn notify_library(reason: u32) {
 
 /// Gives whether there was a handler left.
 extern "C" fn run_newest() -> i32 {
+    await_starting_threads();
     let newest = HANDLERS.try_lock().ok().and_then(|mut handlers| handlers.pop());
     newest.map(|handler| handler()).is_some().into()
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::LocalFree;
@@ -102,29 +103,36 @@ pub fn thread_identity() -> (u64, String) {
     }
 }
 
-/// Starts a thread of our own, and waits until it runs. If the program exits while a thread is starting,
-/// Wine may end the process before the C runtime has flushed the program's files. The same goes for a thread
-/// in `Sleep`, but not in the standard library's sleep, which waits for a timer.
+/// Threads of ours that have yet to begin their work.
+static STARTING: AtomicUsize = AtomicUsize::new(0);
+
+/// Starts a thread of our own. Under the loader lock, it runs only once that is released.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
-    /// Under the loader lock, the thread runs only once that is released.
-    const PATIENCE: Duration = Duration::from_millis(500);
     if cltap_trace::other_threads_were_killed() {
         return false;
     }
-    let start = Arc::new((Mutex::new(false), Condvar::new()));
-    let threads_start = Arc::clone(&start);
-    let spawned = std::thread::Builder::new().name(name.into()).spawn(move || {
-        let (is_running, changed) = &*threads_start;
-        *is_running.lock().unwrap() = true;
-        changed.notify_one();
+    STARTING.fetch_add(1, Ordering::Relaxed);
+    let spawned = std::thread::Builder::new().name(name.into()).spawn(|| {
+        STARTING.fetch_sub(1, Ordering::Relaxed);
         work();
     });
     if spawned.is_err() {
-        return false;
+        STARTING.fetch_sub(1, Ordering::Relaxed);
     }
-    let (is_running, changed) = &*start;
-    drop(changed.wait_timeout_while(is_running.lock().unwrap(), PATIENCE, |runs| !*runs));
-    true
+    spawned.is_ok()
+}
+
+/// If an exit kills a thread that is starting, Wine may end the process before the C runtime has flushed
+/// the program's files. The same goes for a thread in `Sleep`, but not in the standard library's sleep,
+/// which waits for a timer.
+pub(super) fn await_starting_threads() {
+    // Not for ever, since this thread may hold the loader lock.
+    for _ in 0..500 {
+        if STARTING.load(Ordering::Relaxed) == 0 || cltap_trace::other_threads_were_killed() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Makes this thread yield to the program's.
