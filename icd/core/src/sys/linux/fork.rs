@@ -2,9 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
-
-use cltap_trace::NoCancellation;
+use std::time::{Duration, Instant};
 
 pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     extern "C" fn after_fork_in_child() {
@@ -59,13 +57,15 @@ extern "C" fn after_fork() {
 
 /// Not for ever, since the other party may be this thread. Gives false if it has given up.
 fn wait_while(is_busy: impl Fn() -> bool) -> bool {
-    // Pauses are counted, not time, which also passes while the whole process is held up.
+    // A second in short stretches, so that a hold-up of the whole process uses only one of them.
     for _ in 0..1000 {
-        if !is_busy() {
-            return true;
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_millis(1) {
+            if !is_busy() {
+                return true;
+            }
+            std::thread::yield_now();
         }
-        let _uncancelled = NoCancellation::begin();
-        std::thread::sleep(Duration::from_millis(1));
     }
     false
 }
