@@ -12,11 +12,9 @@ use super::{Command, Listener, TRACKER, When, is_empty, watchdog};
 use crate::call::{Object, in_callback, lock, thread};
 use crate::state::Reference;
 
-/// Batches grow from the first size to the last, since a pass often stops at its first command.
+/// Batches grow from the first size to the last, since a pass for the oldest often stops at once.
 const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = 256;
-/// A pass writes a note once it has this many.
-const TIMES_IN_NOTE: usize = 256;
 
 /// How the trace knows a command.
 #[derive(Clone, Copy)]
@@ -76,7 +74,7 @@ pub(super) fn collect(queue: u64, depth: Depth, before: u64) {
     let is_in_callback = in_callback();
     // A question can block, and the events of its batch must not hold up a destructor meanwhile.
     let largest = if watchdog::awaits_destructor() { 1 } else { LARGEST_BATCH };
-    let mut size = largest.min(FIRST_BATCH);
+    let mut size = if depth == Depth::Oldest { largest.min(FIRST_BATCH) } else { largest };
     let mut from = 0;
     let mut times = Vec::new();
     loop {
@@ -95,7 +93,7 @@ pub(super) fn collect(queue: u64, depth: Depth, before: u64) {
         }
         remove_ended(queue, &batch, &mut times);
         // The more times in a note, the better a reader can line the device's clock up with ours.
-        if times.len() >= TIMES_IN_NOTE || (is_last_batch && !times.is_empty()) {
+        if times.len() >= largest || (is_last_batch && !times.is_empty()) {
             thread::note(&Note::DeviceTimes(std::mem::take(&mut times)));
         }
         if is_last_batch {
