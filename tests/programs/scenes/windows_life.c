@@ -68,20 +68,16 @@ static void replace_import(HMODULE module, void *function, void *with) {
 
 static atomic_int threads_started;
 
-static void NTAPI count_thread(void *module, DWORD reason, void *unused) {
-    (void)module, (void)unused;
-    if (reason == DLL_THREAD_ATTACH && mode && mode_is("first-wait")) {
-        /* Long enough for an exit that does not wait to come first. */
-        Sleep(50);
-        threads_started++;
-    }
+/* A Rust thread calls this as it starts. The pause lets an exit that does not wait come first. */
+static BOOL WINAPI start_slowly(ULONG *bytes) {
+    Sleep(50);
+    threads_started++;
+    return SetThreadStackGuarantee(bytes);
 }
 
 static void print_threads_started(void) {
     printf("threads started by the exit: %d\n", threads_started);
 }
-
-__attribute__((section(".CRT$XLB"), used)) static const PIMAGE_TLS_CALLBACK on_thread = count_thread;
 
 int main(int argc, char **argv) {
     read_mode(argc, argv, "return terminate crash stall threads plugin busy-exit many first-wait");
@@ -101,6 +97,10 @@ int main(int argc, char **argv) {
         clGetPlatformInfo((cl_platform_id)&(void *){&(void *[200]){[1] = (void *)8}}, 0, 0, 0, 0);
     if (mode_is("stall"))
         clWaitForEvents(1, &(cl_event){new_gate()});
+    if (mode_is("first-wait")) {
+        FARPROC real = GetProcAddress(GetModuleHandleA("kernel32.dll"), "SetThreadStackGuarantee");
+        replace_import(GetModuleHandleA("OpenCL.dll"), (void *)real, (void *)start_slowly);
+    }
     if (mode_is("threads"))
         for (int i = 0; i < 300; i++)
             WaitForSingleObject(start_counting(10), INFINITE);
