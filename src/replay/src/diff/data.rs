@@ -7,7 +7,7 @@ use cltap_api::{Kind, Role};
 use cltap_model::ObjectId;
 use cltap_trace::Content;
 use rangemap::RangeSet;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::NAMES;
 use super::capture::{Capture, Moved, Transfer};
@@ -21,11 +21,11 @@ use crate::{Result, Tolerance};
 pub type Found = ([u64; 2], String);
 
 pub struct Pair<'a> {
-    pub captures: [Capture; 2],
-    pub addresses: [&'a Addresses; 2],
-    /// The calls that stand for each other, in the first capture's order.
-    pub aligned: &'a [[u64; 2]],
-    pub tolerance: Tolerance,
+    captures: &'a [Capture; 2],
+    addresses: [&'a Addresses; 2],
+    /// By the first capture's calls: the call of the second that stands for each.
+    partners: FxHashMap<u64, (u64, &'a Moved)>,
+    tolerance: Tolerance,
 }
 
 /// The first difference of each sort.
@@ -56,7 +56,24 @@ struct Byte {
     is_unchanged: bool,
 }
 
-impl Pair<'_> {
+impl<'a> Pair<'a> {
+    /// `aligned` has the calls that stand for each other.
+    pub fn new(
+        captures: &'a [Capture; 2],
+        addresses: [&'a Addresses; 2],
+        aligned: &[[u64; 2]],
+        tolerance: Tolerance,
+    ) -> Pair<'a> {
+        let theirs: FxHashMap<_, _> = captures[1].calls.iter().collect();
+        let partner = |&[ours, seq]: &[u64; 2]| Some((ours, (seq, *theirs.get(&seq)?)));
+        Pair {
+            captures,
+            addresses,
+            partners: aligned.iter().filter_map(partner).collect(),
+            tolerance,
+        }
+    }
+
     pub fn differences(&self) -> Result<Differences> {
         let mut found = Differences::default();
         let mut unset = Unset::default();
@@ -117,8 +134,8 @@ impl Pair<'_> {
     }
 
     fn partner(&self, seq: u64) -> Option<([u64; 2], &Moved)> {
-        let seqs = self.aligned[self.aligned.binary_search_by_key(&seq, |seqs| seqs[0]).ok()?];
-        Some((seqs, self.captures[1].calls.get(&seqs[1])?))
+        let &(their_seq, theirs) = self.partners.get(&seq)?;
+        Some(([seq, their_seq], theirs))
     }
 
     /// A program may send back what it has mapped or read, with the unset bytes that it left alone.

@@ -96,7 +96,7 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
             }
         }
         let addresses = [&a.addresses, &b.addresses];
-        data = Pair { captures, addresses, aligned: &aligned, tolerance }.differences()?;
+        data = Pair::new(&captures, addresses, &aligned, tolerance).differences()?;
     }
     remarks.extend(remarks_on([&a, &b], &alignment, &data));
     let (mut partings, without_effect) = partings([&a, &b], &alignment, data);
