@@ -57,15 +57,15 @@ extern "C" fn after_fork() {
 
 /// Not for ever, since the other party may be this thread. Gives false if it has given up.
 fn wait_while(is_busy: impl Fn() -> bool) -> bool {
-    // A second in short stretches, so that a hold-up of the whole process uses only one of them.
-    for _ in 0..1000 {
-        let began = Instant::now();
-        while began.elapsed() < Duration::from_millis(1) {
-            if !is_busy() {
-                return true;
-            }
-            std::thread::yield_now();
+    let mut waited = Duration::ZERO;
+    while is_busy() {
+        if waited >= Duration::from_secs(1) {
+            return false;
         }
+        let began = Instant::now();
+        std::thread::yield_now();
+        // A longer pause may have held up the other party too.
+        waited += began.elapsed().min(Duration::from_millis(20));
     }
-    false
+    true
 }
