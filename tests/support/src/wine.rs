@@ -132,6 +132,8 @@ static SERVERS: LazyLock<Servers> = LazyLock::new(|| {
         ("WINEPREFIX", folder.join("prefix").display().to_string()),
         ("WINEDLLOVERRIDES", OVERRIDES.into()),
         ("WINEDEBUG", "-all".into()),
+        // No worker threads for Direct3D: an exit that kills two can end in SIGQUIT (docs/windows.md).
+        ("WINE_D3D_CONFIG", "csmt=0".into()),
         ("LIBGL_ALWAYS_SOFTWARE", "1".into()),
         ("LC_ALL", "C.UTF-8".into()),
     ];
