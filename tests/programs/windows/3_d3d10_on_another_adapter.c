@@ -1,11 +1,11 @@
 // libs: -ld3d10
 // case: wrong-device | quirk=d3d-wrong-device | plain=1 | finds=warning:interop-device-mismatch
-//   | env=WINE_D3D_CONFIG=VideoPciVendorID=0x8086,VideoPciDeviceID=0x0162
+//   | env=WINE_D3D_CONFIG=csmt=0,VideoPciVendorID=0x8086,VideoPciDeviceID=0x0162
 //   | says=D3D10 runs on Intel(R) HD Graphics 4000 (vendor 0x8086, device 0x0162, LUID 0x
 //   | says=OpenCL on Simulated Radeon (Advanced Micro Devices, Inc.): two different adapters
 //   | says=Direct3D has the wrong bytes
 // case: same-vendor | quirk=d3d-wrong-device | plain=any | traced=1
-//   | env=WINE_D3D_CONFIG=VideoPciVendorID=0x1002,VideoPciDeviceID=0x6898
+//   | env=WINE_D3D_CONFIG=csmt=0,VideoPciVendorID=0x1002,VideoPciDeviceID=0x6898
 //   | finds=warning:interop-device-mismatch | says=(vendor 0x1002
 // case: no-device | quirk=d3d-no-device | plain=any | traced=1
 //   | finds=warning:interop-device-mismatch | says=clGetDeviceIDsFromD3D10KHR returned no device

@@ -1,6 +1,6 @@
 // libs: -ld3d9 -ld3d11 -ldxguid
 // case: counts | quirk= | args=counts
-//   | env=WINE_D3D_CONFIG=VideoPciVendorID=0x8086,VideoPciDeviceID=0x0162
+//   | env=WINE_D3D_CONFIG=csmt=0,VideoPciVendorID=0x8086,VideoPciDeviceID=0x0162
 //   | dumps=DX9 runs on Intel(R) HD Graphics 4000 (vendor 0x8086, device 0x0162, LUID 0x
 //   | dumps=), on a plain D3D9 device | dumps=D3D11 runs on Intel(R) HD Graphics 4000
 //   | dumps=the surface is 40x16 YV12, D3DPOOL_DEFAULT | dumps=the surface is 40x8 R32_UINT
