@@ -51,6 +51,7 @@ fn main() {
         "../model/src",
         "../hazards",
         "../config",
+        "../sanitize",
         "../../Cargo.lock",
         "../../Cargo.toml",
     ] {

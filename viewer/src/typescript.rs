@@ -43,6 +43,7 @@ fn text() -> String {
     let config = Config::new().with_large_int("number");
     let mut all = Declarations { config, by_name: BTreeMap::new() };
     all.visit::<Explained>();
+    all.visit::<cltap_hazards::KernelLine>();
     all.visit::<Measured>();
     all.visit::<ReplayOutcome>();
     all.visit::<Survey>();

@@ -1,5 +1,5 @@
 //! Starts the library in a process, at its first call: reads the settings, creates the trace and
-//! assembles the hooks. Nothing else knows of `observe`, `capture` and the workarounds together.
+//! assembles the hooks. Nothing else knows of all the sorts of hooks together.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -12,7 +12,7 @@ use cltap_trace::{Note, Sink, note};
 
 use super::lookups::Lookups;
 use super::{entry, recording, stays_out};
-use crate::{capture, observe};
+use crate::{capture, observe, sanitize};
 
 /// The last process to have started; in a forked child, an ancestor.
 static STARTED_IN: AtomicU32 = AtomicU32::new(0);
@@ -35,7 +35,11 @@ fn start_thread() -> Option<&'static Thread> {
         is_first = true;
         start_process()
     })?;
-    thread::join(process, is_first.then_some(describe))
+    let thread = thread::join(process, is_first.then_some(describe))?;
+    if let Some(checks) = process.settings.sanitize.filter(|_| is_first) {
+        thread.note(&sanitize::first_note(checks));
+    }
+    Some(thread)
 }
 
 #[inline(never)]
@@ -71,6 +75,7 @@ fn assemble(settings: &Settings, sink: Option<&'static Sink>) -> Vec<Link> {
     let (workarounds, mut needs) = cltap_fixes::links(settings);
     // Workarounds, too, need the functions that a program looks up.
     let mut recorders = vec![Link::hook(Lookups)];
+    let mut checks = Vec::new();
     if let Some(sink) = sink {
         recorders.extend(observe::links(settings.profile));
         needs.extend(observe::NEEDS);
@@ -83,9 +88,15 @@ fn assemble(settings: &Settings, sink: Option<&'static Sink>) -> Vec<Link> {
             recorders.extend(observe::verify::links(settings.profile));
             needs.extend(observe::verify::NEEDS);
         }
+        // Below the workarounds, where sources and launches are as the driver gets them.
+        if let Some(wanted) = settings.sanitize {
+            checks = sanitize::links(settings, wanted);
+            needs.extend(sanitize::NEEDS);
+        }
     }
     let state = state::links(&needs);
-    [state.outermost, recorders, state.above_workarounds, workarounds, state.innermost].concat()
+    [state.outermost, recorders, state.above_workarounds, workarounds, checks, state.innermost]
+        .concat()
 }
 
 extern "C" fn in_forked_child() {

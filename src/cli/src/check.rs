@@ -23,9 +23,9 @@ pub struct Args {
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// The least severity that makes the exit status 1
-    #[arg(long, value_enum, default_value = "error")]
-    fail_on: FailOn,
+    /// The least severity that makes the exit status 1; with it, a launch that --sanitize could not check makes it 2 [default: error]
+    #[arg(long, value_enum)]
+    fail_on: Option<FailOn>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -68,10 +68,13 @@ pub fn main(args: Args) -> Result<ExitCode> {
             Err(error) => failures.push(format!("{path}: {error}")),
         }
     }
-    let failed = reports.iter().any(|(_, report)| args.fail_on.is_met_by(report));
+    let failed =
+        reports.iter().any(|(_, report)| args.fail_on.unwrap_or(FailOn::Error).is_met_by(report));
     if !failed && failures.is_empty() {
+        let why_unproven =
+            if args.fail_on.is_some() { gate::why_not_passed } else { gate::why_unproven };
         for (path, report) in &reports {
-            if let Some(why) = gate::why_unproven(report) {
+            if let Some(why) = why_unproven(report) {
                 failures.push(format!("{path}: no verdict: {why}"));
             }
         }

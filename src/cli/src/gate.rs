@@ -18,6 +18,12 @@ impl FailOn {
     }
 }
 
+/// [`why_unproven`] for a user who has asked for a gate, which no unchecked kernel passes either.
+pub fn why_not_passed(report: &Report) -> Option<&'static str> {
+    let has_gaps = report.kernel_checks.as_ref().is_some_and(|checks| !checks.is_whole());
+    why_unproven(report).or(has_gaps.then_some("--sanitize could not check every launch"))
+}
+
 /// Why a report's lack of findings proves nothing, if so.
 pub fn why_unproven(report: &Report) -> Option<&'static str> {
     if report.error.is_some() || report.incomplete.is_some() {

@@ -1,6 +1,8 @@
 //! Options that several subcommands share.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use cltap_config::Settings;
 
@@ -17,6 +19,8 @@ pub struct LibraryOptions {
     /// Probe actively: read uploads back, guard buffers' ends, take exact fingerprints
     #[arg(long)]
     pub verify: bool,
+    #[command(flatten)]
+    pub kernels: SanitizeOptions,
     /// Time every command on its device
     #[arg(long)]
     pub profile: bool,
@@ -30,7 +34,7 @@ pub struct LibraryOptions {
     #[arg(long, value_name = "NAME,...")]
     pub fix: Vec<String>,
     /// Write no trace; only apply workarounds
-    #[arg(long)]
+    #[arg(long, conflicts_with = "sanitize")]
     pub no_record: bool,
     /// Report a wait that makes no progress for this long [default: 10]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
@@ -43,6 +47,16 @@ pub struct LibraryOptions {
     pub max_size: Option<OsString>,
 }
 
+#[derive(clap::Args, Clone, Default)]
+pub struct SanitizeOptions {
+    /// Check inside kernels: any of bounds, races, uninitialised and nan [default: all but nan]
+    #[arg(long, value_name = "CHECK,...", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    pub sanitize: Option<OsString>,
+    /// The clang that --sanitize reads kernels with [default: the one on the path]
+    #[arg(long, value_name = "PROGRAM")]
+    pub clang: Option<OsString>,
+}
+
 impl LibraryOptions {
     /// Those that were given, by their keys.
     pub fn given(&self) -> Vec<(&'static str, OsString)> {
@@ -51,6 +65,8 @@ impl LibraryOptions {
             ("output", self.output.clone()),
             ("capture", switch(self.capture, "1")),
             ("verify", switch(self.verify, "1")),
+            ("sanitize", self.kernels.sanitize.clone()),
+            ("clang", self.kernels.clang.clone()),
             ("profile", switch(self.profile, "1")),
             ("stacks", switch(self.stacks, "1")),
             ("trap", self.trap.clone()),
@@ -73,11 +89,30 @@ impl LibraryOptions {
         if !settings.refused_fixes.is_empty() {
             given.push(("fix", fix_list(&settings.fixes).into()));
         }
+        if settings.sanitize.is_some() && settings.record {
+            given.retain(|given| given.0 != "clang");
+            given.push(("clang", working_clang(&settings)?.into()));
+        }
         let mut variables: Vec<_> =
             given.into_iter().map(|(key, value)| (cltap_config::variable(key), value)).collect();
         variables.extend(settings.file.clone().map(|file| ("CLTAP_CONFIG".into(), file.into())));
         Ok((settings, variables))
     }
+}
+
+/// A clang that is too old, or is none, would leave every kernel unchecked.
+fn working_clang(settings: &Settings) -> anyhow::Result<PathBuf> {
+    let path = settings.find_clang().map_err(anyhow::Error::msg)?;
+    let mut trial = Command::new(&path);
+    trial.args(["-x", "cl", "-cl-no-stdinc", "-dM", "-E", "-"]).stdin(Stdio::null());
+    let cause = match trial.output() {
+        Ok(output) if memchr::memmem::find(&output.stdout, b"__OPENCL_C_VERSION__").is_some() => {
+            return Ok(path);
+        }
+        Ok(_) => format!("{} does not read OpenCL C", path.display()),
+        Err(error) => format!("{} does not run: {error}", path.display()),
+    };
+    anyhow::bail!(cltap_config::lacks_clang(&cause))
 }
 
 /// As `--fix` and `CLTAP_FIX` take it.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cltap_config::Settings;
-use cltap_hazards::{Severity, plural};
+use cltap_hazards::{KernelChecks, Severity, plural};
 use cltap_model::ObjectId;
 use cltap_replay::files::{self, Number, Shape};
 use cltap_replay::{End, Floats, Options, Outcome, Plan, Recording, Replayer, Tolerance};
@@ -15,7 +15,7 @@ use cltap_trace::Writing;
 
 use crate::attach::{self, Via};
 use crate::destination::{self, folder_for};
-use crate::options::LibraryOptions;
+use crate::options::{LibraryOptions, SanitizeOptions};
 use crate::progress::Progress;
 use crate::{COULD_NOT, say};
 
@@ -30,6 +30,8 @@ pub struct Args {
     /// Apply workarounds; `cltap explain` lists them
     #[arg(long, value_name = "NAME,...")]
     fix: Vec<String>,
+    #[command(flatten)]
+    kernels: SanitizeOptions,
     /// Stop after this call
     #[arg(long, value_name = "SEQ")]
     until: Option<u64>,
@@ -155,8 +157,12 @@ pub fn keep(recording: Recording, output: &Path) -> Result<()> {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let library =
-        LibraryOptions { fix: args.fix.clone(), verify: args.verify, ..Default::default() };
+    let library = LibraryOptions {
+        fix: args.fix.clone(),
+        verify: args.verify,
+        kernels: args.kernels.clone(),
+        ..Default::default()
+    };
     let Some(file) = &args.file else {
         let devices = Replayer::new(std::env::current_exe()?, Vec::new()).devices()?;
         for (index, device) in devices.iter().enumerate() {
@@ -173,12 +179,16 @@ pub fn main(args: Args) -> Result<ExitCode> {
     for (_, path) in &args.save {
         destination::check(path, Writing::Other, &[file])?;
     }
-    let (replayer, settings) = replayer(file, &library, args.output.is_some())?;
+    // What the checks find goes into a trace, wanted or not.
+    let records = args.output.is_some() || args.kernels.sanitize.is_some();
+    let (replayer, settings) = replayer(file, &library, records)?;
+    let record_in = args.output.as_deref().map(|output| folder_for(output, file)).transpose()?;
     let options = Options {
         until: args.until,
         save: args.save.iter().map(|save| save.0.to_string()).collect(),
-        keep_going: args.all || args.output.is_some(),
-        record_in: args.output.as_deref().map(|output| folder_for(output, file)).transpose()?,
+        keep_going: args.all || records,
+        record_in: record_in.or_else(|| records.then(std::env::temp_dir)),
+        is_sanitized: records && settings.sanitize.is_some(),
         ..args.replay.get()
     };
     let named = || file.display().to_string();
@@ -186,16 +196,23 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
     let mut text = report(&plan, &outcome, args.all);
     let mut failed = !outcome.differences.is_empty();
-    if let (Some(recording), Some(output)) = (outcome.recording.take(), &args.output) {
-        keep(recording, output)?;
-        let name = output.display();
+    if let Some(recording) = outcome.recording.take() {
+        let (trace, _temporary) = match &args.output {
+            Some(output) => keep(recording, output).map(|()| (output.clone(), None))?,
+            None => (recording.path(), Some(recording)),
+        };
+        let name = args.output.as_ref().unwrap_or(file).display();
         if outcome.has_died && matches!(outcome.end, End::Stopped(_)) {
             // The findings would put that death down to the driver or the program.
             text += &format!("{name}: not checked, since the replay itself failed\n");
         } else {
-            let findings = crate::check::check(output, &settings)?;
+            let findings = crate::check::check(&trace, &settings)?;
             failed |= findings.worst() == Some(Severity::Error);
-            text += &format!("{}{name}: {}\n", findings.findings_text(), findings.tally());
+            text += &findings.findings_text();
+            for line in findings.kernel_checks.iter().flat_map(KernelChecks::summary) {
+                text += &format!("{line}\n");
+            }
+            text += &format!("{name}: {}\n", findings.tally());
         }
     }
     for (contents, (_, path)) in outcome.contents.iter().zip(&args.save) {

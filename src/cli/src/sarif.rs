@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cltap_hazards::{Evidence, Finding, HAZARDS, Hazard, Report, fold};
+use cltap_hazards::{Evidence, Finding, HAZARDS, Hazard, KernelChecks, Report, fold};
 use serde_json::{Value, json};
 
 const SCHEMA: &str =
@@ -16,7 +16,15 @@ pub fn log(reports: &[(String, Report)], failures: &[String]) -> Value {
         result["properties"]["traces"] = one.reports.iter().map(|&i| &*reports[i].0).collect();
         result
     });
-    let notification = |text: &String| json!({"level": "error", "message": message(text)});
+    let notification = |level, text: &str| json!({"level": level, "message": message(text)});
+    let mut notifications: Vec<_> =
+        failures.iter().map(|text| notification("error", text)).collect();
+    for (trace, report) in reports {
+        let gaps = report.kernel_checks.iter().filter(|checks| !checks.is_whole());
+        let lines = gaps.flat_map(KernelChecks::summary);
+        notifications
+            .extend(lines.map(|line| notification("warning", &format!("{trace}: {line}"))));
+    }
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -28,7 +36,7 @@ pub fn log(reports: &[(String, Report)], failures: &[String]) -> Value {
             }},
             "invocations": [{
                 "executionSuccessful": failures.is_empty(),
-                "toolExecutionNotifications": failures.iter().map(notification).collect::<Value>(),
+                "toolExecutionNotifications": notifications,
             }],
             "results": results.collect::<Value>(),
         }],
@@ -68,9 +76,17 @@ fn result(finding: &Finding, trace: &str, report: &Report) -> Value {
 
 /// The call's source line, or the trace where the program has no symbols.
 fn location(id: usize, evidence: &Evidence, trace: &str) -> Value {
-    let Evidence { call, thread, text, .. } = evidence;
-    let mut physical = file(evidence.file.as_deref().unwrap_or(trace));
-    if let Some(line) = evidence.line.filter(|&line| line > 0) {
+    let Evidence { call, thread, in_kernel, .. } = evidence;
+    let text =
+        in_kernel.as_ref().map_or(evidence.text.clone(), |line| line.with_label(&evidence.text));
+    // A source that the program gave as a string has no file to point to.
+    let (path, line) =
+        match in_kernel.as_ref().filter(|line| !line.kernel_file.starts_with("program#")) {
+            Some(line) => (Some(&line.kernel_file), Some(line.kernel_line)),
+            None => (evidence.file.as_ref(), evidence.line),
+        };
+    let mut physical = file(path.map_or(trace, String::as_str));
+    if let Some(line) = line.filter(|&line| line > 0) {
         physical["region"] = json!({"startLine": line});
     }
     let place = evidence.place.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();

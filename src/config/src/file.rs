@@ -51,6 +51,11 @@ fn apply_item(item: Item<'_>, fixes: &[&Description], settings: &mut Settings) -
         settings.suppress = item.list().into_iter().map(suppression).collect::<Result<_, _>>()?;
     } else if key == "output" {
         settings.output = Some(item.read::<FilePath>()?.0);
+    } else if key == "clang" {
+        let path = item.read::<FilePath>()?;
+        // A bare name is looked for on the path.
+        settings.clang =
+            Some(if path.0.components().count() > 1 { settings.resolve(&path) } else { path.0 });
     } else {
         settings.set(key, item.as_flag()?.as_ref(), fixes).map_err(|cause| item.fault(cause))?;
     }

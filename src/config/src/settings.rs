@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use cltap_hazards::Suppression;
+use cltap_trace::sanitized::Checks;
 
 use crate::workaround::Table;
 use crate::{Description, FilePath, Section, confine, file, known, launcher};
@@ -14,7 +15,7 @@ use crate::{Description, FilePath, Section, confine, file, known, launcher};
 /// the file, where `_` may stand for `-`.
 pub const KEYS: &[&str] = &[
     "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
-    "on-stall", "trap",
+    "on-stall", "trap", "sanitize", "clang",
 ];
 
 /// Below this, not even a trace's header fits.
@@ -53,6 +54,9 @@ pub struct Settings {
     pub verify: bool,
     pub profile: bool,
     pub stacks: bool,
+    pub sanitize: Option<Checks>,
+    /// A path, or a name to look for on the path.
+    pub clang: Option<PathBuf>,
     pub fixes: Vec<&'static str>,
     /// Those that change code, and that only a file in the working folder asked for.
     pub refused_fixes: Vec<&'static str>,
@@ -78,6 +82,8 @@ impl Default for Settings {
             verify: false,
             profile: false,
             stacks: false,
+            sanitize: None,
+            clang: None,
             fixes: Vec::new(),
             refused_fixes: Vec::new(),
             tables: Vec::new(),
@@ -105,6 +111,25 @@ fn switch(text: &str) -> Result<bool, String> {
     }
 }
 
+/// A switch, or a list of names.
+fn checks(text: &str) -> Result<Option<Checks>, String> {
+    if let Ok(is_on) = switch(text) {
+        return Ok(is_on.then_some(Checks {
+            bounds: true,
+            races: true,
+            uninitialised: true,
+            nan: false,
+        }));
+    }
+    let mut checks = Checks::default();
+    for name in text.split([',', ' ']).filter(|name| !name.is_empty()) {
+        let name = known("check", name, checks.by_name().map(|check| check.0))
+            .map_err(|error| error.to_string())?;
+        checks.by_name().into_iter().for_each(|check| *check.1 |= check.0 == name);
+    }
+    if checks.names().is_empty() { Err("it names no check".into()) } else { Ok(Some(checks)) }
+}
+
 impl Settings {
     /// Reads the file that `CLTAP_CONFIG` names (none if it is empty), or else `./cltap.toml` if
     /// there is one; then the variables; then `flags`, which pair [`KEYS`] with values.
@@ -116,9 +141,10 @@ impl Settings {
             file::read(path.as_ref(), fixes, &mut settings)?;
         }
         settings.file_was_found = named.is_none() && settings.file.is_some();
-        let mut found_output = None;
+        let (mut found_output, mut found_clang) = (None, None);
         if settings.file_was_found {
             found_output = settings.output.take();
+            found_clang = settings.clang.take();
             let changes_code = |name| fixes.iter().any(|fix| fix.name == name && fix.changes_code);
             settings.refused_fixes =
                 settings.fixes.extract_if(.., |name| changes_code(*name)).collect();
@@ -146,6 +172,11 @@ impl Settings {
                 return Err(Error { source_name: "cltap.toml".into(), cause });
             }
             settings.output = Some(output);
+        }
+        if found_clang.is_some() && settings.clang.is_none() && settings.sanitize.is_some() {
+            let cause = "clang: a file that merely lies here cannot name a program to run; use \
+                         --clang or CLTAP_CLANG, or name the file in CLTAP_CONFIG";
+            return Err(Error { source_name: "cltap.toml".into(), cause: cause.into() });
         }
         if settings.max_size == 0 {
             settings.max_size =
@@ -215,6 +246,8 @@ impl Settings {
             "verify" => self.verify = switch(text)?,
             "profile" => self.profile = switch(text)?,
             "stacks" => self.stacks = switch(text)?,
+            "sanitize" => self.sanitize = checks(text)?,
+            "clang" => self.clang = Some(value.into()),
             "fix" => {
                 let names = text.split([',', ' ']).filter(|name| !["", "none"].contains(name));
                 let names = names.map(|name| known("fix", name, fixes.iter().map(|fix| fix.name)));

@@ -1,5 +1,7 @@
 //! What a rule can see and do.
 
+use std::sync::Arc;
+
 use cltap_model::show::{Style, call_text};
 use cltap_model::{Access, CallRef, Command, Model, Object, ObjectId};
 use cltap_trace::earlier::{Fact, Sort};
@@ -109,9 +111,22 @@ impl<'a> Context<'a> {
         site: impl Into<Site>,
         describe: impl FnOnce(&mut Finding, View<'a>),
     ) -> Occurrence {
-        let Site { call, caller, kernel, sort } = site.into();
+        let site = site.into();
+        let kernel = site.kernel.and_then(|id| self.model.objects.get(id)?.kernel()?.name.clone());
+        self.report_in_kernel(times, severity, site, kernel, describe)
+    }
+
+    /// [`Context::report_times`] with the kernel's name, for when its object may be gone.
+    #[inline]
+    pub fn report_in_kernel(
+        &mut self,
+        times: u64,
+        severity: Severity,
+        Site { call, caller, sort, .. }: Site,
+        kernel: Option<Arc<str>>,
+        describe: impl FnOnce(&mut Finding, View<'a>),
+    ) -> Occurrence {
         let view = self.view;
-        let kernel = kernel.and_then(|id| view.model.objects.get(id)?.kernel()?.name.clone());
         let key = Key { hazard: self.hazard, severity, caller, kernel, sort: Some(sort) };
         self.findings.add(
             key,

@@ -72,7 +72,10 @@ fn keep(key: &Key, count: u64, finding: &Finding, api: &Api) -> earlier::Finding
                 caller: evidence.caller,
                 stack: evidence.stack_number,
             },
-            evidence.text.clone(),
+            evidence
+                .in_kernel
+                .as_ref()
+                .map_or(evidence.text.clone(), |line| line.with_label(&evidence.text)),
         )
     });
     earlier::Finding {

@@ -43,10 +43,41 @@ pub struct Evidence {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "typescript", ts(as = "Option<Vec<String>>", optional))]
     pub stack: Vec<String>,
+    /// The line that `text` is about, if that is in the kernel which the call launches.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub in_kernel: Option<KernelLine>,
     #[serde(skip)]
     pub(crate) caller: u64,
     #[serde(skip)]
     pub(crate) stack_number: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct KernelLine {
+    pub kernel: String,
+    /// A header, what `#line` names, or else the program, such as `program#1`.
+    pub kernel_file: String,
+    pub kernel_line: u32,
+    pub kernel_text: String,
+    /// The first character of `kernel_text` that is meant, from 0, and how many are.
+    pub kernel_mark: Option<(u32, u32)>,
+}
+
+impl KernelLine {
+    /// On one line.
+    pub fn with_label(&self, label: &str) -> String {
+        format!("{}:{}: {} ({label})", self.kernel_file, self.kernel_line, self.kernel_text)
+    }
+
+    /// On two lines, the second of which points into the first.
+    pub fn excerpt(&self, label: &str) -> [String; 2] {
+        let lead = format!("{}:{}   ", self.kernel_file, self.kernel_line);
+        let (start, length) = self.kernel_mark.unwrap_or((0, 1));
+        let indent = " ".repeat(lead.chars().count() + start as usize);
+        [lead + &self.kernel_text, format!("{indent}{} {label}", "^".repeat(length as usize))]
+    }
 }
 
 /// All text in it is safe to print.
@@ -98,11 +129,25 @@ impl Finding {
             file: None,
             line: None,
             stack: Vec::new(),
+            in_kernel: None,
             caller,
             stack_number: stack,
         });
         if let Err(position) = self.calls.binary_search(&seq) {
             self.calls.insert(position, seq);
+        }
+        self
+    }
+
+    /// Adds a line of the kernel that `launch` runs, and what happened there.
+    pub(crate) fn in_kernel(
+        &mut self,
+        launch: CallRef,
+        line: KernelLine,
+        text: String,
+    ) -> &mut Finding {
+        if let Some(evidence) = self.call(launch, text).evidence.last_mut() {
+            evidence.in_kernel = Some(line);
         }
         self
     }
@@ -157,7 +202,11 @@ impl Finding {
     pub fn text(&self, command: &str) -> String {
         let mut out = self.headline() + "\n";
         let width = self.calls.last().map_or(0, |last| last.to_string().len());
-        for Evidence { call, thread, text, place, stack, .. } in &self.evidence {
+        for Evidence { call, thread, text, place, stack, in_kernel, .. } in &self.evidence {
+            if let Some(line) = in_kernel {
+                _ = writeln!(out, "  {}", line.excerpt(text).join("\n  "));
+                continue;
+            }
             let lead = format!("  #{call:<width$}  thread {thread}  ");
             _ = writeln!(out, "{lead}{text}");
             if let Some(place) = place {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::words::{count, plural};
-use crate::{Finding, Report, Severity};
+use crate::{Finding, KernelChecks, Report, Severity};
 
 /// A list names this many of its items.
 const NAMED: usize = 3;
@@ -17,6 +17,7 @@ pub struct Likeness {
     id: &'static str,
     severity: Severity,
     place: Option<(&'static str, Option<String>)>,
+    kernel_line: Option<u32>,
     words: String,
 }
 
@@ -44,7 +45,8 @@ impl Finding {
         }
         let first = self.evidence.first().filter(|_| severity > Severity::Note);
         let place = first.map(|first| (first.function, first.place.clone()));
-        Likeness { id, severity, place, words }
+        let kernel_line = first.and_then(|first| Some(first.in_kernel.as_ref()?.kernel_line));
+        Likeness { id, severity, place, kernel_line, words }
     }
 }
 
@@ -144,6 +146,9 @@ impl Together<'_> {
         if !devices.is_empty() {
             lines.push(format!("device: {}", names(devices)));
         }
+        let kernel_checks =
+            KernelChecks::sum(self.reports().flat_map(|report| &report.kernel_checks));
+        lines.extend(kernel_checks.iter().flat_map(KernelChecks::summary));
         for (state, traces) in groups(|report| report.incomplete.as_slice()) {
             lines.push(format!("{}: {state}", some_of(traces.iter())));
         }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::context::{Fate, View};
 use crate::words::{plural, signal_name};
-use crate::{Finding, Severity};
+use crate::{Finding, KernelChecks, Severity};
 
 /// A text report shows this many findings of one hazard in full.
 const SHOWN_PER_HAZARD: usize = 5;
@@ -42,6 +42,8 @@ pub struct Report {
     pub dropped: Option<String>,
     /// Why the trace is not the whole story.
     pub incomplete: Option<String>,
+    /// With `--sanitize`.
+    pub kernel_checks: Option<KernelChecks>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
     pub suppressed: u64,
@@ -157,6 +159,7 @@ impl Report {
             incomplete: describe_state(trace)
                 .map(Into::into)
                 .or_else(|| describe_loss(program, overview)),
+            kernel_checks: view.model.checked.coverage.as_ref().map(KernelChecks::of),
             findings,
             suppressed,
             error,
@@ -192,6 +195,7 @@ impl Report {
         let devices = self.devices.iter().map(|device| format!("device: {device}"));
         std::iter::once(first)
             .chain(devices)
+            .chain(self.kernel_checks.iter().flat_map(KernelChecks::summary))
             .chain(self.dropped.clone())
             .chain(self.incomplete.clone())
             .collect()

@@ -8,6 +8,10 @@ pub fn count(number: u64) -> String {
     }
 }
 
+pub fn signed(number: i64) -> String {
+    format!("{}{}", if number < 0 { "-" } else { "" }, count(number.unsigned_abs()))
+}
+
 /// `1 call`, `2 calls`.
 pub fn plural(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })

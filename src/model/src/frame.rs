@@ -226,6 +226,12 @@ impl Frames {
         }
     }
 
+    /// The current frame, and then those of the calls that it is inside.
+    pub fn outwards(&self) -> impl Iterator<Item = &Frame> {
+        let (thread_slot, depth) = self.place;
+        std::iter::once(&self.current).chain(self.stacks[thread_slot].frames[..depth].iter().rev())
+    }
+
     #[inline(never)]
     fn move_to(&mut self, place: (usize, usize)) {
         // Puts the current frame back, and then takes the other out.

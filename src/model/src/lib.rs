@@ -11,6 +11,7 @@ mod access;
 mod addresses;
 mod apply;
 mod change;
+mod checked;
 mod command;
 mod facts;
 mod frame;
@@ -29,6 +30,7 @@ mod symbols;
 pub use access::Access;
 pub use apply::{frees_memory, maps_for_writing};
 pub use change::{CallRef, Change, Finish, Observer};
+pub use checked::{Checked, CheckedLaunch};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};
 pub use maps::{Map, Maps, Pairing};
@@ -46,6 +48,7 @@ pub struct Model {
     pub program: Program,
     pub maps: Maps,
     pub sharing: Sharing,
+    pub checked: Checked,
     frames: frame::Frames,
     /// The latest call entered.
     seq: u64,
@@ -64,5 +67,6 @@ impl Model {
             + self.program.footprint()
             + self.maps.footprint()
             + self.sharing.footprint()
+            + self.checked.footprint()
     }
 }

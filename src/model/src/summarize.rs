@@ -6,6 +6,7 @@ use cltap_api::Kind;
 use cltap_api::cl::CL_MEM_USE_HOST_PTR;
 use cltap_trace::Note;
 use cltap_trace::earlier::{self, Earlier, Name, Pile};
+use cltap_trace::sanitized::Sanitized;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{CallRef, Command, Detail, Model, Object, ObjectId};
@@ -49,6 +50,8 @@ impl Model {
         let position = notes.iter().position(Note::is_of_checkpoint).unwrap_or(0);
         notes.insert(position, before);
         notes.push(after);
+        let coverage = self.checked.coverage.clone().map(Sanitized::Coverage);
+        notes.extend(coverage.map(|coverage| Note::Sanitized(coverage.into())));
         notes
     }
 

@@ -63,6 +63,8 @@ pub struct Options {
     pub skips_outputs: bool,
     /// Go on after a call fails that succeeded in the recording.
     pub keep_going: bool,
+    /// Kernels run with checks, and take longer than they did.
+    pub is_sanitized: bool,
     /// Record the replay as a capture, in a temporary folder inside this one.
     #[serde(skip)]
     pub record_in: Option<PathBuf>,
@@ -244,7 +246,8 @@ impl Replayer {
         let plain = Options { record_in: None, save: Vec::new(), skips_outputs, ..options.clone() };
         let replayer = Replayer::new(self.program.clone(), self.args.clone());
         let end = replayer.attempt(outcome.device.clone(), plan, &plain, None)?.end;
-        let with = format!("{with_library} with cltap's library, which --fix and -o load");
+        let with =
+            format!("{with_library} with cltap's library, which --fix, --sanitize and -o load");
         match end.failure() {
             None => {
                 outcome.end =
@@ -333,7 +336,8 @@ impl Replayer {
         let plan = planned.inspect_err(|_| _ = child.kill().and_then(|()| child.wait()))?;
         drop(child.stdin.take());
         let patience = job.options.timeout.unwrap_or(plan.map_or(PATIENCE * 6, |plan| {
-            PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10)
+            let usual = PATIENCE + Duration::from_nanos(plan.longest_call_ns).saturating_mul(10);
+            usual.saturating_mul(if job.options.is_sanitized { 20 } else { 1 })
         }));
         let ending = supervise(child, progress.get(), patience)?;
 

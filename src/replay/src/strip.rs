@@ -11,6 +11,7 @@ use cltap_api::{Content, Element, Type};
 use cltap_model::Model;
 use cltap_trace::earlier::{Earlier, Finding};
 use cltap_trace::note::{Module, Process};
+use cltap_trace::sanitized::{Divergence, Fault, Gap, Place, Problem, Race, Sanitized};
 use cltap_trace::{Call, Note, Reader, Rewriter, Step, Trace};
 
 use crate::Result;
@@ -138,6 +139,7 @@ fn note(note: &Note) -> Option<Note> {
             let findings = findings.iter().cloned().map(finding).collect();
             Note::Earlier(Box::new(Earlier { findings, ..(**earlier).clone() }))
         }
+        Note::Sanitized(note) => Note::Sanitized(Box::new(sanitized((**note).clone()))),
         // Names of threads, kernels and hardware; handles, addresses, sizes, statuses and times.
         Note::Thread { system_id: _, name: _ }
         | Note::Platform(_)
@@ -174,6 +176,63 @@ fn note(note: &Note) -> Option<Note> {
 }
 
 const REMOVED: &str = "(text removed for sharing)";
+
+/// Kernels' names, lines' numbers, sizes and work-items stay.
+fn sanitized(mut note: Sanitized) -> Sanitized {
+    let gap = |gap: &mut Gap| gap.text_mut().into_iter().for_each(|text| *text = REMOVED.into());
+    let place = |Place { source: _, file, line: _, text, mark: _, expression }: &mut Place| {
+        *file = file.as_deref().map(file_name);
+        text.clear();
+        expression.clear();
+    };
+    match &mut note {
+        Sanitized::Source { ticket: _ } | Sanitized::Launched { ticket: _ } => {}
+        Sanitized::Coverage(coverage) => coverage.gaps.iter_mut().for_each(|one| gap(&mut one.gap)),
+        Sanitized::Unchecked { kernel: _, why } => gap(why),
+        Sanitized::Ended { ticket: _, kernel: _, gaps } => gaps.iter_mut().for_each(gap),
+        Sanitized::Fault(Fault {
+            ticket: _,
+            kernel: _,
+            count: _,
+            place: own,
+            work_item: _,
+            global_size: _,
+            access: _,
+            size: _,
+            memory,
+            problem,
+        }) => {
+            place(own);
+            memory.iter_mut().for_each(|memory| memory.name.clear());
+            match problem {
+                Problem::Race(Race {
+                    offset: _,
+                    other,
+                    other_work_item: _,
+                    between: _,
+                    alias,
+                    may_be_ordered: _,
+                }) => {
+                    other.iter_mut().for_each(|other| place(&mut other.0));
+                    alias.iter_mut().for_each(|alias| *alias = REMOVED.into());
+                }
+                Problem::Divergence(
+                    Divergence::OtherBarrier(other) | Divergence::Condition(other),
+                ) => place(other),
+                Problem::Divergence(Divergence::Ended)
+                | Problem::Outside { offset: _ }
+                | Problem::Wild { address: _ }
+                | Problem::Null
+                | Problem::BadIndex { index: _, length: _ }
+                | Problem::OutsideImage { pixel: _, size: _ }
+                | Problem::Misaligned { offset: _, alignment: _ }
+                | Problem::Unset { offset: _ }
+                | Problem::NotFinite { offset: _, is_nan: _ } => {}
+            }
+        }
+    }
+    note
+}
 
 /// Its words may quote arguments.
 fn finding(finding: Finding) -> Finding {

@@ -17,6 +17,7 @@ mod pack;
 pub mod private;
 mod read;
 mod rewrite;
+pub mod sanitized;
 mod sys;
 mod write;
 

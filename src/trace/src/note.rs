@@ -145,6 +145,7 @@ pub enum Note {
     EventKept {
         ticket: u64,
     },
+    Sanitized(Box<crate::sanitized::Sanitized>),
 }
 
 impl Note {

@@ -114,7 +114,15 @@ fn write_finding(out: &mut String, explained: &Explained, report: &Report) -> fm
         "<section class={severity}><h2><b>{severity}[{id}]</b> {}{times}</h2><table>",
         Text(message)
     )?;
-    for Evidence { call, thread, text, place, .. } in evidence {
+    for Evidence { call, thread, text, place, in_kernel, .. } in evidence {
+        if let Some(line) = in_kernel {
+            write!(
+                out,
+                "<tr><td colspan=3><pre class=excerpt>{}</pre>",
+                Text(line.excerpt(text).join("\n"))
+            )?;
+            continue;
+        }
         write!(out, "<tr><td>#{call}<td>thread {thread}<td>{}", Text(text))?;
         if let Some(place) = place {
             write!(out, "<div class=dim>at {}</div>", Text(place))?;

@@ -142,6 +142,11 @@ impl<'a> Call<'a> {
         self.function.role
     }
 
+    /// The real function, for [`Route::call_at`].
+    pub fn target(&self) -> usize {
+        self.target
+    }
+
     #[inline]
     pub fn thread(&self) -> &'static Thread {
         self.thread

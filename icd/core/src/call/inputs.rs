@@ -75,6 +75,16 @@ impl<'a> Call<'a> {
         self.thread.memory.text(self.get(name)).map(Vec::from)
     }
 
+    /// [`Call::text`] at an address that the program has given, however long it is.
+    pub fn long_text(&self, address: u64) -> Option<&[u8]> {
+        self.thread.memory.text_of_any_length(address)
+    }
+
+    /// Host memory that the program has given to this call.
+    pub fn host_bytes(&self, address: u64, length: u64) -> Option<&[u8]> {
+        self.thread.memory.read(address, usize::try_from(length).ok()?)
+    }
+
     /// The entries of `properties`, with the terminator. Empty for null.
     pub fn properties(&self) -> Option<Vec<u64>> {
         let param = arg::properties.position_in(self.function)?;

@@ -106,6 +106,10 @@ impl<'a> Object<'a> {
         self.query(Kind::Program, id::clGetProgramBuildInfo, Some(device.handle), name)
     }
 
+    pub fn work_group_info(self, device: Object<'a>, name: u32) -> Query<'a> {
+        self.query(Kind::Kernel, id::clGetKernelWorkGroupInfo, Some(device.handle), name)
+    }
+
     /// # Safety
     /// The kernel's platform must be of OpenCL 1.2 or later.
     pub unsafe fn argument_info(self, index: u32, name: u32) -> Query<'a> {
@@ -130,6 +134,7 @@ impl<'a> Object<'a> {
             Kind::Queue => CL_QUEUE_CONTEXT,
             Kind::Mem => CL_MEM_CONTEXT,
             Kind::Kernel => CL_KERNEL_CONTEXT,
+            Kind::Program => CL_PROGRAM_CONTEXT,
             _ => return None,
         };
         // SAFETY: each of these keeps its context alive.

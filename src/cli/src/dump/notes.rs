@@ -5,6 +5,7 @@ use cltap_api::names::{describe_status, token};
 use cltap_model::Model;
 use cltap_model::show::{duration, printable, push_seconds};
 use cltap_stats::Times;
+use cltap_trace::sanitized::Sanitized;
 use cltap_trace::{Captured, Note};
 
 /// Lines that are safe to print; none for a note that only rules need.
@@ -114,6 +115,16 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::ValueArguments { .. } | Note::UnknownFunctionWatched => return Vec::new(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
         Note::EventKept { .. } => return Vec::new(),
+        Note::Sanitized(sanitized) => match &**sanitized {
+            Sanitized::Unchecked { kernel, .. } => format!("{kernel} runs without checks"),
+            Sanitized::Fault(fault) => {
+                format!(
+                    "an earlier launch of {} has a fault at line {}",
+                    fault.kernel, fault.place.line
+                )
+            }
+            _ => return Vec::new(),
+        },
         // See `describe_times`.
         Note::Profiled { .. } | Note::DeviceTimes(_) => return Vec::new(),
     };

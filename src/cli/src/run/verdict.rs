@@ -18,7 +18,7 @@ pub fn status(
         return 1;
     }
     let unproven = |trace: &Finished| {
-        let why = trace.report.as_ref().map_or(Some("it cannot be read"), gate::why_unproven)?;
+        let why = trace.report.as_ref().map_or(Some("it cannot be read"), gate::why_not_passed)?;
         Some(format!("{}: {why}", shorten(&trace.path).display()))
     };
     let why = if traces.is_empty() {

@@ -19,6 +19,7 @@ mod prelude {
 
 mod acquire_never_completes;
 mod address_reuse;
+mod barrier_divergence;
 mod blocking_call_in_callback;
 mod buffer_overrun;
 mod call_after_teardown;
@@ -27,6 +28,7 @@ mod command_failed;
 mod crash_in_call;
 mod crash_outside_call;
 mod cross_thread_release;
+mod data_race;
 mod dx9_adapter_type;
 mod exit_with_work_pending;
 mod extension_not_advertised;
@@ -38,7 +40,10 @@ mod interop_double_copy;
 mod interop_state;
 mod kernel_arg_race;
 mod leak;
+mod misaligned_access;
 mod missing_flush;
+mod nan_origin;
+mod out_of_bounds;
 mod pitch_mismatch;
 mod read_only_written;
 mod release_behind_user_event;
@@ -56,6 +61,7 @@ mod wrong_context;
 pub static HAZARDS: &[&crate::Hazard] = &[
     &acquire_never_completes::HAZARD,
     &address_reuse::HAZARD,
+    &barrier_divergence::HAZARD,
     &blocking_call_in_callback::HAZARD,
     &buffer_overrun::HAZARD,
     &call_after_teardown::HAZARD,
@@ -64,6 +70,7 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &crash_in_call::HAZARD,
     &crash_outside_call::HAZARD,
     &cross_thread_release::HAZARD,
+    &data_race::HAZARD,
     &dx9_adapter_type::HAZARD,
     &exit_with_work_pending::HAZARD,
     &extension_not_advertised::HAZARD,
@@ -75,7 +82,10 @@ pub static HAZARDS: &[&crate::Hazard] = &[
     &interop_state::HAZARD,
     &kernel_arg_race::HAZARD,
     &leak::HAZARD,
+    &misaligned_access::HAZARD,
     &missing_flush::HAZARD,
+    &nan_origin::HAZARD,
+    &out_of_bounds::HAZARD,
     &pitch_mismatch::HAZARD,
     &read_only_written::HAZARD,
     &release_behind_user_event::HAZARD,

@@ -3,12 +3,14 @@ use std::ops::Range;
 use cltap_api::Use;
 use cltap_api::cl::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use cltap_model::{Access, Object, maps_for_writing};
+use cltap_trace::sanitized::{Problem, Space};
 
 use super::prelude::*;
+use crate::in_kernel;
 
 pub static HAZARD: Hazard = Hazard {
     id: "uninitialised-read",
-    summary: "The host reads memory that nothing can have written",
+    summary: "The host or a kernel reads memory that nothing has written",
     explanation: "\
 A warning when the program reads, or maps for reading, a range of a buffer or an image that was
 created without data, and that no transfer, map or kernel can have written since. The bytes are
@@ -17,7 +19,11 @@ argument that names another buffer, or an output that was created `CL_MEM_READ_O
 
 A launch counts as writing the whole of each argument that is not read-only, and the gaps between
 written ranges count as written. It is a note once the program has called a function unknown to
-cltap, and while `zero-init` is on.",
+cltap, and while `zero-init` is on.
+
+With `--sanitize`, also a warning when a kernel reads local memory that its work-group has not set,
+or bytes of such a buffer that no transfer, map or kernel has set. The value may go unused. A struct
+counts as set if any part of it is. Private variables, images, SVM and USM are not followed.",
     fixes: &["zero-init"],
     is_symptom: false,
     rule: || Box::<UninitialisedRead>::default(),
@@ -48,6 +54,29 @@ fn is_blank(call: &Call, object: &Object) -> bool {
 fn has_unknown_buffer(view: View<'_>, made: &Object) -> bool {
     let mut given = view.model.frame().all.iter().filter(|handle| handle.address != made.address);
     given.any(|handle| handle.kind == Kind::Mem && handle.object.is_none())
+}
+
+fn report_in_kernel(cx: &mut Context<'_>, change: &Change<'_>) {
+    let Some(fault) = in_kernel::fault_in(change) else { return };
+    let Problem::Unset { offset } = fault.problem else { return };
+    in_kernel::report(cx, Warning, fault, None, |finding, scene| {
+        finding.says(format!(
+            "kernel {} reads bytes of {} that nothing has set",
+            scene.kernel,
+            scene.memory()
+        ));
+        scene.line(
+            finding,
+            &fault.place,
+            format!("{}; {}", scene.position(offset as i64), scene.who()),
+        );
+        finding.cause(
+            Fault::Program.in_words("the program; new memory holds whatever was there before"),
+        );
+        if fault.memory.as_ref().is_some_and(|memory| memory.space == Space::Local) {
+            finding.fixes(&[]).advise("set all of it before the barrier, in every work-group");
+        }
+    });
 }
 
 impl UninitialisedRead {
@@ -115,13 +144,14 @@ impl UninitialisedRead {
 
 impl Rule for UninitialisedRead {
     fn wants(&self, topic: Topic<'_>) -> bool {
-        matches!(topic, Topic::Created(Kind::Mem) | Topic::Enqueued(_))
+        matches!(topic, Topic::Created(Kind::Mem) | Topic::Enqueued(_) | Topic::Note)
             || matches!(topic, Topic::Enter(f) if f.name.starts_with("clUpdateMutable"))
     }
 
     #[inline]
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
+            Change::Note(..) => report_in_kernel(cx, &change),
             Change::Enter(_) => self.has_updates = true,
             Change::Created { call, object, .. }
                 if is_blank(call, object) && !has_unknown_buffer(cx.view, object) =>

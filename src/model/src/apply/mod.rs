@@ -214,6 +214,7 @@ impl<O: Observer> Update<'_, O> {
             Note::UnknownFunctionWatched if inside.is_some() => {
                 self.model.frames.current.watched_lookup = during
             }
+            Note::Sanitized(ref note) => self.model.take_in_sanitized(note, inside.is_some()),
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
             Note::Image { image, .. } if inside.is_some() => {
                 self.model.frames.current.image = Some(image)

@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { count, plural } from "../format";
 import type { Session } from "../session";
-import type { Finding } from "../types";
+import type { Evidence, Finding, KernelChecks, KernelLine } from "../types";
 import { CallLink, Empty, Link, Linked } from "../widgets";
 
 const FIRST_SHOWN = 50;
@@ -18,6 +18,51 @@ function Prose({ text }: { text: string }) {
       <p class={lines.startsWith("- ") ? "lines" : ""}>{lines.split("`").map(inline)}</p>
     );
   return <>{text.split("\n\n").map(block)}</>;
+}
+
+/** Evidence that lies in a kernel has the fields of its line too. */
+type AnyEvidence = Evidence | (Evidence & KernelLine);
+
+function KernelExcerpt({ line }: { line: KernelLine }) {
+  const characters = Array.from(line.kernel_text);
+  const [start, length] = line.kernel_mark ?? [0, 0];
+  return (
+    <div class="excerpt">
+      <span class="dim">
+        {line.kernel_file}:{line.kernel_line}
+      </span>{" "}
+      <code>
+        {characters.slice(0, start).join("")}
+        <mark>{characters.slice(start, start + length).join("")}</mark>
+        {characters.slice(start + length).join("")}
+      </code>
+    </div>
+  );
+}
+
+function EvidenceRow({ evidence, isCurrent }: { evidence: AnyEvidence; isCurrent: boolean }) {
+  const { call, thread, text, place } = evidence;
+  if ("kernel" in evidence) {
+    return (
+      <tr>
+        <td colSpan={3}>
+          <KernelExcerpt line={evidence} />
+          {text}
+        </td>
+      </tr>
+    );
+  }
+  return (
+    <tr aria-current={isCurrent}>
+      <td>
+        <CallLink seq={call} />
+      </td>
+      <td class="dim">t{thread}</td>
+      <td>
+        <Linked text={text} /> {place && <span class="dim place">{place}</span>}
+      </td>
+    </tr>
+  );
 }
 
 function Card({ finding, session }: { finding: Finding; session: Session }) {
@@ -36,16 +81,12 @@ function Card({ finding, session }: { finding: Finding; session: Session }) {
       <details class="body" open={isAlarm}>
         <summary hidden={isAlarm}>Details</summary>
         <table class="evidence">
-          {finding.evidence.map(({ call, thread, text, place }) => (
-            <tr key={`${call} ${text}`} aria-current={call === selection.call}>
-              <td>
-                <CallLink seq={call} />
-              </td>
-              <td class="dim">t{thread}</td>
-              <td>
-                <Linked text={text} /> {place && <span class="dim place">{place}</span>}
-              </td>
-            </tr>
+          {finding.evidence.map((evidence) => (
+            <EvidenceRow
+              key={`${evidence.call} ${evidence.text}`}
+              evidence={evidence}
+              isCurrent={evidence.call === selection.call}
+            />
           ))}
         </table>
         {finding.remarks.map((remark) => (
@@ -82,6 +123,23 @@ function Card({ finding, session }: { finding: Finding; session: Session }) {
   );
 }
 
+function Coverage({ coverage }: { coverage: KernelChecks }) {
+  const { checks, checked, launches, gaps } = coverage;
+  return (
+    <>
+      <dt>Kernel launches</dt>
+      <dd>
+        {count(checked)} of {count(launches)} checked for {checks.join(", ")}
+        {gaps.map(({ kernel, why, is_partial }) => (
+          <div key={`${kernel} ${why}`}>
+            <code>{kernel}</code> was {is_partial ? "checked in part" : "not checked"}: {why}
+          </div>
+        ))}
+      </dd>
+    </>
+  );
+}
+
 export function FindingsPanel(session: Session) {
   const { findings, status } = session;
   const { report } = status;
@@ -93,7 +151,7 @@ export function FindingsPanel(session: Session) {
     <div class="page">
       {findings.slice(0, shown).map((finding) => (
         <Card
-          key={`${finding.id} ${finding.severity} ${finding.calls}`}
+          key={`${finding.id} ${finding.severity} ${finding.calls} ${finding.evidence[0]?.text}`}
           finding={finding}
           session={session}
         />
@@ -117,6 +175,7 @@ export function FindingsPanel(session: Session) {
             <dt key={device}>Device</dt>,
             <dd key={`${device} name`}>{device}</dd>,
           ])}
+          {report.kernel_checks && <Coverage coverage={report.kernel_checks} />}
           {report.suppressed > 0 && [
             <dt key="t">Suppressed</dt>,
             <dd key="d">{plural(report.suppressed, "finding")}</dd>,

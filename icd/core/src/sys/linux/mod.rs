@@ -1,6 +1,7 @@
 //! Linux.
 
 mod checkers;
+mod children;
 mod drivers;
 mod fork;
 mod gather;
@@ -10,6 +11,7 @@ mod pages;
 mod process;
 
 pub use checkers::{Visibility, has_checker};
+pub use children::run_unseen;
 pub use drivers::{asks_drivers_for, open_drivers};
 pub use fork::at_fork;
 pub use gather::gather;

@@ -97,14 +97,18 @@ pub fn thread_identity() -> (u64, String) {
 
 /// Starts a thread of our own, which takes none of the program's signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(work).is_ok())
+}
+
+pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let started = std::thread::Builder::new().name(name.into()).spawn(work).is_ok();
+        let outcome = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        started
+        outcome
     }
 }
 

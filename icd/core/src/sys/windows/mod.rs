@@ -34,6 +34,13 @@ pub fn is_privileged() -> bool {
     false
 }
 
+/// Runs a command to its end, without a console window, and gives whether it succeeded.
+pub fn run_unseen(command: &mut std::process::Command) -> std::io::Result<bool> {
+    use std::os::windows::process::CommandExt;
+    let flags = windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+    Ok(command.creation_flags(flags).status()?.success())
+}
+
 /// Nothing forks here.
 pub fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 

@@ -1,0 +1,135 @@
+//! The buffer that each twin reports in, and the read that follows its launch.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use cltap_api::cl::*;
+use cltap_api::{Function, calls, id, nulls};
+use cltap_core::call::{
+    Call, Hook, Object, PerProcess, Route, WaitList, address_of, in_callback, lock, output_to,
+    thread,
+};
+use cltap_core::state::Reference;
+use cltap_core::state::commands::{self, Ahead, Command, Depth, When, run_once};
+use cltap_sanitize::{REPORT_BYTES, Twin};
+
+use super::contexts::Context;
+
+/// At each multiple of this many pending reports, a launch waits for the device to catch up.
+const MAX_PENDING: usize = 1024;
+/// It waits no longer for one, since those may be waiting for the program.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// With more pending, to ask about them all at each wait would take too long.
+const FEW: usize = 64;
+
+static PENDING: PerProcess<AtomicUsize> = PerProcess::new();
+
+pub struct Report {
+    pub buffer: Reference,
+    is_reusable: bool,
+}
+
+impl Report {
+    /// `allocations` go behind the report.
+    pub fn take(
+        context: &Context,
+        owner: Object<'_>,
+        allocations: &[[u64; 2]],
+    ) -> Result<Report, i32> {
+        let is_reusable = allocations.is_empty();
+        if let Some(buffer) = lock(&context.reports).pop_if(|_| is_reusable) {
+            return Ok(Report { buffer, is_reusable });
+        }
+        let mut bytes = vec![0; REPORT_BYTES];
+        bytes.extend(allocations.as_flattened().iter().flat_map(|number| number.to_ne_bytes()));
+        let create = calls::clCreateBuffer {
+            context: owner.handle(),
+            flags: CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+            size: bytes.len() as u64,
+            host_ptr: address_of(&bytes[..]),
+            ..nulls()
+        };
+        // SAFETY: the context is alive, and the bytes are copied.
+        Ok(Report { buffer: unsafe { Reference::create(Route::DIRECT, create) }?, is_reusable })
+    }
+
+    /// Has `examine` run on the report once the launch has ended, or on `None` if it is lost.
+    pub fn read_after(
+        self,
+        launch: Reference,
+        queue: Object<'_>,
+        context: &Arc<Context>,
+        examine: impl FnOnce(Option<&[u8; REPORT_BYTES]>) + Send + 'static,
+    ) {
+        let mut bytes = Box::new([0; REPORT_BYTES]);
+        let (buffer, size, ptr) =
+            (self.buffer.handle(), REPORT_BYTES as u64, output_to(&mut *bytes));
+        let read = calls::clEnqueueReadBuffer { buffer, size, ptr, ..nulls() };
+        let wait_list = [launch.handle() as usize];
+        // SAFETY: the buffer and the launch are held, and the bytes are kept until the read ends.
+        let Ok((event, _)) =
+            (unsafe { Reference::enqueue(Route::DIRECT, queue, WaitList::of(&wait_list), read) })
+        else {
+            return commands::after_end(queue.handle(), launch, |_| examine(None));
+        };
+        let context = Arc::downgrade(context);
+        let follower = run_once(move |status| {
+            let report = (status == CL_COMPLETE).then_some(&*bytes);
+            examine(report);
+            PENDING.fetch_sub(1, Ordering::Relaxed);
+            if let Some(context) =
+                context.upgrade().filter(|_| self.is_reusable && report.is_some_and(Twin::is_blank))
+            {
+                lock(&context.reports).push(self.buffer);
+            }
+        });
+        let pending = PENDING.fetch_add(1, Ordering::Relaxed) + 1;
+        Command::new(queue.handle(), event, When::Soon, follower)
+            .behind(Ahead::Command(launch))
+            .follow();
+        if pending.is_multiple_of(MAX_PENDING) && !in_callback() {
+            let_catch_up(queue, pending - MAX_PENDING / 2);
+        }
+    }
+}
+
+fn let_catch_up(queue: Object<'_>, most_pending: usize) {
+    _ = queue.flush(Route::DIRECT);
+    let (mut fewest, mut since) = (usize::MAX, Instant::now());
+    while fewest > most_pending && since.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_micros(200));
+        commands::collect(Depth::Oldest);
+        if PENDING.load(Ordering::Relaxed) < fewest {
+            (fewest, since) = (PENDING.load(Ordering::Relaxed), Instant::now());
+        }
+    }
+}
+
+/// A wait for a launch's event does not cover the read behind it, and the program may abort next.
+pub struct Waits;
+
+impl Hook for Waits {
+    type Kept = ();
+
+    fn wants(&self, function: &Function) -> bool {
+        function.id == id::clWaitForEvents
+    }
+
+    fn after(&self, call: &mut Call<'_>, (): ()) {
+        if !(1..FEW).contains(&PENDING.load(Ordering::Relaxed))
+            || !call.succeeded()
+            || in_callback()
+        {
+            return;
+        }
+        for event in call.named_objects() {
+            let queue = event.info(CL_EVENT_COMMAND_QUEUE).value::<usize>().unwrap_or(0) as u64;
+            if cltap_core::state::objects::get(queue).is_some_and(|known| known.is_programs()) {
+                // SAFETY: the program holds it.
+                unsafe { event.queue() }.map(|queue| queue.flush(Route::DIRECT));
+            }
+        }
+        commands::collect(Depth::Settled);
+    }
+}

@@ -1,0 +1,42 @@
+use cltap_trace::sanitized::Problem;
+
+use super::prelude::*;
+use crate::in_kernel;
+use crate::words::signed;
+
+pub static HAZARD: Hazard = Hazard {
+    id: "misaligned-access",
+    summary: "A kernel accesses memory at an address that its type does not allow",
+    explanation: "\
+With `--sanitize`, an error when a pointer to global, constant or local memory is not a multiple of
+its type's alignment. In OpenCL C that is the type's size, also for a vector.
+
+    float4 four = *(global float4 *)(floats + 1);    // vload4(0, floats + 1) is legal
+
+CPUs often let it pass, or crash only once the compiler uses a vector instruction. GPUs fault, or
+round the address down. Under the checks an operator's access happens, in a way that every device
+allows; that of a built-in function does not.",
+    fixes: &[],
+    is_symptom: false,
+    rule: || Box::new(MisalignedAccess),
+};
+
+struct MisalignedAccess;
+
+impl Rule for MisalignedAccess {
+    fn wants(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Note)
+    }
+
+    fn observe(&mut self, cx: &mut Context<'_>, change: &Change<'_>) {
+        let Some(fault) = in_kernel::fault_in(change) else { return };
+        let Problem::Misaligned { offset, alignment } = fault.problem else { return };
+        in_kernel::report(cx, Error, fault, None, |finding, scene| {
+            let (kernel, action, memory) = (&scene.kernel, scene.action(), scene.memory());
+            finding.says(format!("kernel {kernel} {action} of {memory} at an address that is no multiple of {alignment}"));
+            scene.line(finding, &fault.place, format!("byte {}; {}", signed(offset), scene.who()));
+            finding.cause(Fault::Program.in_words("the program"));
+            finding.advise("use vload and vstore, which need only their elements' alignment, or align the memory");
+        });
+    }
+}
