@@ -34,17 +34,18 @@ fn each_layer_of_the_core_uses_only_those_below_it() {
 }
 
 #[test]
-fn observers_and_capture_use_neither_each_other_nor_the_entry_points() {
-    assert_does_not_use("icd/src/observe", &["capture", "attach"]);
-    assert_does_not_use("icd/src/capture", &["observe", "attach"]);
+fn observers_capture_and_kernel_checks_use_neither_each_other_nor_the_entry_points() {
+    assert_does_not_use("icd/src/observe", &["capture", "sanitize", "attach"]);
+    assert_does_not_use("icd/src/capture", &["observe", "sanitize", "attach"]);
+    assert_does_not_use("icd/src/sanitize", &["observe", "capture", "attach"]);
 }
 
 #[test]
 fn only_the_file_that_assembles_the_hooks_uses_them() {
-    for hooks in ["cltap_fixes", "observe::", "capture::"] {
+    for hooks in ["cltap_fixes", "observe::", "capture::", "sanitize::"] {
         assert_eq!(files_that_name("icd/src/attach", hooks), ["icd/src/attach/hooks.rs"]);
     }
-    for folder in ["icd/src/observe", "icd/src/capture"] {
+    for folder in ["icd/src/observe", "icd/src/capture", "icd/src/sanitize"] {
         assert_eq!(files_that_name(folder, "cltap_fixes"), [""; 0]);
     }
 }

@@ -22,6 +22,7 @@ mod processes;
 mod real_programs;
 mod record;
 mod replay;
+mod sanitize;
 mod settings;
 mod stress;
 mod strip;

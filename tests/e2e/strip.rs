@@ -5,7 +5,7 @@ use std::fs;
 use cltap_test_support::{Sandbox, Value, program};
 
 /// Every Zstandard frame in the file, decompressed, after the file itself.
-fn all_bytes(sandbox: &Sandbox, trace: &str) -> Vec<u8> {
+pub fn all_bytes(sandbox: &Sandbox, trace: &str) -> Vec<u8> {
     let file = fs::read(sandbox.path(trace)).unwrap();
     let mut all = file.clone();
     for start in memchr::memmem::find_iter(&file, &0xFD2F_B528_u32.to_le_bytes()) {

@@ -1,0 +1,398 @@
+//! `--sanitize` as a whole. The programs in `tests/programs/hazards` have a case for each fault.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use cltap_test_support::{
+    Driver, Ran, Sandbox, Value, cases, json, piglit_test, program, repository,
+};
+
+use crate::strip::all_bytes;
+
+/// Its last work-item reads past the end, at line 3. Most tests use it, so drivers build it once.
+const HALO: &str = "kernel void shift(global int *secret_in, global int *out) {
+  int i = get_global_id(0);
+  out[i] = secret_in[i] + secret_in[i + 1];
+}";
+
+const ALL_CHECKED: &str = "checked 1 of 1 kernel launch for bounds, races, uninitialised";
+
+/// `words` are a mode of `scenes/sanitized`, a source, and perhaps build options.
+fn run(sandbox: &Sandbox, options: &str, words: &[&str]) -> Ran {
+    sandbox.trace(options, &[&[program("scenes/sanitized").as_str()], words].concat())
+}
+
+fn run_plain(sandbox: &Sandbox, words: &[&str]) -> Ran {
+    sandbox.command(&program("scenes/sanitized")).args(words).run().exits(0)
+}
+
+fn with_halo(options: &str) -> Sandbox {
+    let sandbox = Sandbox::pocl();
+    run(&sandbox, options, &["plain", HALO]).exits(0);
+    sandbox
+}
+
+/// The errors and warnings of a trace.
+fn alarms(sandbox: &Sandbox, trace: &str) -> Vec<Value> {
+    let report = sandbox.cltap(&format!("check --format json {trace}")).run().json();
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings.filter(|finding| finding["severity"] != "note").cloned().collect()
+}
+
+fn kernel_evidence(finding: &Value) -> impl Iterator<Item = &Value> {
+    finding["evidence"].as_array().unwrap().iter().filter(|item| item["kernel"].is_string())
+}
+
+/// Each alarm as `ID KERNEL FILE:LINE`.
+fn places(sandbox: &Sandbox, trace: &str) -> Vec<String> {
+    let describe = |finding: &Value| {
+        let item = kernel_evidence(finding).next().unwrap_or_else(|| panic!("{finding}"));
+        let [id, kernel, file] = [&finding["id"], &item["kernel"], &item["kernel_file"]]
+            .map(|text| text.as_str().unwrap());
+        format!("{id} {kernel} {file}:{}", item["kernel_line"])
+    };
+    alarms(sandbox, trace).iter().map(describe).collect()
+}
+
+const HALO_PLACE: [&str; 1] = ["out-of-bounds shift program#1:3"];
+
+#[test]
+fn without_clang_it_stops_and_says_what_to_install() {
+    let (sandbox, scene) = (with_halo("--capture"), program("scenes/sanitized"));
+    let without_path = |words| sandbox.cltap(words).env("PATH", sandbox.path("vendors"));
+    let refused = |ran: Ran| ran.exits(2).says("apt install clang").never_says("results:");
+    refused(without_path("run --sanitize --").args([&scene, "plain", HALO]).run());
+    refused(without_path("replay --sanitize t.cltap").run());
+    without_path("run --").args([&scene, "plain", HALO]).run().exits(0).says("results:");
+    without_path("run --sanitize --clang /usr/bin/clang --")
+        .args([&scene, "plain", HALO])
+        .run()
+        .says(ALL_CHECKED);
+
+    for (clang, why) in [("/bin/true", "does not read OpenCL C"), ("absent", "is no program")] {
+        refused(run(&sandbox, &format!("--sanitize --clang {clang}"), &["plain", HALO])).says(why);
+    }
+}
+
+#[test]
+fn only_the_named_checks_run_and_an_unknown_one_is_refused() {
+    let sandbox = Sandbox::pocl();
+    for command in ["run --sanitize=bounds,rases true", "replay --sanitize=rases t.cltap"] {
+        sandbox.cltap(command).run().exits(2).says("rases").says("races");
+    }
+    run(&sandbox, "--sanitize=bounds", &["plain", HALO]).says("1 kernel launch for bounds\n");
+    assert_eq!(places(&sandbox, "t.cltap"), HALO_PLACE);
+    run(&sandbox, "--sanitize=races", &["plain", HALO]).exits(0).says("kernel launch for races");
+    assert_eq!(sandbox.alarms(), [""; 0]);
+}
+
+#[test]
+fn every_form_of_report_has_the_kernels_line() {
+    let sandbox = with_halo("--sanitize");
+    assert_eq!(places(&sandbox, "t.cltap"), HALO_PLACE);
+    let line = "out[i] = secret_in[i] + secret_in[i + 1];";
+    let text = sandbox.cltap("check t.cltap").run().exits(1).says(ALL_CHECKED);
+    text.says(&format!("program#1:3   {line}")).says("launch_once (sanitized.c:");
+
+    let log = sandbox.cltap("check --format sarif t.cltap").run().exits(1).json();
+    let result = &log["runs"][0]["results"][0];
+    assert_eq!([&result["ruleId"], &result["level"]], ["out-of-bounds", "error"]);
+    assert!(result["locations"][0].to_string().contains("program#1:3"), "{result}");
+
+    sandbox.cltap("export t.cltap --format html -o t.html").run().exits(0);
+    let html = fs::read_to_string(sandbox.path("t.html")).unwrap();
+    for text in ["out-of-bounds", line, "index 256, where the last is 255"] {
+        assert!(html.contains(text), "no {text:?} in the HTML report");
+    }
+}
+
+#[test]
+fn lines_follow_line_directives_and_included_headers() {
+    let sandbox = Sandbox::pocl();
+    fs::create_dir(sandbox.path("headers")).unwrap();
+    sandbox.write("headers/fetch.h", "\nint fetch(global int *in, int i) { return in[i]; }\n");
+    let source = "#include \"fetch.h\"
+        kernel void shift(global int *in, global int *out) {
+          int i = get_global_id(0), sum = fetch(in, i + 1);
+          sum += in[i + 2];
+        #line 100 \"stencil.cl\"
+          out[i] = sum + in[i + 3];
+        }";
+    run(&sandbox, "--sanitize", &["plain", source, "-I headers"]).exits(0).says(ALL_CHECKED);
+    let found = places(&sandbox, "t.cltap");
+    assert_eq!(found.len(), 3, "{found:?}");
+    for place in ["headers/fetch.h:2", " program#1:4", " stencil.cl:100"] {
+        assert!(found.iter().any(|found| found.ends_with(place)), "no {place} in {found:?}");
+    }
+
+    // A code review shows a result at its first location, which is best the file with the fault.
+    let log = sandbox.cltap("check --format sarif t.cltap").run().json();
+    let is_in_header = |result: &Value| {
+        let place = &result["locations"][0]["physicalLocation"];
+        place["artifactLocation"]["uri"].as_str().unwrap().ends_with("headers/fetch.h")
+            && place["region"]["startLine"] == 2
+    };
+    let results = &log["runs"][0]["results"];
+    assert!(results.as_array().unwrap().iter().any(is_in_header), "{results}");
+}
+
+#[test]
+fn a_finding_is_suppressed_by_its_kernel() {
+    let sandbox = Sandbox::pocl();
+    for (kernel, status) in [("other", 1), ("shift", 0)] {
+        sandbox.write("cltap.toml", format!("[[suppress]]\nkernel = '{kernel}'"));
+        run(&sandbox, "--sanitize --fail-on error", &["plain", HALO]).exits(status);
+        sandbox.cltap("check t.cltap").run().exits(status);
+    }
+}
+
+#[test]
+fn a_stripped_copy_keeps_the_finding_and_none_of_the_source() {
+    let sandbox = with_halo("--sanitize");
+    sandbox.cltap("strip t.cltap -o shared").run().exits(0);
+    assert_eq!(places(&sandbox, "shared"), HALO_PLACE);
+    let (before, after) = (all_bytes(&sandbox, "t.cltap"), all_bytes(&sandbox, "shared"));
+    for secret in ["secret_in", "out[i]", "i + 1"] {
+        let holds = |bytes| memchr::memmem::find(bytes, secret.as_bytes()).is_some();
+        assert!(holds(&before) && !holds(&after), "{secret}");
+    }
+}
+
+#[test]
+fn a_replay_finds_what_the_captured_run_did_not_look_for() {
+    // The value goes unused, so the replay's data equals the capture's.
+    let source = "kernel void shift(global int *in, global int *out) {
+          int i = get_global_id(0);
+          out[i] = in[i] + 0 * in[i + 1];
+        }";
+    let sandbox = Sandbox::pocl();
+    run(&sandbox, "--capture", &["plain", source]).exits(0);
+    assert_eq!(sandbox.alarms(), [""; 0]);
+    sandbox.cltap("replay t.cltap").run().exits(0);
+    for (output, traces) in [("", 1), ("-o again.cltap", 2)] {
+        let ran = sandbox.cltap(&format!("replay --sanitize t.cltap {output}")).run().exits(1);
+        ran.says("error[out-of-bounds]").says("program#1:3").says(ALL_CHECKED);
+        assert_eq!(sandbox.traces().len(), traces);
+    }
+    assert_eq!(places(&sandbox, "again.cltap"), HALO_PLACE);
+}
+
+#[test]
+fn a_capture_made_with_checks_replays_as_the_program_ran() {
+    let sandbox = Sandbox::pocl();
+    let legal = [&program("hazards/misaligned_access"), "legal"];
+    sandbox.trace("--capture --sanitize", &legal).exits(0).says(ALL_CHECKED);
+    sandbox.cltap("replay t.cltap").run().exits(0);
+    sandbox.cltap("replay --sanitize t.cltap").run().exits(0).says(ALL_CHECKED);
+}
+
+#[test]
+fn a_binary_from_an_earlier_run_is_named_and_leaves_no_verdict() {
+    let sandbox = Sandbox::pocl();
+    run(&sandbox, "--sanitize", &["save", HALO]).exits(0).says(ALL_CHECKED);
+    // Were it the checked binary, its kernel would want more arguments.
+    run_plain(&sandbox, &["load", ""]).says("results: 2 to");
+    let ran = run(&sandbox, "--sanitize", &["load", ""]).exits(0).says("results: 2 to");
+    ran.says("checked 0 of 1 kernel launch")
+        .says("not checked: shift: built from a binary")
+        .says("PYOPENCL_NO_CACHE=1");
+    let report = sandbox.cltap("check --format json t.cltap").run().json();
+    assert_eq!(report["traces"][0]["kernel_checks"]["gaps"][0]["kernel"], "shift");
+    run(&sandbox, "--sanitize --fail-on error", &["load", ""]).exits(2).says("no verdict");
+}
+
+#[test]
+fn a_source_that_clang_refuses_is_named_and_runs_unchanged() {
+    let sandbox = Sandbox::pocl();
+    sandbox.write("picky", "#!/bin/sh\nexec clang \"$@\" -Dpoisoned=+\n");
+    sandbox.command("chmod").args(["+x", "picky"]).run().exits(0);
+    let source = "kernel void shift(global int *poisoned, global int *out) {
+          out[get_global_id(0)] = 7;
+        }";
+    let ran = run(&sandbox, "--sanitize --clang ./picky", &["plain", source]).exits(0);
+    ran.says("results: 7 to 7").says("not checked: shift: clang refused its source");
+}
+
+#[test]
+fn a_binary_that_the_same_run_built_from_source_is_checked() {
+    for driver in [Driver::Pocl, Driver::Rusticl] {
+        let sandbox = driver.sandbox();
+        let ran = run(&sandbox, "--sanitize", &["round-trip", HALO]).exits(0);
+        ran.says(ALL_CHECKED).says("results: 2 to 1").says(":3   out[i] = secret_in[i]");
+        assert_eq!(sandbox.alarms(), ["error:out-of-bounds"]);
+    }
+}
+
+#[test]
+fn a_linked_program_is_checked_down_to_its_embedded_headers() {
+    let source = "#include \"fetch.h\"
+        int twice(int x);
+        kernel void shift(global int *in, global int *out) {
+          out[get_global_id(0)] = twice(fetch(in, get_global_id(0) + STEP));
+        }";
+    let sandbox = Sandbox::pocl();
+    let ran = run(&sandbox, "--sanitize", &["link", source, "-DSTEP=1"]).exits(0);
+    ran.says(ALL_CHECKED).says("results: 2 to 0");
+    assert_eq!(places(&sandbox, "t.cltap"), ["out-of-bounds shift fetch.h:2"]);
+}
+
+#[test]
+fn the_preprocessor_takes_the_drivers_branches() {
+    let conditions = [
+        "defined(cl_khr_fp64)",
+        "defined(cl_khr_fp16)",
+        "defined(cl_khr_int64_base_atomics)",
+        "defined(__IMAGE_SUPPORT__)",
+        "defined(__FAST_RELAXED_MATH__)",
+        "defined(FLAG)",
+        "LEVEL == 3",
+        "__OPENCL_VERSION__ >= 300",
+        "__OPENCL_C_VERSION__ >= 200",
+        "__clang_major__ % 2",
+        "defined(__SPIR__)",
+        "defined(__x86_64__)",
+    ];
+    let branches = conditions.iter().enumerate().map(|(bit, condition)| {
+        format!("#if {condition}\n  taken += in[{bit}] << {bit};\n#endif\n")
+    });
+    let source = format!(
+        "kernel void shift(global int *in, global int *out) {{\n  int taken = 0;\n{}{}",
+        branches.collect::<String>(),
+        "  out[get_global_id(0)] = taken;\n}"
+    );
+    let words = ["plain", &source, "-D FLAG -DLEVEL=3 -cl-fast-relaxed-math"];
+    let results = [Driver::Pocl, Driver::Rusticl].map(|driver| {
+        let sandbox = driver.sandbox();
+        let checked = run(&sandbox, "--sanitize", &words).exits(0).says(ALL_CHECKED);
+        assert_eq!(checked.stdout, run_plain(&sandbox, &words).stdout, "{driver:?}");
+        checked.stdout
+    });
+    assert_ne!(results[0], results[1], "no fixed set of macros may suit both drivers");
+}
+
+#[test]
+fn queries_answer_as_without_the_checks() {
+    let words = ["queries", HALO, "-DUNUSED=1 -cl-kernel-arg-info"];
+    for driver in [Driver::Pocl, Driver::Rusticl] {
+        let sandbox = driver.sandbox();
+        // The last result comes from out of bounds.
+        let answers = |ran: Ran| -> Vec<String> {
+            ran.stdout.lines().filter(|line| line.contains("CL_")).map(Into::into).collect()
+        };
+        let binary = || fs::read(sandbox.path("kernel.bin")).unwrap();
+        let (plain, plain_binary) = (answers(run_plain(&sandbox, &words)), binary());
+        let checked = answers(run(&sandbox, "--sanitize", &words).exits(0).says(ALL_CHECKED));
+        assert!(!plain.is_empty() && plain.len() == checked.len());
+        for (checked, plain) in checked.iter().zip(&plain) {
+            assert_eq!(checked, plain, "{driver:?}");
+        }
+        assert!(binary() == plain_binary, "{driver:?} gives another binary");
+    }
+}
+
+#[test]
+fn the_program_sees_no_child_and_no_signal_from_clang() {
+    // PoCL runs a linker of its own.
+    let sandbox = Driver::Rusticl.sandbox();
+    run(&sandbox, "--sanitize", &["children", HALO]).exits(0).says(ALL_CHECKED);
+}
+
+#[test]
+fn gated_unordered_and_concurrent_launches_are_checked() {
+    for (mode, launches) in [("gated", 1), ("out-of-order", 1), ("threads", 20)] {
+        let sandbox = Sandbox::pocl();
+        let ran = run(&sandbox, "--sanitize", &[mode, HALO]).exits(0);
+        assert_eq!(ran.stdout, "results: 2 to 1\n".repeat(launches), "{ran}");
+        ran.says(&format!("checked {launches} of {launches} kernel launch"));
+        assert_eq!(places(&sandbox, "t.cltap"), HALO_PLACE, "{mode}");
+        assert_eq!(alarms(&sandbox, "t.cltap")[0]["count"], launches, "{mode}");
+    }
+}
+
+#[test]
+fn a_million_bad_accesses_are_one_finding_with_a_count() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          int sum = 0;
+          for (int i = 0; i < 4096; i++) sum += in[256 + i];
+          out[get_global_id(0)] = sum;
+        }";
+    let sandbox = Sandbox::pocl();
+    let ran = run(&sandbox, "--sanitize", &["plain", source]).exits(0).says("results: 0 to 0");
+    ran.says("(1,048,576 times)");
+    let counts = alarms(&sandbox, "t.cltap").into_iter().map(|finding| finding["count"].clone());
+    assert_eq!(Value::from_iter(counts), json!([1 << 20]));
+    assert!(fs::metadata(sandbox.path("t.cltap")).unwrap().len() < 100_000);
+}
+
+#[test]
+fn a_pyopencl_script_is_checked() {
+    let sandbox = Sandbox::pocl().env("PYOPENCL_NO_CACHE", 1);
+    let script = repository().join("tests/programs/python/halo.py");
+    let ran = sandbox.trace("--sanitize", &["/usr/bin/python3", script.to_str().unwrap()]);
+    ran.exits(0).says("sum: 1998.0").says(ALL_CHECKED).says("index 1,000, where the last is 999");
+    assert_eq!(places(&sandbox, "t.cltap"), ["out-of-bounds pairs program#1:3"]);
+}
+
+/// Runs the program's cases on rusticl. Together they must name each line that ends in `// bad`,
+/// and no other.
+fn finds_the_marked_lines_on_rusticl(name: &str) {
+    let name = format!("hazards/{name}");
+    let mut named = BTreeSet::new();
+    // It has no SVM.
+    for case in cases().iter().filter(|case| case.program == name && case.name != "svm") {
+        let (sandbox, executable) = (Driver::Rusticl.sandbox(), program(&name));
+        let command = [vec![executable.as_str()], case.words("args")].concat();
+        let ran = sandbox.trace(&case.words("options").join(" "), &command).exits(0);
+        let ran = ran.says("cltap: checked ").never_says("not checked").never_says("in part");
+        let mut found = sandbox.alarms();
+        found.dedup();
+        assert_eq!(found, case.list("finds"), "{ran}");
+        for finding in alarms(&sandbox, "t.cltap") {
+            let texts = kernel_evidence(&finding).map(|item| item["kernel_text"].as_str().unwrap());
+            named.extend(texts.map(String::from));
+        }
+    }
+    let text = fs::read_to_string(repository().join(format!("tests/programs/{name}.c"))).unwrap();
+    let lines = text.lines().filter_map(|line| line.strip_suffix("\\n\""));
+    let marked = lines.filter(|line| line.ends_with("// bad"));
+    let marked: BTreeSet<_> =
+        marked.map(|line| line.trim_start_matches([' ', '"']).into()).collect();
+    assert!(!marked.is_empty());
+    assert_eq!(named, marked);
+}
+
+#[test]
+fn rusticl_finds_bad_addresses() {
+    finds_the_marked_lines_on_rusticl("out_of_bounds");
+    finds_the_marked_lines_on_rusticl("misaligned_access");
+}
+
+#[test]
+fn rusticl_finds_races() {
+    finds_the_marked_lines_on_rusticl("data_race");
+}
+
+#[test]
+fn rusticl_finds_divergent_barriers() {
+    finds_the_marked_lines_on_rusticl("barrier_divergence");
+}
+
+#[test]
+fn rusticl_finds_bad_values() {
+    finds_the_marked_lines_on_rusticl("kernel_uninitialised_read");
+    finds_the_marked_lines_on_rusticl("nan_origin");
+}
+
+#[test]
+fn piglits_kernels_pass_with_every_launch_checked() {
+    for name in ["local-memory", "program-scope-arrays", "image-write-2d", "comma", "attributes"] {
+        let (sandbox, test) = (Sandbox::pocl(), piglit_test(name));
+        let command: Vec<_> = test.command.iter().map(String::as_str).collect();
+        let ran = sandbox.trace("--sanitize", &command).exits(0).says(r#"{"result": "pass" }"#);
+        let report = sandbox.cltap("check --format json t.cltap").run().json();
+        let checks = &report["traces"][0]["kernel_checks"];
+        assert!(checks["launches"].as_u64() > Some(0), "{ran}");
+        assert_eq!(checks["checked"], checks["launches"], "{ran}");
+        assert_eq!(sandbox.alarms(), [""; 0], "{ran}");
+    }
+}
