@@ -16,6 +16,27 @@ pub fn ratio(figure: &Figure, base: &Figure) -> Figure {
     }
 }
 
+/// One missing figure leaves no result, since a mean of the rest would answer another question.
+fn sorted(figures: impl IntoIterator<Item = Figure>) -> Measured<Vec<f64>> {
+    let mut values = figures.into_iter().collect::<Measured<Vec<_>>>()?;
+    values.sort_by(f64::total_cmp);
+    if values.is_empty() { Err("there are no figures".into()) } else { Ok(values) }
+}
+
+pub fn geometric_mean(figures: impl IntoIterator<Item = Figure>) -> Figure {
+    let values = sorted(figures)?;
+    Ok((values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp())
+}
+
+pub fn median(figures: impl IntoIterator<Item = Figure>) -> Figure {
+    let values = sorted(figures)?;
+    Ok((values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0)
+}
+
+pub fn worst(figures: impl IntoIterator<Item = Figure>) -> Figure {
+    sorted(figures).map(|values| values[values.len() - 1])
+}
+
 /// The lowest result of each of `cases`. They take turns, so that a change in load hits them alike.
 pub fn best_of<C>(rounds: u64, cases: &[C], mut measure: impl FnMut(&C) -> Figure) -> Vec<Figure> {
     let mut best = vec![Ok(f64::INFINITY); cases.len()];
@@ -43,6 +64,14 @@ mod tests {
         });
         assert_eq!(order, "ababa");
         assert_eq!(best, [Ok(1.0), Err("broke".into())]);
+    }
+
+    #[test]
+    fn a_summary_needs_every_figure() {
+        let figures = || [8.0, 1.0, 2.0, 16.0].map(Ok);
+        assert!((geometric_mean(figures()).unwrap() - 4.0).abs() < 1e-9);
+        assert_eq!((median(figures()), worst(figures())), (Ok(5.0), Ok(16.0)));
+        assert_eq!(geometric_mean([Ok(1.0), Err("absent".into())]), Err("absent".into()));
     }
 
     #[test]

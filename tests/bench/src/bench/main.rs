@@ -5,6 +5,7 @@
 
 mod figure;
 mod harness;
+mod kernels;
 mod options;
 mod process;
 mod programs;

@@ -29,6 +29,10 @@ pub struct Options {
     /// The libOpenCL.so of Intel's Intercept Layer, for the `chrome` recorder
     #[arg(long, value_name = "PATH")]
     pub intercept_layer: Option<PathBuf>,
+    /// Where `kernels` keeps its captures of real programs. Any that is there is reused, also on a
+    /// machine without the program [default: kernel-captures, beside this program]
+    #[arg(long, value_name = "FOLDER")]
+    pub kernel_captures: Option<PathBuf>,
     /// Each timing is the best of this many runs
     #[arg(long, default_value = "3")]
     pub rounds: NonZeroU64,

@@ -29,6 +29,7 @@ pub struct Finished {
     pub peak_resident_bytes: f64,
     /// Left in a file: a child's peak memory starts from ours, which must stay small.
     pub stdout: BufReader<File>,
+    pub stderr: File,
 }
 
 pub fn is_installed(program: &str) -> bool {
@@ -67,6 +68,7 @@ fn finish(command: &mut Command, mut stdout: File, statuses: &[i32]) -> Result<F
         wall_ns,
         peak_resident_bytes: usage.ru_maxrss as f64 * 1024.0,
         stdout: BufReader::new(stdout),
+        stderr,
     })
 }
 

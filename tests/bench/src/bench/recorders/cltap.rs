@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const TRACE: &str = "trace.cltap";
+pub const TRACE: &str = "trace.cltap";
 pub const RAW_TRACE: &str = "raw.cltap";
 const CONFIG: &str = "fixes.toml";
 /// Gives the workarounds that need settings something to do.
@@ -39,6 +39,10 @@ fn without_settings(program: &Path, folder: &Path) -> Command {
 impl Cltap {
     pub fn find(path: &Path) -> Measured<Self> {
         path.canonicalize().map(Self).map_err(|_| format!("no {}", path.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     pub fn command(&self, folder: &Path, arguments: &[&str]) -> Command {

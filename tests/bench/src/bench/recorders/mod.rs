@@ -6,7 +6,7 @@ mod cltap;
 mod lttng;
 
 pub use chrome::Chrome;
-pub use cltap::{Cltap, RAW_TRACE};
+pub use cltap::{Cltap, RAW_TRACE, TRACE};
 pub use lttng::{Lttng, decode_ns};
 
 use crate::process;

@@ -13,6 +13,7 @@ mod capture;
 mod check;
 mod commands;
 mod fixes;
+mod kernels;
 mod launches;
 mod memory;
 mod pitch;
@@ -36,5 +37,5 @@ macro_rules! sections {
 
 pub const ALL: &[Section] = sections![
     calls, launches, transfers, sampling, programs, size, memory, startup, polling, fixes, pitch,
-    profile, capture, settings, check, reading, viewer, commands, windows
+    profile, capture, settings, check, kernels, reading, viewer, commands, windows
 ];
