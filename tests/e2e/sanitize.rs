@@ -271,6 +271,50 @@ fn the_preprocessor_takes_the_drivers_branches() {
 }
 
 #[test]
+fn correct_kernels_in_awkward_forms_give_the_same_results() {
+    let expressions = "int k = i;
+        global int *p = in + i;
+        out[k++] = *p++ + sizeof(in[k + 1000]);
+        out[k - 1] += (p - in) - k + __LINE__;
+        out[i] <<= 1;
+        int old = out[i]--;
+        switch (in[i]) { case 1: out[i] += old; break; default: goto end; }
+        end: out[i] += *(global int *)((size_t)in + 4 * i);";
+    let vectors = "global int4 *fours = (global int4 *)out;
+        if (i >= 64) return;
+        fours[i] = (int4)(i + 3);
+        vstore2((int2)(i), 2 * i, out);
+        fours[i].xyz += ((global int3 *)in)[i];
+        fours[i].hi += vload2(i, in + 1);
+        fours[i].s3++;";
+    let loop_with_barrier = "int round = 0;
+        while (round++ < 3) {
+          if (in[0] == round) continue;
+          barrier(CLK_LOCAL_MEM_FENCE);
+          out[i]++;
+        }";
+    for body in [expressions, vectors, loop_with_barrier] {
+        let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
+        let (sandbox, source) = (Sandbox::pocl(), format!("{head}\n{body}\n}}"));
+        let checked = run(&sandbox, "--sanitize --fail-on warning", &["plain", &source]).exits(0);
+        assert_eq!(checked.stdout, run_plain(&sandbox, &["plain", &source]).stdout, "{checked}");
+    }
+}
+
+/// PoCL is apt to crash on these, and the finding must come before that.
+#[test]
+fn divergence_in_every_group_is_reported() {
+    let helper = "void wait(int id) { if (id > 3) return; barrier(CLK_LOCAL_MEM_FENCE); }";
+    let branches = "if (id & 1) { *out = 1; barrier(CLK_LOCAL_MEM_FENCE); }
+        else { barrier(CLK_LOCAL_MEM_FENCE); *in = 1; }";
+    for body in [branches, "wait(id); out[get_global_id(0)] = 1;"] {
+        let head = "kernel void shift(global int *in, global int *out) { int id = get_local_id(0);";
+        let (sandbox, source) = (Sandbox::pocl(), format!("{helper}\n{head}\n{body}\n}}"));
+        run(&sandbox, "--sanitize", &["plain", &source]).exits(0).says("error[barrier-divergence]");
+    }
+}
+
+#[test]
 fn queries_answer_as_without_the_checks() {
     let words = ["queries", HALO, "-DUNUSED=1 -cl-kernel-arg-info"];
     for driver in [Driver::Pocl, Driver::Rusticl] {
@@ -334,7 +378,7 @@ fn a_pyopencl_script_is_checked() {
 }
 
 /// Runs the program's cases on rusticl. Together they must name each line that ends in `// bad`,
-/// and no other.
+/// and no other. A text report cannot show that, since it has five places of a hazard.
 fn finds_the_marked_lines_on_rusticl(name: &str) {
     let name = format!("hazards/{name}");
     let mut named = BTreeSet::new();
@@ -349,7 +393,7 @@ fn finds_the_marked_lines_on_rusticl(name: &str) {
         assert_eq!(found, case.list("finds"), "{ran}");
         for finding in alarms(&sandbox, "t.cltap") {
             let texts = kernel_evidence(&finding).map(|item| item["kernel_text"].as_str().unwrap());
-            named.extend(texts.map(String::from));
+            named.extend(texts.filter(|text| !text.ends_with("// leads there")).map(String::from));
         }
     }
     let text = fs::read_to_string(repository().join(format!("tests/programs/{name}.c"))).unwrap();

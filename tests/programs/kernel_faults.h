@@ -1,8 +1,9 @@
 /* For the programs that test --sanitize.
  *
  * A kernel's last argument, `bad`, switches its faults on. So a legal twin runs the same source at
- * the very edge of each fault, and the driver builds it once. The lines that findings may name end
- * in `// bad`; tests/e2e/sanitize.rs fails on a finding at any other. */
+ * the very edge of each fault, and the driver builds it once. The lines that findings must name end
+ * in `// bad`, and those that only some drivers' findings name in `// leads there`.
+ * tests/e2e/sanitize.rs fails on a finding at any other. */
 #ifndef KERNEL_FAULTS_H
 #define KERNEL_FAULTS_H
 

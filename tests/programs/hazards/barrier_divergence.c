@@ -6,8 +6,14 @@
 //   | says=program#1:9   wait_for_all(); | says=program#1:8   if (i < 192
 // case: loop | args=loop | options=--sanitize | plain=any | traced=0
 //   | finds=error:barrier-divergence | says=program#1:7   barrier( | says=program#1:5   for (
+// case: else | args=else | options=--sanitize | plain=any | traced=0
+//   | finds=error:barrier-divergence | says=in kernel forks | says=barrier(CLK_LOCAL_MEM_FENCE);
+// case: continue | args=continue | options=--sanitize | plain=any | traced=0
+//   | finds=error:barrier-divergence | says=program#1:5   barrier(
+// case: helper | args=helper | options=--sanitize | plain=any | traced=0
+//   | finds=error:barrier-divergence | says=program#1:3   barrier(
 // case: legal | args=legal | options=--sanitize | absent=barrier-divergence
-//   | says=checked 3 of 3 kernel launches
+//   | says=checked 6 of 6 kernel launches
 
 /* Only some work-items of a group reach a barrier. In the twins, whole groups go different ways. */
 #include "../kernel_faults.h"
@@ -16,7 +22,7 @@ static const char LEAVES[] =
     "kernel void leaves(global int *out, int bad) {\n"
     "  int i = get_global_id(0), id = get_local_id(0);\n"
     "  local int tile[64];\n"
-    "  if (i >= 192 + bad * 10) return; // bad\n"
+    "  if (i >= 192 + bad * 10) return; // leads there\n"
     "  tile[id] = 1;\n"
     "  barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
     "  out[i] = tile[63 - id];\n"
@@ -24,14 +30,14 @@ static const char LEAVES[] =
 
 static const char BRANCHES[] =
     "void wait_for_all(void) {\n"
-    "  barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "  barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
     "}\n"
     "kernel void branches(global int *out, int bad) {\n"
     "  int i = get_global_id(0), id = get_local_id(0);\n"
     "  local int tile[64];\n"
     "  tile[id] = 1;\n"
-    "  if (i < 192 + bad * 10) { // bad\n"
-    "    wait_for_all(); // bad\n"
+    "  if (i < 192 + bad * 10) { // leads there\n"
+    "    wait_for_all(); // leads there\n"
     "    out[i] = tile[63 - id];\n"
     "  }\n"
     "}\n";
@@ -41,12 +47,44 @@ static const char LOOPS[] =
     "  int i = get_global_id(0), id = get_local_id(0);\n"
     "  local int tile[3][64];\n"
     "  int rounds = 3 - (i + bad * 10) / 64, sum = 0;\n"
-    "  for (int round = 0; round < rounds; round++) { // bad\n"
+    "  for (int round = 0; round < rounds; round++) { // leads there\n"
     "    tile[round][id] = 1;\n"
     "    barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
     "    sum += tile[round][63 - id];\n"
     "  }\n"
     "  out[i] = rounds > 0 && sum == rounds;\n"
+    "}\n";
+
+static const char FORKS[] =
+    "kernel void forks(global int *out, int bad) {\n"
+    "  int i = get_global_id(0);\n"
+    "  if (i < 192 + bad * 10) { // leads there\n"
+    "    out[i] = 1;\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
+    "  } else {\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
+    "  }\n"
+    "}\n";
+
+static const char SKIPS[] =
+    "kernel void skips(global int *out, int bad) {\n"
+    "  int i = get_global_id(0), round = 0, passed = 0;\n"
+    "  while (round++ < 3) {\n"
+    "    if (round == (i + bad * 10) / 64 + 1) continue; // leads there\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
+    "    passed++;\n"
+    "  }\n"
+    "  out[i] = passed == 2;\n"
+    "}\n";
+
+static const char HELPS[] =
+    "int wait_unless(bool is_idle) {\n"
+    "  if (is_idle) return 0; // leads there\n"
+    "  barrier(CLK_LOCAL_MEM_FENCE); // bad\n"
+    "  return 1;\n"
+    "}\n"
+    "kernel void helps(global int *out, int bad) {\n"
+    "  out[get_global_id(0)] = wait_unless(get_global_id(0) >= 192 + bad * 10);\n"
     "}\n";
 
 static void run(const char *name, const char *source) {
@@ -61,7 +99,7 @@ static void run(const char *name, const char *source) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "return if loop legal");
+    read_mode(argc, argv, "return if loop else continue helper legal");
     set_up();
     if (runs("return"))
         run("leaves", LEAVES);
@@ -69,5 +107,11 @@ int main(int argc, char **argv) {
         run("branches", BRANCHES);
     if (runs("loop"))
         run("loops", LOOPS);
+    if (runs("else"))
+        run("forks", FORKS);
+    if (runs("continue"))
+        run("skips", SKIPS);
+    if (runs("helper"))
+        run("helps", HELPS);
     tear_down();
 }

@@ -75,9 +75,9 @@ static void spaces(void) {
     set_local_arg(kernel, 4);
     launch_groups(kernel);
     require_buffer(ones, 1);
-    if (is_bad())
-        EXPECT(3, element_of(out, N - 1));
-    else
+    EXPECT(is_bad() ? 6 : 9, element_of(out, 0));
+    EXPECT(is_bad() ? 3 : 9, element_of(out, N - 1));
+    if (!is_bad())
         require_buffer(out, 9);
 }
 
