@@ -51,7 +51,7 @@ pub struct Memory {
     /// Of the pointer, from the range's start.
     pub offset: u64,
     pub is_buffer: bool,
-    /// The pointer may be misaligned for its own type.
+    /// See `Variant::has_odd_pointers`.
     pub is_odd: bool,
     pub is_unknown: bool,
 }
@@ -80,6 +80,10 @@ pub fn of(parameters: &[Parameter], arguments: &Arguments) -> Result<Vec<Memory>
 
 fn of_one(parameter: Parameter, argument: &Argument) -> Option<Memory> {
     let none = Memory::default();
+    let is_odd = |address: u64, size: u64| match parameter {
+        Parameter::Buffer { element_bytes: Some(bytes), .. } => !(address | size).is_multiple_of(bytes),
+        _ => !address.is_multiple_of(MAX_ALIGNMENT),
+    };
     Some(match (parameter, argument) {
         (Parameter::Value, Argument::Bytes(..))
         | (Parameter::Image, Argument::Bytes(_, Some(_))) => none,
@@ -94,7 +98,7 @@ fn of_one(parameter: Parameter, argument: &Argument) -> Option<Memory> {
         }
         (Parameter::Buffer { .. }, Argument::Bytes(_, Some(named))) => {
             let Part { buffer, origin, size, host_ptr } = Part::of(named.handle)?;
-            let is_odd = !host_ptr.is_multiple_of(MAX_ALIGNMENT);
+            let is_odd = is_odd(host_ptr, size);
             Memory {
                 storage: buffer,
                 range: origin..origin.checked_add(size)?,
@@ -104,8 +108,9 @@ fn of_one(parameter: Parameter, argument: &Argument) -> Option<Memory> {
             }
         }
         (Parameter::Buffer { .. }, &Argument::Pointer { address, .. }) => {
-            let is_odd = !address.is_multiple_of(MAX_ALIGNMENT);
-            match allocations::around(address) {
+            let allocation = allocations::around(address);
+            let is_odd = is_odd(address, allocation.as_ref().map_or(0, |bytes| bytes.end));
+            match allocation {
                 Some(Range { start, end }) => Memory {
                     storage: start,
                     range: 0..end - start,

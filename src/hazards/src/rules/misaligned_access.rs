@@ -14,8 +14,8 @@ its type's alignment. In OpenCL C that is the type's size, also for a vector.
     float4 four = *(global float4 *)(floats + 1);    // vload4(0, floats + 1) is legal
 
 CPUs often let it pass, or crash only once the compiler uses a vector instruction. GPUs fault, or
-round the address down. Under the checks an operator's access happens, in a way that every device
-allows; that of a built-in function does not.",
+round the address down. Under the checks the access happens in a way that every device allows,
+unless it is an atomic or a copy.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::new(MisalignedAccess),

@@ -13,9 +13,9 @@ pointer came from, uses a null pointer, or writes outside an image or reads ther
 
     out[i] = in[i] + in[i + 1];    // the last work-item reads past the end
 
-The access does not happen: a read gives zeros. Without the checks it reaches whatever lies there,
-which differs by driver and by run, and may crash a CPU driver or reset a GPU. A read whose value goes
-unused is reported too, since it can fault all the same.",
+Bytes outside are not written, and read as zeros. Without the checks the access reaches whatever lies
+there, which differs by driver and by run, and may crash a CPU driver or reset a GPU. A read whose value
+goes unused is reported too, since it can fault all the same.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::new(OutOfBounds),

@@ -34,12 +34,8 @@ CLTAP_INLINE ulong cltap_cell(private cltap_state *cltap, uint site, uint extra)
 
 CLTAP_INLINE uint cltap_hash(private const uchar *value, uint size) {
     uint hash = 0;
-    for (uint at = 0; at < size; at += 4) {
-        uint word = size == 1   ? *value
-                    : size == 2 ? *(private const cltap_any_ushort *)value
-                                : *(private const cltap_any_uint *)(value + at);
-        hash = (hash + word) * 0x9e3779b1u;
-    }
+    for (uint at = 0; at < size; at += 4)
+        hash = (hash + (uint)cltap_word(value + at, size < 4 ? size : 4)) * 0x9e3779b1u;
     return size == 1 ? *value : hash >> (32 - CLTAP_EXTRA_BITS);
 }
 

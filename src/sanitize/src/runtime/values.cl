@@ -6,6 +6,13 @@ typedef ulong __attribute__((may_alias, aligned(1))) cltap_any_ulong;
 
 #define CLTAP_BYTES(variable) ((private const uchar *)&(variable))
 
+CLTAP_INLINE ulong cltap_word(private const uchar *value, uint size) {
+    return size == 1   ? *value
+           : size == 2 ? *(private const cltap_any_ushort *)value
+           : size == 4 ? *(private const cltap_any_uint *)value
+                       : *(private const cltap_any_ulong *)value;
+}
+
 // A struct has padding, and members that are not used, so it counts as set if any part is.
 CLTAP_INLINE void cltap_require_set(private cltap_state *cltap, uint site, cltap_span span,
                                     ulong address, uint size, uint step, bool is_struct) {
@@ -36,10 +43,7 @@ CLTAP_INLINE uint cltap_worst_float(private const uchar *value, uint size, uint 
     ulong infinity = step == 2 ? 0x7c00 : step == 4 ? 0x7f800000 : 0x7ff0000000000000ul;
     uint worst = 0;
     for (uint at = 0; at < size; at += step) {
-        ulong bits = step == 2   ? *(private const cltap_any_ushort *)(value + at)
-                     : step == 4 ? *(private const cltap_any_uint *)(value + at)
-                                 : *(private const cltap_any_ulong *)(value + at);
-        bits &= ~(1ul << (8 * step - 1));
+        ulong bits = cltap_word(value + at, step) & ~(1ul << (8 * step - 1));
         worst |= bits > infinity ? CLTAP_NAN : bits == infinity ? CLTAP_INFINITY : 0;
     }
     return worst;

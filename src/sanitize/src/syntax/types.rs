@@ -141,6 +141,12 @@ impl Type {
         matches!(self.shape, Shape::Pointer(_) | Shape::Image(_))
     }
 
+    /// In bytes.
+    pub fn number_size(&self) -> Option<u64> {
+        let Shape::Number(scalar, lanes) = self.shape else { return None };
+        Some(scalar.size * lanes.next_power_of_two())
+    }
+
     /// Such as `float4`.
     pub fn number_name(&self) -> Option<String> {
         match self.shape {

@@ -1,4 +1,4 @@
-//! Reads and writes by operators. A bad write is left out, and a bad read gives zeros.
+//! Reads and writes by operators. Bytes outside the memory are not written, and read as zeros.
 
 use std::fmt::Write;
 
@@ -58,11 +58,17 @@ impl<'a> Writer<'a> {
         let loose = self
             .is_loose(&touch, &path)
             .then(|| format!("(*(cltap_loose *)cltap_pointer){steps}{lanes}"));
+        let is_number = matches!(of_type.shape, Shape::Number(..));
+        let has_parts = loose.is_some() && is_number && path.lanes.is_none() && settled.limits.is_empty();
+        let part = |verb, value| {
+            let part = touch.part(verb, &format!("&{target}"), value, &format!("sizeof({target})"));
+            if has_parts { format!("if (CLTAP_RARELY(!cltap_ok)) {part}") } else { String::new() }
+        };
         if access.reads() {
             let load = loose
                 .as_ref()
                 .map_or(target.clone(), |loose| format!("!cltap_is_even ? {loose} : {target}"));
-            _ = write!(text, "{value_type} cltap_zero[1] = {{}}; ");
+            _ = write!(text, "{value_type} cltap_zero[1] = {{}}; {}", part("load", "cltap_zero"));
             _ = write!(text, "{value_type} cltap_old = !cltap_ok ? cltap_zero[0] : {load}; ");
         }
         text += &operation;
@@ -72,6 +78,7 @@ impl<'a> Writer<'a> {
         };
         let [read, written] =
             [access.reads().then_some("cltap_old"), access.writes().then_some("cltap_new")];
+        text.extend(written.map(|value| part("store", value)));
         _ = write!(text, "if (cltap_ok) {{ {}", self.shadow(&touch, &runs, read, written));
         if access.writes() {
             text.extend(

@@ -19,6 +19,8 @@ struct Settled<'a> {
     text: String,
     /// All must hold for the call to be made.
     conditions: Vec<String>,
+    /// What happens in its place if one does not.
+    otherwise: String,
 }
 
 impl Settled<'_> {
@@ -79,7 +81,7 @@ impl<'a> Writer<'a> {
                 text += &self.hoist(&arguments[position], argument);
             }
         }
-        Some(Settled { node, name, arguments, text, conditions: vec!["true".into()] })
+        Some(Settled { node, name, arguments, text, conditions: vec!["true".into()], otherwise: String::new() })
     }
 
     /// Checks `size` bytes at `offset` from a pointer argument.
@@ -112,9 +114,10 @@ impl<'a> Writer<'a> {
             None => Default::default(),
         };
         let (conditions, made) = (call.conditions.join(" && "), call.call());
-        let text = call.text;
+        let Settled { text, otherwise, .. } = call;
         format!(
-            "(({{ {text}{declare}if ({conditions}) {{ {before}{assign}{made}; {after}}} {give} }}))"
+            "(({{ {text}{declare}if ({conditions}) {{ {before}{assign}{made}; {after}}} \
+             else {{ {otherwise}}} {give} }}))"
         )
     }
 
@@ -125,6 +128,17 @@ impl<'a> Writer<'a> {
         let offset = format!("cltap_{} * {}", last.checked_sub(1)?, vector.stride * scalar.size);
         let alignment = (vector.alignment * scalar.size).to_string();
         let touch = self.require(&mut call, last, vector.access, [&offset, &run.size, &alignment]);
+        // A rehearsal in private memory converts between floats and the bytes of halves.
+        let bytes = "ushort16 cltap_bytes = 0; ";
+        let rehearsal = call.call_ending(&["0", "(private half *)&cltap_bytes"]);
+        let pointer = format!("cltap_{last} + cltap_{} * {}", last - 1, vector.stride);
+        let part = |verb, value| touch.part(verb, &pointer, value, &run.size);
+        call.otherwise = match (vector.access, vector.converts) {
+            (Access::Read, false) => part("load", "cltap_old"),
+            (Access::Read, true) => format!("{bytes}{}cltap_old = {rehearsal}; ", part("load", "cltap_bytes")),
+            (_, false) => part("store", "cltap_0"),
+            (_, true) => format!("{bytes}{rehearsal}; {}", part("store", "cltap_bytes")),
+        };
         let runs = [run];
         if vector.access == Access::Read {
             let mut after =
@@ -134,12 +148,10 @@ impl<'a> Writer<'a> {
             }
             return Some(self.guarded(call, "", &after));
         }
-        let value = if vector.converts { "cltap_new" } else { "cltap_0" };
+        let value = if vector.converts { "cltap_bytes" } else { "cltap_0" };
         let mut before = self.shadow(&touch, &runs, None, Some(value));
         if vector.converts && !before.is_empty() {
-            // A rehearsal in private memory shows the bytes that are stored.
-            let rehearsal = call.call_ending(&["0", "(private half *)&cltap_new"]);
-            before = format!("ushort16 cltap_new; {rehearsal}; {before}");
+            before = format!("{bytes}{rehearsal}; {before}");
         }
         Some(self.guarded(call, &before, ""))
     }

@@ -35,7 +35,7 @@ pub struct Variant {
     pub is_local_shadow_global: bool,
     /// The arguments that are only read, and share memory with one that is written.
     pub aliases: Vec<u32>,
-    /// An argument may be misaligned as it is.
+    /// An argument may be misaligned as it is, or end inside an element.
     pub has_odd_pointers: bool,
     /// Told the work-group's size, a compiler keeps to the registers that there are for it.
     pub group_size: Option<Vec<u64>>,
@@ -71,6 +71,8 @@ pub enum Parameter {
     Local,
     /// A pointer to global or constant memory.
     Buffer {
+        /// Of what it points to, if that is a number or a vector.
+        element_bytes: Option<u64>,
         is_written: bool,
         /// It needs shadow cells.
         has_cells: bool,

@@ -25,6 +25,7 @@ impl Writer<'_> {
         text += include_str!("../runtime/state.cl");
         text += include_str!("../runtime/bounds.cl");
         text += include_str!("../runtime/values.cl");
+        text += include_str!("../runtime/parts.cl");
         if !self.has_global_cells() && !self.has_local_cells() {
             return text;
         }

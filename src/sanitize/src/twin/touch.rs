@@ -72,6 +72,21 @@ impl Touch {
         format!("cltap_is_inside({}, {} + {offset}, {size})", self.subject(), self.address())
     }
 
+    /// The statement that loads or stores, for an access which is not inside its memory, the bytes
+    /// that are. `value` names a variable.
+    pub fn part(&self, verb: &str, pointer: &str, value: &str, size: &str) -> String {
+        let space = match self.space {
+            Space::Global => "global",
+            Space::Constant => "constant",
+            Space::Local => "local",
+            Space::Generic => "generic",
+            Space::Private => return "; ".into(),
+        };
+        let (span, address) = (self.span(), self.address());
+        let bytes = format!("({space} uchar *)({pointer}), (private uchar *)&{value}");
+        format!("cltap_{verb}_{space}({span}, {address}, {bytes}, {size}); ")
+    }
+
     pub fn is_aligned(&self, address: &str, size: &str, alignment: &str) -> String {
         format!("cltap_is_aligned({}, {address}, {size}, {alignment})", self.subject())
     }

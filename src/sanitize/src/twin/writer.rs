@@ -11,7 +11,7 @@ use cltap_trace::sanitized::{Gap, Memory, Space};
 use super::edits::Edits;
 use super::{Added, Cells, Parameter, Role, Site, Sites, Variant};
 use crate::analysis::{Analysis, Function, access_by};
-use crate::syntax::{Kind, Node, Unit};
+use crate::syntax::{Kind, Node, Type, Unit};
 
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
@@ -192,19 +192,21 @@ impl<'a> Writer<'a> {
     }
 
     pub fn parameters(&self) -> Vec<Parameter> {
+        let kernel = self.analysis.functions.kernel();
         let parameter = |index| {
             let Some(position) = self.object_of(index) else { return Parameter::Value };
             match &self.analysis.objects[position] {
                 object if object.is_image => Parameter::Image,
                 object if object.space == Space::Local => Parameter::Local,
                 object => Parameter::Buffer {
+                    element_bytes: kernel.unit.type_of(object.declaration).pointee().and_then(Type::number_size),
                     is_written: object.is_written,
                     has_cells: self.has_cells(position),
                     follows_writes: self.follows_writes(position),
                 },
             }
         };
-        (0..self.analysis.functions.kernel().parameters().count()).map(parameter).collect()
+        (0..kernel.parameters().count()).map(parameter).collect()
     }
 
     pub fn added(&self) -> Vec<Added> {
