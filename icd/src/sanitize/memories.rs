@@ -81,7 +81,9 @@ pub fn of(parameters: &[Parameter], arguments: &Arguments) -> Result<Vec<Memory>
 fn of_one(parameter: Parameter, argument: &Argument) -> Option<Memory> {
     let none = Memory::default();
     let is_odd = |address: u64, size: u64| match parameter {
-        Parameter::Buffer { element_bytes: Some(bytes), .. } => !(address | size).is_multiple_of(bytes),
+        Parameter::Buffer { element_bytes: Some(bytes), .. } => {
+            !(address | size).is_multiple_of(bytes)
+        }
         _ => !address.is_multiple_of(MAX_ALIGNMENT),
     };
     Some(match (parameter, argument) {

@@ -49,9 +49,22 @@ impl Rule for OutOfBounds {
                 }
                 &BadIndex { index, length } => {
                     let side = if index < 0 { "before the start" } else { "past the end" };
+                    let name = fault.memory.as_ref().map_or("", |memory| &memory.name);
+                    let index_of_whole = fault
+                        .place
+                        .expression
+                        .strip_prefix(name)
+                        .and_then(|rest| rest.strip_prefix('['));
+                    let part = if index_of_whole
+                        .is_some_and(|rest| !rest.contains("][") && !rest.contains("]."))
+                    {
+                        ""
+                    } else {
+                        "an array in "
+                    };
                     let last = count(length.saturating_sub(1));
                     (
-                        format!("{action} {side} of an array in {memory}"),
+                        format!("{action} {side} of {part}{memory}"),
                         format!("index {}, where the last is {last}", signed(index)),
                     )
                 }

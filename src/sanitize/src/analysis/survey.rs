@@ -56,7 +56,9 @@ impl<'a> Analysis<'a> {
     ) -> Result<(), Gap> {
         refuse_unsupported(function, node)?;
         let traits = &mut self.traits;
-        traits.has_generic_pointers |= node.type_name.contains("__generic");
+        // clang declares `wait_group_events` with one in every version.
+        traits.has_generic_pointers |=
+            function.unit.text.has_generic_pointers && node.type_name.contains("__generic");
         traits.may_reach_other_memory |= node.is_cast(Cast::IntegralToPointer);
         if let Some((lvalue, access)) = access_by(node) {
             self.survey_access(function, lvalue, access)?;

@@ -72,6 +72,9 @@ typedef struct {
     uint global_fence, local_fence;
     // The condition that has come out true, and whose statement has yet to be entered.
     volatile uint promised;
+    // A condition after which it has been sent the wrong way.
+    uint misled_at;
+    uint last_barrier;
 
     bool has_read_nan;
 } cltap_state;

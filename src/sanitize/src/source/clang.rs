@@ -92,5 +92,10 @@ pub fn first_error(log: &str) -> String {
     const MAX_CHARACTERS: usize = 200;
     let error = log.lines().find_map(|line| Some(line.split_once("error: ")?.1));
     let line = error.or_else(|| log.lines().next()).unwrap_or("it gave no message");
+    // PoCL puts it after the word.
+    let line = line
+        .split_once(": ")
+        .filter(|parts| parts.0.contains(".cl:"))
+        .map_or(line, |parts| parts.1);
     line.trim().chars().take(MAX_CHARACTERS).collect()
 }

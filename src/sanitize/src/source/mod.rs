@@ -96,6 +96,8 @@ pub fn preprocess(
             output.error.map_or(Ok(()), Err)?;
             text.take_originals(source.ticket, main, files, &headers);
             text.for_parser = parser_arguments(&text.code, &options, device, macros);
+            text.has_generic_pointers = options.standard == "CL2.0"
+                || (options.standard == "CL3.0" && macros.has(macros::GENERIC_POINTERS));
             text.options = options.for_twin();
             return Ok(text);
         }

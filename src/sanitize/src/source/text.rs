@@ -16,6 +16,7 @@ pub struct Text {
     /// Without line markers.
     pub(crate) code: String,
     pub(crate) for_parser: Vec<String>,
+    pub(crate) has_generic_pointers: bool,
     /// For the driver.
     pub(crate) options: String,
     ticket: u64,

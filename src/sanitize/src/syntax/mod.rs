@@ -47,7 +47,9 @@ impl Unit {
         let root = on_large_stack(|| {
             let mut json = serde_json::Deserializer::from_slice(&output.bytes);
             json.disable_recursion_limit();
-            Node::deserialize(&mut json)
+            let mut root = Node::deserialize(&mut json)?;
+            root.mend_ranges(&text.code);
+            serde_json::Result::Ok(root)
         });
         let unreadable = |error| Gap::ClangRefused(format!("its output is unreadable: {error}"));
         Ok(Unit::index(text, root.map_err(unreadable)?))

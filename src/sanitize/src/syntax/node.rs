@@ -161,6 +161,26 @@ impl Node {
         }
     }
 
+    /// clang ends the range of `(int4)(x)` ahead of its last parenthesis, and so those of all that end
+    /// with it.
+    pub fn mend_ranges(&mut self, code: &str) {
+        self.inner.iter_mut().for_each(|child| child.mend_ranges(code));
+        let Range { start, mut end } = self.range();
+        if start == end {
+            return;
+        }
+        end = self.inner.iter().map(|child| child.range().end).fold(end, usize::max);
+        if self.kind == Kind::CStyleCastExpr {
+            let lead = code.get(start..self.child(0).range().start).unwrap_or_default();
+            for _ in lead.matches(')').count()..lead.matches('(').count() {
+                end += code[end..].find(')').map_or(0, |distance| distance + 1);
+            }
+        }
+        if let Some(last) = &mut self.range.end.0 {
+            last.1 = end as u32;
+        }
+    }
+
     /// Of a declaration's name, or of a swizzle's.
     pub fn name_range(&self) -> Option<Range<usize>> {
         let (start, end) = self.loc.0.or(self.range.end.0)?;

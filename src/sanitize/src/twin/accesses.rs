@@ -59,7 +59,8 @@ impl<'a> Writer<'a> {
             .is_loose(&touch, &path)
             .then(|| format!("(*(cltap_loose *)cltap_pointer){steps}{lanes}"));
         let is_number = matches!(of_type.shape, Shape::Number(..));
-        let has_parts = loose.is_some() && is_number && path.lanes.is_none() && settled.limits.is_empty();
+        let has_parts =
+            loose.is_some() && is_number && path.lanes.is_none() && settled.limits.is_empty();
         let part = |verb, value| {
             let part = touch.part(verb, &format!("&{target}"), value, &format!("sizeof({target})"));
             if has_parts { format!("if (CLTAP_RARELY(!cltap_ok)) {part}") } else { String::new() }

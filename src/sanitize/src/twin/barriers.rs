@@ -37,7 +37,7 @@ impl<'a> Writer<'a> {
         if self.kernel_end.is_none() {
             self.kernel_end = Some(self.site(0..0, Role::KernelEnd, Default::default()));
         }
-        Some(format!("cltap_arrive(cltap, {}); ", self.kernel_end.as_ref()?))
+        Some(format!("cltap_end(cltap, {}); ", self.kernel_end.as_ref()?))
     }
 
     pub fn kernel_return(&mut self, statement: &'a Node) -> Option<String> {

@@ -81,7 +81,14 @@ impl<'a> Writer<'a> {
                 text += &self.hoist(&arguments[position], argument);
             }
         }
-        Some(Settled { node, name, arguments, text, conditions: vec!["true".into()], otherwise: String::new() })
+        Some(Settled {
+            node,
+            name,
+            arguments,
+            text,
+            conditions: vec!["true".into()],
+            otherwise: String::new(),
+        })
     }
 
     /// Checks `size` bytes at `offset` from a pointer argument.
@@ -135,7 +142,9 @@ impl<'a> Writer<'a> {
         let part = |verb, value| touch.part(verb, &pointer, value, &run.size);
         call.otherwise = match (vector.access, vector.converts) {
             (Access::Read, false) => part("load", "cltap_old"),
-            (Access::Read, true) => format!("{bytes}{}cltap_old = {rehearsal}; ", part("load", "cltap_bytes")),
+            (Access::Read, true) => {
+                format!("{bytes}{}cltap_old = {rehearsal}; ", part("load", "cltap_bytes"))
+            }
             (_, false) => part("store", "cltap_0"),
             (_, true) => format!("{bytes}{rehearsal}; {}", part("store", "cltap_bytes")),
         };

@@ -199,7 +199,11 @@ impl<'a> Writer<'a> {
                 object if object.is_image => Parameter::Image,
                 object if object.space == Space::Local => Parameter::Local,
                 object => Parameter::Buffer {
-                    element_bytes: kernel.unit.type_of(object.declaration).pointee().and_then(Type::number_size),
+                    element_bytes: kernel
+                        .unit
+                        .type_of(object.declaration)
+                        .pointee()
+                        .and_then(Type::number_size),
                     is_written: object.is_written,
                     has_cells: self.has_cells(position),
                     follows_writes: self.follows_writes(position),
