@@ -78,6 +78,10 @@ impl Twins {
             checks: sanitizer.checks,
             is_cpu: device.is_cpu(),
             has_long_atomics: has_extension(device, "cl_khr_int64_base_atomics"),
+            has_loop_limit: device
+                .info(CL_DEVICE_NAME)
+                .text()
+                .is_some_and(|name| name.starts_with("llvmpipe")),
             ..Variant::default()
         };
         let local_memory = device.info(CL_DEVICE_LOCAL_MEM_SIZE).value().unwrap_or(0);

@@ -267,7 +267,7 @@ impl Reader<'_> {
         Some(match (&site.role, other.map(|other| (&other.role, other.place.clone()))) {
             (Role::Condition(barrier), _) => (barrier.clone(), Divergence::Condition(own)),
             (Role::Barrier, Some((Role::Barrier, other))) => (own, Divergence::OtherBarrier(other)),
-            (Role::Barrier, Some((Role::KernelEnd, _))) => (own, Divergence::Ended),
+            (Role::Barrier, None) => (own, Divergence::Ended),
             (Role::KernelEnd, Some((Role::Barrier, barrier))) => {
                 *work_item = self.numbered_work_item(record.details[1] as u32)?;
                 (barrier, Divergence::Ended)

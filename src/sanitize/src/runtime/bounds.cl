@@ -81,7 +81,8 @@ CLTAP_INLINE cltap_span cltap_holder(private cltap_state *cltap, uint spaces, ul
     if (spaces & space && address - cltap->objects[index].start < cltap->objects[index].size) \
         found = cltap->objects[index];
     CLTAP_EACH_OBJECT(CLTAP_TRY)
-    if (spaces & CLTAP_GLOBAL && found.size == 0 && cltap->allocation_count != 0) {
+    if (CLTAP_MAY_REACH_OTHER_MEMORY && spaces & CLTAP_GLOBAL && found.size == 0 &&
+        cltap->allocation_count != 0) {
         uint index = cltap_search(cltap->allocations, cltap->allocation_count, address);
         if (index != cltap->allocation_count) {
             global const ulong *allocation = cltap->allocations + 2 * index;

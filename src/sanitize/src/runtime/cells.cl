@@ -34,7 +34,7 @@ CLTAP_INLINE ulong cltap_cell(private cltap_state *cltap, uint site, uint extra)
 
 CLTAP_INLINE uint cltap_hash(private const uchar *value, uint size) {
     uint hash = 0;
-    for (uint at = 0; at < size; at += 4)
+    CLTAP_UNROLL for (uint at = 0; at < size; at += 4)
         hash = (hash + (uint)cltap_word(value + at, size < 4 ? size : 4)) * 0x9e3779b1u;
     return size == 1 ? *value : hash >> (32 - CLTAP_EXTRA_BITS);
 }
@@ -87,9 +87,12 @@ CLTAP_INLINE void cltap_start_local_cells(private cltap_state *cltap, uint4 laun
 CLTAP_INLINE cltap_span cltap_with_local_cells(private cltap_state *cltap, cltap_span span) {
     uint first = cltap->local_cells_used;
     cltap->local_cells_used += (span.size + CLTAP_LOCAL_PIECE - 1) / CLTAP_LOCAL_PIECE * CLTAP_LOCAL_CELLS;
-    if (CLTAP_RARELY(cltap->local_cells_used > cltap->local_cells_room))
+    if (CLTAP_RARELY(cltap->local_cells_used > cltap->local_cells_room)) {
         cltap_gap(cltap->report, CLTAP_NO_ROOM);
-    else
+        // The room follows from the driver's size for local memory, so no variable may be dropped.
+        cltap->report->unread = span.start;
+    } else {
         span.local_cell = first;
+    }
     return span;
 }

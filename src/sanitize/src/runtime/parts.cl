@@ -9,7 +9,7 @@
     static __attribute__((noinline)) ulong name##_word(SPACE const uchar *bytes, ulong offset,     \
                                                        ulong limit, uint size) {                   \
         ulong word = 0;                                                                            \
-        for (uint at = 0; at < size; at++)                                                         \
+        CLTAP_UNROLL for (uint at = 0; at < size; at++)                                            \
             if (offset + at < limit)                                                               \
                 word |= (ulong)bytes[at] << 8 * at;                                                \
         return word;                                                                               \
@@ -33,7 +33,7 @@
 #define CLTAP_DEFINE_STORE_PART(name, SPACE)                                                       \
     static __attribute__((noinline)) void name##_word(SPACE uchar *bytes, ulong offset,            \
                                                       ulong limit, uint size, ulong word) {        \
-        for (uint at = 0; at < size; at++)                                                         \
+        CLTAP_UNROLL for (uint at = 0; at < size; at++)                                            \
             if (offset + at < limit)                                                               \
                 bytes[at] = word >> 8 * at;                                                        \
     }                                                                                              \

@@ -70,18 +70,19 @@ CLTAP_INLINE void CLTAP_OF(cltap_remember_reader)(private cltap_state *cltap, ui
     *cell = (old ^ (ulong)(CLTAP_EXTRA_OF(old) ^ CLTAP_MARK(site)) << 32) | many;
 }
 
-#define CLTAP_CELL_AT(offset) \
-    (cltap->CLTAP_OF(cells) + span.CLTAP_OF(cell) + (offset) / CLTAP_PIECE * CLTAP_CELLS)
+#define CLTAP_CELL_AT(offset, at)                    \
+    (cltap->CLTAP_OF(cells) + span.CLTAP_OF(cell) + \
+     ((offset) / CLTAP_PIECE + (at) / CLTAP_PIECE) * CLTAP_CELLS)
 
 CLTAP_INLINE void CLTAP_OF(cltap_read)(private cltap_state *cltap, uint site, cltap_span span,
                                        ulong address, uint size, bool is_atomic) {
     if (span.CLTAP_OF(cell) == CLTAP_NO_CELL)
         return;
     ulong offset = address - span.start;
-    volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset);
     bool has_raced = false;
     ulong rival = 0;
-    for (uint at = 0; at < size; at += CLTAP_PIECE, cell += CLTAP_CELLS) {
+    CLTAP_FOR(at, size, CLTAP_PIECE, 1) {
+        volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset, at);
         // First, so that of a read and a write at one moment, one sees the other.
         if (!is_atomic)
             CLTAP_OF(cltap_remember_reader)(cltap, site, cell + 1);
@@ -104,10 +105,10 @@ CLTAP_INLINE void CLTAP_OF(cltap_write)(private cltap_state *cltap, uint site, c
     if (span.CLTAP_OF(cell) == CLTAP_NO_CELL)
         return;
     ulong offset = address - span.start;
-    volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset);
     bool has_raced = false, is_reader = false;
     ulong rival = 0;
-    for (uint at = 0; at < size; at += CLTAP_PIECE, cell += CLTAP_CELLS) {
+    CLTAP_FOR(at, size, CLTAP_PIECE, 1) {
+        volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset, at);
         uint hash = has_value ? cltap_hash(value + at, CLTAP_PIECE) : 0;
         ulong mine = cltap_cell(cltap, site, hash) | (is_atomic ? CLTAP_ATOMIC : 0);
         if (!CLTAP_RACES) {
@@ -150,9 +151,9 @@ CLTAP_INLINE void cltap_require_written(private cltap_state *cltap, uint site, c
     if (span.local_cell == CLTAP_NO_CELL)
         return;
     ulong offset = address - span.start;
-    volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset);
     bool all = true, any = false;
-    for (uint at = 0; at < size; at += CLTAP_PIECE, cell += CLTAP_CELLS) {
+    CLTAP_FOR(at, size, CLTAP_PIECE, 1) {
+        volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset, at);
         ulong writer = *cell;
         all &= CLTAP_IS_OF_GROUP(writer);
         any |= CLTAP_IS_OF_GROUP(writer);

@@ -13,6 +13,25 @@
 #define CLTAP_ADDRESS(pointer) ((ulong)(size_t)(pointer))
 #endif
 
+#if CLTAP_HAS_LOOP_LIMIT
+// There a loop counts against the kernel's own even where no work-item enters it. So none may remain.
+#define CLTAP_UNROLL _Pragma("unroll")
+#define CLTAP_PROBES 4
+#define CLTAP_TRIES 1
+#else
+#define CLTAP_UNROLL
+#define CLTAP_PROBES CLTAP_RECORDS
+#define CLTAP_TRIES 1024
+#endif
+
+// Counts `at` through `size` bytes. PoCL puts barriers into a loop that is alike for all work-items,
+// and then may compile for minutes. So one of more than `few` rounds starts at a 0 that it cannot see.
+#define CLTAP_FOR(at, size, step, few)                                                          \
+    CLTAP_UNROLL for (uint at = CLTAP_IS_CPU && !CLTAP_HAS_LOOP_LIMIT && (size) / (step) > (few) \
+                                    ? cltap->position >> 63                                     \
+                                    : 0;                                                        \
+                      at < (size); at += (step))
+
 #define CLTAP_NO_CELL 0xffffffffu
 
 // The memory that a pointer may reach. Each pointer variable has one beside it.
@@ -45,7 +64,8 @@ typedef struct {
     uint local_size[3];
     uint first_nan_site;
     uint has_nan_input;
-    uint unused[2];
+    // See `cltap_with_local_cells`.
+    ulong unread;
     cltap_record records[CLTAP_RECORDS];
 } cltap_report;
 
@@ -84,43 +104,50 @@ typedef struct {
 #define CLTAP_MARK(site) ((site) & ((1u << CLTAP_MAX_MARK_BITS) - 1))
 #define CLTAP_KEY(site, problem) ((site) - CLTAP_MARK(site) + ((problem) << CLTAP_MAX_MARK_BITS))
 
+// The record for a key, or null if there is no room.
+CLTAP_INLINE volatile global cltap_record *cltap_claim(global cltap_report *report, uint key) {
+    uint hash = key * 0x9e3779b1u, home = hash >> 16, stride = 1 + 6 * (hash >> 28);
+    volatile global cltap_record *found = 0;
+    CLTAP_UNROLL for (uint step = 0; step < CLTAP_PROBES && (CLTAP_HAS_LOOP_LIMIT || !found); step++) {
+        volatile global cltap_record *record = &report->records[(home + step * stride) % CLTAP_RECORDS];
+        uint owner = found ? ~key : CLTAP_HAS_LOOP_LIMIT ? 0 : record->key;
+        if (owner == 0)
+            owner = atomic_cmpxchg(&record->key, 0, key);
+        found = owner == 0 || owner == key ? record : found;
+    }
+    return found;
+}
+
 // It asks nothing about the work-item, or PoCL would inline it at every site.
 static __attribute__((noinline)) void cltap_log(global cltap_report *report, uint key,
                                                 ulong position, uint object, uint size,
                                                 ulong first, ulong second, ulong third) {
-    uint home = (key * 0x9e3779b1u) >> 16;
-    for (uint step = 0; step < CLTAP_RECORDS; step++) {
-        volatile global cltap_record *record = &report->records[(home + step) % CLTAP_RECORDS];
-        uint owner = record->key;
-        if (owner == 0)
-            owner = atomic_cmpxchg(&record->key, 0, key);
-        if (owner != 0 && owner != key)
-            continue;
-        if (record->count < 0x80000000u)
-            atomic_inc(&record->count);
-        uint rank = position < 0xfffffffeul ? ~(uint)position : 1;
-        if (rank <= record->lowest || rank <= atomic_max(&record->lowest, rank))
-            return;
-        // The tries are limited, since the lock's holder may wait for this work-item in lockstep.
-        bool is_done = false;
-        for (uint tries = 0; tries < 1024 && !is_done && rank == record->lowest; tries++) {
-            if (atomic_cmpxchg(&record->lock, 0, 1) == 0) {
-                if (record->position == 0 || position < record->position) {
-                    record->position = position + 1;
-                    record->object = object;
-                    record->size = size;
-                    record->details[0] = first;
-                    record->details[1] = second;
-                    record->details[2] = third;
-                }
-                mem_fence(CLK_GLOBAL_MEM_FENCE);
-                atomic_xchg(&record->lock, 0);
-                is_done = true;
-            }
-        }
+    volatile global cltap_record *record = cltap_claim(report, key);
+    if (!record) {
+        atomic_or(&report->gaps, CLTAP_TOO_MANY_PLACES);
         return;
     }
-    atomic_or(&report->gaps, CLTAP_TOO_MANY_PLACES);
+    if (record->count < 0x80000000u)
+        atomic_inc(&record->count);
+    uint rank = position < 0xfffffffeul ? ~(uint)position : 1;
+    bool is_done = rank <= record->lowest || rank <= atomic_max(&record->lowest, rank);
+    // The tries are limited, since the lock's holder may wait for this work-item in lockstep.
+    CLTAP_UNROLL for (uint tries = 0; tries < CLTAP_TRIES && (CLTAP_HAS_LOOP_LIMIT || !is_done); tries++) {
+        if (!is_done && atomic_cmpxchg(&record->lock, 0, 1) == 0) {
+            if (record->position == 0 || position < record->position) {
+                record->position = position + 1;
+                record->object = object;
+                record->size = size;
+                record->details[0] = first;
+                record->details[1] = second;
+                record->details[2] = third;
+            }
+            mem_fence(CLK_GLOBAL_MEM_FENCE);
+            atomic_xchg(&record->lock, 0);
+            is_done = true;
+        }
+        is_done |= !CLTAP_HAS_LOOP_LIMIT && rank != record->lowest;
+    }
 }
 
 #define CLTAP_LOG(key, object, size, first, second, third) \

@@ -20,7 +20,7 @@ CLTAP_INLINE void cltap_require_set(private cltap_state *cltap, uint site, cltap
         return;
     ulong offset = address - span.start;
     uchar all = span.set[offset + size - 1], any = all;
-    for (uint at = 0; at < size; at += is_struct ? 1 : step) {
+    CLTAP_FOR(at, size, is_struct ? 1 : step, 16) {
         all &= span.set[offset + at];
         any |= span.set[offset + at];
     }
@@ -28,10 +28,11 @@ CLTAP_INLINE void cltap_require_set(private cltap_state *cltap, uint site, cltap
         CLTAP_LOG(CLTAP_KEY(site, CLTAP_UNSET), span.object, size, offset, 0, span.size);
 }
 
-CLTAP_INLINE void cltap_mark_set(cltap_span span, ulong address, uint size) {
+CLTAP_INLINE void cltap_mark_set(private cltap_state *cltap, cltap_span span, ulong address,
+                                 uint size) {
     if (!span.set)
         return;
-    for (uint at = 0; at < size; at++)
+    CLTAP_FOR(at, size, 1, 16)
         span.set[address - span.start + at] = 1;
 }
 
@@ -42,7 +43,7 @@ CLTAP_INLINE void cltap_mark_set(cltap_span span, ulong address, uint size) {
 CLTAP_INLINE uint cltap_worst_float(private const uchar *value, uint size, uint step) {
     ulong infinity = step == 2 ? 0x7c00 : step == 4 ? 0x7f800000 : 0x7ff0000000000000ul;
     uint worst = 0;
-    for (uint at = 0; at < size; at += step) {
+    CLTAP_UNROLL for (uint at = 0; at < size; at += step) {
         ulong bits = cltap_word(value + at, step) & ~(1ul << (8 * step - 1));
         worst |= bits > infinity ? CLTAP_NAN : bits == infinity ? CLTAP_INFINITY : 0;
     }

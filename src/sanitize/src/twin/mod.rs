@@ -31,6 +31,8 @@ pub struct Variant {
     pub is_cpu: bool,
     /// The device has `cl_khr_int64_base_atomics`.
     pub has_long_atomics: bool,
+    /// The device ends all of a kernel's loops after so many rounds together, as llvmpipe does.
+    pub has_loop_limit: bool,
     /// Local memory has no room for its own shadow, which then lies in global memory.
     pub is_local_shadow_global: bool,
     /// The arguments that are only read, and share memory with one that is written.

@@ -201,7 +201,7 @@ impl<'a> Writer<'a> {
         }
         if touch.access.writes() && follows_writes {
             let (span, address) = (touch.span(), touch.address());
-            _ = write!(text, "cltap_mark_set({span}, {address} + {offset}, {size}); ");
+            _ = write!(text, "cltap_mark_set(cltap, {span}, {address} + {offset}, {size}); ");
         }
         let checks_local = self.variant.checks.uninitialised && self.reaches_cells(touch, true);
         if touch.access.reads() && checks_local {

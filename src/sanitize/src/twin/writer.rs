@@ -139,8 +139,8 @@ impl<'a> Writer<'a> {
     pub fn site(&mut self, part: Range<usize>, role: Role, objects: BTreeSet<usize>) -> String {
         let needs_mark = match role {
             Role::Access(_) => objects.iter().any(|&object| self.has_cells(object)),
-            Role::Barrier | Role::KernelEnd => true,
-            Role::Pixel(..) | Role::Condition(_) => false,
+            Role::Barrier => true,
+            Role::Pixel(..) | Role::Condition(_) | Role::KernelEnd => false,
         };
         let site = Site { place: self.source().text.place(part), role, objects };
         self.sites.add(site, needs_mark).unwrap_or_else(|| {
