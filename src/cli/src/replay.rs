@@ -196,6 +196,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
     let mut text = report(&plan, &outcome, args.all);
     let mut failed = !outcome.differences.is_empty();
+    let mut has_gaps = false;
     if let Some(recording) = outcome.recording.take() {
         let (trace, _temporary) = match &args.output {
             Some(output) => keep(recording, output).map(|()| (output.clone(), None))?,
@@ -208,6 +209,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         } else {
             let findings = crate::check::check(&trace, &settings)?;
             failed |= findings.worst() == Some(Severity::Error);
+            has_gaps = findings.kernel_checks.as_ref().is_some_and(|checks| !checks.is_whole());
             text += &findings.findings_text();
             for line in findings.kernel_checks.iter().flat_map(KernelChecks::summary) {
                 text += &format!("{line}\n");
@@ -222,6 +224,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     crate::print(&text)?;
     Ok(match outcome.end {
+        End::Finished if has_gaps && !failed => {
+            say(format_args!("{}: no verdict: --sanitize could not check every launch", named()));
+            COULD_NOT
+        }
         End::Finished => u8::from(failed),
         End::Crashed { .. } | End::Hung { .. } | End::BrokeRule { .. } => 1,
         End::Stopped(why) => {

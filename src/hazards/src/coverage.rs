@@ -143,8 +143,6 @@ fn why(gap: &Gap) -> String {
         Gap::TooManyPlaces => "it has faults at more places than a report holds".into(),
         Gap::UnknownFunction(name) => format!("what {name} does to memory is not seen"),
         Gap::OtherMemory => "it uses memory that no argument names".into(),
-        Gap::SkippedAccesses => {
-            "it goes out of bounds, which --sanitize=bounds would report".into()
-        }
+        Gap::SkippedAccesses => "it has bad addresses, which --sanitize=bounds would report".into(),
     }
 }

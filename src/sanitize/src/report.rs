@@ -134,7 +134,7 @@ impl Twin {
                 .iter()
                 .any(|one| one.problem == RACE && (one.site == site || is_there(one.other_mark)))
         };
-        let has_skipped = has(OUTSIDE) || has(BAD_INDEX) || has(OUTSIDE_IMAGE);
+        let has_skipped = [OUTSIDE, BAD_INDEX, OUTSIDE_IMAGE, MISALIGNED].into_iter().any(has);
         if has_skipped && !self.checks.bounds {
             gaps.push(Gap::SkippedAccesses);
         }
@@ -160,7 +160,9 @@ impl Twin {
             (OTHER_MEMORY, Gap::OtherMemory),
         ];
         let flagged = flagged.into_iter().filter(|gap| flags & gap.0 != 0).map(|gap| gap.1);
+        let unwatched = "finding divergence under `switch`, `?:`, `&&` or `||` on a CPU";
         flagged
+            .chain(self.has_unwatched_branch.then(|| Gap::Unsupported(unwatched.into())))
             .chain(self.traits.unknown_functions.iter().cloned().map(Gap::UnknownFunction))
             .collect()
     }

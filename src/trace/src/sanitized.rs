@@ -94,7 +94,7 @@ pub enum Gap {
     UnknownFunction(String),
     /// The kernel used a pointer to memory that no argument names.
     OtherMemory,
-    /// It went out of bounds while `bounds` was off.
+    /// It had bad addresses while `bounds` was off.
     SkippedAccesses,
 }
 

@@ -1,5 +1,5 @@
 // case: nan | args=nan | options=--sanitize=nan | finds=warning:nan-origin
-//   | says=kernel divide stores a NaN in `out` (mem#2, 1,024 bytes), and its inputs had none
+//   | says=kernel divide stores a NaN in `out` (mem#2, 1,024 bytes), before it has read any
 //   | says=index 7; in work-item 7 | says=program#1:3   out[i] = in[i] / in[i];
 // case: infinity | args=infinity | options=--sanitize=nan | finds=warning:nan-origin
 //   | says=stores an infinity in `squares` | says=program#1:4   vstore2(

@@ -114,10 +114,7 @@ fn describe(finding: &mut Finding, view: View<'_>, command: &Command, status: i3
             .in_words("likely the driver or the device; the call's arguments were accepted"),
     });
     finding.advise(match command.kernel {
-        Some(_) => {
-            "check the kernel's indices; `cltap run --verify` finds writes past a buffer's end"
-                .into()
-        }
+        Some(_) => "check the kernel's indices with `cltap run --sanitize`".into(),
         None => format!(
             "`cltap explain {status}`, and check the event's status before using the result"
         ),

@@ -61,7 +61,7 @@ impl Rule for CrashOutsideCall {
                          or the program's own code",
                     ))
                     .advise(
-                        "check the kernels' indices with `cltap run --verify`, \
+                        "check the kernels' indices with `cltap run --sanitize`, \
                          and get a backtrace from a debugger",
                     ),
                 Some(_) => finding

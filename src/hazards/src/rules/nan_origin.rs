@@ -32,7 +32,7 @@ impl Rule for NanOrigin {
         in_kernel::report(cx, Warning, fault, None, |finding, scene| {
             let value = if is_nan { "a NaN" } else { "an infinity" };
             finding.says(format!(
-                "kernel {} stores {value} in {}, and its inputs had none",
+                "kernel {} stores {value} in {}, before it has read any",
                 scene.kernel,
                 scene.memory()
             ));

@@ -31,6 +31,15 @@ CLTAP_INLINE bool cltap_is_inside(private cltap_state *cltap, uint site, cltap_s
     return true;
 }
 
+// Of `count` elements that lie `step` bytes apart, how many come before the first that is outside.
+CLTAP_INLINE ulong cltap_count_inside(cltap_span span, ulong address, ulong size, ulong step,
+                                      ulong count) {
+    ulong offset = address - span.start;
+    if (span.size < size || offset > span.size - size)
+        return 0;
+    return min(count, (span.size - size - offset) / max(step, 1ul) + 1);
+}
+
 CLTAP_INLINE bool cltap_is_index(private cltap_state *cltap, uint site, uint object, ulong size,
                                  long index, ulong length) {
     if (CLTAP_RARELY((ulong)index >= length)) {
@@ -110,7 +119,6 @@ CLTAP_INLINE cltap_span cltap_find(private cltap_state *cltap, cltap_span span, 
     // Private and constant variables are not among the objects.
     if (spaces == CLTAP_LOCAL || (is_global && !CLTAP_MAY_REACH_OTHER_MEMORY))
         return span;
-    if (is_global)
-        cltap_gap(cltap->report, CLTAP_OTHER_MEMORY);
+    cltap_gap(cltap->report, CLTAP_OTHER_MEMORY);
     return CLTAP_UNKNOWN_SPAN;
 }

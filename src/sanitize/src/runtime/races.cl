@@ -87,8 +87,9 @@ CLTAP_INLINE void CLTAP_OF(cltap_read)(private cltap_state *cltap, uint site, cl
         if (!is_atomic)
             CLTAP_OF(cltap_remember_reader)(cltap, site, cell + 1);
         ulong writer = *cell;
-        // Where many have stored one value, this work-item may well be among them.
-        bool is_harmless = writer & CLTAP_ATOMIC ? is_atomic : (writer & CLTAP_MANY) != 0;
+        // Where many have stored one value, one of them may well come before this read.
+        bool may_follow = cltap->CLTAP_OF(has_written) | (CLTAP_IS_GLOBAL & cltap->global_fence != 0);
+        bool is_harmless = writer & CLTAP_ATOMIC ? is_atomic : (writer & CLTAP_MANY) && may_follow;
         if (CLTAP_RARELY(CLTAP_OF(cltap_is_rival)(cltap, writer)) && !is_harmless) {
             has_raced = true;
             rival = writer;
@@ -105,6 +106,7 @@ CLTAP_INLINE void CLTAP_OF(cltap_write)(private cltap_state *cltap, uint site, c
     if (span.CLTAP_OF(cell) == CLTAP_NO_CELL)
         return;
     ulong offset = address - span.start;
+    cltap->CLTAP_OF(has_written) = true;
     bool has_raced = false, is_reader = false;
     ulong rival = 0;
     CLTAP_FOR(at, size, CLTAP_PIECE, 1) {

@@ -32,6 +32,14 @@
                                     : 0;                                                        \
                       at < (size); at += (step))
 
+// After a barrier in a branch, PoCL sends a whole group along its first work-item's way out of that
+// branch, even if the ways differ only by a later `if`. So they must join before, at this statement.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define CLTAP_JOIN __asm__ volatile("")
+#else
+#define CLTAP_JOIN
+#endif
+
 #define CLTAP_NO_CELL 0xffffffffu
 
 // The memory that a pointer may reach. Each pointer variable has one beside it.
@@ -90,6 +98,7 @@ typedef struct {
     // The barriers passed, and that count just after the latest one with each fence.
     uint barriers;
     uint global_fence, local_fence;
+    bool global_has_written, local_has_written;
     // The condition that has come out true, and whose statement has yet to be entered.
     volatile uint promised;
     // A condition after which it has been sent the wrong way.

@@ -67,10 +67,22 @@ impl Options {
     }
 }
 
-/// As a shell would, but that a backslash is a part of a Windows path.
+/// As drivers do, and no shell: only double quotes group, and a backslash escapes only those.
 fn split(text: &str) -> Vec<String> {
-    let text = text.replace('\\', "\\\\").replace("\\\\\"", "\\\"");
-    shlex::split(&text).unwrap_or_default()
+    let mut words = vec![String::new()];
+    let mut is_quoted = false;
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let last = words.len() - 1;
+        match character {
+            '\\' if characters.next_if_eq(&'"').is_some() => words[last].push('"'),
+            '"' => is_quoted = !is_quoted,
+            _ if character.is_whitespace() && !is_quoted => words.push(String::new()),
+            _ => words[last].push(character),
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    words
 }
 
 #[cfg(test)]
@@ -88,5 +100,11 @@ mod tests {
         );
         assert_eq!(options.for_parser(), ["-cl-std=CL1.2"]);
         assert_eq!(options.for_twin(), "-Xclang -load -cl-std=CL1.2 -w");
+    }
+
+    #[test]
+    fn only_double_quotes_are_special() {
+        let words = split(r#" -DA='a' -DB=#x  -DC=it's -DD="1 + 2" -DE=\"e\" -DF='\n'"#);
+        assert_eq!(words, ["-DA='a'", "-DB=#x", "-DC=it's", "-DD=1 + 2", "-DE=\"e\"", r"-DF='\n'"]);
     }
 }

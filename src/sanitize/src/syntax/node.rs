@@ -40,6 +40,7 @@ pub enum Kind {
     ParmVarDecl,
     ReqdWorkGroupSizeAttr,
     ReturnStmt,
+    SwitchStmt,
     TypedefDecl,
     UnaryExprOrTypeTraitExpr,
     UnaryOperator,

@@ -1,5 +1,7 @@
 //! Barriers, the conditions that lead to them, and the kernel's end.
 
+use std::ops::Range;
+
 use super::Role;
 use super::edits::Edits;
 use super::writer::Writer;
@@ -69,11 +71,47 @@ impl<'a> Writer<'a> {
             }
             edits.replace(condition.range(), decision);
         }
+        let is_else =
+            |child| statement.kind == Kind::IfStmt && std::ptr::eq(child, statement.child(2));
         for child in &statement.inner {
             if barrier.is_none() || !std::ptr::eq(child, condition) {
-                self.edit(child, edits);
+                self.edit_joined(child, std::ptr::eq(child, body) || is_else(child), edits);
             }
         }
+    }
+
+    /// See `CLTAP_JOIN`. PoCL also puts barriers of its own into loops.
+    fn edit_joined(&mut self, node: &'a Node, is_branch: bool, edits: &mut Edits) {
+        let functions = &self.analysis.functions;
+        let may_have_barrier = |node: &Node| {
+            matches!(node.kind, Kind::ForStmt | Kind::WhileStmt | Kind::DoStmt)
+                || functions.called_by(self.function, node).is_some()
+                || functions.leads_to_barrier(self.function, node)
+        };
+        let has_barriers = functions.has_barrier(functions.kernel()) || self.has_local_cells();
+        if !(is_branch && self.variant.is_cpu && has_barriers && node.walk().any(may_have_barrier))
+        {
+            return self.edit(node, edits);
+        }
+        let Range { start, end } = node.range();
+        let rest = &self.source().text.code[end..];
+        let semicolon =
+            rest.trim_start().strip_prefix(';').map_or(0, |after| rest.len() - after.len());
+        edits.insert(start, "{ ");
+        self.edit(node, edits);
+        edits.insert(end + semicolon, " CLTAP_JOIN; }");
+    }
+
+    /// Only conditions of `if` and of loops are watched, and a CPU's compiler may hide the others.
+    pub fn note_unwatched_branch(&mut self, node: &'a Node) {
+        let is_branching = matches!(node.kind, Kind::SwitchStmt | Kind::ConditionalOperator)
+            || node.is_binary("&&")
+            || node.is_binary("||");
+        let is_barrier = |node| self.analysis.functions.leads_to_barrier(self.function, node);
+        self.has_unwatched_branch |= is_branching
+            && self.variant.is_cpu
+            && self.checks_barriers()
+            && node.inner.iter().skip(1).flat_map(Node::walk).any(is_barrier);
     }
 
     /// A barrier that the statement may lead to or past, if a CPU's compiler could hide that.

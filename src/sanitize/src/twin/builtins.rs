@@ -180,17 +180,23 @@ impl<'a> Writer<'a> {
         Some(self.guarded(call, &before, ""))
     }
 
-    /// A bad copy is made with no elements, since it must give an event.
+    /// A bad copy is made with fewer elements, or with none, since it must give an event.
     fn async_copy(&mut self, node: &'a Node, is_strided: bool) -> Option<String> {
         let pointees = [self.checked_pointee(node, 0)?, self.checked_pointee(node, 1)?];
         let mut call = self.settle_call(node)?;
         let element = "sizeof(*cltap_0)";
-        let mut shadow = String::new();
+        let (mut shadow, mut shortening) = (String::new(), String::new());
         for (position, access) in [(1, Access::Read), (0, Access::Write)] {
             let has_stride = is_strided && pointees[position].space != Space::Local;
             let step = format!("{element}{}", if has_stride { " * cltap_3" } else { "" });
             let size = format!("((cltap_2 - 1) * {step} + {element})");
             let touch = self.require(&mut call, position, access, ["0", &size, element]);
+            let (span, address) = (touch.span(), touch.address());
+            _ = write!(
+                shortening,
+                "cltap_2 = {address} % {element} ? 0 : \
+                 cltap_count_inside({span}, {address}, {element}, {step}, cltap_2); "
+            );
             let run = Run {
                 offset: format!("cltap_at * {step}"),
                 ..self.whole(&pointees[position], element.into())
@@ -200,7 +206,7 @@ impl<'a> Writer<'a> {
             shadow += &self.shadow(&touch, &[run], read, written);
         }
         let (conditions, mut text) = (call.conditions.join(" && "), call.text.clone());
-        _ = write!(text, "if (cltap_2 != 0 && !({conditions})) cltap_2 = 0; ");
+        _ = write!(text, "if (cltap_2 != 0 && !({conditions})) {{ {shortening}}} ");
         if !shadow.is_empty() {
             // The work-items share the elements out, as a driver may.
             let stride =

@@ -57,6 +57,7 @@ pub struct Twin {
     /// It may use pointers that are stored in memory.
     pub needs_allocations: bool,
     pub(crate) checks: Checks,
+    pub(crate) has_unwatched_branch: bool,
     pub(crate) sites: Sites,
     pub(crate) traits: Traits,
 }
@@ -146,6 +147,7 @@ impl Twin {
                 local_objects: locals.count() as u64,
                 needs_allocations: analysis.traits.may_reach_other_memory,
                 checks: variant.checks,
+                has_unwatched_branch: writer.has_unwatched_branch,
                 traits: analysis.traits.clone(),
                 sites: writer.sites,
             })

@@ -43,7 +43,7 @@ impl Writer<'_> {
         text + include_str!("../runtime/barriers.cl")
     }
 
-    fn constants(&self) -> [(&'static str, u64); 17] {
+    fn constants(&self) -> [(&'static str, u64); 18] {
         let (variant, traits) = (self.variant, &self.analysis.traits);
         let Cells { piece, per_piece } = self.local_cells;
         [
@@ -58,6 +58,7 @@ impl Writer<'_> {
             ("LOCAL_CELLS", per_piece),
             ("LOCAL_SHADOW_IS_LOCAL", (!variant.is_local_shadow_global).into()),
             ("RACES", variant.checks.races.into()),
+            ("HAS_BARRIERS", self.checks_barriers().into()),
             ("IS_CPU", variant.is_cpu.into()),
             ("HAS_LOOP_LIMIT", variant.has_loop_limit.into()),
             // On a CPU one takes as long as dozens of plain accesses.

@@ -20,6 +20,8 @@ pub struct Writer<'a> {
     pub global_cells: Cells,
     pub local_cells: Cells,
     pub failure: Option<Gap>,
+    /// A barrier depends on a condition whose divergence may go unseen.
+    pub has_unwatched_branch: bool,
     /// Its site, once it has one.
     pub kernel_end: Option<String>,
     /// The position among the sites' objects of each private or constant variable that has one.
@@ -49,6 +51,7 @@ impl<'a> Writer<'a> {
             global_cells: Cells::COARSEST,
             local_cells: Cells::COARSEST,
             failure: None,
+            has_unwatched_branch: false,
             kernel_end: None,
             variable_objects: BTreeMap::new(),
             function: analysis.functions.kernel(),
@@ -99,6 +102,7 @@ impl<'a> Writer<'a> {
         if let Some(text) = self.replacement(node) {
             return edits.replace(node.range(), text);
         }
+        self.note_unwatched_branch(node);
         match node.kind {
             Kind::CallExpr => self.add_span_arguments(node, edits),
             // These must stay constant.
