@@ -64,7 +64,9 @@ fn every_setting_section_and_variable_is_in_the_reference() {
     wanted.extend(keys.map(|key| format!("`{}`", cltap_config::variable(key))));
     let with_sections = cltap_fixes::FIXES.iter().filter(|fix| fix.section.is_some());
     wanted.extend(with_sections.map(|fix| format!("[{}]", fix.name)));
-    for source in files(&["src", "icd", "viewer/src"], "rs") {
+    // The names in twins' source are macros.
+    let is_host_code = |source: &PathBuf| !source.to_string_lossy().contains("sanitize/src/twin");
+    for source in files(&["src", "icd", "viewer/src"], "rs").into_iter().filter(is_host_code) {
         // Leaves out the constants of the build, and a symbol.
         let is_variable = |name: &&str| {
             name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))

@@ -199,6 +199,8 @@ fn a_binary_from_an_earlier_run_is_named_and_leaves_no_verdict() {
     let report = sandbox.cltap("check --format json t.cltap").run().json();
     assert_eq!(report["traces"][0]["kernel_checks"]["gaps"][0]["kernel"], "shift");
     run(&sandbox, "--sanitize --fail-on error", &["load", ""]).exits(2).says("no verdict");
+    run(&sandbox, "--capture", &["load", ""]).exits(0);
+    sandbox.cltap("replay --sanitize t.cltap").run().exits(2).says("no verdict");
 }
 
 #[test]
@@ -293,12 +295,88 @@ fn correct_kernels_in_awkward_forms_give_the_same_results() {
           barrier(CLK_LOCAL_MEM_FENCE);
           out[i]++;
         }";
-    for body in [expressions, vectors, loop_with_barrier] {
+    // Of a kernel in ViennaCL.
+    let rows_after_barrier = "local int rows[256];
+        int id = get_local_id(0);
+        for (int block = 0; block < in[0]; block++) {
+          if (in[1] > 0) {
+            for (int at = id; at < in[2] * 8; at += get_local_size(0)) rows[at] = in[at];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int row = i; row < in[3] * 8; row += get_global_size(0)) {
+              int sum = 0;
+              for (int at = 0; at < in[row * 32]; at++) sum += rows[at];
+              out[row * 32] = sum;
+            }
+          } else {
+            for (int stride = 4; stride > 0; stride /= 2) {
+              barrier(CLK_LOCAL_MEM_FENCE);
+              if (id < stride) rows[id] = 0;
+            }
+          }
+          barrier(CLK_LOCAL_MEM_FENCE);
+        }";
+    for body in [expressions, vectors, loop_with_barrier, rows_after_barrier] {
         let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
         let (sandbox, source) = (Sandbox::pocl(), format!("{head}\n{body}\n}}"));
         let checked = run(&sandbox, "--sanitize --fail-on warning", &["plain", &source]).exits(0);
         assert_eq!(checked.stdout, run_plain(&sandbox, &["plain", &source]).stdout, "{checked}");
     }
+}
+
+/// llvmpipe ends a kernel's loops after 65,535 rounds in all.
+#[test]
+fn the_checks_use_up_no_rounds_of_a_long_loop() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          int i = get_global_id(0);
+          for (int round = 0; round < 60000 * in[0]; round++) out[i] += vload2(round % 8, in).y;
+        }";
+    let ran = run(&Driver::Rusticl.sandbox(), "--sanitize", &["plain", source]).exits(0);
+    ran.says(ALL_CHECKED).says("results: 60000 to 60000");
+}
+
+#[test]
+fn single_quotes_in_build_options_reach_the_source() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          int a = 3;
+          out[get_global_id(0)] = LETTER;
+        }";
+    let ran = run(&Sandbox::pocl(), "--sanitize", &["plain", source, "-DLETTER='a'"]).exits(0);
+    ran.says(ALL_CHECKED).says("results: 97 to 97");
+}
+
+#[test]
+fn a_copy_that_straddles_the_end_happens_for_the_elements_inside() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          local int tile[8];
+          event_t copied = async_work_group_copy(tile, in + 252, 8, 0);
+          wait_group_events(1, &copied);
+          out[get_global_id(0)] = 7 * tile[3];
+        }";
+    let sandbox = Sandbox::pocl();
+    run(&sandbox, "--sanitize", &["plain", source]).exits(0).says("results: 7 to 7");
+    assert_eq!(places(&sandbox, "t.cltap"), ["out-of-bounds shift program#1:3"]);
+}
+
+#[test]
+fn stores_of_one_value_hide_no_other_race() {
+    let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
+    let near_values = "if (i < 2) out[0] = i * 233;";
+    let read_by_another = "if (i == 2) in[1] = out[1]; if (i < 2) out[1] = 7;";
+    for body in [near_values, read_by_another] {
+        let sandbox = Sandbox::pocl();
+        run(&sandbox, "--sanitize", &["plain", &format!("{head} {body} }}")]).exits(0);
+        assert_eq!(sandbox.alarms(), ["error:data-race"], "{body}");
+    }
+}
+
+#[test]
+fn a_barrier_under_a_switch_gets_no_all_clear_on_a_cpu() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          switch (in[0]) { case 1: barrier(CLK_LOCAL_MEM_FENCE); }
+          out[get_global_id(0)] = 7;
+        }";
+    let ran = run(&Sandbox::pocl(), "--sanitize", &["plain", source]).exits(0);
+    ran.says("results: 7 to 7").says("checked in part: shift").says("`switch`");
 }
 
 /// PoCL is apt to crash on these, and the finding must come before that.

@@ -9,7 +9,7 @@ use cltap_core::call::{Call, Hook, PerProcess, Release, lock};
 use cltap_core::state::{Reference, objects};
 use rustc_hash::FxHashMap;
 
-use super::{cells, programs, shadows, twins, unset};
+use super::{cells, pages, programs, shadows, twins, unset};
 
 #[derive(Default)]
 pub struct Context {
@@ -17,6 +17,7 @@ pub struct Context {
     pub twins: Mutex<FxHashMap<(u64, u64), Arc<twins::Twins>>>,
     /// Blank ones that no launch uses.
     pub reports: Mutex<Vec<Reference>>,
+    pub pages: pages::Pool,
     pub shadows: shadows::Shadows,
     pub cells: cells::Pool,
     /// By buffer.

@@ -71,7 +71,7 @@ impl Launch {
                 .built(&choice.written, target, &name)?
                 .take_kernel()
                 .map_err(Gap::LaunchRefused)?,
-            report: Report::take(&context, owner, &allocations).map_err(Gap::LaunchRefused)?,
+            report: Report::take(&context, target, &allocations).map_err(Gap::LaunchRefused)?,
             gaps: choice
                 .memories
                 .iter()

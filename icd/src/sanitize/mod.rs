@@ -13,6 +13,7 @@ mod launch;
 mod launches;
 mod layout;
 mod memories;
+mod pages;
 mod programs;
 mod reports;
 mod shadows;

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use cltap_api::cl::*;
 use cltap_api::{Function, calls, id, nulls};
 use cltap_core::call::{
-    Call, Hook, Object, PerProcess, Route, WaitList, address_of, in_callback, lock, output_to,
-    thread,
+    Call, Hook, Object, PerProcess, Route, WaitList, address_of, in_callback, lock, thread,
 };
 use cltap_core::state::Reference;
 use cltap_core::state::commands::{self, Ahead, Command, Depth, When, run_once};
 use cltap_sanitize::{REPORT_BYTES, Twin};
 
 use super::contexts::Context;
+use super::pages::Page;
+use super::twins::Target;
 
 /// At each multiple of this many pending reports, a launch waits for the device to catch up.
 const MAX_PENDING: usize = 1024;
@@ -27,6 +28,7 @@ static PENDING: PerProcess<AtomicUsize> = PerProcess::new();
 
 pub struct Report {
     pub buffer: Reference,
+    page: Page,
     is_reusable: bool,
 }
 
@@ -34,24 +36,25 @@ impl Report {
     /// `allocations` go behind the report.
     pub fn take(
         context: &Context,
-        owner: Object<'_>,
+        target: Target<'_>,
         allocations: &[[u64; 2]],
     ) -> Result<Report, i32> {
-        let is_reusable = allocations.is_empty();
+        let (page, is_reusable) = (Page::take(context, target)?, allocations.is_empty());
         if let Some(buffer) = lock(&context.reports).pop_if(|_| is_reusable) {
-            return Ok(Report { buffer, is_reusable });
+            return Ok(Report { buffer, page, is_reusable });
         }
         let mut bytes = vec![0; REPORT_BYTES];
         bytes.extend(allocations.as_flattened().iter().flat_map(|number| number.to_ne_bytes()));
         let create = calls::clCreateBuffer {
-            context: owner.handle(),
+            context: target.context.handle(),
             flags: CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
             size: bytes.len() as u64,
             host_ptr: address_of(&bytes[..]),
             ..nulls()
         };
         // SAFETY: the context is alive, and the bytes are copied.
-        Ok(Report { buffer: unsafe { Reference::create(Route::DIRECT, create) }?, is_reusable })
+        let buffer = unsafe { Reference::create(Route::DIRECT, create) }?;
+        Ok(Report { buffer, page, is_reusable })
     }
 
     /// Has `examine` run on the report once the launch has ended, or on `None` if it is lost.
@@ -62,12 +65,11 @@ impl Report {
         context: &Arc<Context>,
         examine: impl FnOnce(Option<&[u8; REPORT_BYTES]>) + Send + 'static,
     ) {
-        let mut bytes = Box::new([0; REPORT_BYTES]);
-        let (buffer, size, ptr) =
-            (self.buffer.handle(), REPORT_BYTES as u64, output_to(&mut *bytes));
+        let (buffer, size, ptr) = (self.buffer.handle(), REPORT_BYTES as u64, self.page.address());
         let read = calls::clEnqueueReadBuffer { buffer, size, ptr, ..nulls() };
-        let wait_list = [launch.handle() as usize];
-        // SAFETY: the buffer and the launch are held, and the bytes are kept until the read ends.
+        let awaited = [&launch].into_iter().chain(self.page.pending_map());
+        let wait_list: Vec<_> = awaited.map(|event| event.handle() as usize).collect();
+        // SAFETY: the buffer and the launch are held, and the page is kept until the read ends.
         let Ok((event, _)) =
             (unsafe { Reference::enqueue(Route::DIRECT, queue, WaitList::of(&wait_list), read) })
         else {
@@ -75,14 +77,16 @@ impl Report {
         };
         let context = Arc::downgrade(context);
         let follower = run_once(move |status| {
-            let report = (status == CL_COMPLETE).then_some(&*bytes);
+            let Report { buffer, page, is_reusable } = self;
+            // SAFETY: the read has ended.
+            let report = (status == CL_COMPLETE).then(|| unsafe { page.report() });
             examine(report);
             PENDING.fetch_sub(1, Ordering::Relaxed);
-            if let Some(context) =
-                context.upgrade().filter(|_| self.is_reusable && report.is_some_and(Twin::is_blank))
-            {
-                lock(&context.reports).push(self.buffer);
+            let Some(context) = context.upgrade() else { return };
+            if is_reusable && report.is_some_and(Twin::is_blank) {
+                lock(&context.reports).push(buffer);
             }
+            context.pages.give_back(page);
         });
         let pending = PENDING.fetch_add(1, Ordering::Relaxed) + 1;
         Command::new(queue.handle(), event, When::Soon, follower)

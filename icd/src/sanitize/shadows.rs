@@ -55,7 +55,7 @@ impl Shadows {
         Some(shadow)
     }
 
-    fn queue(&self, Target { context, device }: Target<'_>) -> Option<Reference> {
+    pub fn queue(&self, Target { context, device }: Target<'_>) -> Option<Reference> {
         let known = lock(&self.queues).get(&device.handle()).cloned();
         known.or_else(|| {
             let new = Reference::new_queue(Route::DIRECT, context, device).ok()?;

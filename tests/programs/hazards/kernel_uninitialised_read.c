@@ -85,9 +85,7 @@ static void gather(void) {
     cl_mem part = CREATE(clCreateSubBuffer, buffers[THROUGH_PART], 0, CL_BUFFER_CREATE_TYPE_REGION,
                          &(cl_buffer_region){0, size});
     CHECK(clEnqueueWriteBuffer(queue, part, CL_TRUE, 0, size, ones, 0, NULL, NULL));
-    cl_program program;
-    CHECK(clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL));
-    cl_kernel compute = CREATE(clCreateKernel, program, "compute");
+    cl_kernel compute = build_kernel("compute", GATHER);
     set_mem_arg(compute, 0, buffers[COMPUTED]);
     launch_groups(compute);
 

@@ -162,9 +162,13 @@ impl<'a> Writer<'a> {
         written: Option<&str>,
     ) -> String {
         let mut text = String::new();
+        // The checks take the address of a copy. NVIDIA's compiler has lost a value whose own they took.
+        let copy = |value: &str| format!("CLTAP_VALUE({value}) {value}_copy = {value}; ");
+        let copies: String = read.into_iter().chain(written).map(copy).collect();
         for run in runs {
             let place = format!("{}, {} + {}", touch.subject(), touch.address(), run.offset);
-            let bytes = |value: &str| format!("CLTAP_BYTES({value}) + {}", run.offset_in_value);
+            let bytes =
+                |value: &str| format!("CLTAP_BYTES({value}_copy) + {}", run.offset_in_value);
             text += &self.follow_unset(touch, run, &place);
             text += &self.follow_races(touch, run, &place, written.map(bytes));
             let is_global = |&object: &usize| self.analysis.objects[object].space != Space::Local;
@@ -182,7 +186,7 @@ impl<'a> Writer<'a> {
                 _ = write!(text, "cltap_float_output({place}, {value}, {size}, {step}); ");
             }
         }
-        text
+        if text.contains("_copy") { format!("{{ {copies}{text}}} ") } else { text }
     }
 
     fn reaches_cells(&self, touch: &Touch, is_local: bool) -> bool {
