@@ -243,7 +243,7 @@ impl Launch {
             let (faults, more_gaps) =
                 report.map_or_else(lost, |report| twin.read_report(report, &launch));
             for fault in faults.into_iter().filter(|fault| !may_have_been_set(fault, &watched)) {
-                note(Sanitized::Fault(fault));
+                note(Sanitized::Fault(fault.into()));
             }
             gaps.extend(more_gaps);
             note(Sanitized::Ended { ticket: launch.ticket, kernel: launch.kernel, gaps });

@@ -130,7 +130,7 @@ impl Programs {
 }
 
 fn options_of(call: &Call<'_>) -> String {
-    String::from_utf8_lossy(&call.long_text(call.get(arg::options)).unwrap_or_default()).into()
+    String::from_utf8_lossy(call.long_text(call.get(arg::options)).unwrap_or_default()).into()
 }
 
 fn headers_of(call: &Call<'_>) -> Vec<(String, Vec<u8>)> {

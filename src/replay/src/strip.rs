@@ -190,18 +190,19 @@ fn sanitized(mut note: Sanitized) -> Sanitized {
         Sanitized::Coverage(coverage) => coverage.gaps.iter_mut().for_each(|one| gap(&mut one.gap)),
         Sanitized::Unchecked { kernel: _, why } => gap(why),
         Sanitized::Ended { ticket: _, kernel: _, gaps } => gaps.iter_mut().for_each(gap),
-        Sanitized::Fault(Fault {
-            ticket: _,
-            kernel: _,
-            count: _,
-            place: own,
-            work_item: _,
-            global_size: _,
-            access: _,
-            size: _,
-            memory,
-            problem,
-        }) => {
+        Sanitized::Fault(fault) => {
+            let Fault {
+                ticket: _,
+                kernel: _,
+                count: _,
+                place: own,
+                work_item: _,
+                global_size: _,
+                access: _,
+                size: _,
+                memory,
+                problem,
+            } = &mut **fault;
             place(own);
             memory.iter_mut().for_each(|memory| memory.name.clear());
             match problem {

@@ -14,7 +14,7 @@ pub enum Sanitized {
     /// This call launches its kernel as it is.
     Unchecked { kernel: String, why: Gap },
     /// It comes before its launch's [`Sanitized::Ended`].
-    Fault(Fault),
+    Fault(Box<Fault>),
     /// A launch's report has been read, or is lost. It was checked but for the gaps.
     Ended { ticket: u64, kernel: String, gaps: Vec<Gap> },
 }

@@ -131,6 +131,33 @@ device_share: number | null, };
  */
 export type Kernel = { id: Name, name: string | null, arguments: Array<Argument | null>, };
 
+/**
+ * What `--sanitize` has covered. All text in it is safe to print.
+ */
+export type KernelChecks = { checks: Array<string>, launches: number, checked: number,
+/**
+ * Some checks did not run in these, or not to the end.
+ */
+partly_checked: number,
+/**
+ * The trace ends before their reports.
+ */
+unfinished: number, gaps: Array<Unchecked>,
+/**
+ * Further gaps in launches, for which `gaps` has no room.
+ */
+unlisted: number, };
+
+export type KernelLine = { kernel: string,
+/**
+ * A header, what `#line` names, or else the program, such as `program#1`.
+ */
+kernel_file: string, kernel_line: number, kernel_text: string,
+/**
+ * The first character of `kernel_text` that is meant, from 0, and how many are.
+ */
+kernel_mark: [number, number] | null, };
+
 export type KernelStats = { name: string, launches: number, device: KernelTime | null,
 /**
  * The first few that differ, most used first.
@@ -261,7 +288,11 @@ dropped: string | null,
 /**
  * Why the trace is not the whole story.
  */
-incomplete: string | null, suppressed: number, };
+incomplete: string | null,
+/**
+ * With `--sanitize`.
+ */
+kernel_checks: KernelChecks | null, suppressed: number, };
 
 export type Role = "before" | "uploaded" | "after" | "read_back";
 
@@ -403,6 +434,12 @@ export type TransferStats = { direction: Direction, count: number, bytes: number
  * Those that have device times; without `--profile`, blocking calls with nothing to wait for.
  */
 timed_count: number, timed_bytes: number, timed_ns: number, bytes_per_second: number | null, };
+
+export type Unchecked = { kernel: string, launches: number,
+/**
+ * Other checks did run.
+ */
+is_partial: boolean, why: string, };
 
 /**
  * Whether the driver read or wrote with its pitches.

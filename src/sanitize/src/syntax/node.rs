@@ -54,12 +54,12 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "these are clang's names")]
 pub enum Cast {
     AddressSpaceConversion,
     ArrayToPointerDecay,
     BitCast,
     FunctionToPointerDecay,
-    IntegralCast,
     IntegralToPointer,
     LValueToRValue,
     NoOp,
