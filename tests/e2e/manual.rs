@@ -93,7 +93,7 @@ fn every_flag_and_file_that_a_page_shows_is_accepted() {
             for flag in words.take_while(|word| *word != "--").filter(|w| w.starts_with("--")) {
                 let flag = flag.trim_end_matches(|c: char| !c.is_alphanumeric());
                 let is_listed =
-                    ['`', ' '].iter().any(|end| section.contains(&format!("`{flag}{end}")));
+                    ['`', ' ', '['].iter().any(|end| section.contains(&format!("`{flag}{end}")));
                 assert!(is_listed || flag == "--help", "{page:?}: cltap {shown}");
             }
         }

@@ -110,7 +110,10 @@ fn every_form_of_report_has_the_kernels_line() {
 fn lines_follow_line_directives_and_included_headers() {
     let sandbox = Sandbox::pocl();
     fs::create_dir(sandbox.path("headers")).unwrap();
-    sandbox.write("headers/fetch.h", "\nint fetch(global int *in, int i) { return in[i]; }\n");
+    sandbox.write(
+        "headers/fetch.h",
+        "\nint fetch(global int *in, int i) { return in[i]; } // as written\n",
+    );
     let source = "#include \"fetch.h\"
         kernel void shift(global int *in, global int *out) {
           int i = get_global_id(0), sum = fetch(in, i + 1);
@@ -121,6 +124,7 @@ fn lines_follow_line_directives_and_included_headers() {
     run(&sandbox, "--sanitize", &["plain", source, "-I headers"]).exits(0).says(ALL_CHECKED);
     let found = places(&sandbox, "t.cltap");
     assert_eq!(found.len(), 3, "{found:?}");
+    sandbox.cltap("check t.cltap").run().says("{ return in[i]; } // as written");
     for place in ["headers/fetch.h:2", " program#1:4", " stencil.cl:100"] {
         assert!(found.iter().any(|found| found.ends_with(place)), "no {place} in {found:?}");
     }
@@ -175,6 +179,7 @@ fn a_replay_finds_what_the_captured_run_did_not_look_for() {
         assert_eq!(sandbox.traces().len(), traces);
     }
     assert_eq!(places(&sandbox, "again.cltap"), HALO_PLACE);
+    sandbox.cltap("replay --sanitize t.cltap").run().exits(1).says("at launch_once (sanitized.c:");
 }
 
 #[test]
@@ -199,6 +204,8 @@ fn a_binary_from_an_earlier_run_is_named_and_leaves_no_verdict() {
     let report = sandbox.cltap("check --format json t.cltap").run().json();
     assert_eq!(report["traces"][0]["kernel_checks"]["gaps"][0]["kernel"], "shift");
     run(&sandbox, "--sanitize --fail-on error", &["load", ""]).exits(2).says("no verdict");
+    let legal = "kernel void shift(global int *in, global int *out) { out[get_global_id(0)] = 7; }";
+    run_plain(&sandbox, &["save", legal]);
     run(&sandbox, "--capture", &["load", ""]).exits(0);
     sandbox.cltap("replay --sanitize t.cltap").run().exits(2).says("no verdict");
 }
@@ -236,6 +243,68 @@ fn a_linked_program_is_checked_down_to_its_embedded_headers() {
     let ran = run(&sandbox, "--sanitize", &["link", source, "-DSTEP=1"]).exits(0);
     ran.says(ALL_CHECKED).says("results: 2 to 0");
     assert_eq!(places(&sandbox, "t.cltap"), ["out-of-bounds shift fetch.h:2"]);
+}
+
+#[test]
+fn a_refused_rebuild_changes_nothing() {
+    let source =
+        "kernel void shift(global int *in, global int *out) { out[get_global_id(0)] = VALUE; }";
+    let ran = run(&Sandbox::pocl(), "--sanitize", &["refused-rebuild", source, "-DVALUE=1"]);
+    ran.exits(0).says(ALL_CHECKED).says("results: 1 to 1");
+}
+
+#[test]
+fn a_twin_keeps_no_buffer_alive() {
+    run(&Driver::Rusticl.sandbox(), "--sanitize", &["destructor", HALO]).exits(0).says(ALL_CHECKED);
+}
+
+#[test]
+fn verify_hides_no_unset_bytes() {
+    let (sandbox, scene) = (Sandbox::pocl(), program("hazards/kernel_uninitialised_read"));
+    let ran = sandbox.trace("--sanitize --verify", &[&scene, "global"]).exits(0);
+    ran.says("kernel gather reads bytes of");
+}
+
+#[test]
+fn with_recording_off_it_stops() {
+    let ran = run(&Sandbox::pocl().env("CLTAP_RECORD", 0), "--sanitize", &["plain", HALO]);
+    ran.exits(2).says("recording is off").never_says("results:");
+}
+
+#[test]
+fn a_source_and_its_options_lead_clang_to_no_other_file() {
+    let sandbox = Sandbox::pocl();
+    sandbox.write("private.txt", "one\ntwo\nhidden words\n");
+    let source = format!("/**/# 1 \"private.txt\" 1\n{HALO}");
+    run(&sandbox, "--sanitize", &["plain", &source])
+        .exits(0)
+        .says("private.txt:3")
+        .never_says("hidden");
+
+    sandbox.write("list", "x -DINJECTED");
+    let source = format!("#ifdef INJECTED\n#error\n#endif\n{HALO}");
+    run(&sandbox, "--sanitize", &["plain", &source, "-I@list"]).exits(0).says(ALL_CHECKED);
+}
+
+#[test]
+fn awkward_directives_give_the_same_results() {
+    let otherwise = "\n#define VALUE 64\n#else\n#define VALUE 32\n#endif";
+    let heads = [
+        format!("\u{feff}#ifdef cl_khr_fp64{otherwise}"),
+        format!("/* doubles */ #ifdef cl_khr_fp64{otherwise}"),
+        format!("#if ULONG_MAX > 4294967295 && INT_MIN < 0{otherwise}"),
+        "#if UINT_MAX && INT_MIN\n#define VALUE (in[0] + UINT_MAX == 0) + sizeof(INT_MIN)\n#endif"
+            .into(),
+        format!("#define HAS(name) cl_khr_##name\n#if HAS(fp64){otherwise}"),
+    ];
+    for head in heads {
+        let kernel =
+            "kernel void shift(global int *in, global int *out) { out[get_global_id(0)] = VALUE; }";
+        let (sandbox, source) = (Sandbox::pocl(), format!("{head}\n{kernel}"));
+        let checked = run(&sandbox, "--sanitize", &["plain", &source]).exits(0);
+        assert_eq!(checked.stdout, run_plain(&sandbox, &["plain", &source]).stdout, "{head}");
+        checked.says(if head.contains("##") { "name is pasted" } else { ALL_CHECKED });
+    }
 }
 
 #[test]
@@ -315,7 +384,33 @@ fn correct_kernels_in_awkward_forms_give_the_same_results() {
           }
           barrier(CLK_LOCAL_MEM_FENCE);
         }";
-    for body in [expressions, vectors, loop_with_barrier, rows_after_barrier] {
+    let pragmas = "barrier(CLK_LOCAL_MEM_FENCE);
+        for (int row = 0; row < 2; row++)
+        #pragma unroll
+          for (int column = 0; column < 2; column++) out[i] += in[row + column];
+        #define TWO 2
+        #pragma clang loop unroll_count(TWO)
+        for (int round = 0; round < 4; round++) out[i]++;";
+    let literals = "constant char *digits = \"0123\";
+        struct pair { int first, second; };
+        out[i + (struct pair){0, 1}.first] = digits[in[i]];";
+    let set_by_exchange = "local int count;
+        if (get_local_id(0) == 0) atomic_xchg(&count, 0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = atomic_inc(&count) >= 0;";
+    let polled_flag = "volatile global int *flag = in;
+        if (i == 0) { out[1] = 5; mem_fence(CLK_GLOBAL_MEM_FENCE); atomic_xchg(flag, 2); }
+        if (i == 1 && *flag == 2) { mem_fence(CLK_GLOBAL_MEM_FENCE); out[2] = out[1]; }";
+    for body in [
+        expressions,
+        vectors,
+        loop_with_barrier,
+        rows_after_barrier,
+        pragmas,
+        literals,
+        set_by_exchange,
+        polled_flag,
+    ] {
         let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
         let (sandbox, source) = (Sandbox::pocl(), format!("{head}\n{body}\n}}"));
         let checked = run(&sandbox, "--sanitize --fail-on warning", &["plain", &source]).exits(0);
@@ -362,10 +457,24 @@ fn stores_of_one_value_hide_no_other_race() {
     let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
     let near_values = "if (i < 2) out[0] = i * 233;";
     let read_by_another = "if (i == 2) in[1] = out[1]; if (i < 2) out[1] = 7;";
-    for body in [near_values, read_by_another] {
+    let reset = "if (i == 0) out[0] += 5; if (i == 1) out[0] = 0;";
+    for body in [near_values, read_by_another, reset] {
         let sandbox = Sandbox::pocl();
         run(&sandbox, "--sanitize", &["plain", &format!("{head} {body} }}")]).exits(0);
         assert_eq!(sandbox.alarms(), ["error:data-race"], "{body}");
+    }
+}
+
+#[test]
+fn accesses_that_get_no_checks_get_no_all_clear() {
+    let head = "void other(void) { typedef float T; }
+        kernel void shift(global int *in, global int *out) { int i = get_global_id(0) / 4;";
+    for (body, gap) in [
+        ("typedef int T; global T *to = out; vstore2((int2)(1), i, to);", "what vstore2 does"),
+        ("out[get_global_id(0)] = ((global int4 *)in)[i].lo[1];", "do not support the access"),
+    ] {
+        let ran = run(&Sandbox::pocl(), "--sanitize", &["plain", &format!("{head} {body} }}")]);
+        ran.exits(0).says("checked 0 of 1").says(gap);
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use cltap_api::{Function, Kind, Role, arg, calls, id};
 use cltap_core::call::{Call, Hook, Object, Route, address_of, lock};
 use cltap_core::state::objects::{self, Known, Tag};
+use cltap_sanitize::Parameter;
 
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -61,11 +62,16 @@ impl Arguments {
         })
     }
 
-    /// Whether a twin that has had these may be kept for another launch. An execution info cannot be
-    /// taken back, and on rusticl a kernel puts off the end of its arguments.
-    pub fn leave_no_trace(&self) -> bool {
-        let end_shows = |named: Named| named.known().is_some_and(|known| known.end_shows);
-        self.exec_infos.is_empty() && !self.named().any(end_shows)
+    /// Gives whether the twin may be kept for another launch. On rusticl a kernel puts off the end of
+    /// its arguments, and neither an image nor an execution info can be taken back.
+    pub fn take_back(&self, twin: Object<'_>, parameters: &[Parameter]) -> bool {
+        let take_back = |(index, parameter): (u32, &Parameter)| match parameter {
+            Parameter::Value | Parameter::Local => true,
+            Parameter::Image => false,
+            // SAFETY: the handle is null.
+            Parameter::Buffer { .. } => unsafe { set_value(twin, index, &0usize) }.is_ok(),
+        };
+        self.exec_infos.is_empty() && (0..).zip(parameters).all(take_back)
     }
 
     /// # Safety

@@ -42,8 +42,8 @@ pub fn forget_program(context: u64, program: u64) {
 }
 
 fn forget(context: u64) {
-    let removed = lock(&CONTEXTS).remove(&context);
-    drop(removed);
+    let Some(removed) = lock(&CONTEXTS).remove(&context) else { return };
+    lock(&removed.blanks).values().for_each(|blank| blank.lose_sight());
 }
 
 pub struct Ends;

@@ -33,13 +33,17 @@ pub struct Launch {
     gaps: Vec<Gap>,
 }
 
+fn no_answer() -> Gap {
+    Gap::Trouble("the driver did not answer a query about the kernel".into())
+}
+
 fn twins_of(
     sanitizer: &'static Sanitizer,
     context: &Context,
     kernel: Object<'_>,
     device: Object<'_>,
 ) -> Result<Arc<Twins>, Gap> {
-    let key = (kernel.program().ok_or(Gap::NoSource)?.handle(), device.handle());
+    let key = (kernel.program().ok_or_else(no_answer)?.handle(), device.handle());
     if let Some(twins) = lock(&context.twins).get(&key) {
         return Ok(twins.clone());
     }
@@ -54,11 +58,11 @@ impl Launch {
         kernel: Object<'_>,
         queue: Object<'_>,
     ) -> Result<Launch, Gap> {
-        let (owner, device) = kernel.context().zip(queue.devices().pop()).ok_or(Gap::NoSource)?;
+        let (owner, device) = kernel.context().zip(queue.devices().pop()).ok_or_else(no_answer)?;
         let (target, context) =
             (Target { context: owner, device }, contexts::get_or_add(owner.handle()));
         let twins = twins_of(sanitizer, &context, kernel, device)?;
-        let name = kernel.info(CL_KERNEL_FUNCTION_NAME).text().ok_or(Gap::NoSource)?;
+        let name = kernel.info(CL_KERNEL_FUNCTION_NAME).text().ok_or_else(no_answer)?;
         let (shape, arguments) = (Shape::of(call), Arguments::of(kernel.handle()));
         let choice = variants::choose(
             &twins,
@@ -219,7 +223,7 @@ impl Launch {
             ..
         } = self;
         let Choice { written, memories, .. } = choice;
-        if arguments.leave_no_trace() {
+        if arguments.take_back(twin.object(), &written.twin.parameters) {
             written.give_back(twin);
         }
         let user = cells.as_ref().map(|cells| cells.users.clone());

@@ -56,7 +56,8 @@ pub fn links(settings: &Settings, checks: Checks) -> Vec<Link> {
         Link::hook(reports::Waits),
         Link::hook(launches::Launches(sanitizer)),
     ];
-    links.extend(checks.uninitialised.then(|| Link::hook(unset::Writes)));
+    let has_blank_buffers = !settings.fixes.contains(&"zero-init");
+    links.extend((checks.uninitialised && has_blank_buffers).then(|| Link::hook(unset::Writes)));
     links
 }
 

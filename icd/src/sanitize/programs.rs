@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use cltap_api::cl::{CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_SIZES};
+use cltap_api::cl::*;
 use cltap_api::{Function, Kind, Role, arg, id};
 use cltap_core::call::{Call, Hook, Object, PerProcess, lock, log};
 use cltap_core::state::new_ticket;
-use cltap_core::state::objects::Tag;
+use cltap_core::state::objects::{self, Tag};
 use cltap_sanitize::{Source, Text};
 use cltap_trace::sanitized::{Gap, Sanitized};
 use rustc_hash::FxHashMap;
@@ -34,7 +34,7 @@ static BINARIES: PerProcess<Mutex<FxHashMap<u128, Arc<Recipe>>>> = PerProcess::n
 
 /// By device, since each may have been built with other options.
 #[derive(Clone)]
-struct Recipes {
+pub struct Recipes {
     by_device: FxHashMap<u64, Result<Arc<Recipe>, Gap>>,
     otherwise: Gap,
 }
@@ -58,7 +58,8 @@ pub fn forget(program: u64) {
 pub struct Programs(pub &'static Sanitizer);
 
 impl Hook for Programs {
-    type Kept = ();
+    /// For a build that has been taken in, what the program had before.
+    type Kept = Option<Recipes>;
 
     fn wants(&self, function: &Function) -> bool {
         function.makes(Kind::Program)
@@ -67,13 +68,24 @@ impl Hook for Programs {
     }
 
     /// Ahead of the build, whose callback may launch a kernel.
-    fn before(&self, call: &mut Call<'_>) {
-        if [id::clBuildProgram, id::clCompileProgram].contains(&call.id()) {
-            log::guard_rare(|| self.take_in_compilation(call));
-        }
+    fn before(&self, call: &mut Call<'_>) -> Option<Recipes> {
+        // A driver should refuse to build a program again while it has kernels, which may be in use.
+        let is_idle = compiles(call) && objects::get(call.at(0))?.children == 0;
+        is_idle.then(|| log::guard_rare(|| self.take_in_compilation(call))?)?
     }
 
-    fn after(&self, call: &mut Call<'_>, (): ()) {
+    fn after(&self, call: &mut Call<'_>, earlier: Option<Recipes>) {
+        let has_compiled = call.succeeded()
+            || [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE].contains(&call.status());
+        match earlier {
+            Some(earlier) if !has_compiled => {
+                _ = call.subject().map(|program| RECIPES.put(program, earlier))
+            }
+            None if compiles(call) && has_compiled => {
+                _ = log::guard_rare(|| self.take_in_compilation(call))
+            }
+            _ => {}
+        }
         if call.asks_for(CL_PROGRAM_BINARIES) && call.succeeded() {
             remember_binaries(call);
         }
@@ -92,18 +104,19 @@ impl Hook for Programs {
     }
 }
 
+fn compiles(call: &Call<'_>) -> bool {
+    [id::clBuildProgram, id::clCompileProgram].contains(&call.id())
+}
+
 impl Programs {
-    fn take_in_compilation(&self, call: &Call<'_>) -> Option<()> {
+    /// Gives what the program had before.
+    fn take_in_compilation(&self, call: &Call<'_>) -> Option<Recipes> {
         let program = call.subject()?;
         let text = SOURCES.get(program.handle())?.to_vec();
         let context = program.context()?;
         let listed: Vec<_> = call.items(arg::device_list).collect();
         let mut devices = program.devices();
         devices.retain(|device| listed.is_empty() || listed.contains(&device.handle()));
-        // The driver refuses to build a program again while it has kernels.
-        if cltap_core::state::objects::get(program.handle())?.children != 0 {
-            return None;
-        }
         contexts::forget_program(context.handle(), program.handle());
 
         let source = Source {
@@ -120,12 +133,13 @@ impl Programs {
         let early_texts = early.map(preprocess).collect();
         let compilations = vec![Arc::new(Compilation { source, early_texts })];
         let recipe = Arc::new(Recipe { compilations, link_options: None });
-        let mut recipes = RECIPES.get(program.handle()).unwrap_or(Recipes::none(Gap::NoSource));
+        let earlier = RECIPES.get(program.handle()).unwrap_or(Recipes::none(Gap::NoSource));
+        let mut recipes = earlier.clone();
         recipes
             .by_device
             .extend(devices.iter().map(|device| (device.handle(), Ok(recipe.clone()))));
         RECIPES.put(program, recipes);
-        Some(())
+        Some(earlier)
     }
 }
 

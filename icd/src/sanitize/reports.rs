@@ -25,6 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const FEW: usize = 64;
 
 static PENDING: PerProcess<AtomicUsize> = PerProcess::new();
+/// So many were pending after a wait in vain. Until all have come, only more than that call for another.
+static STUCK: PerProcess<AtomicUsize> = PerProcess::new();
 
 pub struct Report {
     pub buffer: Reference,
@@ -81,7 +83,9 @@ impl Report {
             // SAFETY: the read has ended.
             let report = (status == CL_COMPLETE).then(|| unsafe { page.report() });
             examine(report);
-            PENDING.fetch_sub(1, Ordering::Relaxed);
+            if PENDING.fetch_sub(1, Ordering::Relaxed) == 1 {
+                STUCK.store(0, Ordering::Relaxed);
+            }
             let Some(context) = context.upgrade() else { return };
             if is_reusable && report.is_some_and(Twin::is_blank) {
                 lock(&context.reports).push(buffer);
@@ -92,13 +96,15 @@ impl Report {
         Command::new(queue.handle(), event, When::Soon, follower)
             .behind(Ahead::Command(launch))
             .follow();
-        if pending.is_multiple_of(MAX_PENDING) && !in_callback() {
-            let_catch_up(queue, pending - MAX_PENDING / 2);
+        let is_due = pending.is_multiple_of(MAX_PENDING) && pending > STUCK.load(Ordering::Relaxed);
+        if is_due && !in_callback() && !let_catch_up(queue, pending - MAX_PENDING / 2) {
+            STUCK.store(pending, Ordering::Relaxed);
         }
     }
 }
 
-fn let_catch_up(queue: Object<'_>, most_pending: usize) {
+/// Gives whether the device has.
+fn let_catch_up(queue: Object<'_>, most_pending: usize) -> bool {
     _ = queue.flush(Route::DIRECT);
     let (mut fewest, mut since) = (usize::MAX, Instant::now());
     while fewest > most_pending && since.elapsed() < PATIENCE {
@@ -108,6 +114,7 @@ fn let_catch_up(queue: Object<'_>, most_pending: usize) {
             (fewest, since) = (PENDING.load(Ordering::Relaxed), Instant::now());
         }
     }
+    fewest <= most_pending
 }
 
 /// A wait for a launch's event does not cover the read behind it, and the program may abort next.

@@ -56,7 +56,8 @@ pub struct Target<'a> {
 /// Runs a compiler, which takes much stack.
 fn slow<T>(step: &str, work: impl FnOnce() -> Result<T, Gap>) -> Result<T, Gap> {
     let began = Instant::now();
-    let outcome = log::guard_rare(work).unwrap_or(Err(Gap::NoSource));
+    let outcome =
+        log::guard_rare(work).unwrap_or_else(|| Err(Gap::Trouble(format!("a fault in {step}"))));
     tracing::debug!("cltap: {step} took {:.3} s", began.elapsed().as_secs_f64());
     outcome
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use cltap_api::cl::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use cltap_api::cl::{CL_MAP_READ, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 use cltap_api::{Function, Kind, Role, Use, arg, id};
 use cltap_core::call::{Call, Hook, Object, PerProcess, lock};
 use cltap_core::state::{MAY_HAVE_UNKNOWN_OBJECTS, Reference, extent, objects};
@@ -41,6 +41,14 @@ struct State {
     writes: u64,
     latest_writes: FxHashMap<u64, u64>,
     is_forgotten: bool,
+    /// Writes from now on are not counted.
+    is_out_of_sight: bool,
+}
+
+impl Blank {
+    pub fn lose_sight(&self) {
+        lock(&self.state).is_out_of_sight = true;
+    }
 }
 
 /// A blank buffer in one launch.
@@ -56,7 +64,7 @@ impl Watched {
     pub fn may_be_overtaken(&self) -> bool {
         let state = lock(&self.blank.state);
         let mut later = state.latest_writes.iter().filter(|write| *write.1 > self.earlier_writes);
-        later.any(|write| Some(*write.0) != self.queue)
+        state.is_out_of_sight || later.any(|write| Some(*write.0) != self.queue)
     }
 }
 
@@ -137,10 +145,12 @@ pub fn prepare(
         || shadow.as_ref().is_some_and(|shadow| shadow.0 != target.device.handle());
     let (unmarked, earlier_writes) = (std::mem::take(&mut state.unmarked), state.writes);
     drop(state);
-    if is_shared
-        || HAS_UPDATES.load(Ordering::Relaxed)
-        || MAY_HAVE_UNKNOWN_OBJECTS.load(Ordering::Relaxed)
-    {
+    if HAS_UPDATES.load(Ordering::Relaxed) || MAY_HAVE_UNKNOWN_OBJECTS.load(Ordering::Relaxed) {
+        set_all(buffer, queue.handle());
+        return Err(Gap::Unsupported(
+            "finding unset bytes after calls that may write unseen".into(),
+        ));
+    } else if is_shared {
         set_all(buffer, queue.handle());
         return Ok(None);
     }
@@ -190,10 +200,15 @@ impl Hook for Writes {
             let mems = call.named_objects().filter(|object| object.kind() == Kind::Mem);
             mems.for_each(|mem| set_all(mem.handle(), queue));
         }
-        for region in call.function().mem_regions().filter(|region| region.usage != Use::Reads) {
+        let only_reads = call.get(arg::map_flags) == CL_MAP_READ;
+        for region in
+            call.function().mem_regions().filter(|region| region.usage != Use::Reads && !only_reads)
+        {
             let mem = call.at(region.base);
             match (Part::of(mem), extent(call, region)) {
-                (Some(part), Some(extent)) if extent.rows * extent.slices <= MAX_RANGES as u64 => {
+                (Some(part), Some(extent))
+                    if extent.rows.saturating_mul(extent.slices) <= MAX_RANGES as u64 =>
+                {
                     take_in_write(part.buffer, queue, extent.moved_by(part.origin).runs());
                 }
                 (Some(part), Some(extent)) => {
@@ -211,12 +226,16 @@ impl Hook for Writes {
     fn after(&self, call: &mut Call<'_>, (): ()) {
         let is_plain = call.id() == id::clCreateBuffer
             || (call.id() == id::clCreateBufferWithProperties && !call.has_properties());
-        let has_data = call.get(arg::flags) & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
-        if let Some(buffer) = call.made().filter(|_| is_plain && !has_data) {
-            let blank = Arc::new(Blank { size: call.get(arg::size), state: Mutex::default() });
+        // `--verify` adds data of its own.
+        let has_data =
+            call.as_given(arg::flags) & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0;
+        let Some(buffer) = call.made() else { return };
+        // An earlier buffer at this address may have gone unseen.
+        forget(buffer.handle());
+        if is_plain && !has_data {
+            let blank = Arc::new(Blank { size: call.as_given(arg::size), state: Mutex::default() });
             let context = contexts::get_or_add(call.get(arg::context));
-            let stale = lock(&context.blanks).insert(buffer.handle(), blank);
-            drop(stale);
+            lock(&context.blanks).insert(buffer.handle(), blank);
         }
     }
 }

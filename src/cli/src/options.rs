@@ -89,7 +89,11 @@ impl LibraryOptions {
         if !settings.refused_fixes.is_empty() {
             given.push(("fix", fix_list(&settings.fixes).into()));
         }
-        if settings.sanitize.is_some() && settings.record {
+        if settings.sanitize.is_some() {
+            anyhow::ensure!(
+                settings.record,
+                "--sanitize cannot report while recording is off (--no-record, CLTAP_RECORD or `record` in cltap.toml)"
+            );
             given.retain(|given| given.0 != "clang");
             given.push(("clang", working_clang(&settings)?.into()));
         }

@@ -11,10 +11,12 @@ use cltap_hazards::{KernelChecks, Severity, plural};
 use cltap_model::ObjectId;
 use cltap_replay::files::{self, Number, Shape};
 use cltap_replay::{End, Floats, Options, Outcome, Plan, Recording, Replayer, Tolerance};
+use cltap_trace::Trace;
 use cltap_trace::Writing;
 
 use crate::attach::{self, Via};
 use crate::destination::{self, folder_for};
+use crate::gate;
 use crate::options::{LibraryOptions, SanitizeOptions};
 use crate::progress::Progress;
 use crate::{COULD_NOT, say};
@@ -196,7 +198,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
     let mut text = report(&plan, &outcome, args.all);
     let mut failed = !outcome.differences.is_empty();
-    let mut has_gaps = false;
+    let mut doubt = None;
     if let Some(recording) = outcome.recording.take() {
         let (trace, _temporary) = match &args.output {
             Some(output) => keep(recording, output).map(|()| (output.clone(), None))?,
@@ -207,9 +209,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
             // The findings would put that death down to the driver or the program.
             text += &format!("{name}: not checked, since the replay itself failed\n");
         } else {
-            let findings = crate::check::check(&trace, &settings)?;
+            let mut findings = crate::check::check(&trace, &settings)?;
+            if args.output.is_none() {
+                findings.refer_to_capture(Trace::open(&trace)?, Trace::open(file)?)?;
+            }
             failed |= findings.worst() == Some(Severity::Error);
-            has_gaps = findings.kernel_checks.as_ref().is_some_and(|checks| !checks.is_whole());
+            doubt = gate::why_not_passed(&findings).filter(|_| options.is_sanitized);
             text += &findings.findings_text();
             for line in findings.kernel_checks.iter().flat_map(KernelChecks::summary) {
                 text += &format!("{line}\n");
@@ -224,11 +229,13 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     crate::print(&text)?;
     Ok(match outcome.end {
-        End::Finished if has_gaps && !failed => {
-            say(format_args!("{}: no verdict: --sanitize could not check every launch", named()));
-            COULD_NOT
-        }
-        End::Finished => u8::from(failed),
+        End::Finished => match doubt.filter(|_| !failed) {
+            Some(why) => {
+                say(format_args!("{}: no verdict: {why}", named()));
+                COULD_NOT
+            }
+            None => u8::from(failed),
+        },
         End::Crashed { .. } | End::Hung { .. } | End::BrokeRule { .. } => 1,
         End::Stopped(why) => {
             say(format_args!("{}: {why}", named()));

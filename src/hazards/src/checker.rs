@@ -341,7 +341,7 @@ impl Checker {
     }
 }
 
-fn locate(finding: &mut Finding, symbols: &mut Symbols, model: &Model) {
+pub(crate) fn locate(finding: &mut Finding, symbols: &mut Symbols, model: &Model) {
     for evidence in &mut finding.evidence {
         evidence.stack = symbols.stack(&model.program, evidence.stack_number);
         if let Some(place) = symbols.place(&model.program, evidence.caller) {

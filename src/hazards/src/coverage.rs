@@ -126,6 +126,7 @@ fn why(gap: &Gap) -> String {
         Gap::Il => "built from IL, such as SPIR-V, and the checks need source".into(),
         Gap::NoSource => "cltap has not seen its source".into(),
         Gap::NoClang => "no clang was found".into(),
+        Gap::Trouble(error) => format!("cltap could not add the checks: {error}"),
         Gap::ClangRefused(error) => format!("clang refused its source: {error}"),
         Gap::DriverRefused(error) => format!("the driver refused its source with checks: {error}"),
         Gap::Unsupported(what) => format!("the checks do not support {what}"),

@@ -69,7 +69,7 @@ impl Scene<'_> {
     /// Adds a line of the kernel to the finding, with what happens there.
     pub fn line(&self, finding: &mut Finding, place: &Place, label: impl Into<String>) {
         let program = self.view.model.checked.program(place.source);
-        let main = || program.map_or(self.kernel.clone(), |program| program.to_string());
+        let main = || program.map_or("program#?".into(), |program| program.to_string());
         let text = printable(&place.text);
         let is_inside = |&(start, length): &(u32, u32)| {
             start as usize + length as usize <= text.chars().count()

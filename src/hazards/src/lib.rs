@@ -19,6 +19,7 @@ mod fold;
 mod in_kernel;
 mod left_out;
 mod newest;
+mod replayed;
 mod report;
 mod rule;
 mod rules;

@@ -234,7 +234,6 @@ impl Reader<'_> {
             UNFENCED => Between::Unfenced,
             _ => Between::WorkItems,
         };
-        let traits = &self.twin.traits;
         let is_within_group = between != Between::WorkGroups;
         Race {
             offset,
@@ -242,8 +241,7 @@ impl Reader<'_> {
             other_work_item: self.numbered_work_item(rival as u32),
             between,
             alias: other.and_then(|other| self.alias(record.object as usize, other)),
-            may_be_ordered: traits.may_order(memory.space)
-                || (is_within_group && traits.has_sub_group_barrier),
+            may_be_ordered: self.twin.traits.may_order(memory.space, is_within_group),
         }
     }
 

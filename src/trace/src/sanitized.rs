@@ -71,6 +71,8 @@ pub enum Gap {
     /// Built-in kernels, and programs whose making cltap has not seen.
     NoSource,
     NoClang,
+    /// What kept cltap from making a twin, such as a full disk.
+    Trouble(String),
     /// With the first error.
     ClangRefused(String),
     DriverRefused(String),
@@ -102,7 +104,8 @@ impl Gap {
     /// Its words, which may quote the source.
     pub fn text_mut(&mut self) -> Option<&mut String> {
         match self {
-            Gap::ClangRefused(text)
+            Gap::Trouble(text)
+            | Gap::ClangRefused(text)
             | Gap::DriverRefused(text)
             | Gap::Unsupported(text)
             | Gap::UnknownFunction(text) => Some(text),

@@ -1,6 +1,6 @@
 //! A program that is clean under a sanitizer or valgrind stays so, however cltap gets in.
 
-use cltap_test_support::{MODES, compile_with, program, repository};
+use cltap_test_support::{MODES, Sandbox, compile_with, program, repository};
 
 use super::on_inline_driver;
 
@@ -34,6 +34,19 @@ fn leak_sanitizer_finds_nothing() {
 fn thread_sanitizer_finds_nothing() {
     // GCC 12's runtime cannot start if the kernel scatters mappings widely.
     stays_clean(&["setarch", "-R", &built_with("thread", "clean")]);
+}
+
+/// It must not take the start of clang for a fork.
+#[test]
+fn thread_sanitizer_lets_kernels_be_checked() {
+    let source = repository().join("tests/programs/scenes/sanitized.c");
+    let scene = compile_with("cc", "sanitized-thread", &[source], "-fsanitize=thread -lOpenCL");
+    let kernel =
+        "kernel void shift(global int *in, global int *out) { out[get_global_id(0)] = 7; }";
+    // It has doubts about PoCL itself.
+    let sandbox = Sandbox::pocl().env("TSAN_OPTIONS", "report_bugs=0");
+    let ran = sandbox.trace("--sanitize", &["setarch", "-R", &scene, "threads", kernel]);
+    ran.exits(0).says("checked 20 of 20");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const char *source, *options;
 
@@ -63,7 +64,10 @@ static cl_program make_program(void) {
         CHECK(clReleaseProgram(first));
     }
     bool is_binary = mode_is("load") || mode_is("round-trip");
-    return built(is_binary ? from_saved_binary() : from_source(source));
+    cl_program program = built(is_binary ? from_saved_binary() : from_source(source));
+    if (mode_is("refused-rebuild"))
+        EXPECT(CL_INVALID_VALUE, clBuildProgram(program, 1, &device, "-DVALUE=3", NULL, &program));
+    return program;
 }
 
 #define SHOW(function, ...)                                                  \
@@ -94,6 +98,19 @@ static void show_queries(cl_program program, cl_kernel kernel) {
     EXPECT(CL_INVALID_ARG_INDEX, clSetKernelArg(kernel, 2, sizeof(cl_mem), NULL));
 }
 
+static cl_uint context_references(void) {
+    cl_uint count;
+    CHECK(clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL));
+    return count;
+}
+
+static _Atomic bool is_destroyed;
+
+static void CL_CALLBACK on_destroyed(cl_mem mem, void *data) {
+    (void)mem, (void)data;
+    is_destroyed = true;
+}
+
 static void *launch_once(void *program) {
     bool is_unordered = mode_is("out-of-order"), is_gated = is_unordered || mode_is("gated");
     cl_command_queue own = new_queue(is_unordered ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
@@ -103,6 +120,7 @@ static void *launch_once(void *program) {
     set_mem_arg(kernel, 1, out);
     if (mode_is("queries"))
         show_queries(program, kernel);
+    cl_uint settled = mode_is("queries") ? context_references() : 0;
 
     cl_int ones[N], values[N];
     set_all(ones, 1);
@@ -121,12 +139,20 @@ static void *launch_once(void *program) {
     require_command_type(done, CL_COMMAND_NDRANGE_KERNEL);
     CHECK(clReleaseEvent(written));
     CHECK(clFinish(own));
-    if (mode_is("queries"))
+    if (mode_is("queries")) {
+        /* rusticl's thread lets go of events a moment after they end, and each holds the context. */
+        while (context_references() > settled)
+            usleep(1000);
         show_queries(program, kernel);
+    }
+    if (mode_is("destructor"))
+        CHECK(clSetMemObjectDestructorCallback(in, on_destroyed, NULL));
     CHECK(clReleaseMemObject(in));
     CHECK(clReleaseMemObject(out));
     CHECK(clReleaseKernel(kernel));
     CHECK(clReleaseCommandQueue(own));
+    while (mode_is("destructor") && !is_destroyed)
+        usleep(1000);
     return NULL;
 }
 
@@ -144,7 +170,8 @@ static void on_child(int signal) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "plain save load round-trip link queries children gated out-of-order threads");
+              "plain save load round-trip link queries children gated out-of-order threads "
+              "refused-rebuild destructor");
     REQUIRE(argc > 2, "no source");
     source = argv[2];
     options = argv[3];

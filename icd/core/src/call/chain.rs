@@ -238,6 +238,13 @@ impl<'a> Call<'a> {
         self.args[param] = value;
     }
 
+    /// An argument as it was before any hook changed it.
+    pub fn as_given<T: Word>(&self, name: Arg<T>) -> T {
+        let param = name.position_in(self.function);
+        let first = self.changes.iter().find(|change| Some(change.0) == param);
+        first.map_or_else(|| self.get(name), |change| T::from_word(change.1))
+    }
+
     /// Gives the arguments the values that the running hook got.
     #[inline]
     pub fn undo_changes(&mut self) {

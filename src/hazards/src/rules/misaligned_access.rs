@@ -31,12 +31,33 @@ impl Rule for MisalignedAccess {
     fn observe(&mut self, cx: &mut Context<'_>, change: &Change<'_>) {
         let Some(fault) = in_kernel::fault_in(change) else { return };
         let Problem::Misaligned { offset, alignment } = fault.problem else { return };
-        in_kernel::report(cx, Error, fault, None, |finding, scene| {
-            let (kernel, action, memory) = (&scene.kernel, scene.action(), scene.memory());
-            finding.says(format!("kernel {kernel} {action} of {memory} at an address that is no multiple of {alignment}"));
-            scene.line(finding, &fault.place, format!("byte {}; {}", signed(offset), scene.who()));
-            finding.cause(Fault::Program.in_words("the program"));
-            finding.advise("use vload and vstore, which need only their elements' alignment, or align the memory");
-        });
+        // Where a variable starts is the compiler's choice, and may be luckier without the checks.
+        let is_variable = fault
+            .memory
+            .as_ref()
+            .is_some_and(|memory| memory.argument.is_none() && memory.address == 0);
+        let is_luck = is_variable && (offset as u64).is_multiple_of(alignment);
+        in_kernel::report(
+            cx,
+            if is_luck { Warning } else { Error },
+            fault,
+            None,
+            |finding, scene| {
+                let (kernel, action, memory) = (&scene.kernel, scene.action(), scene.memory());
+                finding.says(format!("kernel {kernel} {action} of {memory} at an address that is no multiple of {alignment}"));
+                scene.line(
+                    finding,
+                    &fault.place,
+                    format!("byte {}; {}", signed(offset), scene.who()),
+                );
+                finding.cause(Fault::Program.in_words("the program"));
+                if is_luck {
+                    finding.advise(format!(
+                        "declare the variable with __attribute__((aligned({alignment})))"
+                    ));
+                }
+                finding.advise("use vload and vstore, which need only their elements' alignment, or align the memory");
+            },
+        );
     }
 }

@@ -39,7 +39,10 @@ impl Rule for NanOrigin {
             let is_image = fault.memory.as_ref().is_some_and(|memory| memory.size.is_none());
             let position = if is_image { "a pixel".into() } else { scene.position(offset as i64) };
             scene.line(finding, &fault.place, format!("{position}; {}", scene.who()));
-            finding.cause(Fault::LikelyProgram.in_words("likely the program"));
+            finding.cause(
+                Fault::LikelyProgram
+                    .in_words("likely the program; some kernels store one on purpose"),
+            );
             finding.advise("look for a division by zero, an overflow, or a root or a logarithm of a negative number");
         });
     }

@@ -56,6 +56,10 @@ impl Builtin {
             _ if starts(&["atomic_load"]) => Atomic(Access::AtomicRead),
             _ if starts(&["atomic_init"]) => Atomic(Access::AtomicWrite),
             _ if starts(&["atomic_store", "atomic_flag_clear"]) => Atomic(Access::AtomicWrite),
+            // Kernels set a first value so, and ignore the old one.
+            _ if starts(&["atomic_xchg", "atom_xchg", "atomic_exchange"]) => {
+                Atomic(Access::AtomicWrite)
+            }
             _ if starts(&["atomic_", "atom_"]) => Atomic(Access::AtomicUpdate),
             _ => vector(name).map_or(Unknown, Vector),
         }

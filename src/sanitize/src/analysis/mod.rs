@@ -119,7 +119,7 @@ impl<'a> Analysis<'a> {
         let stored = |key| self.reaches.get(&key).cloned().unwrap_or_default();
         let other = Reach { has_others: true, ..Reach::default() };
         match origin {
-            Origin::Null => other,
+            Origin::Null | Origin::Literal => other,
             Origin::Unknown => Reach { is_unknown: true, is_cast: true, ..Reach::default() },
             Origin::Follows(variable) => stored(function.key(*variable)),
             Origin::Variable(variable) => match self.local_object(function, *variable) {

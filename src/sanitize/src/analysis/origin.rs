@@ -7,6 +7,8 @@ pub enum Origin<'a> {
     Null,
     /// From memory or from a number.
     Unknown,
+    /// It points into a string literal, which is not checked.
+    Literal,
     /// It is the value of this variable, which has a span beside it.
     Follows(u64),
     /// It points into this variable.
@@ -57,6 +59,9 @@ impl<'a> Analysis<'a> {
     }
 
     fn origin_of_address(&self, function: Function<'a>, lvalue: &'a Node) -> Origin<'a> {
+        if lvalue.without_parentheses().kind == Kind::StringLiteral {
+            return Origin::Literal;
+        }
         let path = Path::of(function.unit, lvalue);
         path.map_or(Origin::Unknown, |path| self.origin_of_path(function, &path))
     }

@@ -75,6 +75,11 @@ impl<'a> Path<'a> {
         }
     }
 
+    /// `lvalue` is what it was made of.
+    pub fn is_volatile(&self, unit: &Unit, lvalue: &Node) -> bool {
+        self.root_type.is_volatile || unit.type_of(lvalue).is_volatile
+    }
+
     fn at(root: Root<'a>, root_type: Type) -> Path<'a> {
         Path { root, root_type, steps: Vec::new(), lanes: None }
     }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use cltap_trace::sanitized::{Access, Gap, Space};
 
 use super::builtins::can_hand_over;
-use super::{Analysis, Builtin, Function, Origin, Path, access_by};
-use crate::syntax::{Cast, Kind, Node, Shape};
+use super::{Analysis, Builtin, Function, Origin, Path, Root, access_by};
+use crate::syntax::{Cast, Kind, Node, Shape, Type};
 
 #[derive(Clone, Default)]
 pub struct Traits {
@@ -16,23 +16,28 @@ pub struct Traits {
     pub may_reach_other_memory: bool,
     /// The functions with unknown accesses that get shared memory.
     pub unknown_functions: BTreeSet<String>,
-    pub has_sub_group_barrier: bool,
+    has_sub_group_barrier: bool,
     has_fence: bool,
     has_global_barrier: bool,
     /// The spaces with atomics whose results are used, and with those that need no fence.
     used_atomics: BTreeSet<Space>,
     handing_atomics: BTreeSet<Space>,
+    /// The objects that it reads as volatile.
+    polled: BTreeSet<usize>,
 }
 
 impl Traits {
-    /// Whether atomics may put plain accesses to this space in order, as a lock does.
-    pub fn may_order(&self, space: Space) -> bool {
+    /// Whether atomics or sub-group barriers may put plain accesses to this space in order, as a lock does.
+    pub fn may_order(&self, space: Space, is_within_group: bool) -> bool {
         let has = |spaces: &BTreeSet<Space>| match space {
             Space::Local => spaces.contains(&Space::Local) || spaces.contains(&Space::Generic),
             _ => spaces.contains(&Space::Global) || spaces.contains(&Space::Generic),
         };
         let has_fence = self.has_fence || (space != Space::Local && self.has_global_barrier);
-        has(&self.handing_atomics) || (has(&self.used_atomics) && has_fence)
+        let has_local_lock = self.has_fence && self.used_atomics.contains(&Space::Local);
+        has(&self.handing_atomics)
+            || (has(&self.used_atomics) && has_fence)
+            || (is_within_group && (has_local_lock || self.has_sub_group_barrier))
     }
 }
 
@@ -45,6 +50,9 @@ impl<'a> Analysis<'a> {
         for function in self.functions.all.clone() {
             self.survey_node(function, function.body(), false)?;
         }
+        let polled = self.traits.polled.iter().map(|&object| &self.objects[object]);
+        let flags = polled.filter(|object| object.has_atomics).map(|object| object.space);
+        self.traits.used_atomics.extend(flags);
         Ok(())
     }
 
@@ -54,7 +62,7 @@ impl<'a> Analysis<'a> {
         node: &'a Node,
         is_used: bool,
     ) -> Result<(), Gap> {
-        refuse_unsupported(function, node)?;
+        self.refuse_unsupported(function, node)?;
         let traits = &mut self.traits;
         // clang declares `wait_group_events` with one in every version.
         traits.has_generic_pointers |=
@@ -92,9 +100,13 @@ impl<'a> Analysis<'a> {
             let is_shared = |node: &Node| {
                 ["__global", "__local"].iter().any(|space| node.type_name.contains(space))
             };
-            if access.writes() && lvalue.walk().any(is_shared) {
+            let base = Path::of(function.unit, lvalue.without_parentheses().child(0));
+            let is_shared_read = base.is_some_and(|path| {
+                matches!(path.root, Root::Pointer { .. }) && path.lanes.is_some()
+            });
+            if is_shared_read || (access.writes() && lvalue.walk().any(is_shared)) {
                 let text = function.unit.code(lvalue.range());
-                return Err(Gap::Unsupported(format!("a write to `{text}`")));
+                return Err(Gap::Unsupported(format!("the access `{text}`")));
             }
             return Ok(());
         };
@@ -102,7 +114,11 @@ impl<'a> Analysis<'a> {
         if function.unit.type_of(lvalue).pointee().is_some() && space != Space::Private {
             self.traits.may_reach_other_memory = true;
         }
-        self.take_in(function, &self.origin_of_path(function, &path), space, access);
+        let origin = self.origin_of_path(function, &path);
+        if access == Access::Read && path.is_volatile(function.unit, lvalue) {
+            self.traits.polled.extend(self.reach(function, &origin, space).objects);
+        }
+        self.take_in(function, &origin, space, access);
         Ok(())
     }
 
@@ -130,9 +146,14 @@ impl<'a> Analysis<'a> {
         let arguments = call.arguments();
         for (position, access) in builtin.accesses(arguments.len()) {
             let pointer = call.child(position + 1);
-            let Some(space) = function.unit.type_of(pointer).pointee().map(|one| one.space) else {
+            let Some(Type { space, shape, .. }) = function.unit.type_of(pointer).pointee().cloned()
+            else {
                 continue;
             };
+            // As where a typedef's name has several meanings. The call then gets no checks.
+            if !matches!(shape, Shape::Number(..)) {
+                self.let_escape(function, arguments, name);
+            }
             self.take_in(function, &self.origin(function, pointer), space, access);
             if access.is_atomic() && is_used {
                 self.traits.used_atomics.insert(space);
@@ -170,17 +191,20 @@ impl<'a> Analysis<'a> {
             }
         }
     }
-}
 
-fn refuse_unsupported(function: Function<'_>, node: &Node) -> Result<(), Gap> {
-    if node.kind == Kind::BlockExpr {
-        return Err(Gap::Unsupported("blocks".into()));
-    }
-    // The twin would have a copy of its own, which other kernels do not see.
-    match node.reference().and_then(|name| function.unit.variables.get(&name.id)) {
-        Some(variable) if variable.of_type.space == Space::Global => {
-            Err(Gap::Unsupported(format!("the global variable `{}`", variable.name)))
+    fn refuse_unsupported(&mut self, function: Function<'_>, node: &Node) -> Result<(), Gap> {
+        if node.kind == Kind::BlockExpr {
+            return Err(Gap::Unsupported("blocks".into()));
         }
-        _ => Ok(()),
+        // The twin would have a copy of its own, which other kernels could not change.
+        match node.reference().and_then(|name| function.unit.variables.get(&name.id)) {
+            Some(variable) if variable.of_type.space == Space::Global => {
+                self.traits.may_reach_other_memory = true;
+                let refusal =
+                    || Gap::Unsupported(format!("the global variable `{}`", variable.name));
+                variable.is_const.then_some(()).ok_or_else(refusal)
+            }
+            _ => Ok(()),
+        }
     }
 }

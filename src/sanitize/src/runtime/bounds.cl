@@ -9,6 +9,9 @@ CLTAP_INLINE cltap_span cltap_span_of(uint object, ulong start, ulong size) {
 // It admits every address. `cltap_find` does better for memory that is not private.
 #define CLTAP_UNKNOWN_SPAN cltap_span_of(CLTAP_UNKNOWN_OBJECT, 0, ~0ul)
 
+// For the span of a generic pointer.
+#define CLTAP_MAY_BE_PRIVATE(span) ((span).object >= CLTAP_OBJECTS && (span).object != CLTAP_ALLOCATION)
+
 // `argument` has the pointer's offset in its buffer or allocation, the size of that, its first
 // cell, and where its bytes start in `set`.
 CLTAP_INLINE cltap_span cltap_argument(uint object, ulong address, ulong4 argument,

@@ -35,6 +35,9 @@ CLTAP_INLINE ulong cltap_cell(private cltap_state *cltap, uint site, uint extra)
     return (ulong)(high | extra) << 32 | cltap->item;
 }
 
+// For a write whose value is not known. It is that of no common value, as 0 would be.
+#define CLTAP_NO_HASH 0xa7
+
 CLTAP_INLINE uint cltap_hash(private const uchar *value, uint size) {
     uint hash = 0;
     CLTAP_UNROLL for (uint at = 0; at < size; at += 4)

@@ -111,7 +111,7 @@ CLTAP_INLINE void CLTAP_OF(cltap_write)(private cltap_state *cltap, uint site, c
     ulong rival = 0;
     CLTAP_FOR(at, size, CLTAP_PIECE, 1) {
         volatile CLTAP_CELL_SPACE ulong *cell = CLTAP_CELL_AT(offset, at);
-        uint hash = has_value ? cltap_hash(value + at, CLTAP_PIECE) : 0;
+        uint hash = has_value ? cltap_hash(value + at, CLTAP_PIECE) : CLTAP_NO_HASH;
         ulong mine = cltap_cell(cltap, site, hash) | (is_atomic ? CLTAP_ATOMIC : 0);
         if (!CLTAP_RACES) {
             *cell = mine;

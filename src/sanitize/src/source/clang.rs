@@ -26,11 +26,12 @@ pub struct Run<'a> {
 /// clang gives what it can even after an error.
 pub struct Output {
     pub bytes: Vec<u8>,
+    pub log: String,
     pub error: Option<Gap>,
 }
 
 pub fn trouble(error: io::Error) -> Gap {
-    Gap::ClangRefused(error.to_string())
+    Gap::Trouble(error.to_string())
 }
 
 impl Run<'_> {
@@ -69,7 +70,13 @@ impl Run<'_> {
         fs::write(&source, input)?;
         let mut command = Command::new(&self.clang.path);
         // Drivers let pass much that newer versions of clang take for an error.
-        command.args(["-x", "cl", "-Wno-everything", "-fno-crash-diagnostics"]);
+        command.args([
+            "-x",
+            "cl",
+            "-Wno-everything",
+            "-fno-crash-diagnostics",
+            "-fno-caret-diagnostics",
+        ]);
         command.args(arguments).arg("-");
         // These are for the program. The others would add folders to search.
         for variable in ["LD_PRELOAD", "LD_LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH"] {
@@ -81,9 +88,9 @@ impl Run<'_> {
         if fs::metadata(&output)?.len() > MAX_OUTPUT_BYTES {
             return Err(io::Error::other("its output is over 2 GiB"));
         }
-        let log = fs::read(log)?;
-        let error = Gap::ClangRefused(first_error(&String::from_utf8_lossy(&log)));
-        Ok(Output { bytes: fs::read(output)?, error: (!has_succeeded).then_some(error) })
+        let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+        let error = (!has_succeeded).then(|| Gap::ClangRefused(first_error(&log)));
+        Ok(Output { bytes: fs::read(output)?, log, error })
     }
 }
 

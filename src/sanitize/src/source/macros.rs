@@ -44,7 +44,12 @@ impl Names {
             self.tested.insert(name.into(), true);
         }
         let joined = text.replace("\\\r\n", "").replace("\\\n", "");
-        for line in joined.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
+        // Both, since a `/*` in a string or behind `//` starts no comment.
+        let both = [without_comments(&joined), joined].join("\n");
+        let is_blank = |character: char| character.is_whitespace() || character == '\u{feff}';
+        for line in
+            both.lines().filter_map(|line| line.trim_start_matches(is_blank).strip_prefix('#'))
+        {
             let mut names = names_in(line.split("//").next().unwrap_or(line)).into_iter();
             match names.next().unwrap_or_default().0.as_str() {
                 "ifdef" | "ifndef" => names.take(1).for_each(|name| self.add(&name.0)),
@@ -80,13 +85,19 @@ impl Names {
     }
 }
 
+fn without_comments(text: &str) -> String {
+    let (mut kept, mut rest) = (String::new(), text);
+    while let Some((before, comment)) = rest.split_once("/*") {
+        kept.extend([before, " "]);
+        rest = comment.split_once("*/").map_or("", |parts| parts.1);
+    }
+    kept + rest
+}
+
 /// Each with whether it stands for its value, as it does except after `defined`.
 fn names_in(line: &str) -> Vec<(String, bool)> {
-    let outside_comments = line.split("/*").enumerate().map(|(position, part)| match position {
-        0 => part,
-        _ => part.split_once("*/").map_or("", |parts| parts.1),
-    });
-    let words = outside_comments.flat_map(|part| part.split(|c| !is_in_name(c)));
+    let line = without_comments(line);
+    let words = line.split(|c| !is_in_name(c));
     let words = words.filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
     let mut before = "";
     words.map(|word| (word.into(), std::mem::replace(&mut before, word) != "defined")).collect()
@@ -100,7 +111,8 @@ fn is_in_name(character: char) -> bool {
 enum Answer {
     Undefined,
     Defined,
-    Value(i64),
+    Value(u64),
+    Negative(i64),
 }
 
 /// What one device has answered, under one set of options.
@@ -126,6 +138,13 @@ impl Macros {
         if open.is_empty() {
             return Ok(());
         }
+        // Such as `cl_khr_`, of `cl_khr_##name`.
+        let is_start = |name: &str| {
+            (name.starts_with("cl_") || name.starts_with("__opencl_")) && name.ends_with('_')
+        };
+        if open.iter().any(|(name, _)| is_start(name)) {
+            return Err(Gap::Unsupported("an #if on an extension whose name is pasted".into()));
+        }
         let kernels = kernel_names(&probe(&open))?;
         let kernels: BTreeSet<_> = kernels.split(';').map(str::trim).collect();
         for (number, (name, is_value)) in open.into_iter().enumerate() {
@@ -134,7 +153,8 @@ impl Macros {
             let answer = match (has("defined"), is_value) {
                 (false, _) => Answer::Undefined,
                 (true, false) => Answer::Defined,
-                (true, true) => Answer::Value(bits.sum::<u64>() as i64),
+                (true, true) if has("negative") => Answer::Negative(bits.sum::<u64>() as i64),
+                (true, true) => Answer::Value(bits.sum()),
             };
             self.0.insert(name.into(), answer);
         }
@@ -151,7 +171,11 @@ impl Macros {
                 Answer::Undefined => writeln!(text, "#undef {name}"),
                 // It stays in the text, for the driver to expand.
                 Answer::Defined => writeln!(text, "#ifndef {name}\n#define {name} {name}\n#endif"),
-                Answer::Value(value) => writeln!(text, "#undef {name}\n#define {name} {value}"),
+                // So spelt, the limits of the integer types keep their types.
+                Answer::Value(value) => writeln!(text, "#undef {name}\n#define {name} {value:#x}"),
+                Answer::Negative(value) => {
+                    writeln!(text, "#undef {name}\n#define {name} (-{} - 1)", !value)
+                }
             };
         }
         text
@@ -167,6 +191,10 @@ fn probe(names: &[(&str, bool)]) -> String {
     let mut text = "kernel void cltap_probe(void) {}\n".to_owned();
     for (number, (name, is_value)) in names.iter().enumerate() {
         _ = writeln!(text, "#ifdef {name}\nkernel void cltap_{number}_defined(void) {{}}");
+        if *is_value {
+            _ = writeln!(text, "#if ({name} + 0) < 0");
+            _ = writeln!(text, "kernel void cltap_{number}_negative(void) {{}}\n#endif");
+        }
         for bit in (0..64).filter(|_| *is_value) {
             _ = writeln!(text, "#if ({name} + 0) >> {bit} & 1");
             _ = writeln!(text, "kernel void cltap_{number}_{bit}(void) {{}}\n#endif");
@@ -222,7 +250,7 @@ mod tests {
         let kernels = "cltap_0_defined;cltap_0_0;cltap_0_2;cltap_1_defined";
         macros.learn(&names, &[], |_| Ok(kernels.into())).unwrap();
         let prelude = macros.prelude(&names, &[]);
-        assert!(prelude.ends_with("#define A 5\n#ifndef B\n#define B B\n#endif\n"), "{prelude}");
+        assert!(prelude.ends_with("#define A 0x5\n#ifndef B\n#define B B\n#endif\n"), "{prelude}");
         macros.learn(&names, &[], |_| panic!("all is known")).unwrap();
     }
 }

@@ -18,6 +18,8 @@ use macros::Names;
 use options::Options;
 pub use text::Text;
 
+const MAX_HEADER_BYTES: u64 = 64 << 20;
+
 /// What one call of `clBuildProgram` or `clCompileProgram` compiles.
 pub struct Source {
     /// What places in it are to carry.
@@ -74,18 +76,23 @@ pub fn preprocess(
     macros.learn(&names, &options.definitions, ask)?;
 
     // Each header may test further names, whose answers may lead to further headers.
-    let mut files = BTreeMap::new();
+    let (mut files, opened) = (BTreeMap::new(), run.folder().join("opened"));
     loop {
         let mut arguments = options.for_parser();
-        arguments.extend(["-E", "-undef", "-cl-no-stdinc", "-nostdinc"].map(String::from));
+        arguments.extend(["-E", "-H", "-undef", "-cl-no-stdinc", "-nostdinc"].map(String::from));
         arguments.extend(["-I".into(), headers.to_string_lossy().into()]);
+        arguments.extend(["-MD", "-MV", "-MF", &opened.to_string_lossy()].map(String::from));
         arguments.extend(options.for_preprocessor());
         let prelude = macros.prelude(&names, &options.definitions);
         let output = run.with_prelude(&prelude, &arguments, &source.text)?;
         let mut text = Text::from_output(&output.bytes)?;
-        for file in text.included_files(&run.prelude()) {
+        for file in
+            text::included_files(&output.log).filter(|file| Path::new(file) != run.prelude())
+        {
             files.entry(file).or_insert_with_key(|file| {
-                let bytes = fs::read(file).unwrap_or_default();
+                let is_plain =
+                    fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() < MAX_HEADER_BYTES);
+                let bytes = is_plain.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
                 let content = String::from_utf8_lossy(&bytes).into_owned();
                 names.scan(&content);
                 content
@@ -94,10 +101,13 @@ pub fn preprocess(
         macros.learn(&names, &options.definitions, ask)?;
         if macros.prelude(&names, &options.definitions) == prelude {
             output.error.map_or(Ok(()), Err)?;
+            // Only the lines of a file that clang has read may go into findings.
+            let opened = options::split(&fs::read_to_string(&opened).unwrap_or_default());
+            files.retain(|file, _| opened.iter().any(|one| one == file.trim_start_matches("./")));
             text.take_originals(source.ticket, main, files, &headers);
-            text.for_parser = parser_arguments(&text.code, &options, device, macros);
             text.has_generic_pointers = options.standard == "CL2.0"
                 || (options.standard == "CL3.0" && macros.has(macros::GENERIC_POINTERS));
+            text.for_parser = parser_arguments(&text, &options, device);
             text.options = options.for_twin();
             return Ok(text);
         }
@@ -118,12 +128,8 @@ fn write_headers(headers: &[(String, Vec<u8>)], folder: &Path) -> io::Result<()>
     Ok(())
 }
 
-fn parser_arguments(
-    code: &str,
-    options: &Options,
-    device: &Device,
-    macros: &Macros,
-) -> Vec<String> {
+fn parser_arguments(text: &Text, options: &Options, device: &Device) -> Vec<String> {
+    let code = &text.code;
     // Only NVIDIA's target knows the operands of its inline assembly.
     let target = match device.address_bits {
         32 => "spir",
@@ -134,7 +140,7 @@ fn parser_arguments(
     if !device.has_doubles {
         extensions += ",-cl_khr_fp64,-__opencl_c_fp64";
     }
-    if !macros.has(macros::GENERIC_POINTERS) {
+    if !text.has_generic_pointers {
         extensions += ",-__opencl_c_generic_address_space,-__opencl_c_pipes";
         extensions += ",-__opencl_c_device_enqueue";
     }

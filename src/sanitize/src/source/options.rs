@@ -27,9 +27,17 @@ impl Options {
             };
             if let Some(definition) = value("-D") {
                 let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
-                options.definitions.push((name.into(), value.into()));
+                // See below for `@`. No macro has such a name.
+                options
+                    .definitions
+                    .extend((!name.starts_with('@')).then(|| (name.into(), value.into())));
             } else if let Some(folder) = value("-I") {
-                options.folders.push(folder);
+                // clang would take `@name` for a file of further arguments.
+                options.folders.push(if folder.starts_with('@') {
+                    format!("./{folder}")
+                } else {
+                    folder
+                });
             } else if let Some(name) = value("-U") {
                 options.definitions.retain(|definition| definition.0 != name);
             } else {
@@ -46,7 +54,6 @@ impl Options {
 
     pub fn for_preprocessor(&self) -> Vec<String> {
         let definitions = self.definitions.iter().map(|(name, value)| format!("-D{name}={value}"));
-        // Given so, a folder's name cannot be taken for a file of further arguments.
         let folders = self.folders.iter().map(|folder| format!("--include-directory={folder}"));
         definitions.chain(folders).collect()
     }
@@ -68,7 +75,7 @@ impl Options {
 }
 
 /// As drivers do, and no shell: only double quotes group, and a backslash escapes only those.
-fn split(text: &str) -> Vec<String> {
+pub fn split(text: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut is_quoted = false;
     let mut characters = text.chars().peekable();
@@ -92,11 +99,11 @@ mod tests {
     #[test]
     fn clang_gets_only_macros_folders_and_the_standard() {
         let options = Options::parse(
-            r#"-D A -DB=2 -D "C=a b" -I C:\inc -Xclang -load -cl-std=cl1.1 -Werror -I@list -UA"#,
+            r#"-D A -DB=2 -D "C=a b" -I C:\inc -Xclang -load -cl-std=cl1.1 -Werror -I@list -D@list -UA"#,
         );
         assert_eq!(
             options.for_preprocessor(),
-            ["-DB=2", "-DC=a b", r"--include-directory=C:\inc", "--include-directory=@list"]
+            ["-DB=2", "-DC=a b", r"--include-directory=C:\inc", "--include-directory=./@list"]
         );
         assert_eq!(options.for_parser(), ["-cl-std=CL1.2"]);
         assert_eq!(options.for_twin(), "-Xclang -load -cl-std=CL1.2 -w");

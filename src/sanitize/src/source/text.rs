@@ -34,7 +34,6 @@ struct Line {
 #[derive(Clone)]
 struct File {
     name: String,
-    is_included: bool,
     /// Its lines as the user wrote them, unless `#line` has renumbered them.
     lines: Vec<String>,
 }
@@ -46,9 +45,8 @@ impl Text {
         let mut text = Text::default();
         let (mut file, mut number) = (text.file_named(MAIN), 1);
         for line in output.lines() {
-            if let Some((first, name, flags)) = line_marker(line) {
+            if let Some((first, name)) = line_marker(line) {
                 (file, number) = (text.file_named(&name), first);
-                text.files[file].is_included |= flags.starts_with(" 1");
                 continue;
             }
             if !line.trim().is_empty() && !unrolls_by_macro(line) {
@@ -62,17 +60,9 @@ impl Text {
 
     fn file_named(&mut self, name: &str) -> usize {
         self.files.iter().position(|file| file.name == name).unwrap_or_else(|| {
-            self.files.push(File { name: name.into(), is_included: false, lines: Vec::new() });
+            self.files.push(File { name: name.into(), lines: Vec::new() });
             self.files.len() - 1
         })
-    }
-
-    /// The program's own headers.
-    pub(super) fn included_files(&self, prelude: &Path) -> Vec<String> {
-        let is_header = |file: &&File| {
-            file.is_included && !file.name.starts_with('<') && Path::new(&file.name) != prelude
-        };
-        self.files.iter().filter(is_header).map(|file| file.name.clone()).collect()
     }
 
     /// `headers` is the folder of those that the program gave as programs.
@@ -123,11 +113,18 @@ impl Text {
     }
 }
 
+/// Of the log of `clang -H`, which also has those that a source names in line markers of its own.
+pub fn included_files(log: &str) -> impl Iterator<Item = String> {
+    let name = |line: &str| {
+        Some(unescape(line.strip_prefix('.')?.trim_start_matches('.').strip_prefix(' ')?))
+    };
+    log.lines().filter_map(name)
+}
+
 /// Reads `# 12 "file" 1`.
-fn line_marker(line: &str) -> Option<(u32, String, &str)> {
+fn line_marker(line: &str) -> Option<(u32, String)> {
     let (number, rest) = line.strip_prefix("# ")?.split_once(" \"")?;
-    let (name, flags) = rest.rsplit_once('"')?;
-    Some((number.parse().ok()?, unescape(name), flags))
+    Some((number.parse().ok()?, unescape(rest.rsplit_once('"')?.0)))
 }
 
 /// clang writes a byte that is not plain ASCII as three octal digits.
@@ -148,6 +145,7 @@ fn unescape(name: &str) -> String {
 fn unrolls_by_macro(line: &str) -> bool {
     let Some(pragma) = line.trim_start().strip_prefix("#pragma ") else { return false };
     pragma.strip_prefix("unroll").is_some_and(|count| count.contains(char::is_alphabetic))
+        || pragma.starts_with("clang loop")
 }
 
 fn renumbers(line: &str) -> bool {
@@ -224,6 +222,6 @@ mod tests {
     #[test]
     fn reads_the_names_in_line_markers() {
         let marker = line_marker(r#"# 3 "C:\\gr\303\266.h" 1"#);
-        assert_eq!(marker, Some((3, r"C:\grö.h".into(), " 1")));
+        assert_eq!(marker, Some((3, r"C:\grö.h".into())));
     }
 }

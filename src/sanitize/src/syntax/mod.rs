@@ -34,6 +34,8 @@ pub struct Unit {
 pub(crate) struct Variable {
     pub name: Box<str>,
     pub of_type: Type,
+    /// It is `const`, and has no pointer in its type.
+    pub is_const: bool,
     /// Of its name in the text, which tells it from others.
     pub offset: usize,
 }
@@ -68,8 +70,10 @@ impl Unit {
                 Kind::VarDecl | Kind::ParmVarDecl => {
                     let of_type = Type::parse(&node.type_name, &typedefs);
                     let offset = node.name_range().unwrap_or_default().start;
-                    variables
-                        .insert(node.id, Variable { name: node.name.clone(), of_type, offset });
+                    let is_const =
+                        node.type_name.starts_with("const ") && !node.type_name.contains('*');
+                    let name = node.name.clone();
+                    variables.insert(node.id, Variable { name, of_type, is_const, offset });
                 }
                 Kind::FieldDecl => {
                     let element = node.type_name.split('[').next().unwrap_or_default();

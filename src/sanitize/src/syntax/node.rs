@@ -40,6 +40,7 @@ pub enum Kind {
     ParmVarDecl,
     ReqdWorkGroupSizeAttr,
     ReturnStmt,
+    StringLiteral,
     SwitchStmt,
     TypedefDecl,
     UnaryExprOrTypeTraitExpr,

@@ -42,13 +42,13 @@ impl<'a> Writer<'a> {
         let reach = self.analysis.reach(self.function, &origin, space);
         // Before OpenCL 2.0, this is the only way to look at what atomics change.
         let is_atomic = access == Access::Read
-            && (of_type.is_volatile || path.root_type.is_volatile)
+            && path.is_volatile(self.source(), lvalue)
             && reach.objects.iter().any(|&object| self.analysis.objects[object].has_atomics);
         let shown_as = if is_atomic { Access::AtomicRead } else { access };
         let touch = self.touch(lvalue.without_parentheses(), &origin, space, shown_as);
 
         // As in clang's own code, the right side is evaluated first.
-        let value_type = format!("CLTAP_VALUE({})", self.plain(lvalue));
+        let value_type = format!("CLTAP_VALUE(({}))", self.plain(lvalue));
         let (mut text, operation) = self.operation(node, &value_type);
         let settled = self.settle(&path);
         text += &self.guard(&touch, &origin, &path, &settled);

@@ -97,7 +97,8 @@ impl<'a> Writer<'a> {
         let rest = &self.source().text.code[end..];
         let semicolon =
             rest.trim_start().strip_prefix(';').map_or(0, |after| rest.len() - after.len());
-        edits.insert(start, "{ ");
+        // A pragma may follow, which needs a line of its own.
+        edits.insert(start, "{\n");
         self.edit(node, edits);
         edits.insert(end + semicolon, " CLTAP_JOIN; }");
     }

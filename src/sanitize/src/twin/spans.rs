@@ -24,7 +24,7 @@ impl<'a> Writer<'a> {
     pub fn span(&mut self, origin: &Origin<'a>) -> String {
         match origin {
             _ if self.is_plain => UNKNOWN.into(),
-            Origin::Unknown => UNKNOWN.into(),
+            Origin::Unknown | Origin::Literal => UNKNOWN.into(),
             Origin::Null => "CLTAP_NULL_SPAN".into(),
             Origin::Follows(variable) => self.span_name(*variable),
             Origin::Variable(variable) => self.variable_span(*variable),

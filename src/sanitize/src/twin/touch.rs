@@ -88,7 +88,12 @@ impl Touch {
     }
 
     pub fn is_aligned(&self, address: &str, size: &str, alignment: &str) -> String {
-        format!("cltap_is_aligned({}, {address}, {size}, {alignment})", self.subject())
+        let is_aligned =
+            format!("cltap_is_aligned({}, {address}, {size}, {alignment})", self.subject());
+        match self.space {
+            Space::Generic => format!("(CLTAP_MAY_BE_PRIVATE({}) || {is_aligned})", self.span()),
+            _ => is_aligned,
+        }
     }
 }
 

@@ -86,7 +86,7 @@ impl<'a> Writer<'a> {
     /// Declares `name` with the node's value.
     pub fn hoist(&mut self, name: &str, node: &'a Node) -> String {
         let of_type = self.source().type_of(node).number_name();
-        let of_type = of_type.unwrap_or_else(|| format!("CLTAP_VALUE({})", self.plain(node)));
+        let of_type = of_type.unwrap_or_else(|| format!("CLTAP_VALUE(({}))", self.plain(node)));
         format!("{of_type} {name} = ({}); ", self.text(node))
     }
 
@@ -107,7 +107,12 @@ impl<'a> Writer<'a> {
             Kind::CallExpr => self.add_span_arguments(node, edits),
             // These must stay constant.
             Kind::ConstantExpr => return,
-            Kind::VarDecl if self.source().type_of(node).space == Space::Constant => return,
+            Kind::VarDecl
+                if [Space::Constant, Space::Global]
+                    .contains(&self.source().type_of(node).space) =>
+            {
+                return;
+            }
             _ if self.is_plain => {}
             Kind::VarDecl if self.start_following(node, edits) => return,
             Kind::DeclStmt => self.register_local_variables(node, edits),

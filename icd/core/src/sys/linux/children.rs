@@ -8,6 +8,17 @@ use super::process::with_signals_blocked;
 
 const STACK_BYTES: usize = 1 << 20;
 
+unsafe extern "C" {
+    /// `clone` by the name that ThreadSanitizer leaves alone. It takes the other for a fork.
+    fn __clone(
+        start: extern "C" fn(*mut c_void) -> c_int,
+        stack: *mut c_void,
+        flags: c_int,
+        argument: *mut c_void,
+        ...
+    ) -> c_int;
+}
+
 /// Runs a command to its end, and gives whether it succeeded.
 ///
 /// A child's end would raise SIGCHLD in the program, whose `wait` could also take the child for its
@@ -36,7 +47,7 @@ pub fn run_unseen(command: &mut Command) -> io::Result<bool> {
     // SAFETY: the clone has a stack of its own, and this thread waits until it has ended. With signals
     // blocked, none of the program's handlers runs in it.
     with_signals_blocked(|| unsafe {
-        let clone = libc::clone(go_between, top, flags, command);
+        let clone = __clone(go_between, top, flags, command);
         if clone < 0 || libc::waitpid(clone, &mut status, libc::__WCLONE) < 0 {
             return Err(io::Error::last_os_error());
         }
