@@ -418,6 +418,24 @@ fn correct_kernels_in_awkward_forms_give_the_same_results() {
     }
 }
 
+/// PoCL has a fault with such groups, which OpenCV's transform uses.
+#[test]
+fn groups_of_one_column_keep_their_axes_and_run_once() {
+    let source = "kernel __attribute__((reqd_work_group_size(1, 16, 1)))
+        void shift(global int *in, global int *out) {
+          int i = (get_global_id(0) - 3) * get_global_size(1) + get_global_id(1);
+          for (int round = 0; round < 3 * in[0]; round++) {
+            out[i] += 100 + 10 * get_group_id(0) + get_local_id(1);
+            if (get_group_id(0) < 2) barrier(CLK_LOCAL_MEM_FENCE);
+          }
+          out[i] += 0 * in[i + 1];
+        }";
+    let sandbox = Sandbox::pocl();
+    let ran = run(&sandbox, "--sanitize", &["columns", source]).exits(0).says(ALL_CHECKED);
+    ran.says("results: 300 to 375").says("in work-item (4, 127)");
+    assert_eq!(places(&sandbox, "t.cltap"), ["out-of-bounds shift program#1:8"]);
+}
+
 /// llvmpipe ends a kernel's loops after 65,535 rounds in all.
 #[test]
 fn the_checks_use_up_no_rounds_of_a_long_loop() {

@@ -104,6 +104,11 @@ impl Launch {
         self.twin.handle()
     }
 
+    /// See [`Shape::swapped`], for a twin that needs that.
+    pub fn swapped_shape(&self) -> [Option<Vec<usize>>; 3] {
+        self.choice.swapped_axis.map(|axis| self.shape.swapped(axis)).unwrap_or_default()
+    }
+
     fn find_sets(&mut self, target: Target<'_>, queue: Object<'_>) {
         let all = || self.choice.written.twin.parameters.iter().zip(&self.choice.memories);
         let follows = |parameter: &Parameter| {
@@ -132,7 +137,7 @@ impl Launch {
         queue: Object<'_>,
         has_races: bool,
     ) -> (Layout, [u64; 4]) {
-        let Choice { written, memories, local_cells } = &self.choice;
+        let Choice { written, memories, local_cells, .. } = &self.choice;
         let (twin, items) = (&written.twin, self.shape.items());
         let layout = Layout::of(twin, memories);
         // Groups for whose local shadow there is no room say so themselves.

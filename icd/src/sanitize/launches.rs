@@ -2,7 +2,7 @@
 
 use cltap_api::cl::CL_KERNEL_FUNCTION_NAME;
 use cltap_api::{Function, Role, arg, id};
-use cltap_core::call::{Call, Hook, WaitList};
+use cltap_core::call::{Call, Hook, WaitList, address_of};
 use cltap_core::state::{EventRequest, objects};
 use cltap_trace::sanitized::{Gap, Sanitized};
 
@@ -18,6 +18,7 @@ pub struct Replaced {
     request: EventRequest,
     /// The program's wait list, and the fills of shadows.
     _wait_list: Vec<usize>,
+    _shape: [Option<Vec<usize>>; 3],
 }
 
 impl Hook for Launches {
@@ -36,7 +37,7 @@ impl Hook for Launches {
             None => return,
             Some(Err(why)) => why,
             Some(Ok(replaced)) => {
-                let Replaced { launch, request, _wait_list } = *replaced;
+                let Replaced { launch, request, _wait_list, _shape } = *replaced;
                 if let Some((event, queue)) = request.take(call).zip(call.queue()) {
                     return launch.follow(event, queue);
                 }
@@ -77,11 +78,23 @@ impl Launches {
         let mut wait_list = call.valid_wait_list().ok_or(Gap::UnknownArgument)?;
         let launch = Launch::prepare(self.0, call, kernel, queue)?;
         wait_list.extend(launch.fills.iter().map(|fill| fill.handle() as usize));
-        // SAFETY: the twin, the list and the added events are kept until the hook is done.
+        let shape = launch.swapped_shape();
+        let names = [arg::global_work_offset, arg::global_work_size, arg::local_work_size];
+        // SAFETY: the twin, the lists and the added events are kept until the hook is done.
         unsafe {
             call.set(arg::kernel, launch.twin_handle());
+            for (name, numbers) in names.into_iter().zip(&shape) {
+                if let Some(numbers) = numbers {
+                    call.set(name, address_of(&numbers[..]));
+                }
+            }
             call.set_wait_list(WaitList::of(&wait_list));
         }
-        Ok(Box::new(Replaced { launch, request: EventRequest::new(call), _wait_list: wait_list }))
+        Ok(Box::new(Replaced {
+            launch,
+            request: EventRequest::new(call),
+            _wait_list: wait_list,
+            _shape: shape,
+        }))
     }
 }

@@ -37,6 +37,21 @@ impl Shape {
         Some(product(self.local.as_ref()?.iter().copied()))
     }
 
+    /// For groups that are one column wide, the first axis along which they are longer.
+    pub fn first_long_axis(&self) -> Option<usize> {
+        let sizes = self.local.as_ref().unwrap_or(&self.global);
+        sizes.iter().position(|&size| size > 1).filter(|&axis| axis != 0)
+    }
+
+    /// The offset, the global size and the local size, with this axis in the place of axis 0.
+    pub fn swapped(&self, axis: usize) -> [Option<Vec<usize>>; 3] {
+        [Some(&self.offset), Some(&self.global), self.local.as_ref()].map(|numbers| {
+            let mut numbers: Vec<_> = numbers?.iter().map(|&number| number as usize).collect();
+            numbers.swap(0, axis);
+            Some(numbers)
+        })
+    }
+
     /// At most.
     pub fn groups(&self) -> u64 {
         let Some(local) = &self.local else { return self.items() };

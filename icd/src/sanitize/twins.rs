@@ -22,6 +22,7 @@ pub struct Twins {
     recipe: Arc<Recipe>,
     /// The variant for a launch with nothing special about it.
     pub plain: Variant,
+    pub is_pocl: bool,
     /// The device's, in bytes.
     pub local_memory: u64,
     units: OnceLock<Result<Vec<Unit>, Gap>>,
@@ -90,6 +91,10 @@ impl Twins {
             sanitizer,
             recipe,
             plain,
+            is_pocl: device
+                .info(CL_DEVICE_VERSION)
+                .text()
+                .is_some_and(|version| version.to_lowercase().contains("pocl")),
             local_memory,
             units: OnceLock::new(),
             written: Mutex::default(),

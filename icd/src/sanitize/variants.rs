@@ -24,6 +24,8 @@ pub struct Choice {
     pub memories: Vec<Memory>,
     /// For each work-group.
     pub local_cells: u64,
+    /// See [`Variant::swapped_axis`].
+    pub swapped_axis: Option<usize>,
 }
 
 pub struct Request<'a> {
@@ -59,6 +61,9 @@ pub fn choose(
             .local
             .clone()
             .filter(|_| !twins.plain.is_cpu && shape.group_size() > Some(SAFE_GROUP_SIZE)),
+        swapped_axis: shape
+            .first_long_axis()
+            .filter(|_| twins.is_pocl && twins.plain.is_cpu && plain.twin.has_barriers),
         ..twins.plain.clone()
     };
     loop {
@@ -80,6 +85,7 @@ pub fn choose(
         } else {
             return Ok(Choice {
                 local_cells: local_cells(&written.twin, bytes),
+                swapped_axis: variant.swapped_axis,
                 written,
                 memories,
             });

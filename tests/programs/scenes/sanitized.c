@@ -127,7 +127,11 @@ static void *launch_once(void *program) {
     cl_event gate = is_gated ? new_gate() : NULL, written, done;
     CHECK(clEnqueueWriteBuffer(own, in, CL_FALSE, 0, BYTES, ones, is_gated, is_gated ? &gate : NULL,
                                &written));
-    CHECK(clEnqueueNDRangeKernel(own, kernel, 1, NULL, &(size_t){N}, NULL, 1, &written, &done));
+    if (mode_is("columns"))
+        CHECK(clEnqueueNDRangeKernel(own, kernel, 2, (size_t[]){3, 0}, (size_t[]){2, N / 2},
+                                     (size_t[]){1, 16}, 1, &written, &done));
+    else
+        CHECK(clEnqueueNDRangeKernel(own, kernel, 1, NULL, &(size_t){N}, NULL, 1, &written, &done));
     if (is_gated) {
         REQUIRE(status_of(done) > CL_RUNNING, "the launch has passed its gate");
         /* The launch keeps the arguments that it had. */
@@ -171,7 +175,7 @@ static void on_child(int signal) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "plain save load round-trip link queries children gated out-of-order threads "
-              "refused-rebuild destructor");
+              "refused-rebuild destructor columns");
     REQUIRE(argc > 2, "no source");
     source = argv[2];
     options = argv[3];

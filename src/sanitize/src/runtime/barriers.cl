@@ -40,7 +40,9 @@ CLTAP_INLINE void cltap_arrive(private cltap_state *cltap, uint site, bool is_en
             key = CLTAP_KEY(site, CLTAP_DIVERGENCE) + CLTAP_MARK_OF(at_barrier);
     }
     if (CLTAP_IS_CPU) {
-        uint misled_at = max(cltap->misled_at, cltap->promised);
+        // See `Variant::swapped_axis`, which cannot help where the driver chooses the local size.
+        bool is_repeated = get_local_size(0) == 1 & cltap->item == cltap->group_first;
+        uint misled_at = is_repeated ? 0 : max(cltap->misled_at, cltap->promised);
         key = misled_at ? CLTAP_KEY(misled_at, CLTAP_DIVERGENCE) : key;
         cltap->misled_at = cltap->promised = 0;
     }

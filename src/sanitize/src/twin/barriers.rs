@@ -88,8 +88,10 @@ impl<'a> Writer<'a> {
                 || functions.called_by(self.function, node).is_some()
                 || functions.leads_to_barrier(self.function, node)
         };
-        let has_barriers = functions.has_barrier(functions.kernel()) || self.has_local_cells();
-        if !(is_branch && self.variant.is_cpu && has_barriers && node.walk().any(may_have_barrier))
+        if !(is_branch
+            && self.variant.is_cpu
+            && self.has_barriers()
+            && node.walk().any(may_have_barrier))
         {
             return self.edit(node, edits);
         }

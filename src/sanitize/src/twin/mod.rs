@@ -39,6 +39,9 @@ pub struct Variant {
     pub aliases: Vec<u32>,
     /// An argument may be misaligned as it is, or end inside an element.
     pub has_odd_pointers: bool,
+    /// The twin is launched with this axis and axis 0 in each other's place. Where a group is one
+    /// column wide, PoCL runs the code ahead of some barriers twice for its first work-item.
+    pub swapped_axis: Option<usize>,
     /// Told the work-group's size, a compiler keeps to the registers that there are for it.
     pub group_size: Option<Vec<u64>>,
 }
@@ -54,6 +57,8 @@ pub struct Twin {
     pub local_cells: Option<Cells>,
     /// Its local variables and arguments.
     pub local_objects: u64,
+    /// Its own, or for the local shadow.
+    pub has_barriers: bool,
     /// It may use pointers that are stored in memory.
     pub needs_allocations: bool,
     pub(crate) checks: Checks,
@@ -145,6 +150,7 @@ impl Twin {
                 global_cells: writer.has_global_cells().then_some(writer.global_cells),
                 local_cells: writer.has_local_cells().then_some(writer.local_cells),
                 local_objects: locals.count() as u64,
+                has_barriers: writer.has_barriers(),
                 needs_allocations: analysis.traits.may_reach_other_memory,
                 checks: variant.checks,
                 has_unwatched_branch: writer.has_unwatched_branch,

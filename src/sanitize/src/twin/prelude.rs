@@ -22,6 +22,10 @@ impl Writer<'_> {
         define(&mut text, "LOCAL_SHADOW", shadow);
         define(&mut text, "LOCAL_SHADOW_FENCE", fence);
         define(&mut text, "EACH_OBJECT(DO)", self.each_object());
+        if let Some(axis) = self.variant.swapped_axis {
+            define(&mut text, "SWAPPED_AXIS", axis);
+            text += include_str!("../runtime/axes.cl");
+        }
         text += include_str!("../runtime/state.cl");
         text += include_str!("../runtime/bounds.cl");
         text += include_str!("../runtime/values.cl");

@@ -190,6 +190,11 @@ impl<'a> Writer<'a> {
         self.has_cells_where(true) || self.checks_barriers()
     }
 
+    pub fn has_barriers(&self) -> bool {
+        let functions = &self.analysis.functions;
+        functions.has_barrier(functions.kernel()) || self.has_local_cells()
+    }
+
     pub fn checks_barriers(&self) -> bool {
         let functions = &self.analysis.functions;
         self.variant.checks.races && functions.has_barrier(functions.kernel())
