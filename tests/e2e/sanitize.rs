@@ -292,6 +292,8 @@ fn awkward_directives_give_the_same_results() {
     let heads = [
         format!("\u{feff}#ifdef cl_khr_fp64{otherwise}"),
         format!("/* doubles */ #ifdef cl_khr_fp64{otherwise}"),
+        format!("// see kernels/*.cl, it's \"/*\"\n/* doubles */ #ifdef cl_khr_fp64{otherwise}"),
+        format!("#define HAS(a, b) a##_##b\n#if HAS(cl_khr, fp64){otherwise}"),
         format!("#if ULONG_MAX > 4294967295 && INT_MIN < 0{otherwise}"),
         "#if UINT_MAX && INT_MIN\n#define VALUE (in[0] + UINT_MAX == 0) + sizeof(INT_MIN)\n#endif"
             .into(),
@@ -471,16 +473,33 @@ fn a_copy_that_straddles_the_end_happens_for_the_elements_inside() {
 }
 
 #[test]
-fn stores_of_one_value_hide_no_other_race() {
+fn races_beside_harmless_ones_are_errors() {
     let head = "kernel void shift(global int *in, global int *out) { int i = get_global_id(0);";
     let near_values = "if (i < 2) out[0] = i * 233;";
     let read_by_another = "if (i == 2) in[1] = out[1]; if (i < 2) out[1] = 7;";
     let reset = "if (i == 0) out[0] += 5; if (i == 1) out[0] = 0;";
-    for body in [near_values, read_by_another, reset] {
+    let local_fence = "local int count;
+        count = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        int slot = atomic_inc(&count);
+        mem_fence(CLK_LOCAL_MEM_FENCE);
+        out[get_group_id(0)] = slot;";
+    for body in [near_values, read_by_another, reset, local_fence] {
         let sandbox = Sandbox::pocl();
         run(&sandbox, "--sanitize", &["plain", &format!("{head} {body} }}")]).exits(0);
         assert_eq!(sandbox.alarms(), ["error:data-race"], "{body}");
     }
+}
+
+#[test]
+fn an_exchange_whose_result_is_used_reads() {
+    let source = "kernel void shift(global int *in, global int *out) {
+          local int lock;
+          if (get_local_id(0) == 0) out[get_global_id(0)] = atomic_xchg(&lock, 1);
+        }";
+    let sandbox = Sandbox::pocl();
+    run(&sandbox, "--sanitize", &["plain", source]).exits(0);
+    assert_eq!(places(&sandbox, "t.cltap"), ["uninitialised-read shift program#1:3"]);
 }
 
 #[test]

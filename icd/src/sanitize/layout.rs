@@ -39,8 +39,12 @@ impl Shape {
 
     /// For groups that are one column wide, the first axis along which they are longer.
     pub fn first_long_axis(&self) -> Option<usize> {
+        /// Of PoCL's groups. Its choice of a local size must divide the global size.
+        const MAX_SIZE: u64 = 4096;
+        let can_be_long =
+            |size: &u64| (2..=MAX_SIZE.min(*size)).any(|part| size.is_multiple_of(part));
         let sizes = self.local.as_ref().unwrap_or(&self.global);
-        sizes.iter().position(|&size| size > 1).filter(|&axis| axis != 0)
+        sizes.iter().position(can_be_long).filter(|axis| (1..self.global.len()).contains(axis))
     }
 
     /// The offset, the global size and the local size, with this axis in the place of axis 0.

@@ -53,6 +53,7 @@ pub fn choose(
     // The kernel's own figures save most second builds.
     let own_bytes =
         kernel.work_group_info(target.device, CL_KERNEL_LOCAL_MEM_SIZE).value().unwrap_or(0);
+    let may_swap_axes = twins.is_pocl && twins.plain.is_cpu && plain.twin.may_swap_axes;
     let mut variant = Variant {
         aliases: aliases(&plain.twin, &memories, twins.plain.checks.races),
         has_odd_pointers: memories.iter().any(|memory| memory.is_odd),
@@ -61,9 +62,7 @@ pub fn choose(
             .local
             .clone()
             .filter(|_| !twins.plain.is_cpu && shape.group_size() > Some(SAFE_GROUP_SIZE)),
-        swapped_axis: shape
-            .first_long_axis()
-            .filter(|_| twins.is_pocl && twins.plain.is_cpu && plain.twin.has_barriers),
+        swapped_axis: may_swap_axes.then(|| shape.first_long_axis()).flatten(),
         ..twins.plain.clone()
     };
     loop {

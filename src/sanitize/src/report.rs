@@ -46,6 +46,7 @@ shared_numbers! {
     TOO_MANY_BARRIERS = 2;
     NO_ROOM = 4;
     OTHER_MEMORY = 8;
+    COLUMNS = 16;
     // In place of an object.
     UNKNOWN_OBJECT = 0x7fff_fff0;
     NULL_OBJECT = 0x7fff_fff1;
@@ -139,11 +140,16 @@ impl Twin {
             gaps.push(Gap::SkippedAccesses);
         }
         // What merely follows from another fault would only bury that.
+        let is_condition = |record: &Record| {
+            self.sites.get(record.site).is_some_and(|site| matches!(site.role, Role::Condition(_)))
+        };
+        let has_gone_astray = records.iter().any(is_condition);
         let is_shown = |record: &&Record| match record.problem {
+            DIVERGENCE => true,
+            _ if has_gone_astray => false,
             RACE => !has(DIVERGENCE),
             UNSET => !has(DIVERGENCE) && !is_of_race(record.site),
             NOT_FINITE => !has_nan_input,
-            DIVERGENCE => true,
             _ => self.checks.bounds,
         };
         let reader =
@@ -158,6 +164,10 @@ impl Twin {
             (TOO_MANY_BARRIERS, Gap::TooManyBarriers),
             (NO_ROOM, no_room),
             (OTHER_MEMORY, Gap::OtherMemory),
+            (
+                COLUMNS,
+                Gap::Unsupported("groups one column wide here: PoCL may run a part twice".into()),
+            ),
         ];
         let flagged = flagged.into_iter().filter(|gap| flags & gap.0 != 0).map(|gap| gap.1);
         let unwatched = "finding divergence under `switch`, `?:`, `&&` or `||` on a CPU";

@@ -104,6 +104,11 @@ static cl_uint context_references(void) {
     return count;
 }
 
+static void wait_a_moment(int waited, const char *complaint) {
+    REQUIRE(waited < 20000, "%s", complaint);
+    usleep(1000);
+}
+
 static _Atomic bool is_destroyed;
 
 static void CL_CALLBACK on_destroyed(cl_mem mem, void *data) {
@@ -145,8 +150,8 @@ static void *launch_once(void *program) {
     CHECK(clFinish(own));
     if (mode_is("queries")) {
         /* rusticl's thread lets go of events a moment after they end, and each holds the context. */
-        while (context_references() > settled)
-            usleep(1000);
+        for (int waited = 0; context_references() > settled; waited++)
+            wait_a_moment(waited, "the context has more references");
         show_queries(program, kernel);
     }
     if (mode_is("destructor"))
@@ -155,8 +160,8 @@ static void *launch_once(void *program) {
     CHECK(clReleaseMemObject(out));
     CHECK(clReleaseKernel(kernel));
     CHECK(clReleaseCommandQueue(own));
-    while (mode_is("destructor") && !is_destroyed)
-        usleep(1000);
+    for (int waited = 0; mode_is("destructor") && !is_destroyed; waited++)
+        wait_a_moment(waited, "the buffer lives on");
     return NULL;
 }
 

@@ -15,7 +15,7 @@ wait at another one.
 
 Some GPUs let it pass and some hang. A compiler for a CPU may send the whole group the way of its
 first work-item, which gives wrong results or a crash. Races and unset reads of such a launch are not
-reported, since they follow from this.",
+reported, since they follow from this; nor is anything else once a work-item has gone the wrong way.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::new(BarrierDivergence),

@@ -15,7 +15,8 @@ its type's alignment. In OpenCL C that is the type's size, also for a vector.
 
 CPUs often let it pass, or crash only once the compiler uses a vector instruction. GPUs fault, or
 round the address down. Under the checks the access happens in a way that every device allows,
-unless it is an atomic or a copy.",
+unless it is an atomic or a copy. It is a warning where only a variable's own start is at fault, since
+that may be aligned by luck.",
     fixes: &[],
     is_symptom: false,
     rule: || Box::new(MisalignedAccess),

@@ -56,10 +56,6 @@ impl Builtin {
             _ if starts(&["atomic_load"]) => Atomic(Access::AtomicRead),
             _ if starts(&["atomic_init"]) => Atomic(Access::AtomicWrite),
             _ if starts(&["atomic_store", "atomic_flag_clear"]) => Atomic(Access::AtomicWrite),
-            // Kernels set a first value so, and ignore the old one.
-            _ if starts(&["atomic_xchg", "atom_xchg", "atomic_exchange"]) => {
-                Atomic(Access::AtomicWrite)
-            }
             _ if starts(&["atomic_", "atom_"]) => Atomic(Access::AtomicUpdate),
             _ => vector(name).map_or(Unknown, Vector),
         }
@@ -94,6 +90,10 @@ fn vector(name: &str) -> Option<Vector> {
     let lanes: u64 = if digits.is_empty() { 1 } else { digits.parse().ok()? };
     let stride = if is_aligned { lanes.next_power_of_two() } else { lanes };
     Some(Vector { access, lanes, stride, alignment: if is_aligned { stride } else { 1 }, converts })
+}
+
+pub fn is_exchange(atomic: &str) -> bool {
+    ["atomic_xchg", "atom_xchg", "atomic_exchange"].iter().any(|start| atomic.starts_with(start))
 }
 
 /// Whether this atomic function can hand memory from one work-item to another without a fence's help.

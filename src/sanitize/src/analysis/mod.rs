@@ -27,6 +27,8 @@ pub struct Analysis<'a> {
     /// The kernel's arguments that name memory, and then its local variables.
     pub objects: Vec<Object<'a>>,
     pub traits: Traits,
+    /// The atomic exchanges whose results are ignored, as where a kernel sets a first value.
+    pub stores: FxHashSet<Key>,
     /// Pointer variables that can change only by assignment.
     followed: FxHashSet<Key>,
     /// Of those variables, and of functions' results.
@@ -83,6 +85,7 @@ impl<'a> Analysis<'a> {
             followed: functions.all.iter().copied().flat_map(followed_in).collect(),
             functions,
             traits: Traits::default(),
+            stores: FxHashSet::default(),
             reaches: FxHashMap::default(),
         };
         analysis.spread_reaches();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use cltap_trace::sanitized::{Access, Gap, Space};
 
-use super::builtins::can_hand_over;
+use super::builtins::{can_hand_over, is_exchange};
 use super::{Analysis, Builtin, Function, Origin, Path, Root, access_by};
 use crate::syntax::{Cast, Kind, Node, Shape, Type};
 
@@ -16,8 +16,10 @@ pub struct Traits {
     pub may_reach_other_memory: bool,
     /// The functions with unknown accesses that get shared memory.
     pub unknown_functions: BTreeSet<String>,
+    pub has_sub_groups: bool,
     has_sub_group_barrier: bool,
     has_fence: bool,
+    has_global_fence: bool,
     has_global_barrier: bool,
     /// The spaces with atomics whose results are used, and with those that need no fence.
     used_atomics: BTreeSet<Space>,
@@ -34,7 +36,7 @@ impl Traits {
             _ => spaces.contains(&Space::Global) || spaces.contains(&Space::Generic),
         };
         let has_fence = self.has_fence || (space != Space::Local && self.has_global_barrier);
-        let has_local_lock = self.has_fence && self.used_atomics.contains(&Space::Local);
+        let has_local_lock = self.has_global_fence && self.used_atomics.contains(&Space::Local);
         has(&self.handing_atomics)
             || (has(&self.used_atomics) && has_fence)
             || (is_within_group && (has_local_lock || self.has_sub_group_barrier))
@@ -160,13 +162,16 @@ impl<'a> Analysis<'a> {
                 self.traits.handing_atomics.extend(can_hand_over(name).then_some(space));
             }
         }
+        self.stores.extend((is_exchange(name) && !is_used).then(|| function.key(call.id)));
+        self.traits.has_sub_groups |= name.contains("sub_group");
+        let may_be_global = function.unit.code(call.child(1).range()) != "CLK_LOCAL_MEM_FENCE";
         match builtin {
-            Builtin::Fence => self.traits.has_fence = true,
-            Builtin::SubGroupBarrier => self.traits.has_sub_group_barrier = true,
-            Builtin::Barrier => {
-                let flags = function.unit.code(call.child(1).range());
-                self.traits.has_global_barrier |= flags != "CLK_LOCAL_MEM_FENCE";
+            Builtin::Fence => {
+                self.traits.has_fence = true;
+                self.traits.has_global_fence |= may_be_global;
             }
+            Builtin::SubGroupBarrier => self.traits.has_sub_group_barrier = true,
+            Builtin::Barrier => self.traits.has_global_barrier |= may_be_global,
             // A compare-and-exchange has a second pointer.
             Builtin::Atomic(_) => {
                 self.let_escape(function, arguments.get(1..).unwrap_or_default(), name)

@@ -20,3 +20,4 @@ static inline __attribute__((always_inline)) uint cltap_axis(uint axis) {
 #else
 #define reqd_work_group_size(x, y, z) reqd_work_group_size(z, y, x)
 #endif
+#define __reqd_work_group_size__ reqd_work_group_size

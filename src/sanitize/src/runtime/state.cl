@@ -187,4 +187,8 @@ CLTAP_INLINE void cltap_start(private cltap_state *cltap, global cltap_report *r
         (cltap_id(2) * get_global_size(1) + cltap_id(1)) * get_global_size(0) + cltap_id(0);
     cltap->allocations = (global const ulong *)(report + 1);
     cltap->allocation_count = allocation_count;
+#if defined(POCL_DEVICE_ADDRESS_BITS) && CLTAP_MAY_RUN_TWICE
+    if (CLTAP_RARELY(cltap->position == 0 & get_local_size(0) == 1 & cltap_group_size() != 1))
+        cltap_gap(report, CLTAP_COLUMNS);
+#endif
 }

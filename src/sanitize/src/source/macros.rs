@@ -38,19 +38,15 @@ impl Names {
         }
     }
 
-    /// A directive in a comment or in a branch that is not taken only adds needless names.
+    /// A directive in a branch that is not taken only adds needless names.
     pub fn scan(&mut self, text: &str) {
         for name in PREDEFINED.into_iter().filter(|name| text.contains(name)) {
             self.tested.insert(name.into(), true);
         }
         let joined = text.replace("\\\r\n", "").replace("\\\n", "");
-        // Both, since a `/*` in a string or behind `//` starts no comment.
-        let both = [without_comments(&joined), joined].join("\n");
-        let is_blank = |character: char| character.is_whitespace() || character == '\u{feff}';
-        for line in
-            both.lines().filter_map(|line| line.trim_start_matches(is_blank).strip_prefix('#'))
-        {
-            let mut names = names_in(line.split("//").next().unwrap_or(line)).into_iter();
+        let code = without_comments(joined.trim_start_matches('\u{feff}'));
+        for line in code.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
+            let mut names = names_in(line).into_iter();
             match names.next().unwrap_or_default().0.as_str() {
                 "ifdef" | "ifndef" => names.take(1).for_each(|name| self.add(&name.0)),
                 "if" | "elif" => {
@@ -85,18 +81,40 @@ impl Names {
     }
 }
 
-fn without_comments(text: &str) -> String {
-    let (mut kept, mut rest) = (String::new(), text);
-    while let Some((before, comment)) = rest.split_once("/*") {
-        kept.extend([before, " "]);
-        rest = comment.split_once("*/").map_or("", |parts| parts.1);
+fn without_comments(mut rest: &str) -> String {
+    let mut kept = String::new();
+    while let Some(start) = rest.find(['/', '"', '\'']) {
+        kept += &rest[..start];
+        rest = &rest[start..];
+        let length = if rest.starts_with("//") {
+            rest.find('\n').unwrap_or(rest.len())
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            comment.find("*/").map_or(rest.len(), |end| end + "/**/".len())
+        } else if rest.starts_with('/') {
+            1
+        } else {
+            literal_length(rest)
+        };
+        kept.push(' ');
+        rest = &rest[length..];
     }
     kept + rest
 }
 
+/// Of the literal that the text starts with. One that is not closed ends with its line.
+fn literal_length(text: &str) -> usize {
+    let (bytes, mut length) = (text.as_bytes(), 1);
+    while length < bytes.len() && bytes[length] != b'\n' {
+        if bytes[length] == bytes[0] {
+            return length + 1;
+        }
+        length += if bytes[length] == b'\\' { 2 } else { 1 };
+    }
+    length.min(bytes.len())
+}
+
 /// Each with whether it stands for its value, as it does except after `defined`.
 fn names_in(line: &str) -> Vec<(String, bool)> {
-    let line = without_comments(line);
     let words = line.split(|c| !is_in_name(c));
     let words = words.filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
     let mut before = "";
@@ -138,9 +156,10 @@ impl Macros {
         if open.is_empty() {
             return Ok(());
         }
-        // Such as `cl_khr_`, of `cl_khr_##name`.
+        // Such as `cl_khr_`, of `cl_khr_##name`. An extension's whole name has more parts.
         let is_start = |name: &str| {
-            (name.starts_with("cl_") || name.starts_with("__opencl_")) && name.ends_with('_')
+            let parts: Vec<_> = name.split('_').filter(|part| !part.is_empty()).collect();
+            matches!(parts[..], ["cl"] | ["cl", _] | ["opencl", "c"])
         };
         if open.iter().any(|(name, _)| is_start(name)) {
             return Err(Gap::Unsupported("an #if on an extension whose name is pasted".into()));

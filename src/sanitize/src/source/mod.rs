@@ -103,7 +103,8 @@ pub fn preprocess(
             output.error.map_or(Ok(()), Err)?;
             // Only the lines of a file that clang has read may go into findings.
             let opened = options::split(&fs::read_to_string(&opened).unwrap_or_default());
-            files.retain(|file, _| opened.iter().any(|one| one == file.trim_start_matches("./")));
+            let tidy = |name: &str| name.replace('\\', "/").trim_start_matches("./").to_owned();
+            files.retain(|file, _| opened.iter().any(|one| tidy(one) == tidy(file)));
             text.take_originals(source.ticket, main, files, &headers);
             text.has_generic_pointers = options.standard == "CL2.0"
                 || (options.standard == "CL3.0" && macros.has(macros::GENERIC_POINTERS));

@@ -34,7 +34,7 @@ pub struct Unit {
 pub(crate) struct Variable {
     pub name: Box<str>,
     pub of_type: Type,
-    /// It is `const`, and has no pointer in its type.
+    /// It is `const`, and its value has no address in it.
     pub is_const: bool,
     /// Of its name in the text, which tells it from others.
     pub offset: usize,
@@ -70,8 +70,11 @@ impl Unit {
                 Kind::VarDecl | Kind::ParmVarDecl => {
                     let of_type = Type::parse(&node.type_name, &typedefs);
                     let offset = node.name_range().unwrap_or_default().start;
-                    let is_const =
-                        node.type_name.starts_with("const ") && !node.type_name.contains('*');
+                    let takes_address =
+                        |node: &Node| node.is_unary("&") || node.is_cast(Cast::ArrayToPointerDecay);
+                    let is_const = node.type_name.starts_with("const ")
+                        && !node.type_name.contains('*')
+                        && node.initializer().is_some_and(|value| !value.walk().any(takes_address));
                     let name = node.name.clone();
                     variables.insert(node.id, Variable { name, of_type, is_const, offset });
                 }

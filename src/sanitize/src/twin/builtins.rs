@@ -46,6 +46,9 @@ impl<'a> Writer<'a> {
         let last = call.arguments().len().checked_sub(1)?;
         match builtin {
             Builtin::Vector(vector) => self.vector_call(call, last, vector),
+            Builtin::Atomic(_) if self.analysis.stores.contains(&self.function.key(call.id)) => {
+                self.single_call(call, 0, Access::AtomicWrite)
+            }
             Builtin::Atomic(access) => self.single_call(call, 0, access),
             Builtin::SecondResult => self.single_call(call, last, Access::Write),
             Builtin::AsyncCopy { is_strided } => self.async_copy(call, is_strided),

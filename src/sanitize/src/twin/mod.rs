@@ -57,8 +57,8 @@ pub struct Twin {
     pub local_cells: Option<Cells>,
     /// Its local variables and arguments.
     pub local_objects: u64,
-    /// Its own, or for the local shadow.
-    pub has_barriers: bool,
+    /// It has barriers, and no sub-groups that [`Variant::swapped_axis`] would change.
+    pub may_swap_axes: bool,
     /// It may use pointers that are stored in memory.
     pub needs_allocations: bool,
     pub(crate) checks: Checks,
@@ -150,7 +150,7 @@ impl Twin {
                 global_cells: writer.has_global_cells().then_some(writer.global_cells),
                 local_cells: writer.has_local_cells().then_some(writer.local_cells),
                 local_objects: locals.count() as u64,
-                has_barriers: writer.has_barriers(),
+                may_swap_axes: writer.has_barriers() && !analysis.traits.has_sub_groups,
                 needs_allocations: analysis.traits.may_reach_other_memory,
                 checks: variant.checks,
                 has_unwatched_branch: writer.has_unwatched_branch,

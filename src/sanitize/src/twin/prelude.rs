@@ -47,7 +47,7 @@ impl Writer<'_> {
         text + include_str!("../runtime/barriers.cl")
     }
 
-    fn constants(&self) -> [(&'static str, u64); 18] {
+    fn constants(&self) -> [(&'static str, u64); 19] {
         let (variant, traits) = (self.variant, &self.analysis.traits);
         let Cells { piece, per_piece } = self.local_cells;
         [
@@ -64,6 +64,10 @@ impl Writer<'_> {
             ("RACES", variant.checks.races.into()),
             ("HAS_BARRIERS", self.checks_barriers().into()),
             ("IS_CPU", variant.is_cpu.into()),
+            (
+                "MAY_RUN_TWICE",
+                (variant.is_cpu && variant.swapped_axis.is_none() && self.has_barriers()).into(),
+            ),
             ("HAS_LOOP_LIMIT", variant.has_loop_limit.into()),
             // On a CPU one takes as long as dozens of plain accesses.
             ("HAS_CHEAP_ATOMICS", (variant.has_long_atomics && !variant.is_cpu).into()),
