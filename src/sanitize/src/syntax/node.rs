@@ -35,6 +35,8 @@ pub enum Kind {
     MemberExpr,
     NoInlineAttr,
     OpenCLIntelReqdSubGroupSizeAttr,
+    /// clang 21 has renamed it.
+    #[serde(alias = "DeviceKernelAttr")]
     OpenCLKernelAttr,
     ParenExpr,
     ParmVarDecl,
