@@ -1,5 +1,11 @@
 // Counts barriers, and finds work-items of one group that do not meet at the same one.
 
+#if defined(__NV_CL_C_VERSION) && CLTAP_RACES
+// NVIDIA's usual barrier hangs if a warp arrives in parts, and then no report comes. This one does not.
+#undef barrier
+#define barrier(flags) ({ (void)(flags); __asm__ volatile("barrier.sync 0;" ::: "memory"); })
+#endif
+
 // A compiler for a CPU loops over a group's work-items, and may take the first one's way to the next
 // barrier for all. So each checks that it goes where its own conditions lead. These two functions
 // have no branch, since PoCL aborts on some shapes of loops with barriers.
@@ -26,7 +32,6 @@ CLTAP_INLINE bool cltap_disagree(ulong mine, ulong other) {
 
 CLTAP_INLINE void cltap_arrive(private cltap_state *cltap, uint site, bool is_end) {
     uint key = 0, waiting = 0;
-    bool may_hang = false;
     if (cltap->local_cells_room != 0 & cltap->barriers != CLTAP_MAX_BARRIERS) {
         volatile CLTAP_LOCAL_SHADOW ulong *cell = cltap->local_cells;
         ulong mine = cltap_cell(cltap, is_end ? cltap->last_barrier : site, is_end), other = *cell;
@@ -36,7 +41,6 @@ CLTAP_INLINE void cltap_arrive(private cltap_state *cltap, uint site, bool is_en
             if (CLTAP_RARELY(CLTAP_IS_OF_GROUP(other) & cltap_disagree(mine, other)))
                 *cell = other;
         }
-        may_hang = !is_end & !CLTAP_EXTRA_OF(other);
         bool has_other_ended = CLTAP_EXTRA_OF(other) & CLTAP_BARRIERS_OF(other) <= cltap->barriers;
         ulong at_barrier = !has_other_ended ? other : is_end ? mine : 0;
         waiting = CLTAP_ITEM_OF(at_barrier) - cltap->launch_first + 1;
@@ -50,14 +54,8 @@ CLTAP_INLINE void cltap_arrive(private cltap_state *cltap, uint site, bool is_en
         key = misled_at ? CLTAP_KEY(misled_at, CLTAP_DIVERGENCE) : key;
         cltap->misled_at = cltap->promised = 0;
     }
-    if (CLTAP_RARELY(key)) {
+    if (CLTAP_RARELY(key))
         CLTAP_LOG(key, CLTAP_UNKNOWN_OBJECT, 0, 0, waiting, 0);
-#ifdef __NV_CL_C_VERSION
-        // A warp that waits at two barriers would never end, and so its report would never come.
-        if (may_hang)
-            __asm__ volatile("exit;");
-#endif
-    }
     cltap->last_barrier = site;
 }
 
