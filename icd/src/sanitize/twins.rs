@@ -151,7 +151,9 @@ impl Twins {
             };
             let kernel = built.take_kernel().map_err(refused)?;
             let ask = |name| kernel.object().work_group_info(target.device, name);
-            built.local_bytes = ask(CL_KERNEL_LOCAL_MEM_SIZE).value().unwrap_or(0);
+            // PoCL 5 always says 0.
+            let local_bytes = ask(CL_KERNEL_LOCAL_MEM_SIZE).value().filter(|&bytes| bytes != 0);
+            built.local_bytes = local_bytes.unwrap_or(written.twin.likely_local_bytes);
             built.max_group_size =
                 ask(CL_KERNEL_WORK_GROUP_SIZE).value::<usize>().unwrap_or(0) as u64;
             lock(&built.idle).push(kernel);

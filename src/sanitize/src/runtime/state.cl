@@ -35,9 +35,15 @@
 // After a barrier in a branch, PoCL sends a whole group along its first work-item's way out of that
 // branch, even if the ways differ only by a later `if`. So they must join before, at this statement.
 #ifdef POCL_DEVICE_ADDRESS_BITS
-#define CLTAP_JOIN __asm__ volatile("")
+static __attribute__((noinline, noduplicate, nomerge)) void cltap_join(void) {
+    volatile int kept = 0;
+}
+#define CLTAP_JOIN cltap_join()
+// Never true. Behind it PoCL takes no loop to be alike for all work-items, and adds no barriers.
+#define CLTAP_SEEMS_TO_VARY (cltap->position >> 63)
 #else
 #define CLTAP_JOIN
+#define CLTAP_SEEMS_TO_VARY false
 #endif
 
 #define CLTAP_NO_CELL 0xffffffffu

@@ -110,6 +110,15 @@ impl Unit {
         Type::parse(&node.type_name, &self.typedefs)
     }
 
+    /// Of a variable. Only the driver knows the size of a struct.
+    pub(crate) fn likely_size(&self, variable: &Node) -> u64 {
+        const STRUCT_BYTES: u64 = 64;
+        let mut parts = variable.type_name.split('[');
+        let element = Type::parse(parts.next().unwrap_or_default(), &self.typedefs);
+        let lengths = parts.filter_map(|part| part.trim_end_matches(']').parse().ok());
+        lengths.fold(element.number_size().unwrap_or(STRUCT_BYTES), u64::saturating_mul)
+    }
+
     pub(crate) fn code(&self, range: Range<usize>) -> &str {
         self.text.code.get(range).unwrap_or_default()
     }

@@ -11,6 +11,9 @@ use super::writer::Writer;
 use crate::analysis::{Builtin, Vector};
 use crate::syntax::{Node, Shape, Type};
 
+/// The offset and the pointer of a load or a store of halves that is rehearsed.
+const IN_PRIVATE: [&str; 2] = ["0", "(private half *)&cltap_bytes"];
+
 /// A call whose arguments are evaluated once, into `cltap_0`, `cltap_1` and so on.
 struct Settled<'a> {
     node: &'a Node,
@@ -140,7 +143,7 @@ impl<'a> Writer<'a> {
         let touch = self.require(&mut call, last, vector.access, [&offset, &run.size, &alignment]);
         // A rehearsal in private memory converts between floats and the bytes of halves.
         let bytes = "ushort16 cltap_bytes = 0; ";
-        let rehearsal = call.call_ending(&["0", "(private half *)&cltap_bytes"]);
+        let rehearsal = call.call_ending(&IN_PRIVATE);
         let pointer = format!("cltap_{last} + cltap_{} * {}", last - 1, vector.stride);
         let part = |verb, value| touch.part(verb, &pointer, value, &run.size);
         call.otherwise = match (vector.access, vector.converts) {
@@ -152,20 +155,33 @@ impl<'a> Writer<'a> {
             (_, true) => format!("{bytes}{rehearsal}; {}", part("store", "cltap_bytes")),
         };
         let runs = [run];
+        // PoCL's own long loads and stores of halves need a vector's alignment, unless they are lucky.
+        let mut staging = String::new();
+        let is_staged = self.variant.is_cpu && vector.converts && vector.lanes >= 4;
+        if let Some(space) = touch.space_name().filter(|_| is_staged) {
+            let (lanes, place) = (vector.lanes, format!("({space} ushort *)({pointer})"));
+            let staged = format!("*(private ushort{lanes} *)&cltap_bytes");
+            staging = match vector.access {
+                Access::Read => format!("{bytes}{staged} = vload{lanes}(0, {place}); "),
+                _ => format!("vstore{lanes}({staged}, 0, {place}); "),
+            };
+            call.arguments.truncate(last - 1);
+            call.arguments.extend(IN_PRIVATE.map(String::from));
+        }
         if vector.access == Access::Read {
             let mut after =
                 self.shadow(&touch, &runs, (!vector.converts).then_some("cltap_old"), None);
             if vector.converts && touch.is_input() {
                 after += &self.float_input("cltap_old", &self.source().type_of(node));
             }
-            return Some(self.guarded(call, "", &after));
+            return Some(self.guarded(call, &staging, &after));
         }
         let value = if vector.converts { "cltap_bytes" } else { "cltap_0" };
         let mut before = self.shadow(&touch, &runs, None, Some(value));
-        if vector.converts && !before.is_empty() {
+        if vector.converts && !(before.is_empty() && staging.is_empty()) {
             before = format!("{bytes}{rehearsal}; {before}");
         }
-        Some(self.guarded(call, &before, ""))
+        Some(self.guarded(call, &before, &staging))
     }
 
     /// A call that accesses one value through the argument at `position`.

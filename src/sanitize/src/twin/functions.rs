@@ -108,6 +108,9 @@ impl<'a> Writer<'a> {
             "cltap_state cltap_own = {}; private cltap_state *const cltap = &cltap_own; "
                 .to_owned();
         text += "cltap_start(cltap, cltap_out, cltap_allocations); ";
+        if self.variant.is_cpu && !self.has_barriers() {
+            text += "if (CLTAP_SEEMS_TO_VARY) return; ";
+        }
         let added = self.added();
         if added.contains(&Added::Numbers) {
             text += "cltap_start_cells(cltap, cltap_numbers, cltap_cells); ";

@@ -57,6 +57,8 @@ pub struct Twin {
     pub local_cells: Option<Cells>,
     /// Its local variables and arguments.
     pub local_objects: u64,
+    /// Of its local variables, for a driver that does not say.
+    pub likely_local_bytes: u64,
     /// It has barriers, and no sub-groups that [`Variant::swapped_axis`] would change.
     pub may_swap_axes: bool,
     /// It may use pointers that are stored in memory.
@@ -143,7 +145,11 @@ impl Twin {
                 options: unit.text.options.clone(),
             };
             let locals = analysis.objects.iter().filter(|object| object.space == Space::Local);
+            let variables = locals.clone().filter(|object| object.argument.is_none());
+            let unit = analysis.functions.kernel().unit;
+            let sizes = variables.map(|variable| unit.likely_size(variable.declaration));
             Ok(Twin {
+                likely_local_bytes: sizes.fold(0, u64::saturating_add),
                 sources: codes.into_iter().zip(units).map(source).collect(),
                 parameters: writer.parameters(),
                 added: writer.added(),

@@ -72,16 +72,21 @@ impl Touch {
         format!("cltap_is_inside({}, {} + {offset}, {size})", self.subject(), self.address())
     }
 
+    /// In OpenCL C; `None` for private memory.
+    pub fn space_name(&self) -> Option<&'static str> {
+        match self.space {
+            Space::Global => Some("global"),
+            Space::Constant => Some("constant"),
+            Space::Local => Some("local"),
+            Space::Generic => Some("generic"),
+            Space::Private => None,
+        }
+    }
+
     /// The statement that loads or stores, for an access which is not inside its memory, the bytes
     /// that are. `value` names a variable.
     pub fn part(&self, verb: &str, pointer: &str, value: &str, size: &str) -> String {
-        let space = match self.space {
-            Space::Global => "global",
-            Space::Constant => "constant",
-            Space::Local => "local",
-            Space::Generic => "generic",
-            Space::Private => return "; ".into(),
-        };
+        let Some(space) = self.space_name() else { return "; ".into() };
         let (span, address) = (self.span(), self.address());
         let bytes = format!("({space} uchar *)({pointer}), (private uchar *)&{value}");
         format!("cltap_{verb}_{space}({span}, {address}, {bytes}, {size}); ")
