@@ -41,6 +41,12 @@ static __attribute__((noinline, noduplicate, nomerge)) void cltap_join(void) {
 #define CLTAP_JOIN cltap_join()
 // Never true. Behind it PoCL takes no loop to be alike for all work-items, and adds no barriers.
 #define CLTAP_SEEMS_TO_VARY (cltap->position >> 63)
+// After some barriers, PoCL 7 gives a group's first work-item a stale global id. Its groups are uniform.
+CLTAP_INLINE size_t cltap_global_id(uint axis) {
+    return get_global_offset(axis) + get_group_id(axis) * get_local_size(axis) + get_local_id(axis);
+}
+#undef get_global_id
+#define get_global_id(axis) cltap_global_id(axis)
 #else
 #define CLTAP_JOIN
 #define CLTAP_SEEMS_TO_VARY false
