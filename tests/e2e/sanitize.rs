@@ -294,6 +294,8 @@ fn awkward_directives_give_the_same_results() {
         format!("/* doubles */ #ifdef cl_khr_fp64{otherwise}"),
         format!("// see kernels/*.cl, it's \"/*\"\n/* doubles */ #ifdef cl_khr_fp64{otherwise}"),
         format!("#define HAS(a, b) a##_##b\n#if HAS(cl_khr, fp64){otherwise}"),
+        format!("#define HAS(name) cl_khr_int64_##name\n#if HAS(base_atomics){otherwise}"),
+        format!("#ifndef cl_uint{otherwise}"),
         format!("#if ULONG_MAX > 4294967295 && INT_MIN < 0{otherwise}"),
         "#if UINT_MAX && INT_MIN\n#define VALUE (in[0] + UINT_MAX == 0) + sizeof(INT_MIN)\n#endif"
             .into(),
@@ -397,7 +399,7 @@ fn correct_kernels_in_awkward_forms_give_the_same_results() {
         struct pair { int first, second; };
         out[i + (struct pair){0, 1}.first] = digits[in[i]];";
     let set_by_exchange = "local int count;
-        if (get_local_id(0) == 0) atomic_xchg(&count, 0);
+        if (get_local_id(0) == 0) (void)(atomic_xchg(&count, 0));
         barrier(CLK_LOCAL_MEM_FENCE);
         out[i] = atomic_inc(&count) >= 0;";
     let polled_flag = "volatile global int *flag = in;

@@ -17,6 +17,8 @@ pub struct Traits {
     /// The functions with unknown accesses that get shared memory.
     pub unknown_functions: BTreeSet<String>,
     pub has_sub_groups: bool,
+    /// Such as `work_group_reduce_add`, in which a driver may have barriers.
+    pub has_group_functions: bool,
     has_sub_group_barrier: bool,
     has_fence: bool,
     has_global_fence: bool,
@@ -83,7 +85,12 @@ impl<'a> Analysis<'a> {
             let is_statement = match node.kind {
                 Kind::CompoundStmt => true,
                 Kind::IfStmt | Kind::WhileStmt => position > 0,
-                Kind::ForStmt => position == 4,
+                Kind::ForStmt => position != 2,
+                Kind::DoStmt => position == 0,
+                Kind::CaseStmt | Kind::DefaultStmt | Kind::LabelStmt => true,
+                Kind::ParenExpr => !is_used,
+                _ if node.is_binary(",") => position == 0 || !is_used,
+                _ if node.is_cast(Cast::ToVoid) => true,
                 _ => false,
             };
             self.survey_node(function, child, !is_statement)?;
@@ -164,6 +171,7 @@ impl<'a> Analysis<'a> {
         }
         self.stores.extend((is_exchange(name) && !is_used).then(|| function.key(call.id)));
         self.traits.has_sub_groups |= name.contains("sub_group");
+        self.traits.has_group_functions |= name.contains("_group_") && !name.starts_with("get_");
         let may_be_global = function.unit.code(call.child(1).range()) != "CLK_LOCAL_MEM_FENCE";
         match builtin {
             Builtin::Fence => {

@@ -13,7 +13,6 @@ static inline __attribute__((always_inline)) uint cltap_axis(uint axis) {
 #define get_enqueued_local_size(axis) get_enqueued_local_size(cltap_axis(axis))
 #define get_group_id(axis) get_group_id(cltap_axis(axis))
 #define get_num_groups(axis) get_num_groups(cltap_axis(axis))
-#define get_global_linear_id() ((size_t)cltap->position)
 
 #if CLTAP_SWAPPED_AXIS == 1
 #define reqd_work_group_size(x, y, z) reqd_work_group_size(y, x, z)

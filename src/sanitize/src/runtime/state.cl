@@ -47,8 +47,9 @@ CLTAP_INLINE size_t cltap_global_id(uint axis) {
 }
 #undef get_global_id
 #define get_global_id(axis) cltap_global_id(axis)
+#define get_global_linear_id() ((size_t)cltap->position)
 #else
-#define CLTAP_JOIN
+#define CLTAP_JOIN ((void)0)
 #define CLTAP_SEEMS_TO_VARY false
 #endif
 
@@ -200,7 +201,8 @@ CLTAP_INLINE void cltap_start(private cltap_state *cltap, global cltap_report *r
     cltap->allocations = (global const ulong *)(report + 1);
     cltap->allocation_count = allocation_count;
 #if defined(POCL_DEVICE_ADDRESS_BITS) && CLTAP_MAY_RUN_TWICE
-    if (CLTAP_RARELY(cltap->position == 0 & get_local_size(0) == 1 & cltap_group_size() != 1))
+    size_t columns = get_local_size(CLTAP_SWAPPED_AXIS);
+    if (CLTAP_RARELY(cltap->position == 0 & columns == 1 & cltap_group_size() != 1))
         cltap_gap(report, CLTAP_COLUMNS);
 #endif
 }

@@ -159,9 +159,10 @@ impl Macros {
         // Such as `cl_khr_`, of `cl_khr_##name`. An extension's whole name has more parts.
         let is_start = |name: &str| {
             let parts: Vec<_> = name.split('_').filter(|part| !part.is_empty()).collect();
-            matches!(parts[..], ["cl"] | ["cl", _] | ["opencl", "c"])
+            let is_open_ended = name.ends_with('_') && matches!(parts[..], ["cl" | "opencl", ..]);
+            is_open_ended || matches!(parts[..], ["cl"] | ["cl", _] | ["opencl", "c"])
         };
-        if open.iter().any(|(name, _)| is_start(name)) {
+        if open.iter().any(|&(name, is_value)| is_value && is_start(name)) {
             return Err(Gap::Unsupported("an #if on an extension whose name is pasted".into()));
         }
         let kernels = kernel_names(&probe(&open))?;

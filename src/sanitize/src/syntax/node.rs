@@ -14,6 +14,7 @@ pub enum Kind {
     BreakStmt,
     CStyleCastExpr,
     CallExpr,
+    CaseStmt,
     CompoundAssignOperator,
     CompoundStmt,
     ConditionalOperator,
@@ -21,6 +22,7 @@ pub enum Kind {
     ContinueStmt,
     DeclRefExpr,
     DeclStmt,
+    DefaultStmt,
     DoStmt,
     ExtVectorElementExpr,
     FieldDecl,
@@ -32,6 +34,7 @@ pub enum Kind {
     ImplicitCastExpr,
     InitListExpr,
     IntegerLiteral,
+    LabelStmt,
     MemberExpr,
     NoInlineAttr,
     OpenCLIntelReqdSubGroupSizeAttr,
@@ -67,6 +70,7 @@ pub enum Cast {
     LValueToRValue,
     NoOp,
     NullToPointer,
+    ToVoid,
     #[default]
     #[serde(other)]
     Other,

@@ -108,7 +108,8 @@ impl<'a> Writer<'a> {
             "cltap_state cltap_own = {}; private cltap_state *const cltap = &cltap_own; "
                 .to_owned();
         text += "cltap_start(cltap, cltap_out, cltap_allocations); ";
-        if self.variant.is_cpu && !self.has_barriers() {
+        if self.variant.is_cpu && !self.has_barriers() && !self.analysis.traits.has_group_functions
+        {
             text += "if (CLTAP_SEEMS_TO_VARY) return; ";
         }
         let added = self.added();

@@ -22,8 +22,8 @@ impl Writer<'_> {
         define(&mut text, "LOCAL_SHADOW", shadow);
         define(&mut text, "LOCAL_SHADOW_FENCE", fence);
         define(&mut text, "EACH_OBJECT(DO)", self.each_object());
-        if let Some(axis) = self.variant.swapped_axis {
-            define(&mut text, "SWAPPED_AXIS", axis);
+        define(&mut text, "SWAPPED_AXIS", self.variant.swapped_axis.unwrap_or(0));
+        if self.variant.swapped_axis.is_some() {
             text += include_str!("../runtime/axes.cl");
         }
         text += include_str!("../runtime/state.cl");
@@ -64,10 +64,7 @@ impl Writer<'_> {
             ("RACES", variant.checks.races.into()),
             ("HAS_BARRIERS", self.checks_barriers().into()),
             ("IS_CPU", variant.is_cpu.into()),
-            (
-                "MAY_RUN_TWICE",
-                (variant.is_cpu && variant.swapped_axis.is_none() && self.has_barriers()).into(),
-            ),
+            ("MAY_RUN_TWICE", (variant.is_cpu && self.has_barriers()).into()),
             ("HAS_LOOP_LIMIT", variant.has_loop_limit.into()),
             // On a CPU one takes as long as dozens of plain accesses.
             ("HAS_CHEAP_ATOMICS", (variant.has_long_atomics && !variant.is_cpu).into()),
