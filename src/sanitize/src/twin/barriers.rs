@@ -28,9 +28,8 @@ impl<'a> Writer<'a> {
         }
         let count = format!("cltap_before_barrier(cltap, {site}, {})", self.plain(call.child(1)));
         arguments[0] = format!("({}) | CLTAP_LOCAL_SHADOW_FENCE", arguments[0]);
-        // PoCL 5 crashes on a barrier that comes last in a function with an early return.
-        let join = if self.is_in_kernel() { "" } else { ", CLTAP_JOIN" };
-        Some(format!("({count}, {name}({}){join})", arguments.join(", ")))
+        // PoCL 5 crashes where a jump past a barrier lands just behind it.
+        Some(format!("({count}, {name}({}), CLTAP_JOIN)", arguments.join(", ")))
     }
 
     /// What a work-item does as it leaves the kernel. All ways out are one site.
