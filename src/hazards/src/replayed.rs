@@ -10,6 +10,9 @@ use crate::checker::locate;
 impl Report {
     /// For the report of a `replay` of `capture`, which has made the same launches in the same order.
     pub fn refer_to_capture(&mut self, replay: Trace, capture: Trace) -> Result<(), Error> {
+        if self.findings.is_empty() {
+            return Ok(());
+        }
         let (replayed, _) = launches(replay)?;
         let (captured, model) = launches(capture)?;
         let mut symbols = Symbols::default();
