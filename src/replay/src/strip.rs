@@ -140,6 +140,7 @@ fn note(note: &Note) -> Option<Note> {
             Note::Earlier(Box::new(Earlier { findings, ..(**earlier).clone() }))
         }
         Note::Sanitized(note) => Note::Sanitized(Box::new(sanitized((**note).clone()))),
+        Note::Python(python) => Note::Python(Box::new(python.stripped())),
         // Names of threads, kernels and hardware; handles, addresses, sizes, statuses and times.
         Note::Thread { system_id: _, name: _ }
         | Note::Platform(_)
@@ -156,6 +157,8 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Followed { ticket: _ }
         | Note::FollowedStatus { ticket: _, status: _, unblocked: _ }
         | Note::Overdue
+        | Note::Answers(_)
+        | Note::Numbered { seq: _ }
         | Note::Exiting
         | Note::Watched { ticket: _ }
         | Note::SourceChanged { ticket: _, is_gone: _ }

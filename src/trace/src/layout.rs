@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub const FORMAT_VERSION: u64 = 3;
+pub const FORMAT_VERSION: u64 = 4;
 pub const MAGIC: [u8; 8] = *b"\x89CLTAP\r\n";
 
 /// Whether a file that begins with these bytes is a trace.

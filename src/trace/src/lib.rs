@@ -1,6 +1,7 @@
 //! The trace file: a crash-proof writer, and one reader for live, crashed and finished files.
 //! `docs/trace-format.md` specifies the format.
 
+pub mod answers;
 mod bookmark;
 mod call;
 mod captured;
@@ -15,6 +16,7 @@ pub mod note;
 mod overwrite;
 mod pack;
 pub mod private;
+pub mod python;
 mod read;
 mod rewrite;
 pub mod sanitized;

@@ -146,6 +146,13 @@ pub enum Note {
         ticket: u64,
     },
     Sanitized(Box<crate::sanitized::Sanitized>),
+    /// The driver has refused this call. These are the limits and properties that bear on it.
+    Answers(Vec<crate::answers::Answer>),
+    Python(Box<crate::python::Python>),
+    /// In a trace that was made from another: the thread's next call keeps its number from there.
+    Numbered {
+        seq: u64,
+    },
 }
 
 impl Note {

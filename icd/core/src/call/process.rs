@@ -11,7 +11,7 @@ use super::caller::Sites;
 use super::hook::{Link, Ranked};
 use super::stacks::Stacks;
 use super::trap::Trap;
-use super::{PerProcess, fork, log, thread};
+use super::{Call, PerProcess, fork, log, thread};
 
 pub struct Process {
     pub settings: Settings,
@@ -27,6 +27,9 @@ pub struct Process {
     /// Whether an origin in this image has a fourth number, its mip level. Few programs make such
     /// an image, and until one does, this is not set.
     pub has_long_origin: OnceLock<fn(u64) -> bool>,
+    /// Looks at each call of the program's that has failed. It is no hook, since that would cost
+    /// the calls that succeed.
+    pub on_refusal: OnceLock<fn(&Call<'_>, i32)>,
 }
 
 static CURRENT: PerProcess<OnceCell<Option<Box<Process>>>> = PerProcess::new();
@@ -49,6 +52,7 @@ impl Process {
             chains: builtin().functions.iter().map(chain).collect(),
             sites: Sites::default(),
             has_long_origin: OnceLock::new(),
+            on_refusal: OnceLock::new(),
         })
     }
 

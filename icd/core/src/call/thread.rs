@@ -225,6 +225,9 @@ impl Thread {
         // SAFETY: the caller vouches for the target and the arguments.
         let status = unsafe { invoke(ID, target, args) };
         std::mem::forget(unwinding);
+        if status as i32 != 0 {
+            self.refused(ID, args, status as i32);
+        }
         if self.close(anchor, outer) {
             self.record(
                 #[inline(always)]
@@ -291,6 +294,9 @@ impl Thread {
         call.forward();
         std::mem::forget(unwinding);
 
+        if call.status() != 0 && caller != BY_CLTAP {
+            self.refused(call.id(), args, call.status());
+        }
         if self.close(anchor, outer) {
             self.record_exit(call, args);
         }
