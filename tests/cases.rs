@@ -45,7 +45,7 @@ fn run(case: &Case) {
     }
 
     let traced = sandbox.trace(
-        &case.words("options").join(" "),
+        &format!("--notes {}", case.words("options").join(" ")),
         &[vec![executable.as_str()], case.words("args")].concat(),
     );
     assert_outcome(case, &traced, case.outcome("traced").unwrap_or(plain));

@@ -91,7 +91,7 @@ fn assert_limit_changes_no_finding(mode: &str, expected: &[&str]) -> Sandbox {
     let sandbox = Sandbox::pocl();
     let findings = |options: &str| {
         sandbox.trace(options, &[&program("scenes/crowded_run"), mode]).exits(0);
-        let report = sandbox.cltap("check t.cltap").run();
+        let report = sandbox.cltap("check --notes t.cltap").run();
         assert_eq!(report.has("were dropped at the size limit"), !options.is_empty(), "{report}");
         let is_headline =
             |line: &&str| ["error[", "warning[", "note["].iter().any(|word| line.starts_with(word));

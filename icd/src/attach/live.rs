@@ -53,7 +53,7 @@ fn follow(
     };
     let report = checker.finish(|_| {});
     let tally = report.tally();
-    print(&report.findings_text());
+    print(&report.findings_text(settings.notes));
     tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
     _ = done.send(());
     None

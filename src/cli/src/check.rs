@@ -26,6 +26,9 @@ pub struct Args {
     /// The least severity that makes the exit status 1; with it, a launch that --sanitize could not check makes it 2 [default: error]
     #[arg(long, value_enum)]
     fail_on: Option<FailOn>,
+    /// Print every note, not only those that bear on an error or a warning
+    #[arg(long)]
+    notes: bool,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -82,7 +85,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let text = match args.format {
         Format::Sarif => pretty(&sarif::log(&reports, &failures))?,
         _ if reports.is_empty() => String::new(),
-        Format::Text => text(&reports),
+        Format::Text => text(&reports, args.notes || settings.notes),
         Format::Json => json(&reports)?,
     };
     crate::print(&text)?;
@@ -91,9 +94,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     Ok(status.into())
 }
 
-fn text(reports: &[(String, Report)]) -> String {
+fn text(reports: &[(String, Report)], all_notes: bool) -> String {
     let together = Together(reports.iter().map(|(path, report)| (path.as_str(), report)).collect());
-    let (findings, tally) = together.findings_text_and_tally();
+    let (findings, tally) = together.findings_text_and_tally(all_notes);
     let paths = some_of(reports.iter().map(|(path, _)| path));
     format!("{findings}{}\n{paths}: {tally}\n", together.summary().join("\n"))
 }

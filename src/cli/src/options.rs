@@ -45,6 +45,9 @@ pub struct LibraryOptions {
     /// The most that a trace may grow to, such as 500M [default: 4GiB; 32GiB with --capture]
     #[arg(long, value_name = "SIZE")]
     pub max_size: Option<OsString>,
+    /// Print every note, not only those that bear on an error or a warning
+    #[arg(long)]
+    pub notes: bool,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -75,6 +78,7 @@ impl LibraryOptions {
             ("stall", self.stall.clone()),
             ("on-stall", self.on_stall.clone()),
             ("max-size", self.max_size.clone()),
+            ("notes", switch(self.notes, "1")),
         ];
         all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }

@@ -51,6 +51,9 @@ pub struct Args {
     /// Report every difference, and go on after a call fails
     #[arg(long)]
     all: bool,
+    /// Print every note, not only those that bear on an error or a warning
+    #[arg(long)]
+    notes: bool,
     /// List the devices that --device can name
     #[arg(long, exclusive = true)]
     list_devices: bool,
@@ -215,7 +218,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             }
             failed |= findings.worst() == Some(Severity::Error);
             doubt = gate::why_not_passed(&findings).filter(|_| options.is_sanitized);
-            text += &findings.findings_text();
+            text += &findings.findings_text(args.notes || settings.notes);
             for line in findings.kernel_checks.iter().flat_map(KernelChecks::summary) {
                 text += &format!("{line}\n");
             }

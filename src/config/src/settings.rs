@@ -15,7 +15,7 @@ use crate::{Description, FilePath, Section, confine, file, known, launcher};
 /// the file, where `_` may stand for `-`.
 pub const KEYS: &[&str] = &[
     "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
-    "on-stall", "trap", "sanitize", "clang",
+    "on-stall", "trap", "sanitize", "clang", "notes",
 ];
 
 /// Below this, not even a trace's header fits.
@@ -67,6 +67,8 @@ pub struct Settings {
     pub on_stall: OnStall,
     pub trap: Option<TrapAt>,
     pub suppress: Vec<Suppression>,
+    /// Reports print every note, not only those that bear on an error or a warning.
+    pub notes: bool,
     /// The `cltap.toml` that was read.
     pub file: Option<PathBuf>,
     /// Nobody named that file: it lay in the working folder.
@@ -92,6 +94,7 @@ impl Default for Settings {
             on_stall: OnStall::Report,
             trap: None,
             suppress: Vec::new(),
+            notes: false,
             file: None,
             file_was_found: false,
         }
@@ -246,6 +249,7 @@ impl Settings {
             "verify" => self.verify = switch(text)?,
             "profile" => self.profile = switch(text)?,
             "stacks" => self.stacks = switch(text)?,
+            "notes" => self.notes = switch(text)?,
             "sanitize" => self.sanitize = checks(text)?,
             "clang" => self.clang = Some(value.into()),
             "fix" => {

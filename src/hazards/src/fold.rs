@@ -98,7 +98,7 @@ impl Together<'_> {
     }
 
     /// [`Report::findings_text`] and [`Report::tally`] of the folded findings.
-    pub fn findings_text_and_tally(&self) -> (String, String) {
+    pub fn findings_text_and_tally(&self, all_notes: bool) -> (String, String) {
         let mut findings = Vec::new();
         let mut commands = Vec::new();
         for Folded { mut finding, reports } in fold(self.reports()) {
@@ -114,7 +114,8 @@ impl Together<'_> {
             findings.push(finding);
         }
         let suppressed = self.reports().map(|report| report.suppressed).sum();
-        let text = crate::report::findings_text(&findings, |position| commands[position]);
+        let text =
+            crate::report::findings_text(&findings, all_notes, |position| commands[position]);
         (text, crate::report::tally(&findings, suppressed))
     }
 

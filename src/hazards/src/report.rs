@@ -171,9 +171,9 @@ impl Report {
         self.findings.iter().map(|finding| finding.severity).max()
     }
 
-    /// Errors and warnings in full, then a line for each note.
-    pub fn findings_text(&self) -> String {
-        findings_text(&self.findings, |_| &self.command)
+    /// Errors and warnings in full, and notes if they are asked for.
+    pub fn findings_text(&self, all_notes: bool) -> String {
+        findings_text(&self.findings, all_notes, |_| &self.command)
     }
 
     /// `2 errors, 1 note`, or `no findings`.
@@ -205,6 +205,7 @@ impl Report {
 /// `command` gives the command line for the finding at a position.
 pub(crate) fn findings_text<'a>(
     findings: &[Finding],
+    all_notes: bool,
     command: impl Fn(usize) -> &'a str,
 ) -> String {
     let mut out = String::new();
@@ -213,9 +214,7 @@ pub(crate) fn findings_text<'a>(
         let more = || findings[position..].iter().filter(alike).count() as u64;
         match findings[..position].iter().filter(alike).count() {
             _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
-            ..SHOWN_PER_HAZARD if finding.severity == Severity::Note => {
-                _ = writeln!(out, "{}", finding.headline())
-            }
+            _ if !all_notes && !finding.is_urgent() => {}
             ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(command(position))),
             SHOWN_PER_HAZARD if finding.severity == Severity::Note => {
                 _ = writeln!(out, "note[{}]: {} more; {LISTS_THEM}", finding.id, more())

@@ -92,7 +92,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
             say(line);
         }
     }
-    report::print(&traces);
+    report::print(&traces, settings.notes);
     for trace in traces.iter().filter(|trace| trace.was_truncated) {
         say(truncation::explain(&trace.path, ending));
     }

@@ -12,7 +12,7 @@ use crate::say;
 /// So many traces' troubles are told one by one.
 const MAX_TROUBLES: usize = 5;
 
-pub fn print(traces: &[Finished]) {
+pub fn print(traces: &[Finished], all_notes: bool) {
     let names: Vec<_> =
         traces.iter().map(|trace| output::shorten(&trace.path).display().to_string()).collect();
     let mut together = Together(Vec::new());
@@ -31,7 +31,7 @@ pub fn print(traces: &[Finished]) {
         };
         states.push((matches!(trace.packed, Some(Ok(_))), format!("{name} ({state})")));
     }
-    let (findings, tally) = together.findings_text_and_tally();
+    let (findings, tally) = together.findings_text_and_tally(all_notes);
     _ = io::stderr().write_all(findings.as_bytes());
     let incomplete: Vec<_> = together.0.iter().flat_map(|named| &named.1.incomplete).collect();
     // The library has said why recording stopped. It does not know what a checkpoint has lost.
