@@ -15,7 +15,7 @@ use crate::{Description, FilePath, Section, confine, file, known, launcher};
 /// the file, where `_` may stand for `-`.
 pub const KEYS: &[&str] = &[
     "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
-    "on-stall", "trap", "sanitize", "clang", "notes",
+    "on-stall", "trap", "sanitize", "clang", "notes", "python-lines",
 ];
 
 /// Below this, not even a trace's header fits.
@@ -54,6 +54,8 @@ pub struct Settings {
     pub verify: bool,
     pub profile: bool,
     pub stacks: bool,
+    /// Under CPython, a call's place is a line of Python.
+    pub python_lines: bool,
     pub sanitize: Option<Checks>,
     /// A path, or a name to look for on the path.
     pub clang: Option<PathBuf>,
@@ -84,6 +86,7 @@ impl Default for Settings {
             verify: false,
             profile: false,
             stacks: false,
+            python_lines: true,
             sanitize: None,
             clang: None,
             fixes: Vec::new(),
@@ -250,6 +253,7 @@ impl Settings {
             "profile" => self.profile = switch(text)?,
             "stacks" => self.stacks = switch(text)?,
             "notes" => self.notes = switch(text)?,
+            "python-lines" => self.python_lines = switch(text)?,
             "sanitize" => self.sanitize = checks(text)?,
             "clang" => self.clang = Some(value.into()),
             "fix" => {

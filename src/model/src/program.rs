@@ -1,13 +1,15 @@
 //! What the trace says of the process, its modules and its drivers. All text here is safe to print.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use cltap_trace::note::{Device, Direct3dSurface, Module, Platform, Process, ValueArgument};
+use cltap_trace::python::{self, Python};
 use cltap_trace::{MAX_FRAMES, MAX_STACKS, Note};
 use rustc_hash::FxHashMap;
 
 use crate::CallRef;
-use crate::show::{printable, short_name};
+use crate::show::{MAX_NAME_BYTES, printable, short_name};
 
 /// Of each sort; real programs have a few dozen.
 const MAX_ENTRIES: usize = 4096;
@@ -29,6 +31,8 @@ pub struct Program {
     modules: BTreeMap<u64, Module>,
     /// Return addresses, by their stack's number.
     pub(crate) stacks: BTreeMap<u32, Vec<u64>>,
+    /// By their number. The text is as recorded, but cut.
+    python_lines: BTreeMap<u16, Arc<Python>>,
     /// The program's calls, folded ones included, and the highest thread number among them.
     pub calls: u64,
     pub threads: u32,
@@ -63,7 +67,9 @@ struct Wrapping {
 }
 
 impl Program {
-    pub fn module_at(&self, address: u64) -> Option<&Module> {
+    /// The module that a caller returns to.
+    pub fn module_at(&self, caller: u64) -> Option<&Module> {
+        let address = python::address_of(caller);
         self.modules
             .range(..=address)
             .next_back()
@@ -74,6 +80,10 @@ impl Program {
     /// The file name of the module that holds this address.
     pub fn module_name(&self, address: u64) -> Option<String> {
         self.module_at(address).map(|module| file_name(&module.path))
+    }
+
+    pub(crate) fn python_line(&self, caller: u64) -> Option<&Python> {
+        self.python_lines.get(&python::line_of(caller)?).map(Arc::as_ref)
     }
 
     /// The executable's file name.
@@ -147,8 +157,11 @@ impl Program {
             kernel,
             arguments: arguments.clone(),
         };
+        // A line takes a fraction of an object's room.
+        let lines = self.python_lines.values().take(most.saturating_mul(4));
         std::iter::once(Note::Process(self.process.clone().into()))
             .chain(self.modules.values().map(|module| Note::Module(module.clone().into())))
+            .chain(lines.map(|line| Note::Python(Python::clone(line).into())))
             .chain([earlier])
             .chain(self.platforms.values().map(|platform| Note::Platform(platform.clone().into())))
             .chain(self.devices.values().map(|device| Note::Device(device.clone().into())))
@@ -161,7 +174,7 @@ impl Program {
         let drivers = self.platforms.len() + self.devices.len();
         drivers * 4096
             + (self.modules.len() + self.stacks.len()) * 256
-            + self.value_arguments.len() * 128
+            + (self.value_arguments.len() + self.python_lines.len()) * 128
             + self.value_argument_count * size_of::<ValueArgument>()
     }
 
@@ -213,6 +226,10 @@ impl Program {
                     self.value_arguments.insert(*kernel, arguments.clone());
                 }
             }
+            Note::Python(line) if line.number <= python::MAX_LINES => {
+                let (file, function) = (last_bytes(&line.file).into(), last_bytes(&line.function).into());
+                self.python_lines.insert(line.number, Python { file, function, ..**line }.into());
+            }
             Note::UnknownFunctionCalled { .. } => self.has_unknown_function = true,
             Note::Stack { number, frames } if *number <= MAX_STACKS => {
                 self.stacks.insert(*number, frames.iter().copied().take(MAX_FRAMES).collect());
@@ -220,6 +237,12 @@ impl Program {
             _ => {}
         }
     }
+}
+
+/// A path's end says most.
+fn last_bytes(text: &str) -> &str {
+    let starts = text.len().saturating_sub(MAX_NAME_BYTES)..=text.len();
+    starts.into_iter().find_map(|start| text.get(start..)).unwrap_or_default()
 }
 
 pub(crate) fn file_name(path: &str) -> String {

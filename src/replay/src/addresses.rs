@@ -72,7 +72,8 @@ impl Addresses {
             .filter(|(_, param)| param.name != "user_data")
             .filter_map(|(index, _)| call.at(index).number());
         let handles = frame.all.iter().map(|handle| handle.address);
-        let seen = pointers.chain(handles).chain([call.caller]).filter(|&at| may_be_address(at));
+        let code = cltap_trace::python::address_of(call.caller);
+        let seen = pointers.chain(handles).chain([code]).filter(|&at| may_be_address(at));
         self.regions.extend(seen.map(|address| address >> REGION_BITS));
 
         let made = frame.returned().filter(|id| id.kind == Kind::Svm);

@@ -146,6 +146,7 @@ impl Thread {
     fn classify(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
         let own = sys::own_range();
         let modules = sys::modules();
+        self.process.look_for_python(&modules);
         let module_at = |address| modules.iter().find(|module| module.range.contains(&address));
         let forwards = |address| {
             let is_in_driver = dispatch::opened().iter().any(|one| one.driver.contains(&address));

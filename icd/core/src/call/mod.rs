@@ -22,6 +22,7 @@ mod memory;
 mod object;
 mod outputs;
 mod process;
+mod python;
 mod refused;
 mod stacks;
 pub mod thread;

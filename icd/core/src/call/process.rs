@@ -1,6 +1,7 @@
 //! What all threads of a process share: the settings, the trace and the hooks.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::{Function, builtin};
 use cltap_config::Settings;
@@ -9,9 +10,11 @@ use once_cell::sync::OnceCell;
 
 use super::caller::Sites;
 use super::hook::{Link, Ranked};
+use super::python::Python;
 use super::stacks::Stacks;
 use super::trap::Trap;
 use super::{Call, PerProcess, fork, log, thread};
+use crate::sys::Module;
 
 pub struct Process {
     pub settings: Settings,
@@ -21,9 +24,12 @@ pub struct Process {
     pub(super) chains: Vec<Vec<Ranked>>,
     pub(super) sites: Sites,
     pub(super) stacks: Option<Stacks>,
+    pub(super) python: Python,
+    /// A call's record has more than its return address: its stack, or its line of Python.
+    has_deeper_callers: AtomicBool,
     pub(super) trap: Option<Trap>,
     /// Even the cheapest calls need more than their two records.
-    needs_every_call: bool,
+    needs_every_call: AtomicBool,
     /// Whether an origin in this image has a fourth number, its mip level. Few programs make such
     /// an image, and until one does, this is not set.
     pub has_long_origin: OnceLock<fn(u64) -> bool>,
@@ -42,9 +48,9 @@ impl Process {
             ranked.filter(|(_, link)| link.0.wants(function)).collect()
         };
         Box::new(Process {
-            needs_every_call: settings.stacks
-                || settings.trap.is_some()
-                || crate::sys::has_checker(),
+            needs_every_call: AtomicBool::new(settings.stacks || settings.trap.is_some() || crate::sys::has_checker()),
+            has_deeper_callers: AtomicBool::new(settings.stacks && sink.is_some()),
+            python: Python::default(),
             stacks: (settings.stacks && sink.is_some()).then(Stacks::default),
             trap: settings.trap.map(Trap::new),
             settings,
@@ -74,10 +80,23 @@ impl Process {
         fork::count_fork();
     }
 
+    /// For each new call site, ahead of its first record.
+    pub(super) fn look_for_python(&self, modules: &[Module]) {
+        if self.settings.python_lines && self.sink.is_some() && self.python.look_among(modules) {
+            self.has_deeper_callers.store(true, Ordering::Relaxed);
+            self.needs_every_call.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_deeper_callers(&self) -> bool {
+        self.has_deeper_callers.load(Ordering::Relaxed)
+    }
+
     /// Whether a call of this function needs more than its two records.
     #[inline(always)]
     pub(super) fn acts_on(&self, id: usize) -> bool {
-        self.needs_every_call || !self.chains[id].is_empty()
+        self.needs_every_call.load(Ordering::Relaxed) || !self.chains[id].is_empty()
     }
 
     /// The function's hooks, or `None` if every call is needed even without them.

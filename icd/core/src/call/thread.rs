@@ -1,19 +1,20 @@
 //! Each thread's state, and the path of a call: record its entry, run its hooks and the driver,
 //! record its exit. Only its own thread touches the state, so it takes no locks.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use cltap_api::{Count, Element, Role, SHAPES, Scalar, Shape, Type, builtin, invoke};
-use cltap_trace::{BY_CLTAP, NoCancellation, Note, Stream};
+use cltap_trace::{BY_CLTAP, NoCancellation, Note, Stream, python};
 
 use super::caller::RecentSites;
 use super::chain::Spare;
 use super::log::{guard, guard_rare};
 use super::memory::ProgramMemory;
+use super::python::Recent;
 use super::{Call, PerProcess, Process, callbacks, lock};
 use crate::sys;
 
@@ -44,6 +45,7 @@ pub struct Thread {
     stream: UnsafeCell<Option<Box<Stream>>>,
     pub(super) memory: ProgramMemory,
     pub(super) recent_sites: RecentSites,
+    recent_python: RefCell<Option<Box<Recent>>>,
     /// What a hook has said of the wait that the thread is in, for other threads to see; or 0. After
     /// a `longjmp`, the thread's next call clears it.
     pub wait: Arc<AtomicU64>,
@@ -94,6 +96,7 @@ pub fn join(
             stream: UnsafeCell::new(None),
             memory: ProgramMemory::of_this_thread(),
             recent_sites: RecentSites::default(),
+            recent_python: RefCell::new(None),
             wait: Arc::default(),
         }));
         if is_forking {
@@ -309,10 +312,10 @@ impl Thread {
     // These two are out of line, so that their locals are off the stack while the driver runs.
     #[inline(never)]
     fn record_entry(&self, call: &Call<'_>, args: &[u64], caller: u64) {
-        let stacks = self.process.stacks.as_ref().filter(|_| caller != BY_CLTAP && caller != 0);
-        let anchor = args.as_ptr() as usize;
-        let stack = stacks.and_then(|stacks| guard(|| stacks.caller(self, anchor, caller))?);
-        let origin = stack.unwrap_or(caller);
+        let mut origin = caller;
+        if self.process.has_deeper_callers() {
+            origin = guard(|| self.deeper_caller(args.as_ptr() as usize, caller)).unwrap_or(caller);
+        }
         let id = call.id();
         match self.process.has_long_origin.get().and_then(|&has| shapes_with_levels(call, has)) {
             Some(shapes) => {
@@ -320,6 +323,21 @@ impl Thread {
             }
             None => self.record(|stream| stream.enter(id, origin, args, &self.memory)),
         }
+    }
+
+    /// What to record for a call that returns to `caller`: that with its line of Python, or its stack.
+    #[inline(never)]
+    fn deeper_caller(&self, anchor: usize, caller: u64) -> u64 {
+        // A signal handler's call may find a record half written, and its notes would be lost.
+        if caller == BY_CLTAP || self.writing.get() {
+            return caller;
+        }
+        let mut recent = self.recent_python.try_borrow_mut();
+        let recent = recent.as_deref_mut().ok();
+        let lines = recent.and_then(|recent| self.process.python.lines(self, recent, caller));
+        let stacks = self.process.stacks.as_ref().filter(|_| caller != 0);
+        let stack = stacks.and_then(|stacks| stacks.caller(self, anchor, caller, lines.as_ref()));
+        stack.unwrap_or(lines.map_or(caller, |lines| python::caller(caller, lines.place)))
     }
 
     #[inline(never)]

@@ -21,9 +21,12 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// [`printable`] for a name, which is repeated at each use: past 1,024 bytes it is cut.
+/// A name is repeated at each use, so a longer one is cut.
+pub(crate) const MAX_NAME_BYTES: usize = 1024;
+
+/// [`printable`] for a name.
 pub(crate) fn short_name(name: &str) -> String {
-    let end = (0..=name.len().min(1024)).rfind(|&end| name.is_char_boundary(end));
+    let end = (0..=name.len().min(MAX_NAME_BYTES)).rfind(|&end| name.is_char_boundary(end));
     printable(&name[..end.unwrap_or(0)])
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use addr2line::Loader;
 use cltap_trace::note::Module;
+use cltap_trace::python::{self, Python};
 use rustc_hash::FxHashMap;
 
 use crate::Program;
@@ -26,6 +27,17 @@ pub struct Place {
     pub source: Option<(String, u32)>,
     /// Where the function was inlined, innermost first.
     inlined_at: Vec<Place>,
+}
+
+impl From<&Python> for Place {
+    fn from(Python { file, line, function, .. }: &Python) -> Place {
+        Place {
+            in_module: String::new(),
+            function: (!function.is_empty()).then(|| printable(function)),
+            source: Some((printable(file), *line)),
+            inlined_at: Vec::new(),
+        }
+    }
 }
 
 impl fmt::Display for Place {
@@ -53,10 +65,13 @@ impl Symbols {
             self.places.clear();
         }
         let find = || {
+            if let Some(line) = program.python_line(caller) {
+                return Some(Arc::new(line.into()));
+            }
             let module = program.module_at(caller)?;
             let file =
                 self.files.entry(module.path.clone()).or_insert_with(|| DebugInfo::load(module));
-            let offset = caller.wrapping_sub(module.bias);
+            let offset = python::address_of(caller).wrapping_sub(module.bias);
             let in_module = format!("{}+{offset:#x}", file_name(&module.path));
             // The byte before a return address is in the call itself.
             let frames = file.as_ref().map(|file| file.frames(offset.wrapping_sub(1)));
@@ -81,6 +96,7 @@ impl Symbols {
                 Some(place) => frames.extend(
                     std::iter::once(&*place).chain(&place.inlined_at).map(Place::to_string),
                 ),
+                None if python::line_of(address).is_some() => frames.push("a line of Python".into()),
                 None => frames.push(format!("{address:#x}")),
             }
         }

@@ -23,9 +23,12 @@ pub fn gather(pieces: impl IntoIterator<Item = (u64, usize)>, into: &mut [u8]) -
         let target = iovec { iov_base: part.as_mut_ptr().cast(), iov_len: length };
         // The kernel pins each remote piece and merely copies each local one. So a write to
         // ourselves is much cheaper than a read, and it reaches mapped device memory too.
+        // ASan watches the C library's wrapper, and would end the program for a piece that is freed.
         // SAFETY: the kernel checks the pieces, and writes only to `part`.
-        let copied =
-            unsafe { libc::process_vm_writev(this, batch.as_ptr(), count as _, &target, 1, 0) };
+        let copied = unsafe {
+            let (call, target) = (libc::SYS_process_vm_writev, &raw const target);
+            libc::syscall(call, this, batch.as_ptr(), count, target, 1_usize, 0_usize)
+        };
         let is_gone = || io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
         // One call moves just under 2 GiB at most.
         match usize::try_from(copied) {

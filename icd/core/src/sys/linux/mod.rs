@@ -6,6 +6,7 @@ mod drivers;
 mod fork;
 mod gather;
 mod gl;
+mod locals;
 mod modules;
 mod pages;
 mod process;
@@ -17,6 +18,7 @@ pub use fork::at_fork;
 pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::unix::Library;
+pub use locals::{Locals, this_thread, value_of_key};
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
     walk_stack,

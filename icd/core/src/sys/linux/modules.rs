@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
+use super::Locals;
 use crate::sys::Frame;
 
 pub struct Module {
@@ -16,6 +17,7 @@ pub struct Module {
     pub range: Range<usize>,
     /// Its segments that can be read and never change.
     constant: Vec<Range<usize>>,
+    locals: Option<Locals>,
 }
 
 /// Takes none of the locks that a thread in `dlopen` holds for long.
@@ -40,11 +42,15 @@ pub fn modules() -> Vec<Module> {
             .filter(|segment| segment.1 & (libc::PF_R | libc::PF_W) == libc::PF_R)
             .map(|s| s.0)
             .collect();
+        let locals = headers.iter().find(|header| header.p_type == libc::PT_TLS);
+        let locals = locals
+            .map(|header| Locals { module_id: info.dlpi_tls_modid, bytes: header.p_memsz as usize });
         all.push(Module {
             path: OsStr::from_bytes(name.to_bytes()).into(),
             bias,
             range: range.unwrap_or(0..0),
             constant,
+            locals,
         });
         0
     }
@@ -63,6 +69,17 @@ impl Module {
     /// Loaders are `libOpenCL.so.1`, or renamed like `libOpenCL-1a2b.so.1` inside a package.
     pub fn is_named_like_a_loader(&self) -> bool {
         self.path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libOpenCL"))
+    }
+
+    /// CPython's layouts are known only for x86-64.
+    pub fn may_have_python(&self) -> bool {
+        let name = self.path.file_name();
+        cfg!(target_arch = "x86_64")
+            && name.is_none_or(|name| name.as_bytes().starts_with(b"libpython3"))
+    }
+
+    pub fn locals(&self) -> Option<Locals> {
+        self.locals
     }
 
     fn is_c_library(&self) -> bool {

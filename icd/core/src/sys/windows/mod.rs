@@ -6,6 +6,7 @@ mod exit;
 mod gather;
 mod gl;
 mod guarded;
+mod locals;
 mod modules;
 mod pages;
 mod stack;
@@ -19,6 +20,7 @@ pub use exit::{
 pub use gather::gather;
 pub use gl::current_gl;
 pub use libloading::os::windows::Library;
+pub use locals::{Locals, this_thread, value_of_key};
 pub use modules::{
     Module, is_exported, library_search_path, modules, next_definition, open_library, symbol,
 };
