@@ -19,6 +19,7 @@ mod manual;
 mod overwriting;
 mod packages;
 mod processes;
+mod python;
 mod real_programs;
 mod record;
 mod replay;
