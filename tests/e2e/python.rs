@@ -22,7 +22,7 @@ fn script(name: &str) -> String {
 }
 
 fn sandbox() -> Sandbox {
-    Sandbox::quirk("").env("PYTHONPATH", script("site-packages")).env("PYTHONDONTWRITEBYTECODE", 1)
+    Sandbox::quirk("zombie-memory").env("PYTHONPATH", script("site-packages")).env("PYTHONDONTWRITEBYTECODE", 1)
 }
 
 fn callers(sandbox: &Sandbox, trace: &str, function: &str) -> Vec<String> {
@@ -112,14 +112,14 @@ fn a_package_outside_site_packages_is_installed_if_pip_has_left_its_record() {
     assert_eq!(place(), "<string>:2");
 }
 
-fn failures(sandbox: &Sandbox, trace: &str) -> Vec<Value> {
+fn mistakes(sandbox: &Sandbox, trace: &str) -> Vec<Value> {
     let report = sandbox.cltap(&format!("check --format json {trace}")).run().json();
-    let failed = report["findings"].as_array().unwrap().iter().filter(|f| f["id"] == "call-failed");
-    failed.map(|finding| finding["evidence"][0].clone()).collect()
+    let found = report["findings"].as_array().unwrap().iter().filter(|f| f["id"] == "use-after-release");
+    found.map(|finding| finding["evidence"][0].clone()).collect()
 }
 
-fn places_of_failures(sandbox: &Sandbox, trace: &str) -> BTreeSet<String> {
-    failures(sandbox, trace).iter().map(|at| at["place"].as_str().unwrap().into()).collect()
+fn places_of_mistakes(sandbox: &Sandbox, trace: &str) -> BTreeSet<String> {
+    mistakes(sandbox, trace).iter().map(|at| at["place"].as_str().unwrap().into()).collect()
 }
 
 fn both_mistakes() -> BTreeSet<String> {
@@ -130,13 +130,13 @@ fn both_mistakes() -> BTreeSet<String> {
 fn two_lines_are_two_findings_in_every_report() {
     let (sandbox, script) = (sandbox(), script("mistakes.py"));
     sandbox.trace("", &[DEBIANS, &script, "0"]);
-    assert_eq!(places_of_failures(&sandbox, "t.cltap"), both_mistakes());
-    assert_eq!(failures(&sandbox, "t.cltap")[0]["file"], script);
+    assert_eq!(places_of_mistakes(&sandbox, "t.cltap"), both_mistakes());
+    assert_eq!(mistakes(&sandbox, "t.cltap")[0]["file"], script);
 
-    let log = sandbox.cltap("check --notes --format sarif t.cltap").run().json();
+    let log = sandbox.cltap("check --format sarif t.cltap").run().json();
     let results = log["runs"][0]["results"].as_array().unwrap().iter();
-    let failed = results.filter(|result| result["ruleId"] == "call-failed");
-    let places: Vec<_> = failed.map(|result| &result["locations"][0]["physicalLocation"]).collect();
+    let found = results.filter(|result| result["ruleId"] == "use-after-release");
+    let places: Vec<_> = found.map(|result| &result["locations"][0]["physicalLocation"]).collect();
     let lines = places.iter().map(|place| place["region"]["startLine"].as_u64().unwrap());
     assert_eq!(lines.collect::<BTreeSet<_>>(), [9, 10].into());
     assert!(places[0]["artifactLocation"]["uri"].as_str().unwrap().ends_with("python/mistakes.py"));
@@ -146,12 +146,12 @@ fn two_lines_are_two_findings_in_every_report() {
     assert!(report.contains("work (mistakes.py:10)"));
 
     sandbox.cltap("strip t.cltap -o shared.cltap").run().exits(0);
-    let files: Vec<_> = failures(&sandbox, "shared.cltap").iter().map(|at| at["file"].clone()).collect();
+    let files: Vec<_> = mistakes(&sandbox, "shared.cltap").iter().map(|at| at["file"].clone()).collect();
     assert_eq!(files, ["mistakes.py"; 2]);
 
     // ctypes makes its calls from this library.
     sandbox.write("cltap.toml", "[[suppress]]\nmodule = 'libffi'");
-    assert!(failures(&sandbox, "t.cltap").is_empty());
+    assert!(mistakes(&sandbox, "t.cltap").is_empty());
 }
 
 #[test]
@@ -159,25 +159,25 @@ fn lines_outlast_the_calls_that_the_size_limit_drops() {
     let sandbox = sandbox().env("CLTAP_MAX_SIZE", 256 << 10);
     sandbox.trace("", &[DEBIANS, &script("mistakes.py"), "40000"]);
     sandbox.cltap("dump t.cltap --function clFlush").run().says("were dropped at the size limit");
-    assert_eq!(places_of_failures(&sandbox, "t.cltap"), both_mistakes());
+    assert_eq!(places_of_mistakes(&sandbox, "t.cltap"), both_mistakes());
     let callers = BTreeSet::from_iter(callers(&sandbox, "t.cltap", "clSetKernelArg"));
     assert_eq!(callers, ["work (mistakes.py:12)".into()].into());
     sandbox.write("cltap.toml", "[[suppress]]\nmodule = 'libffi'");
-    assert!(failures(&sandbox, "t.cltap").is_empty());
+    assert!(mistakes(&sandbox, "t.cltap").is_empty());
 }
 
 #[test]
 fn stacks_have_the_frames_of_both_languages() {
     let sandbox = sandbox();
     sandbox.trace("--stacks", &[DEBIANS, &script("mistakes.py"), "0"]);
-    let calls = sandbox.calls("t.cltap --function clSetKernelArg");
+    let calls = sandbox.calls("t.cltap --function clCreateBuffer");
     assert_eq!(calls.len(), 2);
     for (call, line) in calls.iter().zip([9, 10]) {
         let stack = call["stack"].as_array().unwrap().iter().map(|frame| frame.as_str().unwrap());
         let stack: Vec<_> = stack.collect();
         let place = &*format!("work (mistakes.py:{line})");
         let python: Vec<_> = stack.iter().copied().filter(|frame| frame.contains(".py:")).collect();
-        assert_eq!(python, [place, "set_argument (__init__.py:26)", place, "mistakes.py:15"]);
+        assert_eq!(python, [place, "release_twice (__init__.py:30)", place, "mistakes.py:15"]);
         assert!(call["caller"] == place && stack[0] == place, "{stack:?}");
         assert!(stack[1].contains("ffi") && stack.last().unwrap().contains("python3"), "{stack:?}");
     }
@@ -186,7 +186,7 @@ fn stacks_have_the_frames_of_both_languages() {
 #[test]
 fn the_setting_brings_native_places_back() {
     let sandbox = sandbox().env("CLTAP_PYTHON_LINES", 0);
-    sandbox.trace("", &[DEBIANS, &script("mistakes.py"), "0"]);
+    sandbox.trace("", &[DEBIANS, &script("mistakes.py"), "2"]);
     let callers = callers(&sandbox, "t.cltap", "clSetKernelArg");
     assert!(callers.len() == 2 && callers.iter().all(|at| at.contains("ffi")), "{callers:?}");
 }

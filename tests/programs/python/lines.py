@@ -80,6 +80,7 @@ random_programs(random.Random(0).choice, 100)
 
 child = os.fork()
 if not child:
+    binding.numbers = iter([0])
     mark()
     os._exit(0)
 assert os.waitpid(child, 0)[1] == 0

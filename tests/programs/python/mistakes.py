@@ -6,8 +6,8 @@ import binding
 
 
 def work(calls):
-    binding.set_argument(0, index=5)
-    binding.set_argument(0, index=5)
+    binding.release_twice()
+    binding.release_twice()
     for value in range(calls):
         binding.set_argument(value * 65537 % (1 << 31))
 
