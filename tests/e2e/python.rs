@@ -22,7 +22,9 @@ fn script(name: &str) -> String {
 }
 
 fn sandbox() -> Sandbox {
-    Sandbox::quirk("zombie-memory").env("PYTHONPATH", script("site-packages")).env("PYTHONDONTWRITEBYTECODE", 1)
+    Sandbox::quirk("zombie-memory")
+        .env("PYTHONPATH", script("site-packages"))
+        .env("PYTHONDONTWRITEBYTECODE", 1)
 }
 
 fn callers(sandbox: &Sandbox, trace: &str, function: &str) -> Vec<String> {
@@ -92,7 +94,8 @@ fn an_installed_program_has_a_line_of_its_own() {
 
     // A console script only starts it.
     let version = "python3.$(python3 -c 'import sys; print(sys.version_info[1])')";
-    let install = format!("mkdir -p bin lib/{version}; echo 'import application.__main__' > bin/go");
+    let install =
+        format!("mkdir -p bin lib/{version}; echo 'import application.__main__' > bin/go");
     sandbox.shell(&install).env("PATH", "/usr/bin:/bin").run().exits(0);
     sandbox.trace("", &[DEBIANS, "bin/go"]).exits(0);
     assert_eq!(callers(&sandbox, "t.cltap", "clSetKernelArg"), ["work (__main__.py:9)"]);
@@ -114,7 +117,8 @@ fn a_package_outside_site_packages_is_installed_if_pip_has_left_its_record() {
 
 fn mistakes(sandbox: &Sandbox, trace: &str) -> Vec<Value> {
     let report = sandbox.cltap(&format!("check --format json {trace}")).run().json();
-    let found = report["findings"].as_array().unwrap().iter().filter(|f| f["id"] == "use-after-release");
+    let found =
+        report["findings"].as_array().unwrap().iter().filter(|f| f["id"] == "use-after-release");
     found.map(|finding| finding["evidence"][0].clone()).collect()
 }
 
@@ -146,7 +150,8 @@ fn two_lines_are_two_findings_in_every_report() {
     assert!(report.contains("work (mistakes.py:10)"));
 
     sandbox.cltap("strip t.cltap -o shared.cltap").run().exits(0);
-    let files: Vec<_> = mistakes(&sandbox, "shared.cltap").iter().map(|at| at["file"].clone()).collect();
+    let files: Vec<_> =
+        mistakes(&sandbox, "shared.cltap").iter().map(|at| at["file"].clone()).collect();
     assert_eq!(files, ["mistakes.py"; 2]);
 
     // ctypes makes its calls from this library.

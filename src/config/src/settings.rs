@@ -14,8 +14,21 @@ use crate::{Description, FilePath, Section, confine, file, known, launcher};
 /// What a flag, a variable and the file can all set. Flags have these names, and so do the keys in
 /// the file, where `_` may stand for `-`.
 pub const KEYS: &[&str] = &[
-    "output", "record", "capture", "verify", "profile", "stacks", "fix", "max-size", "stall",
-    "on-stall", "trap", "sanitize", "clang", "notes", "python-lines",
+    "output",
+    "record",
+    "capture",
+    "verify",
+    "profile",
+    "stacks",
+    "fix",
+    "max-size",
+    "stall",
+    "on-stall",
+    "trap",
+    "sanitize",
+    "clang",
+    "notes",
+    "python-lines",
 ];
 
 /// Below this, not even a trace's header fits.

@@ -227,7 +227,8 @@ impl Program {
                 }
             }
             Note::Python(line) if line.number <= python::MAX_LINES => {
-                let (file, function) = (last_bytes(&line.file).into(), last_bytes(&line.function).into());
+                let (file, function) =
+                    (last_bytes(&line.file).into(), last_bytes(&line.function).into());
                 self.python_lines.insert(line.number, Python { file, function, ..**line }.into());
             }
             Note::UnknownFunctionCalled { .. } => self.has_unknown_function = true,

@@ -48,7 +48,9 @@ impl Process {
             ranked.filter(|(_, link)| link.0.wants(function)).collect()
         };
         Box::new(Process {
-            needs_every_call: AtomicBool::new(settings.stacks || settings.trap.is_some() || crate::sys::has_checker()),
+            needs_every_call: AtomicBool::new(
+                settings.stacks || settings.trap.is_some() || crate::sys::has_checker(),
+            ),
             has_deeper_callers: AtomicBool::new(settings.stacks && sink.is_some()),
             python: Python::default(),
             stacks: (settings.stacks && sink.is_some()).then(Stacks::default),

@@ -35,7 +35,13 @@ pub struct Stacks {
 
 impl Stacks {
     /// What to record for a call from `caller`, whose arguments are at `anchor`.
-    pub fn caller(&self, thread: &Thread, anchor: usize, caller: u64, lines: Option<&Lines<'_>>) -> Option<u64> {
+    pub fn caller(
+        &self,
+        thread: &Thread,
+        anchor: usize,
+        caller: u64,
+        lines: Option<&Lines<'_>>,
+    ) -> Option<u64> {
         let of_lines = lines.map_or(0, |lines| FxBuildHasher.hash_one((lines.place, lines.stack)));
         let key = (anchor, caller, of_lines);
         let holds = |&(place, address): &(usize, usize)| {

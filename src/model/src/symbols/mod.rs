@@ -96,7 +96,9 @@ impl Symbols {
                 Some(place) => frames.extend(
                     std::iter::once(&*place).chain(&place.inlined_at).map(Place::to_string),
                 ),
-                None if python::line_of(address).is_some() => frames.push("a line of Python".into()),
+                None if python::line_of(address).is_some() => {
+                    frames.push("a line of Python".into())
+                }
                 None => frames.push(format!("{address:#x}")),
             }
         }

@@ -5,9 +5,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::interpreter::Interpreter;
-use super::layout::{
-    BYTES_CONTENT, BYTES_HASH, LENGTH, OWNED_BY_INTERPRETER, STRING_FLAGS, TYPE,
-};
+use super::layout::{BYTES_CONTENT, BYTES_HASH, LENGTH, OWNED_BY_INTERPRETER, STRING_FLAGS, TYPE};
 use super::line_table;
 use super::memory::{Memory, int, word};
 

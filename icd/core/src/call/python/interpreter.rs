@@ -80,9 +80,9 @@ impl Interpreter {
             return None;
         }
         let runtime = &self.layout.runtime;
-        let locals = *known.locals.get_or_insert_with(|| {
-            self.locals.as_ref().map_or(&[], sys::Locals::of_this_thread)
-        });
+        let locals = *known
+            .locals
+            .get_or_insert_with(|| self.locals.as_ref().map_or(&[], sys::Locals::of_this_thread));
         let locals = locals.iter().map(|word| word.load(Ordering::Relaxed));
         let address = match runtime.state_key {
             Some(key) => self.own_among(std::iter::once(self.under_key(key)?), known),

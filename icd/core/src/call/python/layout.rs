@@ -193,7 +193,9 @@ mod tests {
         let (first_step, of_frame, [previous, its_code, instruction]) = match minor {
             10 => ("frame", "PyFrameObject", ["f_back", "f_code", "f_lasti"]),
             11 | 12 => ("cframe", "_PyInterpreterFrame", ["previous", "f_code", "prev_instr"]),
-            _ => ("current_frame", "_PyInterpreterFrame", ["previous", "f_executable", "instr_ptr"]),
+            _ => {
+                ("current_frame", "_PyInterpreterFrame", ["previous", "f_executable", "instr_ptr"])
+            }
         };
         let steps = |step: usize| state.to_frame.get(step).copied();
         fields("PyThreadState", &[("thread_id", Some(state.thread_id)), (first_step, steps(0))]);

@@ -78,8 +78,9 @@ impl Python {
     /// is an interpreter whose frames can be read.
     pub fn look_among(&self, modules: &[Module]) -> bool {
         if self.interpreter.get().is_none() {
-            let is_new =
-                |module: &&Module| module.may_have_python() && !self.tried.contains(&module.range.start);
+            let is_new = |module: &&Module| {
+                module.may_have_python() && !self.tried.contains(&module.range.start)
+            };
             let new: Vec<_> = modules.iter().filter(is_new).collect();
             // Opening keeps each loaded. The executable comes first, as its symbols do.
             let open = |module: &&Module| sys::open_library(module.path.as_os_str(), false);

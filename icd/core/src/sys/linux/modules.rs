@@ -43,8 +43,10 @@ pub fn modules() -> Vec<Module> {
             .map(|s| s.0)
             .collect();
         let locals = headers.iter().find(|header| header.p_type == libc::PT_TLS);
-        let locals = locals
-            .map(|header| Locals { module_id: info.dlpi_tls_modid, bytes: header.p_memsz as usize });
+        let locals = locals.map(|header| Locals {
+            module_id: info.dlpi_tls_modid,
+            bytes: header.p_memsz as usize,
+        });
         all.push(Module {
             path: OsStr::from_bytes(name.to_bytes()).into(),
             bias,
