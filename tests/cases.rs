@@ -34,6 +34,22 @@ fn executable(case: &Case) -> String {
     }
 }
 
+/// `checked` is a report without `--notes`.
+fn assert_notes_printed(case: &Case, found: &[String], checked: &Ran) {
+    let is_printed = |id: &str| checked.has(&format!("note[{id}]"));
+    for id in case.list("shows") {
+        assert!(is_printed(id), "{id} does not come forward: {checked}");
+    }
+    for id in case.list("hides") {
+        assert!(found.contains(&format!("note:{id}")), "no note {id} in {found:?}");
+        assert!(!is_printed(id), "{id} comes forward: {checked}");
+    }
+    let is_idle_note = |one: &String| one.starts_with("note:") && one != "note:stalled-command";
+    if found.iter().all(is_idle_note) {
+        assert!(!checked.has("note["), "a note with nothing to bear on: {checked}");
+    }
+}
+
 fn run(case: &Case) {
     let (sandbox, executable) = (case.sandbox(), executable(case));
     let plain = case.outcome("plain").unwrap_or(Plain::Exits(0));
@@ -69,7 +85,15 @@ fn run(case: &Case) {
             || expected.contains(&finding.as_str());
         assert!(tolerated, "unexpected {finding}: {traced}");
     }
-    case.all("says").for_each(|text| assert!(traced.has(text), "no {text:?}: {traced}"));
+    let check = |options| sandbox.cltap(options).args(sandbox.traces()).run();
+    for text in case.all("says").filter(|text| !traced.has(text)) {
+        // A headline that was printed while the program ran may lack the final count.
+        assert!(
+            traced.has("\nupdate: ") && check("check --notes").has(text),
+            "no {text:?}: {traced}"
+        );
+    }
+    assert_notes_printed(case, &found, &check("check"));
     case.all("dumps").for_each(|text| _ = sandbox.cltap("dump t.cltap").run().says(text));
     assert!(!traced.has("fault in cltap"), "{traced}");
     sandbox.traces().iter().for_each(|trace| any_tail_checks_alike(&sandbox.path(trace)));

@@ -25,6 +25,7 @@ mod record;
 mod replay;
 mod sanitize;
 mod settings;
+mod silence;
 mod stress;
 mod strip;
 mod survive;

@@ -52,8 +52,8 @@ fn follow(
         }
     };
     let report = checker.finish(|_| {});
-    let tally = report.tally();
-    print(&report.findings_text(settings.notes));
+    let (findings, tally) = report.findings_text_and_tally(settings.notes);
+    print(&findings);
     tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
     _ = done.send(());
     None

@@ -98,7 +98,7 @@ fn text(reports: &[(String, Report)], all_notes: bool) -> String {
     let together = Together(reports.iter().map(|(path, report)| (path.as_str(), report)).collect());
     let (findings, tally) = together.findings_text_and_tally(all_notes);
     let paths = some_of(reports.iter().map(|(path, _)| path));
-    format!("{findings}{}\n{paths}: {tally}\n", together.summary().join("\n"))
+    format!("{findings}{}\n{paths}: {tally}\n", together.summary(all_notes).join("\n"))
 }
 
 fn json(reports: &[(String, Report)]) -> Result<String> {

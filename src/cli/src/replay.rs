@@ -218,11 +218,12 @@ pub fn main(args: Args) -> Result<ExitCode> {
             }
             failed |= findings.worst() == Some(Severity::Error);
             doubt = gate::why_not_passed(&findings).filter(|_| options.is_sanitized);
-            text += &findings.findings_text(args.notes || settings.notes);
+            let (found, tally) = findings.findings_text_and_tally(args.notes || settings.notes);
+            text += &found;
             for line in findings.kernel_checks.iter().flat_map(KernelChecks::summary) {
                 text += &format!("{line}\n");
             }
-            text += &format!("{name}: {}\n", findings.tally());
+            text += &format!("{name}: {tally}\n");
         }
     }
     for (contents, (_, path)) in outcome.contents.iter().zip(&args.save) {

@@ -23,9 +23,9 @@ const DAMAGING: [&str; 8] = [
 ];
 
 /// These point to a call that was right in itself, and fault the program for what it left out later.
-const OMISSIONS: [&str; 2] = ["exit-with-work-pending", "leak"];
+pub const OMISSIONS: [&str; 2] = ["exit-with-work-pending", "leak"];
 
-const CRASHES: [&str; 2] = ["crash-in-call", "crash-outside-call"];
+pub const CRASHES: [&str; 2] = ["crash-in-call", "crash-outside-call"];
 
 /// A finding that blames the program.
 #[derive(Clone)]

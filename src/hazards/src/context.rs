@@ -8,6 +8,7 @@ use cltap_trace::earlier::{Fact, Sort};
 use cltap_trace::{Call, Ending, Reader};
 
 use crate::findings::{Findings, Key, Occurrence};
+use crate::history::look_back;
 use crate::{Finding, Severity};
 
 /// How the traced process ended, as far as the trace tells.
@@ -128,7 +129,7 @@ impl<'a> Context<'a> {
     ) -> Occurrence {
         let view = self.view;
         let key = Key { hazard: self.hazard, severity, caller, kernel, sort: Some(sort) };
-        self.findings.add(
+        let occurrence = self.findings.add(
             key,
             call,
             times,
@@ -137,7 +138,11 @@ impl<'a> Context<'a> {
                 describe(finding, view);
                 finding.fixes.retain(|fix| !view.model.program.has_fix(fix));
             },
-        )
+        );
+        if severity > Severity::Note {
+            look_back(view, self.findings, occurrence);
+        }
+        occurrence
     }
 
     /// Asks for [`crate::rule::Rule::outcome`] on the current call, which has just been entered.
@@ -165,7 +170,11 @@ impl<'a> Context<'a> {
         reword: impl FnOnce(&mut Finding),
     ) {
         let program = &self.view.model.program;
-        self.findings.regrade(occurrence, severity, |caller| program.module_name(caller), reword);
+        let module = |caller| program.module_name(caller);
+        let occurrence = self.findings.regrade(occurrence, severity, module, reword);
+        if severity > Severity::Note {
+            look_back(self.view, self.findings, occurrence);
+        }
     }
 }
 

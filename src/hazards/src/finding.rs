@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use cltap_model::{CallRef, Program};
 use serde::Serialize;
 
-use crate::Cause;
 use crate::words::count;
+use crate::{Announced, Cause};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -102,9 +102,12 @@ pub struct Finding {
     pub evidence: Vec<Evidence>,
     /// Lines that belong to no call.
     pub remarks: Vec<String>,
-    /// [`crate::Checker::announce`] has given it.
+    /// What [`crate::Checker::announce`] has given of it.
     #[serde(skip)]
-    pub announced: bool,
+    pub announced: Option<Announced>,
+    /// A note that is printed unasked: it bears on an error or a warning, or tells of a hang.
+    #[serde(skip)]
+    pub(crate) comes_forward: bool,
     /// [`Finding::wording`], if a checkpoint gave it.
     #[serde(skip)]
     pub(crate) kept_wording: Option<u64>,
@@ -187,9 +190,19 @@ impl Finding {
         self
     }
 
-    /// Whether to print it while the program runs: a user who faces a hang wants even a note.
+    /// Whether it is printed without `--notes`, and while the program runs.
     pub fn is_urgent(&self) -> bool {
-        self.severity > Severity::Note || self.id == "stalled-command"
+        self.severity > Severity::Note || self.comes_forward
+    }
+
+    /// The call in which the hazard showed.
+    pub(crate) fn shown_in(&self) -> Option<u64> {
+        self.evidence.first().map(|first| first.call)
+    }
+
+    /// How other lines name it: `leak at #12`.
+    pub(crate) fn reference(&self) -> String {
+        self.shown_in().map_or(self.id.into(), |call| format!("{} at #{call}", self.id))
     }
 
     pub fn headline(&self) -> String {
@@ -198,8 +211,12 @@ impl Finding {
         format!("{}[{}]: {}{times}", self.severity, self.id, self.message)
     }
 
-    /// The whole finding. `command` is the program's command line, quoted for a shell.
+    /// The whole finding, or what has changed since it was announced. `command` is the program's
+    /// command line, quoted for a shell.
     pub fn text(&self, command: &str) -> String {
+        if let Some(announced) = &self.announced {
+            return announced.update(self, None);
+        }
         let mut out = self.headline() + "\n";
         let width = self.calls.last().map_or(0, |last| last.to_string().len());
         for Evidence { call, thread, text, place, stack, in_kernel, .. } in &self.evidence {

@@ -4,17 +4,22 @@ use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use cltap_model::PerObject;
 use cltap_trace::earlier::Sort;
 use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
+use crate::bearing::Alarms;
 use crate::blame::Breaches;
-use crate::{Cause, Finding, HAZARDS, Severity};
+use crate::history::History;
+use crate::{Announced, Cause, Finding, HAZARDS, Severity, order};
 
 /// Past this many distinct places, the rest of a hazard's occurrences fold into one finding.
 const MAX_PLACES: usize = 1000;
 /// A note that stands for several places says this much of the others.
 const MAX_REMARKS: usize = 20;
+/// The [`Sort::detail`] of an occurrence that was given another severity.
+const REGRADED: u64 = u64::MAX;
 
 /// Hides the findings that match every field that is given. Names may have `*` and `?`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +64,12 @@ struct Entry {
     finding: Finding,
     /// What to show as its cause, if another finding speaks against its own.
     better_cause: Option<Cause>,
+    /// Of a note: the alarm that `history` has found it to bear on.
+    linked_to: Option<Occurrence>,
+    /// Of a note: the alarm that it bears on, as of the latest [`Findings::reconcile`].
+    bears_on: Option<usize>,
+    /// Of an alarm: `history` has looked back from it.
+    was_looked_at: bool,
     is_suppressed: bool,
     count: u64,
     /// From the earliest call that it occurred in to the latest.
@@ -66,9 +77,26 @@ struct Entry {
 }
 
 impl Entry {
-    fn to_show(&self) -> Finding {
-        let cause = self.better_cause.as_ref().unwrap_or(&self.finding.cause).clone();
-        Finding { count: self.count, cause, ..self.finding.clone() }
+    fn is_reported(&self) -> bool {
+        self.count > 0 && !self.is_suppressed
+    }
+
+    fn is_alarm(&self) -> bool {
+        self.is_reported() && self.key.severity > Severity::Note
+    }
+
+    fn is_regraded(&self) -> bool {
+        self.key.sort.is_some_and(|sort| sort.detail == REGRADED)
+    }
+
+    /// A user who faces a hang wants even a note. A stall that ends is regraded.
+    fn is_urgent(&self) -> bool {
+        let is_hang = self.finding.id == "stalled-command" && !self.is_regraded();
+        self.is_alarm() || (self.is_reported() && (is_hang || self.bears_on.is_some()))
+    }
+
+    fn cause(&self) -> &Cause {
+        self.better_cause.as_ref().unwrap_or(&self.finding.cause)
     }
 }
 
@@ -78,8 +106,9 @@ pub struct Findings {
     by_key: FxHashMap<Key, usize>,
     entries: Vec<Entry>,
     places: FxHashMap<(usize, Severity), usize>,
-    /// What was announced before the check started over.
-    announced: Vec<Key>,
+    announced: FxHashMap<Key, Announced>,
+    pub histories: PerObject<History>,
+    looks: usize,
 }
 
 impl Findings {
@@ -88,13 +117,7 @@ impl Findings {
     }
 
     /// For a check that starts over, and must not announce the same again.
-    pub fn emptied(mut self) -> Findings {
-        let announced = self
-            .so_far()
-            .into_iter()
-            .filter(|entry| entry.2.announced && !self.announced.contains(entry.0));
-        let announced: Vec<_> = announced.map(|entry| entry.0.clone()).collect();
-        self.announced.extend(announced);
+    pub fn emptied(self) -> Findings {
         Findings {
             suppressions: self.suppressions,
             announced: self.announced,
@@ -146,13 +169,11 @@ impl Findings {
             key.kernel = None;
             key.sort = None;
         }
-        let announced = self.announced.contains(&key);
         *self.by_key.entry(key.clone()).or_insert_with(|| {
             let mut finding = Finding {
                 id: hazard.id,
                 severity,
                 fixes: hazard.fixes.into(),
-                announced,
                 ..Finding::default()
             };
             // Even if it is suppressed: hiding the program's bug does not make it the driver's.
@@ -162,6 +183,9 @@ impl Findings {
                 key,
                 finding,
                 better_cause: None,
+                linked_to: None,
+                bears_on: None,
+                was_looked_at: false,
                 is_suppressed: suppressed,
                 count: 0,
                 calls,
@@ -172,7 +196,7 @@ impl Findings {
 
     /// The findings so far, worst first, with their keys and counts.
     pub fn so_far(&self) -> Vec<(&Key, u64, &Finding)> {
-        let shown = self.entries.iter().filter(|entry| entry.count > 0 && !entry.is_suppressed);
+        let shown = self.entries.iter().filter(|entry| entry.is_reported());
         let mut all: Vec<_> =
             shown.map(|entry| (&entry.key, entry.count, &entry.finding)).collect();
         all.sort_by_key(|(key, ..)| Reverse(key.severity));
@@ -196,70 +220,146 @@ impl Findings {
         severity: Severity,
         module: impl FnOnce(u64) -> Option<String>,
         reword: impl FnOnce(&mut Finding),
-    ) {
+    ) -> Occurrence {
         self.withdraw(occurrence);
-        let Entry { key, finding: old, calls, .. } = self.entries[occurrence.0].clone();
+        let Entry { key, finding: old, calls, count: left, .. } =
+            self.entries[occurrence.0].clone();
         // It stays apart from those that had this severity from the start.
-        let sort = key.sort.map(|sort| Sort { detail: u64::MAX, ..sort });
-        let caller = key.caller;
+        let sort = key.sort.map(|sort| Sort { detail: REGRADED, ..sort });
+        let new_key = Key { severity, sort, ..key.clone() };
+        if let Some(announced) = self.announced.get(&key).filter(|_| left == 0).cloned() {
+            self.announced.entry(new_key.clone()).or_insert(announced);
+        }
         let describe = |finding: &mut Finding| {
-            *finding = Finding { severity, announced: false, ..old };
+            *finding = Finding { severity, ..old };
             reword(finding);
         };
-        self.add(Key { severity, sort, ..key }, *calls.start(), 1, || module(caller), describe);
+        self.add(new_key, *calls.start(), 1, || module(key.caller), describe)
     }
 
-    /// Finds a better cause for each one that another finding speaks against.
+    /// An alarm that this has not given before, and how many others it has given.
+    #[inline]
+    pub fn first_look_at(&mut self, alarm: Occurrence) -> Option<(&Finding, usize)> {
+        let entry = &mut self.entries[alarm.0];
+        if entry.was_looked_at || entry.is_suppressed {
+            return None;
+        }
+        entry.was_looked_at = true;
+        self.looks += 1;
+        Some((&entry.finding, self.looks - 1))
+    }
+
+    /// Makes a note's occurrence in `call` a note of its own, which bears on `alarm`.
+    pub fn single_out(
+        &mut self,
+        note: Occurrence,
+        call: u64,
+        alarm: Occurrence,
+        describe: impl FnOnce(&mut Finding),
+    ) {
+        let entry = &mut self.entries[note.0];
+        let mut own = note;
+        if entry.is_reported() && entry.finding.shown_in() != Some(call) {
+            let sort = entry.key.sort.map(|sort| Sort { detail: call << 8 | sort.detail, ..sort });
+            let key = Key { sort, ..entry.key.clone() };
+            if self.by_key.contains_key(&key) {
+                return;
+            }
+            entry.count -= 1;
+            own = self.add(key, call, 1, || None, describe);
+        }
+        self.entries[own.0].linked_to.get_or_insert(alarm);
+    }
+
+    /// Has the notes that last occurred after `call` bear on `alarm`.
+    pub fn link_notes_after(&mut self, call: u64, alarm: Occurrence) {
+        for entry in self.entries.iter_mut().filter(|entry| !entry.finding.is_routine()) {
+            if entry.key.severity == Severity::Note && *entry.calls.end() > call {
+                entry.linked_to.get_or_insert(alarm);
+            }
+        }
+    }
+
+    /// Finds a better cause for each finding that another speaks against, and what notes bear on.
     fn reconcile(&mut self) {
         let mut breaches = Breaches::default();
-        for entry in self.entries.iter().filter(|entry| entry.count > 0) {
-            breaches.add(&entry.finding, entry.key.caller, entry.calls.clone());
+        let mut alarms = Alarms::default();
+        for (position, entry) in self.entries.iter().enumerate() {
+            if entry.count > 0 {
+                breaches.add(&entry.finding, entry.key.caller, entry.calls.clone());
+            }
+            if entry.is_alarm() {
+                alarms.add(position, &entry.finding);
+            }
         }
-        for Entry { finding, better_cause, .. } in &mut self.entries {
-            let cause = breaches.better_cause(finding);
-            finding.announced &= *better_cause == cause;
-            *better_cause = cause;
+        let is_alarm: Vec<_> = self.entries.iter().map(Entry::is_alarm).collect();
+        for entry in &mut self.entries {
+            entry.better_cause = breaches.better_cause(&entry.finding);
+            if entry.key.severity == Severity::Note {
+                let linked = entry.linked_to.map(|alarm| alarm.0).filter(|&alarm| is_alarm[alarm]);
+                entry.bears_on = linked.or_else(|| alarms.borne_on_by(&entry.finding));
+            }
         }
     }
 
-    /// The urgent findings that this has not given before.
+    fn to_show(&self, entry: &Entry) -> Finding {
+        let mut finding = Finding {
+            count: entry.count,
+            cause: entry.cause().clone(),
+            announced: self.announced.get(&entry.key).cloned(),
+            comes_forward: entry.is_urgent(),
+            ..entry.finding.clone()
+        };
+        if let Some(alarm) = entry.bears_on.map(|position| &self.entries[position].finding) {
+            finding.remark(format!("this may bear on {}", alarm.reference()));
+        }
+        finding
+    }
+
+    fn is_news(&self, entry: &Entry) -> bool {
+        if !entry.is_urgent() && !(entry.is_reported() && entry.is_regraded()) {
+            return false;
+        }
+        match self.announced.get(&entry.key) {
+            Some(announced) => announced.is_outdated(&entry.finding, &entry.cause().text),
+            None => entry.is_urgent(),
+        }
+    }
+
+    /// The urgent findings that this has not given before, and those that have changed since.
     pub fn announce(&mut self) -> Vec<Finding> {
-        let is_news = |entry: &Entry| {
-            let Entry { finding, count, is_suppressed, .. } = entry;
-            *count > 0 && !is_suppressed && !finding.announced && finding.is_urgent()
-        };
-        if self.entries.iter().any(is_news) {
-            self.reconcile();
+        if !self.entries.iter().any(|entry| self.is_news(entry)) {
+            return Vec::new();
         }
-        let announce = |entry: &mut Entry| {
-            entry.finding.announced = true;
-            entry.to_show()
-        };
-        self.entries.iter_mut().filter(|entry| is_news(entry)).map(announce).collect()
+        self.reconcile();
+        let news = self.entries.iter().filter(|entry| self.is_news(entry));
+        let (keys, news): (Vec<_>, Vec<_>) =
+            news.map(|entry| (entry.key.clone(), self.to_show(entry))).unzip();
+        self.announced.extend(keys.into_iter().zip(news.iter().map(Announced::of)));
+        order::sorted(news)
     }
 
-    /// Every finding, causes before symptoms and notes last; and how many occurrences were
-    /// suppressed. Notes that say the same become one, wherever they were.
+    /// Every finding, in the [`order`] of a report; and how many occurrences were suppressed. Notes
+    /// that say the same become one, wherever they were, unless they are printed unasked.
     pub fn into_sorted(mut self) -> (Vec<Finding>, u64) {
         self.reconcile();
-        let mut sorted = Vec::<(usize, Finding)>::new();
+        let mut all = Vec::<Finding>::new();
         let mut suppressed = 0_u64;
         let mut notes = FxHashMap::default();
-        for entry in self.entries {
-            let finding = entry.to_show();
-            let Entry { key, count, is_suppressed, .. } = entry;
-            if is_suppressed || count == 0 {
+        for entry in &self.entries {
+            let count = entry.count;
+            if !entry.is_reported() {
                 suppressed = suppressed.saturating_add(count);
                 continue;
             }
-            let position = match finding.severity {
-                Severity::Note => {
-                    *notes.entry((key.hazard, finding.wording())).or_insert(sorted.len())
-                }
-                _ => sorted.len(),
+            let finding = self.to_show(entry);
+            let position = if finding.is_urgent() || finding.announced.is_some() {
+                all.len()
+            } else {
+                *notes.entry((entry.key.hazard, finding.wording())).or_insert(all.len())
             };
-            let Some((_, first)) = sorted.get_mut(position) else {
-                sorted.push((key.hazard, finding));
+            let Some(first) = all.get_mut(position) else {
+                all.push(finding);
                 continue;
             };
             first.count = first.count.saturating_add(count);
@@ -267,19 +367,7 @@ impl Findings {
                 first.remarks.push(format!("also: {}", finding.message));
             }
         }
-        sorted.sort_by_key(|(hazard, finding)| {
-            let is_note = finding.severity == Severity::Note;
-            let first = finding.evidence.first();
-            let is_of_query = is_note && first.is_some_and(|first| is_query(first.function));
-            (
-                is_note,
-                HAZARDS[*hazard].is_symptom,
-                Reverse(finding.severity),
-                is_of_query,
-                first.map(|evidence| evidence.call),
-            )
-        });
-        (sorted.into_iter().map(|entry| entry.1).collect(), suppressed)
+        (order::sorted(all), suppressed)
     }
 }
 

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::text::{self, Item, Spread};
 use crate::words::{count, plural};
-use crate::{Finding, KernelChecks, Report, Severity};
+use crate::{Finding, KernelChecks, Report, Severity, order};
 
 /// A list names this many of its items.
 const NAMED: usize = 3;
@@ -16,6 +17,7 @@ const NAMED: usize = 3;
 pub struct Likeness {
     id: &'static str,
     severity: Severity,
+    is_urgent: bool,
     place: Option<(&'static str, Option<String>)>,
     kernel_line: Option<u32>,
     words: String,
@@ -46,7 +48,7 @@ impl Finding {
         let first = self.evidence.first().filter(|_| severity > Severity::Note);
         let place = first.map(|first| (first.function, first.place.clone()));
         let kernel_line = first.and_then(|first| Some(first.in_kernel.as_ref()?.kernel_line));
-        Likeness { id, severity, place, kernel_line, words }
+        Likeness { id, severity, is_urgent: self.is_urgent(), place, kernel_line, words }
     }
 }
 
@@ -57,28 +59,32 @@ pub struct Folded {
     pub reports: Vec<usize>,
 }
 
-/// Each report's findings keep their order where they can, and notes come last.
+/// Each report's findings keep their order where they can, within the parts of a report's [`order`].
 pub fn fold<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Vec<Folded> {
-    let mut folded = Vec::<(usize, Folded)>::new();
+    let mut folded = Vec::new();
     let mut known = FxHashMap::default();
     for (position, report) in reports.into_iter().enumerate() {
         // Findings that one trace tells apart stay apart.
         let mut twins = FxHashMap::<Likeness, usize>::default();
-        for (rank, finding) in report.findings.iter().enumerate() {
+        let parts = order::parts(&report.findings);
+        for (rank, (part, finding)) in parts.zip(&report.findings).enumerate() {
             let likeness = finding.likeness();
             let twin = *twins.entry(likeness.clone()).and_modify(|twin| *twin += 1).or_default();
             let index = *known.entry((likeness, twin)).or_insert_with(|| {
                 let finding = Finding { count: 0, ..finding.clone() };
-                folded.push((rank, Folded { finding, reports: Vec::new() }));
+                folded.push(((part, rank), Folded { finding, reports: Vec::new() }));
                 folded.len() - 1
             });
             let sum = &mut folded[index].1;
+            if sum.finding.announced.is_none() && finding.announced.is_some() {
+                // The user has seen this one, so the end only adds to it.
+                sum.finding = Finding { count: sum.finding.count, ..finding.clone() };
+            }
             sum.finding.count += finding.count;
-            sum.finding.announced |= finding.announced;
             sum.reports.push(position);
         }
     }
-    folded.sort_by_key(|(rank, one)| (one.finding.severity == Severity::Note, *rank));
+    folded.sort_by_key(|entry| entry.0);
     folded.into_iter().map(|entry| entry.1).collect()
 }
 
@@ -97,61 +103,104 @@ impl Together<'_> {
         self.0.iter().map(|named| named.1)
     }
 
-    /// [`Report::findings_text`] and [`Report::tally`] of the folded findings.
+    /// The folded findings that have yet to be printed, and the tally of all that are printed.
     pub fn findings_text_and_tally(&self, all_notes: bool) -> (String, String) {
-        let mut findings = Vec::new();
-        let mut commands = Vec::new();
-        for Folded { mut finding, reports } in fold(self.reports()) {
-            let traces = some_of(reports.iter().map(|&position| self.0[position].0));
-            let have = count(reports.len() as u64);
-            let all = count(self.0.len() as u64);
-            let whose = if reports.len() > 1 { "; the calls above are the first's" } else { "" };
-            if self.0.len() > 1 {
-                finding.message += &format!(", in {have} of {all} processes");
-                finding.remarks.push(format!("in {traces}{whose}"));
-            }
-            commands.push(self.0[reports[0]].1.command.as_str());
-            findings.push(finding);
-        }
+        let folded = fold(self.reports());
+        let items = folded.iter().map(|Folded { finding, reports }| Item {
+            finding,
+            command: &self.0[reports[0]].1.command,
+            spread: (self.0.len() > 1).then(|| self.spread(reports)),
+        });
+        let text = text::findings_text(items.collect(), all_notes);
+
+        let is_printed = |one: &&Finding| all_notes || one.is_urgent() || one.announced.is_some();
+        let (printed, hidden): (Vec<_>, Vec<_>) =
+            folded.iter().map(|one| &one.finding).partition(is_printed);
         let suppressed = self.reports().map(|report| report.suppressed).sum();
-        let text =
-            crate::report::findings_text(&findings, all_notes, |position| commands[position]);
-        (text, crate::report::tally(&findings, suppressed))
+        let mut tally = text::tally(printed.into_iter(), suppressed);
+        // Only those who have trouble look for more leads.
+        let has_trouble = self.reports().any(|report| report.has_failed || !report.is_quiet());
+        if has_trouble && !hidden.is_empty() {
+            tally += &format!(" (--notes adds {})", plural(hidden.len() as u64, "note"));
+        }
+        (text, tally)
     }
 
-    /// The lines that say what was traced and how it ended.
-    pub fn summary(&self) -> Vec<String> {
-        if self.0.len() <= NAMED {
-            return self.reports().flat_map(Report::summary).collect();
+    fn spread(&self, reports: &[usize]) -> Spread {
+        let have = count(reports.len() as u64);
+        let all = count(self.0.len() as u64);
+        Spread {
+            share: format!("in {have} of {all} processes"),
+            traces: some_of(reports.iter().map(|&position| self.0[position].0)),
+            is_in_several: reports.len() > 1,
         }
-        let groups = |texts_of: fn(&Report) -> &[String]| {
-            let mut groups = FxHashMap::<&str, Vec<&str>>::default();
-            for (trace, report) in &self.0 {
-                for text in texts_of(report).iter() {
-                    groups.entry(text).or_default().push(trace);
-                }
+    }
+
+    /// Each of the reports' texts with the traces that have it, the most common first.
+    fn groups(&self, texts_of: fn(&Report) -> &[String]) -> Vec<(&str, Vec<&str>)> {
+        let mut groups = FxHashMap::<&str, Vec<&str>>::default();
+        for (trace, report) in &self.0 {
+            for text in texts_of(report).iter() {
+                groups.entry(text).or_default().push(trace);
             }
-            let mut groups: Vec<_> = groups.into_iter().collect();
-            groups.sort_by_key(|(text, traces)| (Reverse(traces.len()), *text));
-            groups
-        };
-        let names = |groups: Vec<(&str, _)>| some_of(groups.into_iter().map(|group| group.0));
-        let programs = names(groups(|report| std::slice::from_ref(&report.program)));
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_by_key(|(text, traces)| (Reverse(traces.len()), *text));
+        groups
+    }
+
+    fn names(&self, texts_of: fn(&Report) -> &[String]) -> String {
+        some_of(self.groups(texts_of).into_iter().map(|group| group.0))
+    }
+
+    /// What was traced and how it ended.
+    fn processes(&self) -> Vec<String> {
+        if let [(_, only)] = self.0[..] {
+            return vec![only.headline()];
+        }
+        let programs = self.names(|report| std::slice::from_ref(&report.program));
         let calls = plural(self.reports().map(|report| report.calls).sum(), "call");
         let mut lines =
             vec![format!("{} processes of {programs} made {calls}", count(self.0.len() as u64))];
-        for (ending, traces) in groups(|report| report.ending.as_slice()) {
+        for (ending, traces) in self.groups(|report| report.ending.as_slice()) {
             lines.push(format!("{} {ending}", some_of(traces.iter())));
         }
-        let devices = groups(|report| &report.devices);
-        if !devices.is_empty() {
-            lines.push(format!("device: {}", names(devices)));
+        lines
+    }
+
+    /// The lines under the findings. With no finding to print, that is one line, and one more for
+    /// each thing that went unchecked.
+    pub fn summary(&self, all_notes: bool) -> Vec<String> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let is_quiet = !all_notes && self.reports().all(Report::is_quiet);
+        if !is_quiet && self.0.len() <= NAMED {
+            return self.reports().flat_map(Report::summary).collect();
+        }
+        let mut lines = self.processes();
+        let devices = self.names(|report| &report.devices);
+        if !is_quiet && !devices.is_empty() {
+            lines.push(format!("device: {devices}"));
+        }
+        if let [(_, only)] = self.0[..] {
+            lines.extend(only.dropped.clone());
         }
         let kernel_checks =
             KernelChecks::sum(self.reports().flat_map(|report| &report.kernel_checks));
-        lines.extend(kernel_checks.iter().flat_map(KernelChecks::summary));
-        for (state, traces) in groups(|report| report.incomplete.as_slice()) {
-            lines.push(format!("{}: {state}", some_of(traces.iter())));
+        let mut coverage = kernel_checks.iter().flat_map(KernelChecks::summary);
+        lines.extend(coverage.next());
+        if is_quiet {
+            lines = vec![lines.join("; ")];
+        }
+        lines.extend(coverage);
+        for (state, traces) in self.groups(|report| report.incomplete.as_slice()) {
+            let is_alone = self.0.len() == 1;
+            lines.push(if is_alone {
+                state.into()
+            } else {
+                format!("{}: {state}", some_of(traces.iter()))
+            });
         }
         lines
     }

@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+mod announced;
+mod bearing;
 mod blame;
 mod cause;
 mod checker;
@@ -16,19 +18,23 @@ mod earlier;
 mod finding;
 mod findings;
 mod fold;
+mod history;
 mod in_kernel;
 mod left_out;
 mod newest;
+mod order;
 mod replayed;
 mod report;
 mod rule;
 mod rules;
 mod stall;
 mod subscriptions;
+mod text;
 mod tickets;
 mod verified;
 mod words;
 
+pub use announced::Announced;
 pub use cause::{Cause, Fault};
 pub use checker::Checker;
 pub use command_line::{SOME_PROGRAM, command_of, join_for_windows};

@@ -1,7 +1,5 @@
 //! The outcome of checking one trace.
 
-use std::fmt::Write;
-
 use cltap_api::Kind;
 use cltap_model::Program;
 use cltap_model::show::duration;
@@ -11,11 +9,8 @@ use serde::Serialize;
 
 use crate::context::{Fate, View};
 use crate::words::{plural, signal_name};
-use crate::{Finding, KernelChecks, Severity};
+use crate::{Finding, KernelChecks, Severity, Together};
 
-/// A text report shows this many findings of one hazard in full.
-const SHOWN_PER_HAZARD: usize = 5;
-const LISTS_THEM: &str = "`cltap check --format json` lists them";
 /// How [`Report::incomplete`] begins when every call was recorded, and a checkpoint lost something.
 pub const NO_ROOM: &str = "that summary had no room for";
 
@@ -38,6 +33,9 @@ pub struct Report {
     pub is_running: bool,
     #[serde(skip)]
     pub was_killed_for_stall: bool,
+    /// It is known to have ended with a status other than 0, or by a signal.
+    #[serde(skip)]
+    pub has_failed: bool,
     /// What the trace has dropped at its size limit.
     pub dropped: Option<String>,
     /// Why the trace is not the whole story.
@@ -155,6 +153,10 @@ impl Report {
             ending: trace.ending().map(describe_ending).or(unseen),
             is_running,
             was_killed_for_stall: trace.ending() == Some(Ending::KilledForStall),
+            has_failed: !matches!(
+                trace.ending(),
+                None | Some(Ending::Exited(0) | Ending::Replaced)
+            ),
             dropped: describe_dropped(view.reader),
             incomplete: describe_state(trace)
                 .map(Into::into)
@@ -171,81 +173,40 @@ impl Report {
         self.findings.iter().map(|finding| finding.severity).max()
     }
 
-    /// Errors and warnings in full, and notes if they are asked for.
-    pub fn findings_text(&self, all_notes: bool) -> String {
-        findings_text(&self.findings, all_notes, |_| &self.command)
+    /// Nothing is printed of its findings unasked.
+    pub(crate) fn is_quiet(&self) -> bool {
+        !self.findings.iter().any(Finding::is_urgent)
     }
 
-    /// `2 errors, 1 note`, or `no findings`.
+    /// [`Together::findings_text_and_tally`] for this one alone.
+    pub fn findings_text_and_tally(&self, all_notes: bool) -> (String, String) {
+        Together(vec![("", self)]).findings_text_and_tally(all_notes)
+    }
+
+    /// `2 errors, 1 note`, or `no findings`; with every note.
     pub fn tally(&self) -> String {
-        tally(&self.findings, self.suppressed)
+        crate::text::tally(self.findings.iter(), self.suppressed)
+    }
+
+    /// What was traced and how it ended.
+    pub(crate) fn headline(&self) -> String {
+        let Report { program, pid, .. } = self;
+        let calls = plural(self.calls, "call");
+        let threads = plural(self.threads.into(), "thread");
+        let time = duration(self.duration_ns);
+        let ending =
+            self.ending.as_ref().map(|ending| format!(" and {ending}")).unwrap_or_default();
+        format!("{program} (pid {pid}) made {calls} on {threads} in {time}{ending}")
     }
 
     /// The lines that say what was traced and how it ended.
     pub fn summary(&self) -> Vec<String> {
-        let Report { program, pid, .. } = self;
-        let calls = plural(self.calls, "call");
-        let threads = plural(self.threads.into(), "thread");
-        let ending =
-            self.ending.as_ref().map(|ending| format!(" and {ending}")).unwrap_or_default();
-        let first = format!(
-            "{program} (pid {pid}) made {calls} on {threads} in {}{ending}",
-            duration(self.duration_ns)
-        );
         let devices = self.devices.iter().map(|device| format!("device: {device}"));
-        std::iter::once(first)
+        std::iter::once(self.headline())
             .chain(devices)
             .chain(self.kernel_checks.iter().flat_map(KernelChecks::summary))
             .chain(self.dropped.clone())
             .chain(self.incomplete.clone())
             .collect()
     }
-}
-
-/// `command` gives the command line for the finding at a position.
-pub(crate) fn findings_text<'a>(
-    findings: &[Finding],
-    all_notes: bool,
-    command: impl Fn(usize) -> &'a str,
-) -> String {
-    let mut out = String::new();
-    for (position, finding) in findings.iter().enumerate() {
-        let alike = |other: &&Finding| other.id == finding.id && other.severity == finding.severity;
-        let more = || findings[position..].iter().filter(alike).count() as u64;
-        match findings[..position].iter().filter(alike).count() {
-            _ if finding.announced => _ = writeln!(out, "{}; see above", finding.headline()),
-            _ if !all_notes && !finding.is_urgent() => {}
-            ..SHOWN_PER_HAZARD => _ = writeln!(out, "{}", finding.text(command(position))),
-            SHOWN_PER_HAZARD if finding.severity == Severity::Note => {
-                _ = writeln!(out, "note[{}]: {} more; {LISTS_THEM}", finding.id, more())
-            }
-            SHOWN_PER_HAZARD => {
-                let severity = finding.severity;
-                let id = finding.id;
-                let more = plural(more(), "more place");
-                _ = writeln!(out, "{severity}[{id}]: at {more}; {LISTS_THEM}\n");
-            }
-            _ => {}
-        }
-    }
-    out
-}
-
-pub(crate) fn tally(findings: &[Finding], suppressed: u64) -> String {
-    let of = |severity| {
-        (findings.iter().filter(|finding| finding.severity == severity).count() as u64, severity)
-    };
-    let counts = [Severity::Error, Severity::Warning, Severity::Note].map(of);
-    let mut parts: Vec<_> = counts
-        .iter()
-        .filter(|c| c.0 > 0)
-        .map(|(n, severity)| plural(*n, &severity.to_string()))
-        .collect();
-    if parts.is_empty() {
-        parts.push("no findings".into());
-    }
-    if suppressed > 0 {
-        parts.push(format!("{} suppressed", crate::count(suppressed)));
-    }
-    parts.join(", ")
 }

@@ -78,7 +78,7 @@ pub fn model(specimen: &Specimen) {
     assert_printable(&checker.announce());
     _ = checker.condense(100);
     let report = checker.finish(|_| {});
-    assert_printable(&(report.findings_text(true) + &report.summary().join("\n")));
+    assert_printable(&(report.findings_text_and_tally(true).0 + &report.summary().join("\n")));
 
     let (mut sum, (tally, _)) = (Tally::default(), Tally::of(reader, "trace", |_| {}));
     sum.merge(tally);

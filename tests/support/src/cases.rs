@@ -66,9 +66,9 @@ impl Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    const KEYS: [&str; 11] = [
+    const KEYS: [&str; 13] = [
         "quirk", "env", "toml", "args", "options", "plain", "traced", "finds", "absent", "says",
-        "dumps",
+        "shows", "hides", "dumps",
     ];
     let (root, mut cases) = (repository().join("tests/programs"), Vec::new());
     for path in files_under(&root)

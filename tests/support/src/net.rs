@@ -111,7 +111,8 @@ pub fn five_checks(driver: &Driver, sandbox: &Sandbox, subject: &Subject) -> Ver
     }
     let traced: Vec<Ran> = runs.iter().map(|(trace, options)| net.trace(trace, options)).collect();
     let same = traced.iter().try_for_each(|ran| net.behaves_the_same(&alone, ran)).into();
-    let quiet = runs.iter().try_for_each(|(trace, _)| net.is_quiet(trace)).into();
+    let quiet = runs.iter().try_for_each(|(trace, _)| net.is_quiet(trace));
+    let quiet = quiet.and_then(|()| net.says_little(&traced[0])).into();
 
     if !driver.runs_commands() {
         let no_data = Verdict::Inapplicable("the driver runs no command".into());
@@ -157,6 +158,19 @@ impl Net<'_> {
             return Err(Verdict::Inapplicable(format!("`{hazard}` is right: {proof}")));
         }
         require(checked.status == Some(0), "an error or a warning", &checked)
+    }
+
+    /// A run with default settings, and `check` on its trace.
+    fn says_little(&self, traced: &Ran) -> Result<(), Verdict> {
+        // A slow machine can make a long wait of any kernel, which is reported while it lasts.
+        if traced.has("note[stalled-command]") {
+            return Ok(());
+        }
+        let own_lines = traced.stderr.lines().filter(|line| line.starts_with("cltap: ")).count();
+        let is_short = own_lines <= 2 && traced.has("cltap: no findings;") && !traced.has("note[");
+        require(is_short, "more than a summary", traced)?;
+        let checked = self.cltap("check default.cltap");
+        require(checked.stdout.lines().count() <= 2, "more than a summary", &checked)
     }
 
     fn replays(&self) -> Result<(), Verdict> {

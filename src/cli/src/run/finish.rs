@@ -96,8 +96,14 @@ pub fn one(mut process: Followed, settings: &Settings, progress: &Progress) -> F
     drop(process);
     let packed = packed.map(|packed| packed?.replace_original());
     // The numbers of calls in the report must be those that `dump` gives.
-    let report =
-        if report.numbering_may_differ { crate::check::check(&path, settings) } else { Ok(report) };
+    let report = if report.numbering_may_differ {
+        crate::check::check(&path, settings).map(|mut again| {
+            again.inherit_announcements(report);
+            again
+        })
+    } else {
+        Ok(report)
+    };
     Finished { path, report, packed, was_truncated }
 }
 

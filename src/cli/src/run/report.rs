@@ -36,7 +36,7 @@ pub fn print(traces: &[Finished], all_notes: bool) {
     let incomplete: Vec<_> = together.0.iter().flat_map(|named| &named.1.incomplete).collect();
     // The library has said why recording stopped. It does not know what a checkpoint has lost.
     let is_said = |line: &String| incomplete.contains(&line) && !line.starts_with(NO_ROOM);
-    for line in together.summary().iter().filter(|line| !is_said(line)) {
+    for line in together.summary(all_notes).iter().filter(|line| !is_said(line)) {
         say(line);
     }
     for trouble in troubles.iter().take(MAX_TROUBLES) {

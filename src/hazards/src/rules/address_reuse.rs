@@ -1,4 +1,4 @@
-use cltap_model::Surface;
+use cltap_model::{Object, Surface};
 
 use super::prelude::*;
 
@@ -8,7 +8,8 @@ pub static HAZARD: Hazard = Hazard {
     explanation: "\
 Drivers and graphics APIs reuse addresses at once, so this is a note: a table keyed by handle must
 drop its entry at the release, and a stale handle now names the new object. cltap tells the two
-lives apart by number, as in `mem#3` and `mem#4`.
+lives apart by number, as in `mem#3` and `mem#4`. The note is printed when that object takes part in a
+failure, a crash or a use after release, or when an error or a warning is about that surface.
 
 It is an error when wrapping a surface fails or crashes and the same surface address and plane were
 wrapped and fully released before. Some drivers keep the old address on a list and refuse it the
@@ -23,18 +24,80 @@ that refusal is not reported.",
 /// Released surfaces that are remembered; all are forgotten when there are more.
 const MAX_SURFACES: usize = 100_000;
 
+const NEW_SURFACE: &str = "a new surface sits where a released one was";
+
 #[derive(Default)]
 struct AddressReuse {
     released: FxHashMap<Surface, Life>,
 }
 
+/// A released surface.
 #[derive(Clone, Copy)]
-struct Life {
+pub struct Life {
+    surface: Surface,
     /// Of its memory object.
     number: u64,
     wrapped: CallRef,
     released: CallRef,
     was_held: bool,
+}
+
+impl Life {
+    /// Adds this earlier life to a finding about the next one.
+    fn cite(self, finding: &mut Finding) {
+        let Life { surface: Surface { api, resource, .. }, number, wrapped, released, was_held } =
+            self;
+        let object = format!("mem#{number}");
+        let rest = if was_held {
+            "though commands or objects still held it"
+        } else {
+            "with no command pending"
+        };
+        finding
+            .call(
+                wrapped,
+                format!("the same {api} surface, {resource:#x}, was wrapped as {object}"),
+            )
+            .call(
+                released,
+                format!("{object} was fully released, {rest}; the program's releases balanced"),
+            )
+            .cause(if was_held {
+                Fault::Unknown.in_words(
+                    "the trace cannot tell; the driver may not have been done with the old surface",
+                )
+            } else {
+                Fault::Driver
+                    .in_words("likely the driver; the program's calls follow the specification")
+            })
+            .fixes(&["interop-copy"]);
+    }
+
+    /// The note for `new`, once the arguments of the call that made it are gone.
+    pub fn describe_later(self, finding: &mut Finding, new: &Object, call: CallRef) {
+        finding.says(NEW_SURFACE).call(call, format!("{} made {}", call.function.name, new.id));
+        self.cite(finding);
+    }
+}
+
+/// The released object whose address a new one has.
+#[derive(Clone, Copy)]
+pub struct OldHandle {
+    pub id: ObjectId,
+    released: CallRef,
+}
+
+impl OldHandle {
+    pub fn describe(self, finding: &mut Finding, view: View<'_>, new: &Object, call: CallRef) {
+        let old = self.id;
+        let function = &call.function.name;
+        finding
+            .says(format!("{} has the address of {old}, which was released", new.id))
+            .call(call, format!("{function} made {} at {:#x}", view.name(new.id), new.address))
+            .call(self.released, format!("{old} was released"))
+            .remark(format!("from #{} on, a handle kept from {old} names {}", call.seq, new.id))
+            .cause(Fault::Unknown.in_words("nobody; drivers may reuse addresses"));
+    }
 }
 
 impl Rule for AddressReuse {
@@ -48,24 +111,11 @@ impl Rule for AddressReuse {
             Change::Enter(call) => cx.await_outcome(call),
             Change::Created { call, object, replaces: Some(old) } => {
                 let Some(released) = old.released else { return };
-                cx.report(Note, call, |finding, view| {
-                    finding
-                        .says(format!(
-                            "{} has the address of {}, which was released",
-                            object.id, old.id
-                        ))
-                        .call(
-                            call,
-                            format!(
-                                "{} made {} at {:#x}",
-                                call.function.name,
-                                view.name(object.id),
-                                object.address
-                            ),
-                        )
-                        .call(released, format!("{} was released", old.id))
-                        .cause(Fault::Unknown.in_words("nobody; drivers may reuse addresses"));
+                let old = OldHandle { id: old.id, released };
+                let note = cx.report(Note, call, |finding, view| {
+                    old.describe(finding, view, object, call.into());
                 });
+                cx.findings.histories.entry(object.id).reused_handle = Some((note, old));
             }
             Change::Released { call, object } => {
                 let (Some(surface), Some(wrapped)) =
@@ -78,6 +128,7 @@ impl Rule for AddressReuse {
                 }
                 // The release itself is one holder.
                 let life = Life {
+                    surface: *surface,
                     number: object.id.number(),
                     wrapped,
                     released: call.into(),
@@ -103,43 +154,21 @@ impl Rule for AddressReuse {
         } else if cx.crashed_in(call) {
             (Error, "the driver crashed on a new surface that sits where a released one was")
         } else {
-            (Note, "a new surface sits where a released one was")
+            (Note, NEW_SURFACE)
         };
         if call.succeeded() {
             self.released.remove(&surface);
         }
-        cx.report(severity, call, |finding, view| {
-            let Life { number, wrapped, released, was_held } = life;
-            let object = format!("mem#{number}");
-            let rest = if was_held {
-                "though commands or objects still held it"
-            } else {
-                "with no command pending"
-            };
+        // The same call may have reused a handle too.
+        let site = Site::from(call).with_detail((severity == Note).into());
+        let occurrence = cx.report(severity, site, |finding, view| {
             view.wrapping(finding.says(message), call);
-            finding
-                .call(
-                    wrapped,
-                    format!(
-                        "the same {} surface, {:#x}, was wrapped as {object}",
-                        surface.api, surface.resource
-                    ),
-                )
-                .call(
-                    released,
-                    format!("{object} was fully released, {rest}; the program's releases balanced"),
-                )
-                .cause(if was_held {
-                    Fault::Unknown.in_words(
-                        "the trace cannot tell; the driver may not have been done with the \
-                         old surface",
-                    )
-                } else {
-                    Fault::Driver
-                        .in_words("likely the driver; the program's calls follow the specification")
-                })
-                .fixes(&["interop-copy"]);
+            life.cite(finding);
         });
+        let new = call.succeeded().then(|| cx.model.objects.find(Kind::Mem, call.returned));
+        if let Some(new) = new.flatten() {
+            cx.findings.histories.entry(new).reused_surface = Some(Box::new((occurrence, life)));
+        }
     }
 
     fn keep(&self, _: View<'_>, keeping: &mut Keeping) {
@@ -160,7 +189,8 @@ impl Rule for AddressReuse {
         let released = view.earlier_call(released)?;
         let (resource, part) = surface;
         let surface = Surface { resource, part, ..Surface::blank(wrapped.function)? };
-        self.released.insert(surface, Life { number: name.1, wrapped, released, was_held });
+        self.released
+            .insert(surface, Life { surface, number: name.1, wrapped, released, was_held });
         Some(())
     }
 }

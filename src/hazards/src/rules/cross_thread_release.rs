@@ -1,3 +1,5 @@
+use cltap_model::Object;
+
 use super::crash_in_call::cause_of_crash;
 use super::prelude::*;
 
@@ -7,7 +9,8 @@ pub static HAZARD: Hazard = Hazard {
     explanation: "\
 OpenCL allows this, and garbage collectors do it all the time, so it is a note. It is a warning for
 a memory object that wraps a graphics surface, because some drivers then tear down graphics state on
-a thread that does not own it. It is an error when that release crashed or failed.
+a thread that does not own it. It is an error when that release crashed or failed. The note is
+printed when that object takes part in a failure, a crash or a use after release, or a crash follows at once.
 
 The fault is the driver's. To avoid it, release the object on the thread that created it.",
     fixes: &["owner-thread-release"],
@@ -17,8 +20,49 @@ The fault is the driver's. To avoid it, release the object on the thread that cr
 
 #[derive(Default)]
 struct CrossThreadRelease {
-    /// By the release that is in progress: the object, its creation, and its surface's API.
-    releasing: FxHashMap<u64, (ObjectId, CallRef, Option<&'static str>)>,
+    /// By the call that is in progress.
+    releasing: FxHashMap<u64, Release>,
+}
+
+/// An object's creation and its last release, on two threads.
+struct Release {
+    object: ObjectId,
+    created: CallRef,
+    released: CallRef,
+    /// Of its surface.
+    api: Option<&'static str>,
+}
+
+impl Release {
+    /// `result` ends the headline, and `shown` is the release as text.
+    fn describe(&self, finding: &mut Finding, result: &str, shown: String) {
+        let Release { object, created, released, api } = *self;
+        let what = api
+            .map_or_else(|| object.to_string(), |api| format!("{object}, a shared {api} surface,"));
+        let maker = created.thread;
+        let releaser = released.thread;
+        finding
+            .says(format!(
+                "{what} was created on thread {maker} and released on thread {releaser}{result}"
+            ))
+            .call(released, shown)
+            .call(created, format!("{} made {object}", created.function.name))
+            .cause(Fault::Driver.in_words(
+                "the driver, if it breaks; the specification lets any thread release an object",
+            ))
+            .advise("release it on the thread that created it");
+        if api.is_none() {
+            finding.fixes(&[]);
+        }
+    }
+}
+
+/// The note for an object that is no surface, once the arguments of its release are gone.
+pub fn describe_later(finding: &mut Finding, object: &Object) {
+    if let Some((created, released)) = object.created.zip(object.released) {
+        let shown = format!("{} released {}", released.function.name, object.id);
+        Release { object: object.id, created, released, api: None }.describe(finding, "", shown);
+    }
 }
 
 impl Rule for CrossThreadRelease {
@@ -31,14 +75,15 @@ impl Rule for CrossThreadRelease {
             && let Some(created) = object.created.filter(|created| created.thread != call.thread)
         {
             let api = object.mem().and_then(|mem| Some(mem.surface.as_ref()?.api));
-            self.releasing.insert(call.seq, (object.id, created, api));
+            let release = Release { object: object.id, created, released: call.into(), api };
+            self.releasing.insert(call.seq, release);
             cx.await_outcome(call);
         }
     }
 
     fn outcome(&mut self, cx: &mut Context<'_>, call: &Call) {
-        let Some((object, created, api)) = self.releasing.remove(&call.seq) else { return };
-        let (severity, result) = match api {
+        let Some(release) = self.releasing.remove(&call.seq) else { return };
+        let (severity, result) = match release.api {
             _ if cx.crashed_in(call) => (Error, ", and the process died in that release"),
             _ if call.failed() => (Error, ", and that release failed"),
             Some(_) if cx.model.program.has_fix("owner-thread-release") => {
@@ -47,31 +92,15 @@ impl Rule for CrossThreadRelease {
             Some(_) => (Warning, ", which crashes some drivers"),
             None => (Note, ""),
         };
-        cx.report(severity, call, |finding, view| {
-            let what = api.map_or_else(
-                || object.to_string(),
-                |api| format!("{object}, a shared {api} surface,"),
-            );
-            let maker = created.thread;
-            let releaser = call.thread;
-            finding
-                .says(format!(
-                    "{what} was created on thread {maker} and released on thread {releaser}{result}"
-                ))
-                .call(call, view.show(call))
-                .call(created, format!("{} made {object}", created.function.name))
-                .cause(Fault::Driver.in_words(
-                    "the driver, if it breaks; the specification lets any thread \
-                         release an object",
-                ))
-                .advise("release it on the thread that created it");
-            if api.is_none() {
-                finding.fixes(&[]);
-                // Drivers are known to break over surfaces. For the rest, a crash is all there is.
-                if view.crashed_in(call) {
-                    finding.cause(cause_of_crash(view, call));
-                }
+        let occurrence = cx.report(severity, call, |finding, view| {
+            release.describe(finding, result, view.show(call));
+            // Drivers are known to break over surfaces. For the rest, a crash is all there is.
+            if release.api.is_none() && view.crashed_in(call) {
+                finding.cause(cause_of_crash(view, call));
             }
         });
+        if severity == Note && release.api.is_none() {
+            cx.findings.histories.entry(release.object).released_elsewhere = Some(occurrence);
+        }
     }
 }

@@ -18,7 +18,7 @@ mod prelude {
 }
 
 mod acquire_never_completes;
-mod address_reuse;
+pub mod address_reuse;
 mod barrier_divergence;
 mod blocking_call_in_callback;
 mod buffer_overrun;
@@ -27,7 +27,7 @@ mod call_failed;
 mod command_failed;
 mod crash_in_call;
 mod crash_outside_call;
-mod cross_thread_release;
+pub mod cross_thread_release;
 mod data_race;
 mod dx9_adapter_type;
 mod exit_with_work_pending;
