@@ -180,7 +180,7 @@ impl Together<'_> {
         }
         let mut lines = self.processes();
         let devices = self.names(|report| &report.devices);
-        if !is_quiet && !devices.is_empty() {
+        if !devices.is_empty() {
             lines.push(format!("device: {devices}"));
         }
         if let [(_, only)] = self.0[..] {
@@ -189,9 +189,9 @@ impl Together<'_> {
         let kernel_checks =
             KernelChecks::sum(self.reports().flat_map(|report| &report.kernel_checks));
         let mut coverage = kernel_checks.iter().flat_map(KernelChecks::summary);
-        lines.extend(coverage.next());
         if is_quiet {
-            lines = vec![lines.join("; ")];
+            // Scripts look for a line that begins with the count of checked launches.
+            lines = vec![coverage.next().into_iter().chain(lines).collect::<Vec<_>>().join("; ")];
         }
         lines.extend(coverage);
         for (state, traces) in self.groups(|report| report.incomplete.as_slice()) {

@@ -162,13 +162,10 @@ impl Net<'_> {
 
     /// A run with default settings, and `check` on its trace.
     fn says_little(&self, traced: &Ran) -> Result<(), Verdict> {
-        // A slow machine can make a long wait of any kernel, which is reported while it lasts.
-        if traced.has("note[stalled-command]") {
-            return Ok(());
-        }
         let own_lines = traced.stderr.lines().filter(|line| line.starts_with("cltap: ")).count();
-        let is_short = own_lines <= 2 && traced.has("cltap: no findings;") && !traced.has("note[");
-        require(is_short, "more than a summary", traced)?;
+        // A busy machine can make a long wait of any kernel, which is reported while it lasts.
+        let has_finding = traced.stderr.replace("note[stalled-command]", "").contains("note[");
+        require((1..=2).contains(&own_lines) && !has_finding, "more than a summary", traced)?;
         let checked = self.cltap("check default.cltap");
         require(checked.stdout.lines().count() <= 2, "more than a summary", &checked)
     }
