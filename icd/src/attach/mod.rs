@@ -10,6 +10,7 @@ mod intercept;
 mod layer;
 mod live;
 mod lookups;
+mod numbers;
 mod recording;
 mod unknown;
 mod vendor;

@@ -47,7 +47,7 @@ fn check_with_progress(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Report, Error> {
-    Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(progress.meter()))
+    Ok(Checker::new(Trace::open(path)?, &settings.suppress)?.finish(progress.meter()).renumbered())
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {

@@ -50,7 +50,8 @@ fn data(args: &Args, seq: u64) -> Result<Vec<String>> {
     let plan = Plan::open(&args.file)?;
     let data = plan.data()?;
     let mut names = Vec::<String>::new();
-    let pieces = extract::pieces(&plan, seq)?;
+    let position = plan.numbering.seq(seq).with_context(|| format!("it has no call #{seq}"))?;
+    let pieces = extract::pieces(&plan, position)?;
     pieces.iter().try_for_each(|piece| data.take_out(&piece.content))?;
     for piece in pieces {
         let object =

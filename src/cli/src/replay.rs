@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use cltap_config::Settings;
 use cltap_hazards::{KernelChecks, Severity, plural};
-use cltap_model::ObjectId;
+use cltap_model::{Numbering, ObjectId};
 use cltap_replay::files::{self, Number, Shape};
 use cltap_replay::{End, Floats, Options, Outcome, Plan, Recording, Replayer, Tolerance};
 use cltap_trace::Trace;
@@ -188,16 +188,22 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let records = args.output.is_some() || args.kernels.sanitize.is_some();
     let (replayer, settings) = replayer(file, &library, records)?;
     let record_in = args.output.as_deref().map(|output| folder_for(output, file)).transpose()?;
+    let named = || file.display().to_string();
     let options = Options {
-        until: args.until,
+        until: args.until.map(|last| position(file, last)).transpose().with_context(named)?,
         save: args.save.iter().map(|save| save.0.to_string()).collect(),
         keep_going: args.all || records,
         record_in: record_in.or_else(|| records.then(std::env::temp_dir)),
         is_sanitized: records && settings.sanitize.is_some(),
         ..args.replay.get()
     };
-    let named = || file.display().to_string();
     let (plan, mut outcome) = replayer.replay(file, &options).with_context(named)?;
+    if outcome.refusals(args.all).next().is_some() {
+        let explained = self::replayer(file, &library, true).and_then(|(replayer, _)| {
+            Ok(replayer.explain_refusals(&mut outcome, &plan, &options, args.all)?)
+        });
+        outcome.remarks.extend(explained.err().map(|why| format!("no reason is known: {why}")));
+    }
 
     let mut text = report(&plan, &outcome, args.all);
     let mut failed = !outcome.differences.is_empty();
@@ -213,6 +219,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
             text += &format!("{name}: not checked, since the replay itself failed\n");
         } else {
             let mut findings = crate::check::check(&trace, &settings)?;
+            for refusal in outcome.refusals(args.all) {
+                findings.findings.retain(|finding| !refusal.is_explained_by(finding, &plan));
+            }
             if args.output.is_none() {
                 findings.refer_to_capture(Trace::open(&trace)?, Trace::open(file)?)?;
             }
@@ -249,14 +258,20 @@ pub fn main(args: Args) -> Result<ExitCode> {
     .into())
 }
 
+/// Where the call with this number is in the capture, or else the last one before it.
+fn position(file: &Path, number: u64) -> Result<u64> {
+    Ok(Numbering::of(Trace::open(file)?)?.seq_through(number))
+}
+
 fn report(plan: &Plan, outcome: &Outcome, all: bool) -> String {
     let mut text = String::new();
     if !outcome.messages.is_empty() {
         text += &format!("messages from the replay:\n  {}\n", outcome.messages.join("\n  "));
     }
     for difference in outcome.differences.iter().take(if all { usize::MAX } else { 1 }) {
-        let lines = difference.text.replace('\n', "\n  ");
-        text += &format!("difference at #{} {}: {lines}\n", difference.seq, difference.function);
+        let lines = difference.text().replace('\n', "\n  ");
+        let number = plan.number(difference.seq);
+        text += &format!("difference at #{number} {}: {lines}\n", difference.function);
     }
     for line in plan.remarks.iter().chain(&outcome.remarks) {
         text += &format!("note: {line}\n");

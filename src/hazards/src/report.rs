@@ -51,6 +51,9 @@ pub struct Report {
     /// A live check read calls in an order that a later one may not: see `Reader::was_overtaken`.
     #[serde(skip)]
     pub numbering_may_differ: bool,
+    /// Findings name calls by position, until [`Report::renumbered`].
+    #[serde(skip)]
+    pub numbering: cltap_model::Numbering,
 }
 
 pub(crate) fn command_line(program: &Program) -> String {
@@ -146,6 +149,7 @@ impl Report {
             program: program.name(),
             command: command_line(program),
             pid: trace.pid(),
+            numbering: view.model.numbering.clone(),
             calls: program.calls,
             threads: program.threads,
             duration_ns: view.reader.time(),

@@ -17,6 +17,7 @@ mod facts;
 mod frame;
 mod maps;
 mod new_image;
+mod numbering;
 mod object;
 mod objects;
 mod order;
@@ -34,6 +35,7 @@ pub use checked::{Checked, CheckedLaunch};
 pub use command::{Command, CommandId, Commands};
 pub use frame::{Frame, Handle};
 pub use maps::{Map, Maps, Pairing};
+pub use numbering::Numbering;
 pub use object::{Detail, Event, Kernel, KernelArg, Mem, Object, ObjectId, Queue, Surface};
 pub use objects::Objects;
 pub use per_object::PerObject;
@@ -49,6 +51,7 @@ pub struct Model {
     pub maps: Maps,
     pub sharing: Sharing,
     pub checked: Checked,
+    pub numbering: Numbering,
     frames: frame::Frames,
     /// The latest call entered.
     seq: u64,
@@ -68,5 +71,6 @@ impl Model {
             + self.maps.footprint()
             + self.sharing.footprint()
             + self.checked.footprint()
+            + self.numbering.footprint()
     }
 }

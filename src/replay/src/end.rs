@@ -58,9 +58,11 @@ impl End {
         ending: Ending,
         patience: Duration,
         progress: &Progress,
+        plan: Option<&Plan>,
         is_past_calls: bool,
     ) -> End {
         let (seq, function) = progress.place();
+        let seq = plan.map_or(seq, |plan| plan.number(seq));
         let function = builtin().functions.get(function).filter(|_| seq != 0 && !is_past_calls);
         let during = function.map(|function| (seq, &function.name[..]));
         let place = place(during);
@@ -107,7 +109,7 @@ impl End {
     /// Takes a crash or a hang off the driver, if the capture has another cause for it.
     pub(crate) fn weighed_against(self, plan: &Arc<Plan>) -> Result<End> {
         let Some((what, during)) = self.failure() else { return Ok(self) };
-        let seq = during.map_or(u64::MAX, |call| call.0);
+        let seq = during.and_then(|call| plan.numbering.seq(call.0)).unwrap_or(u64::MAX);
         if let Some(gap) = &plan.lacks_calls {
             return Ok(End::Stopped(format!("{what}, but {gap}")));
         } else if let Some(error) = programs_error(plan, seq)? {
@@ -137,7 +139,7 @@ impl End {
                     "{what}, perhaps because cltap makes a callback's calls on a thread of its own"
                 ))
             }
-            End::Hung { has_unset_event: true, .. } if !recording_ends_in(plan, during)? => {
+            End::Hung { has_unset_event: true, .. } if !recording_ends_in(plan, seq)? => {
                 End::Stopped(format!(
                     "{what} while a user event was unset, perhaps for the order in which cltap \
                      makes the calls"
@@ -184,7 +186,9 @@ fn programs_error(plan: &Plan, seq: u64) -> Result<Option<Finding>> {
             && finding.cause.fault == Fault::Program
             && shows_at(finding) <= seq
     });
-    Ok(findings.into_iter().max_by_key(shows_at))
+    let mut last = findings.into_iter().max_by_key(shows_at);
+    last.iter_mut().for_each(|finding| finding.renumber(&plan.numbering));
+    Ok(last)
 }
 
 /// Whether the recorded process had an allocation there, or host memory that its calls used.
@@ -210,8 +214,7 @@ fn any_allocation(plan: &Arc<Plan>, test: impl Fn(u64, u64) -> bool) -> Result<b
     Ok(false)
 }
 
-fn recording_ends_in(plan: &Arc<Plan>, during: During) -> Result<bool> {
-    let Some((seq, _)) = during else { return Ok(false) };
+fn recording_ends_in(plan: &Arc<Plan>, seq: u64) -> Result<bool> {
     for step in plan.steps()? {
         let step = step?;
         if let (true, Action::Call(call)) = (step.seq == seq, step.action) {

@@ -33,6 +33,7 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
         model.apply(&reader, step, &mut ());
         match (step, reader.note(), reader.enclosing_call().map_or(0, |call| call.seq)) {
             (Step::Note, Note::BuildLog { program, device, log }, seq) => {
+                let seq = model.numbering.number(seq);
                 let device = model.objects.find(Kind::Device, *device).map_or(0, |id| id.number());
                 let program = stem(model.objects.find(Kind::Program, *program));
                 write(format!("{program}.call_{seq}.device_{device}.log"), &[log.as_bytes()])?;
@@ -53,7 +54,8 @@ pub fn code(trace: &Path, folder: &Path) -> Result<Vec<String>> {
                     && let Some(options) =
                         call.arg("options").bytes().filter(|text| !text.is_empty())
                 {
-                    write(format!("{program}.call_{}.options", call.seq), &[options, b"\n"])?;
+                    let number = model.numbering.number(call.seq);
+                    write(format!("{program}.call_{number}.options"), &[options, b"\n"])?;
                 }
                 let extension =
                     if binaries.is_empty() || call.arg("il").is_missing() { "bin" } else { "spv" };

@@ -14,6 +14,7 @@ pub mod files;
 pub mod pixels;
 pub mod plan;
 pub mod reduce;
+mod refusals;
 mod replayer;
 mod reruns;
 mod run;

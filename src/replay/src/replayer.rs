@@ -49,7 +49,7 @@ pub struct Options {
     /// An index into [`Replayer::devices`], or a part of a device's or platform's name. By default,
     /// the device with the recorded name, or else the first.
     pub device: Option<String>,
-    /// The last call to make.
+    /// The position of the last call to make.
     pub until: Option<u64>,
     pub tolerance: Tolerance,
     /// How long a step may take before it counts as a hang.
@@ -65,6 +65,9 @@ pub struct Options {
     pub keep_going: bool,
     /// Kernels run with checks, and take longer than they did.
     pub is_sanitized: bool,
+    /// The recording has no data, and calls that failed in the capture are left out, since a finding
+    /// on one of those would stand for later failures of its kind.
+    pub explains_refusals: bool,
     /// Record the replay as a capture, in a temporary folder inside this one.
     #[serde(skip)]
     pub record_in: Option<PathBuf>,
@@ -90,10 +93,12 @@ pub struct Device {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Difference {
+    /// The call's position; see [`Plan::number`].
     pub seq: u64,
     pub function: String,
     /// Lines that are safe to print.
-    pub text: String,
+    pub(crate) text: String,
+    pub(crate) refusal: Option<Refusal>,
     /// For a difference in data, the replay's first byte that differs.
     pub(crate) byte: Option<u8>,
     /// For one in a kernel's output, the call in which the program learnt of the kernel's end.
@@ -102,13 +107,33 @@ pub struct Difference {
     pub(crate) is_in_addresses: bool,
 }
 
+/// Of a call that succeeded in the recording. Each line begins with a line break.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    /// As a finding words it.
+    pub status: String,
+    pub reasons: String,
+    pub build_log: String,
+}
+
 impl Difference {
+    /// Lines that are safe to print.
+    pub fn text(&self) -> String {
+        match &self.refusal {
+            Some(Refusal { reasons, build_log, .. }) => {
+                format!("{}{reasons}{build_log}", self.text)
+            }
+            None => self.text.clone(),
+        }
+    }
+
     pub(crate) fn new(seq: u64, function: &str, text: String) -> Difference {
         let function = function.into();
         Difference {
             seq,
             function,
             text,
+            refusal: None,
             byte: None,
             output_known_at: None,
             is_in_addresses: false,
@@ -122,8 +147,8 @@ impl Difference {
     }
 
     /// Why it is no verdict.
-    pub(crate) fn despite(&self, gap: &str) -> String {
-        format!("#{} {} differs, but {gap}", self.seq, self.function)
+    pub(crate) fn despite(&self, plan: &Plan, gap: &str) -> String {
+        format!("#{} {} differs, but {gap}", plan.number(self.seq), self.function)
     }
 }
 
@@ -213,11 +238,11 @@ impl Replayer {
             self.rule_out_library(&mut outcome, plan()?, options)?;
         }
         if let (Some(gap), Some(first)) = (&plan()?.lacks_calls, outcome.differences.first()) {
-            outcome.end = End::Stopped(first.despite(gap));
+            outcome.end = End::Stopped(first.despite(plan()?, gap));
             outcome.differences.clear();
         }
         if let Some(first) = outcome.in_addresses.take() {
-            let blind_spot = first.despite(&first.text);
+            let blind_spot = first.despite(plan()?, &first.text);
             match outcome.end {
                 End::Finished if outcome.differences.is_empty() => {
                     outcome.end = End::Stopped(blind_spot)
@@ -328,7 +353,8 @@ impl Replayer {
         }
         if let Some(recording) = &recording {
             let path = cltap_config::escape(&std::path::absolute(recording.path())?);
-            command.env(variable("output"), path).env(variable("capture"), "1");
+            let captures = if job.options.explains_refusals { "0" } else { "1" };
+            command.env(variable("output"), path).env(variable("capture"), captures);
         }
         let mut child = command.spawn()?;
         let planned =
@@ -356,7 +382,7 @@ impl Replayer {
             (ending, _) if verdict.is_final && (!is_whole || ending == Ending::Exited(0)) => {
                 End::Finished
             }
-            (ending, _) => End::untimely(ending, patience, progress.get(), verdict.is_final),
+            (ending, _) => End::untimely(ending, patience, progress.get(), plan, verdict.is_final),
         };
         if let Some(path) = recording.as_ref().map(Recording::path) {
             match cltap_trace::Trace::open(&path) {
@@ -397,7 +423,7 @@ fn nothing_compared(plan: &Plan, options: &Options) -> String {
     let why = "every call gave the recorded result, but no data was compared: no read and no \
                captured output of a kernel holds bytes that were set";
     match options.until {
-        Some(last) => format!("{why}, up to #{last}"),
+        Some(last) => format!("{why}, up to #{}", plan.number(last)),
         None if plan.is_verified || plan.has_snapshots() => why.into(),
         None => format!("{why}; with --verify, a capture has outputs of any size"),
     }

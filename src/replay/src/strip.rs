@@ -158,7 +158,7 @@ fn note(note: &Note) -> Option<Note> {
         | Note::FollowedStatus { ticket: _, status: _, unblocked: _ }
         | Note::Overdue
         | Note::Answers(_)
-        | Note::Numbered { seq: _ }
+        | Note::Numbered { number: _, last: _ }
         | Note::Exiting
         | Note::Watched { ticket: _ }
         | Note::SourceChanged { ticket: _, is_gone: _ }

@@ -149,9 +149,11 @@ pub enum Note {
     /// The driver has refused this call. These are the limits and properties that bear on it.
     Answers(Vec<crate::answers::Answer>),
     Python(Box<crate::python::Python>),
-    /// In a trace that was made from another: the thread's next call keeps its number from there.
+    /// In a recording of a replay: the thread's next call had this number in the capture, or none if
+    /// it is 0. No call of the capture's has a number above `last`.
     Numbered {
-        seq: u64,
+        number: u64,
+        last: u64,
     },
 }
 

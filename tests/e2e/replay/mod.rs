@@ -1,5 +1,6 @@
 //! Captures: replayed, compared, reduced, exported as C, and taken apart.
 
+mod numbers;
 mod verdicts;
 
 use std::fs;

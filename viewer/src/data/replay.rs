@@ -83,7 +83,7 @@ impl Viewer {
             reads: outcome.reads,
             stopped: outcome.end.describe(),
             difference_count: outcome.differences.len(),
-            differences: differences.map(|d| (d.seq, d.text.clone())).collect(),
+            differences: differences.map(|d| (d.seq, d.text())).collect(),
             remarks: outcome.remarks,
             layout,
         })

@@ -65,15 +65,19 @@ impl Filter {
     }
 
     #[inline]
-    pub fn ends_before(&self, seq: u64) -> bool {
-        self.range.as_ref().is_some_and(|range| *range.end() < seq)
+    pub fn ends_before(&self, seq: u64, model: &Model) -> bool {
+        // Numbers that were kept need not rise.
+        self.range.as_ref().is_some_and(|range| *range.end() < seq && !model.numbering.is_kept())
     }
 
     #[inline]
     pub fn admits(&self, call: &Call, model: &Model) -> bool {
         self.matching[call.function.id]
             && (self.thread.is_empty() || self.thread.contains(&call.thread))
-            && self.range.as_ref().is_none_or(|range| range.contains(&call.seq))
+            && self
+                .range
+                .as_ref()
+                .is_none_or(|range| range.contains(&model.numbering.number(call.seq)))
             && !(self.failed && call.succeeded())
             && (self.object.is_empty() || self.touches_object(call, model))
     }

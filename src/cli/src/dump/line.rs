@@ -61,7 +61,8 @@ impl Lines {
         call: &Call,
         observed: &[String],
     ) {
-        for (lead, number, width) in [('#', call.seq, 5), ('t', call.thread.into(), 2)] {
+        let number = model.numbering.number(call.seq);
+        for (lead, number, width) in [('#', number, 5), ('t', call.thread.into(), 2)] {
             let start = out.len();
             out.push(lead);
             show::push_number(out, number);
@@ -72,7 +73,11 @@ impl Lines {
         }
         show::push_seconds(out, call.start);
         out.push(' ');
-        out.push_str(if call.by_cltap() { "  (by cltap) " } else { "" });
+        if call.by_cltap() {
+            out.push_str("  (by cltap) ");
+        } else if model.numbering.is_added(call.seq) {
+            out.push_str("  (in the replay) ");
+        }
         show::call_text(out, model, trace, call, self.style);
         if call.repeat > 1 {
             _ = write!(out, " x{}", call.repeat);
@@ -103,7 +108,8 @@ impl Lines {
         call: &Call,
         observed: &[String],
     ) {
-        let Call { seq, thread, start, repeat, .. } = call;
+        let Call { thread, start, repeat, .. } = call;
+        let seq = model.numbering.number(call.seq);
         _ = write!(
             out,
             r#"{{"seq": {seq}, "thread": {thread}, "function": "{}", "args": "#,
@@ -122,6 +128,7 @@ impl Lines {
         }
         out.push_str(if call.is_callback() { r#", "callback": true"# } else { "" });
         out.push_str(if call.by_cltap() { r#", "by_cltap": true"# } else { "" });
+        out.push_str(if model.numbering.is_added(call.seq) { r#", "added": true"# } else { "" });
         let kernel =
             model.frame_of(call).and_then(|frame| model.objects.name(frame.first(Kind::Kernel)?));
         for (key, text) in [("kernel_name", kernel), ("caller", self.place(model, call.caller))] {

@@ -107,7 +107,7 @@ impl<W: Write> Dump<W> {
         let mut reported = 0;
         // Calls that were open where a trace resumes come before its first chunk, with old numbers.
         while reported == 0
-            || !self.filter.ends_before(self.output.next_to_print())
+            || !self.filter.ends_before(self.output.next_to_print(), model)
             || self.output.awaits_any()
         {
             let step = match reader.advance() {
@@ -138,7 +138,7 @@ impl<W: Write> Dump<W> {
         let note = reader.note();
         let mut times = Vec::new();
         let timed = |seq, of_command| times.push(notes::describe_times(seq, of_command));
-        self.profiled.take_in(reader, model, |call, _| call.seq, timed);
+        self.profiled.take_in(reader, model, |call, _| model.numbering.number(call.seq), timed);
         match reader.enclosing_call() {
             _ if matches!(note, Note::Profiled { .. }) => {}
             Some(call) => {

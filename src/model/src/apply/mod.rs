@@ -77,6 +77,9 @@ impl<O: Observer> Update<'_, O> {
             return;
         }
         model.seq = call.seq;
+        if model.numbering.is_kept() {
+            model.numbering.enter(call);
+        }
         if call.by_cltap() {
             return;
         }
@@ -215,6 +218,9 @@ impl<O: Observer> Update<'_, O> {
                 self.model.frames.current.watched_lookup = during
             }
             Note::Sanitized(ref note) => self.model.take_in_sanitized(note, inside.is_some()),
+            Note::Numbered { number, last } => {
+                self.model.numbering.announce(thread, number, last, self.model.seq)
+            }
             Note::Exiting => self.model.program.exiting = Some((thread, self.model.seq)),
             Note::Image { image, .. } if inside.is_some() => {
                 self.model.frames.current.image = Some(image)

@@ -81,6 +81,11 @@ pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
 }
 
 impl Program<'_> {
+    /// The position in the plan of the call with this number.
+    fn position(&self, number: u64) -> u64 {
+        self.plan.numbering.seq_through(number)
+    }
+
     /// Gives `name`, which `declaration` declares.
     fn declare(&mut self, name: String, declaration: impl FnOnce(&str) -> String) -> String {
         if self.declared.insert(name.clone()) {
@@ -90,6 +95,8 @@ impl Program<'_> {
     }
 
     fn add(&mut self, Step { seq, worker, action }: Step) -> Result<()> {
+        // All that is written names calls by number.
+        let seq = self.plan.number(seq);
         let mut lines = Vec::new();
         let mut apart = Vec::new();
         match action {

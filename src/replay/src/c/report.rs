@@ -75,7 +75,8 @@ impl Report {
         if let Some(ending @ (Ending::Signaled(_) | Ending::KilledForStall)) = plan.ending {
             field("Ending:", &format!("The recorded process {}.", describe_ending(ending)));
         }
-        let findings = Checker::new(Trace::open(&plan.path)?, &[])?.finish(|_| {}).findings;
+        let findings =
+            Checker::new(Trace::open(&plan.path)?, &[])?.finish(|_| {}).renumbered().findings;
         for finding in findings.iter().filter(|finding| finding.severity == Severity::Error) {
             field("Finding:", &finding.headline());
         }

@@ -138,8 +138,9 @@ impl Program<'_> {
         if let Some(text) = self.sync_point_argument(call, &param.name) {
             return Ok(text);
         }
-        let keeps_event =
-            Some(index) == call.function.event && call.settles && self.plan.needs_event(seq);
+        let keeps_event = Some(index) == call.function.event
+            && call.settles
+            && self.plan.needs_event(self.position(seq));
         let done = keeps_event.then(|| self.variable("cl_event", format!("done_{seq}")));
         Ok(match (value, param.shape.ty, done) {
             (_, Type::Errcode, _) => "&status".into(),
@@ -205,7 +206,7 @@ impl Program<'_> {
     /// The variable that takes what the call returns.
     fn target(&mut self, seq: u64, call: &Call, after: &mut Vec<String>) -> Option<String> {
         let Returns::Value(returned) = call.function.returns else { return None };
-        let space = Place { base: Base::Space(seq), offset: 0 };
+        let space = Place { base: Base::Space(self.position(seq)), offset: 0 };
         let (name, id, memory) = match call.returns {
             Returned::Nothing => {
                 (self.variable(type_of(returned), format!("result_{seq}")), None, None)
@@ -261,6 +262,7 @@ impl Program<'_> {
 
     fn require_pitch(&mut self, base: Base, lines: &mut Vec<String>) {
         let Base::Space(seq) = base else { return };
+        let seq = self.plan.number(seq);
         if let Some(&(image, recorded)) = self.spaces.mapped_images.get(&seq) {
             lines.push(format!("require_pitch({}, {recorded});", self.pitches(seq, image)[0]));
         }
@@ -269,14 +271,16 @@ impl Program<'_> {
     fn area(&mut self, area: &Area, lines: &mut Vec<String>) -> String {
         let Extent { offset, width, rows, slices, row_pitch, slice_pitch } = area.extent;
         let start = self.place(Place { base: area.base, offset });
-        let [row_pitch, slice_pitch] = match area.base {
-            Base::Space(seq)
-                if area.is_mapped_image && self.spaces.mapped_images.contains_key(&seq) =>
-            {
+        let map = match area.base {
+            Base::Space(seq) if area.is_mapped_image => Some(self.plan.number(seq)),
+            _ => None,
+        };
+        let [row_pitch, slice_pitch] = match map {
+            Some(seq) if self.spaces.mapped_images.contains_key(&seq) => {
                 self.pitches(seq, self.spaces.mapped_images[&seq].0)
             }
-            base => {
-                self.require_pitch(base, lines);
+            _ => {
+                self.require_pitch(area.base, lines);
                 if rows == 1 && slices == 1 {
                     return format!("bytes({start}, {width})");
                 }

@@ -37,7 +37,7 @@ impl Program<'_> {
 
     pub(super) fn place(&mut self, Place { base, offset }: Place) -> String {
         let name = match base {
-            Base::Space(seq) => self.spaces.name(seq),
+            Base::Space(seq) => self.spaces.name(self.plan.number(seq)),
             Base::Block(index) => {
                 let name = format!("host_{}", index + 1);
                 let block = self.plan.blocks[index];

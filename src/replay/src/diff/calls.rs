@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::path::Path;
 
 use cltap_api::Role;
+use cltap_model::Numbering;
 use cltap_model::show::{Style, call_text};
 use cltap_trace::{Call, Captured, Ending, Note, Step};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -43,6 +44,7 @@ impl Entry {
 pub struct Calls {
     pub entries: Vec<Entry>,
     pub addresses: Addresses,
+    pub numbering: Numbering,
     pub is_capture: bool,
     pub is_replay: bool,
     pub ending: Option<Ending>,
@@ -51,6 +53,7 @@ pub struct Calls {
 
 /// A call as `dump` shows it, and its arguments.
 pub struct Shown {
+    pub number: u64,
     pub text: String,
     pub arguments: Vec<Argument>,
 }
@@ -63,7 +66,8 @@ pub fn show(path: &Path, seqs: &[u64]) -> Result<FxHashMap<u64, Shown>> {
         if seqs.contains(&call.seq) {
             let mut text = String::new();
             call_text(&mut text, &walk.model, walk.reader.trace(), call, Style::Brief);
-            shown.insert(call.seq, Shown { text, arguments: Argument::all(walk, call) });
+            let number = walk.model.numbering.number(call.seq);
+            shown.insert(call.seq, Shown { number, text, arguments: Argument::all(walk, call) });
         }
     };
     while let Some(step) = walk.advance()? {
@@ -191,6 +195,7 @@ impl Calls {
             is_replay: program.name() == "cltap"
                 && program.process.command.get(1).is_some_and(|word| word == "replay"),
             ending: trace.ending(),
+            numbering: walk.model.numbering.clone(),
             is_whole: cltap_hazards::describe_state(trace).is_none(),
             ..calls
         })

@@ -86,8 +86,9 @@ pub fn diff(paths: [&Path; 2], tolerance: Tolerance) -> Result<Diff> {
     let mut data = Differences::default();
     if a.is_capture && b.is_capture {
         let captures = both_read(paths, Capture::read)?;
-        for (name, capture) in NAMES.iter().zip(&captures) {
+        for ((name, capture), calls) in NAMES.iter().zip(&captures).zip([&a, &b]) {
             if let Some((seq, why)) = &capture.gap {
+                let seq = calls.numbering.number(*seq);
                 remarks
                     .push(format!("not all data was compared, because of {name}'s #{seq} {why}"));
             }
@@ -197,6 +198,7 @@ fn opaque_difference(calls: [&Calls; 2], [a, b]: [&Entry; 2]) -> Option<String> 
 /// What was left out of the comparison.
 fn remarks_on([a, b]: [&Calls; 2], alignment: &Alignment<'_>, data: &Differences) -> Vec<String> {
     let mut remarks = Vec::new();
+    let number = |&seq: &u64| a.numbering.number(seq);
     if alignment.is_pooled {
         remarks.push(
             "threads shared out the same calls differently; their order was not compared".into(),
@@ -209,7 +211,7 @@ fn remarks_on([a, b]: [&Calls; 2], alignment: &Alignment<'_>, data: &Differences
         remarks
             .push("data was not compared; that takes two traces from `cltap run --capture`".into());
     }
-    if let Some(launch) = data.unknown_launches.first() {
+    if let Some(launch) = data.unknown_launches.first().map(number) {
         let count = plural(data.unknown_launches.len() as u64, "kernel");
         let role =
             if data.received.is_some() { "the read depends on" } else { "no read depends on" };
@@ -219,6 +221,7 @@ fn remarks_on([a, b]: [&Calls; 2], alignment: &Alignment<'_>, data: &Differences
         ));
     }
     if let Some((launch, input)) = data.unset_inputs.first_key_value() {
+        let launch = number(launch);
         remarks.push(format!(
             "the kernel of A's #{launch} is given {input}, which nothing has set, so its output may be anything"
         ));
@@ -229,7 +232,7 @@ fn remarks_on([a, b]: [&Calls; 2], alignment: &Alignment<'_>, data: &Differences
                 .into(),
         );
     }
-    if let Some(call) = data.not_compared.first() {
+    if let Some(call) = data.not_compared.first().map(number) {
         let count = plural(data.not_compared.len() as u64, "call");
         remarks.push(format!(
             "the data of {count}, from A's #{call} on, was not compared: the captures hold different parts of it"
@@ -251,14 +254,14 @@ fn describe(paths: [&Path; 2], partings: &[Parting]) -> Result<String> {
     let mut text = String::new();
     for Parting { title, seqs, details } in partings {
         _ = writeln!(text, "{title}:");
-        let shown = [0, 1].map(|side| calls[side].get_key_value(&seqs[side]?));
+        let shown = [0, 1].map(|side| calls[side].get(&seqs[side]?));
         for (name, shown) in NAMES.iter().zip(shown) {
-            if let Some((seq, call)) = shown {
-                _ = writeln!(text, "  {name} #{seq}  {}", call.text);
+            if let Some(call) = shown {
+                _ = writeln!(text, "  {name} #{}  {}", call.number, call.text);
             }
         }
         let mut details = details.clone();
-        if let ([Some((_, a)), Some((_, b))], IN_ARGUMENTS) = (shown, *title) {
+        if let ([Some(a), Some(b)], IN_ARGUMENTS) = (shown, *title) {
             details
                 .extend(a.arguments.iter().zip(&b.arguments).filter_map(|(a, b)| a.difference(b)));
         }

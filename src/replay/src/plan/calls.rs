@@ -15,6 +15,9 @@ use super::{
 
 type Recorded = cltap_trace::Call;
 
+/// See [`super::Plan::listings`].
+const LISTINGS: [usize; 2] = [id::clGetPlatformIDs, id::clGetDeviceIDs];
+
 fn number(call: &Recorded, name: &str) -> u64 {
     call.arg(name).number().unwrap_or(0)
 }
@@ -36,6 +39,7 @@ impl Planner {
     ) -> Checked<Option<Box<Call>>> {
         let function = self.functions[call.function.id].ok_or("this cltap does not know it")?;
         if special::is_left_out(model, function, call) {
+            self.note_listing(function, call);
             return Ok(None);
         }
         let mut draft = match self.spare.take() {
@@ -69,6 +73,14 @@ impl Planner {
         // The callback may come before the call returns.
         self.register(model, call, &mut draft);
         Ok(Some(draft))
+    }
+
+    fn note_listing(&mut self, function: &Function, call: &Recorded) {
+        for (first, id) in self.found.listings.iter_mut().zip(LISTINGS) {
+            if function.id == id && *first == 0 && number(call, "num_entries") != 0 {
+                *first = call.seq;
+            }
+        }
     }
 
     /// The place of a parameter that points to data, with room for all that the call moves.

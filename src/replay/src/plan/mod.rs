@@ -19,6 +19,7 @@ mod values;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cltap_model::Numbering;
 use cltap_trace::note::Device;
 use cltap_trace::{Content, Data, Ending};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,6 +41,12 @@ pub struct Plan {
     /// The program's name, and the device of its first queue or context. Safe to print.
     pub program: String,
     pub device: Option<Device>,
+    /// Steps name calls by position. Whatever users read or give has numbers.
+    pub numbering: Numbering,
+    /// No call has a higher number.
+    pub last_number: u64,
+    /// The first calls that listed platforms and devices, which a replay's own stand for; or 0.
+    pub listings: [u64; 2],
     /// The host memory that calls use, in order of address.
     pub blocks: Vec<Block>,
     #[serde(skip)]
@@ -97,9 +104,14 @@ impl Plan {
         Ok(Data::open(&self.path)?)
     }
 
+    /// The number of the call at this position.
+    pub fn number(&self, seq: u64) -> u64 {
+        self.numbering.number(seq)
+    }
+
     /// Names the reads that cannot be compared.
     pub fn describe_reads_in_doubt(&self) -> Option<String> {
-        let first = self.reads_in_doubt.first()?;
+        let first = self.number(*self.reads_in_doubt.first()?);
         let count = self.reads_in_doubt.len() as u64;
         Some(format!(
             "not compared: {}, from #{first} on, whose data may not have been final when a \

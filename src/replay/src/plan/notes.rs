@@ -70,7 +70,8 @@ impl Planner {
             Captured::Code { content } => open.code.push(content.clone()),
             Captured::Headers { folders, files } => {
                 if let Ok(Some(draft)) = &mut open.draft
-                    && let Err(why) = add_headers(draft, open.seq, folders, files)
+                    && let Err(why) =
+                        add_headers(draft, model.numbering.number(open.seq), folders, files)
                 {
                     open.draft = Err(why);
                 }

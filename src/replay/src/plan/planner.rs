@@ -433,7 +433,8 @@ impl Steps {
         while !self.has_ended {
             self.advance()?;
         }
-        let Steps { reader, model, planner, .. } = self;
+        let Steps { reader, model, mut planner, .. } = self;
+        planner.found.numbering = model.numbering.clone();
         let mut remarks = Vec::from_iter(describe_state(reader.trace()).map(String::from));
         if planner.skipped != 0 {
             let calls = plural(planner.skipped, "call");
@@ -462,6 +463,7 @@ impl Steps {
         }
         Ok(Plan {
             program: model.program.name(),
+            last_number: model.numbering.bound_through(model.latest_call()),
             blocks: planner.addresses.into_blocks(),
             ending: reader.trace().ending(),
             is_verified: model.program.process.verify,

@@ -215,6 +215,15 @@ pub enum Expected {
     Unfinished,
 }
 
+impl Expected {
+    pub fn is_failure(self) -> bool {
+        match self {
+            Expected::Status(status) | Expected::Answer(status) => status != 0,
+            other => other == Expected::Null,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Returned {
     Nothing,

@@ -101,9 +101,10 @@ pub fn reduce(
             (Fault::Hazard(found.id, found.severity), found.calls)
         }
         Goal::Crash => match whole(&plan, &unrecorded)?.end.weighed_against(&plan)? {
-            end @ (End::Crashed { during, .. } | End::Hung { during, .. }) => {
-                (Fault::End(end), Vec::from_iter(during.map(|call| call.0)))
-            }
+            end @ (End::Crashed { during, .. } | End::Hung { during, .. }) => (
+                Fault::End(end),
+                Vec::from_iter(during.and_then(|call| plan.numbering.seq(call.0))),
+            ),
             End::Stopped(why) => return cannot(why),
             End::BrokeRule { hazard, text } => {
                 return cannot(format!("{text}\n--hazard {hazard} keeps that"));
@@ -122,7 +123,7 @@ pub fn reduce(
                 return cannot(absent("difference from the recording"));
             };
             if let Some(gap) = &plan.lacks_calls {
-                return cannot(first.despite(gap));
+                return cannot(first.despite(&plan, gap));
             }
             // Without a wait for the kernel, the smaller capture would lack its output.
             let seeds = [first.seq].into_iter().chain(first.output_known_at).collect();
@@ -187,7 +188,8 @@ impl Reducer<'_> {
             Fault::Hazard(id, _) => format!("a replay on {} does not show {id}", self.device.name),
             Fault::End(_) => "the replay does not end the same way each time".into(),
             Fault::Difference { seq, reference } => {
-                format!("{} does not give what was recorded at #{seq} either", reference.name)
+                let number = self.plan.number(*seq);
+                format!("{} does not give what was recorded at #{number} either", reference.name)
             }
         })
     }

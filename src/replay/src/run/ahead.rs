@@ -36,6 +36,7 @@ impl Ahead {
             device: device.clone(),
             reads_outputs: !(job.is_recorded || job.options.skips_outputs),
             listens: !job.is_recorded,
+            skips_failed: job.options.explains_refusals,
         };
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
         std::thread::Builder::new().name("cltap-plan".into()).spawn(move || {
@@ -69,6 +70,7 @@ struct Source {
     reads_outputs: bool,
     /// Contexts get a callback for the driver's messages, even where the program had none.
     listens: bool,
+    skips_failed: bool,
 }
 
 impl Source {
@@ -90,6 +92,9 @@ impl Source {
     /// The call as this device is to get it, if at all.
     #[inline(always)]
     fn adapt(&self, mut call: Box<Call>) -> Option<Box<Call>> {
+        if self.skips_failed && call.result.is_failure() {
+            return None;
+        }
         if call.function.id == id::clCreateContext
             && self.listens
             && matches!(call.returns, Returned::Object(..))

@@ -8,6 +8,7 @@ use cltap_model::show::printable;
 use libloading::Library;
 
 use super::Stopped;
+use super::numbers::Numbers;
 use super::progress::in_driver;
 use crate::{Device, Plan, sys};
 
@@ -159,16 +160,25 @@ pub struct Driver {
     pub platform: u64,
     pub device: u64,
     pub description: Device,
+    pub numbers: Numbers,
     targets: Vec<usize>,
 }
 
 impl Driver {
-    pub fn open(loader: Loader, description: Device) -> Stopped<Driver> {
+    /// See [`Plan::listings`].
+    pub fn open(
+        loader: Loader,
+        description: Device,
+        numbers: Numbers,
+        listings: [u64; 2],
+    ) -> Stopped<Driver> {
         let [first, second] = description.indices;
         let gone = "the device has gone";
+        numbers.announce(listings[0]);
         let platform = *loader.list(None).get(first).ok_or(gone)?;
+        numbers.announce(listings[1]);
         let device = *loader.list(Some(platform)).get(second).ok_or(gone)?;
-        Ok(Driver { loader, platform, device, description, targets: vec![0; FUNCTIONS] })
+        Ok(Driver { loader, platform, device, description, numbers, targets: vec![0; FUNCTIONS] })
     }
 
     pub fn is_cpu(&self) -> bool {

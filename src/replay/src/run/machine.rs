@@ -26,7 +26,7 @@ use crate::compare::Comparison;
 use crate::plan::{
     Action, Call, Expect, Expected, Returned, Step, Unset, Value, is_query, works_on_data,
 };
-use crate::replayer::{DifferenceCounts, MAX_DIFFERENCES};
+use crate::replayer::{DifferenceCounts, MAX_DIFFERENCES, Refusal};
 use crate::{Difference, Options, Plan, sys};
 
 const POINTER: usize = size_of::<usize>();
@@ -34,7 +34,7 @@ const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 pub struct Machine {
     pub(super) folder: PathBuf,
-    plan: Arc<Plan>,
+    pub(super) plan: Arc<Plan>,
     pub(super) options: Options,
     pub(super) mark: Option<u8>,
     pub(super) steps: Ahead,
@@ -141,7 +141,8 @@ impl Machine {
             sys::keep_lasting_handlers();
         }
         self.verdict.works_on_data |= works_on_data(function);
-        let stop = |why| format!("cannot replay #{seq} {}: {why}", function.name);
+        let number = self.plan.number(seq);
+        let stop = |why| format!("cannot replay #{number} {}: {why}", function.name);
         call.seq = seq;
         call.function = function;
         call.result = laid.result;
@@ -175,8 +176,9 @@ impl Machine {
             && !matches!(laid.function.role, Role::Retain | Role::Release);
         if matters && self.options.subset.is_none() && self.verdict.differences.is_empty() {
             let name = &laid.function.name;
+            let number = self.plan.number(seq);
             return Err(format!(
-                "cannot replay #{seq} {name}: no earlier call has made all that it uses"
+                "cannot replay #{number} {name}: no earlier call has made all that it uses"
             ));
         }
         Ok(())
@@ -214,8 +216,9 @@ impl Machine {
         if !(had_succeeded && made.succeeded())
             && let Some(text) = self.compare_result(made)
         {
-            let text = text + &self.build_log(made);
-            self.differ(Difference::new(made.seq, &made.function.name, text));
+            let difference = Difference::new(made.seq, &made.function.name, text);
+            let refusal = had_succeeded.then(|| self.refusal(made));
+            self.differ(Difference { refusal, ..difference });
             if had_succeeded && !self.options.keep_going {
                 self.is_done = true;
                 self.next = None;
@@ -261,10 +264,10 @@ impl Machine {
                     .then(|| format!("the command ended with {now}; recorded: {then}"));
             }
             Expected::Unfinished => {
-                let seq = made.seq;
+                let number = self.plan.number(made.seq);
                 let name = &made.function.name;
                 let remark =
-                    format!("the recording ends inside #{seq} {name}; here it gave {}", gave());
+                    format!("the recording ends inside #{number} {name}; here it gave {}", gave());
                 self.verdict.remarks.push(remark);
                 return None;
             }
@@ -277,6 +280,11 @@ impl Machine {
             _ => "",
         };
         Some(format!("it gave {}; recorded: {recorded}{hint}", gave()))
+    }
+
+    fn refusal(&self, made: &Prepared) -> Refusal {
+        let status = if made.status() == 0 { "null".into() } else { describe_error(made.status()) };
+        Refusal { status, reasons: String::new(), build_log: self.build_log(made) }
     }
 
     fn build_log(&self, made: &Prepared) -> String {
@@ -378,8 +386,9 @@ impl Machine {
             }
             _ if is_upload == Some(false) && self.verdict.remarks.len() < 8 => {
                 let name = origin.function;
+                let number = self.plan.number(seq);
                 let remark = format!(
-                    "as in the recording, #{seq} {name} does not give back what was uploaded"
+                    "as in the recording, #{number} {name} does not give back what was uploaded"
                 );
                 self.verdict.remarks.push(remark);
             }

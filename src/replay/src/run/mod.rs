@@ -9,6 +9,7 @@ mod host;
 mod layout;
 mod machine;
 mod marshal;
+mod numbers;
 mod objects;
 mod outputs;
 mod prepared;
@@ -28,6 +29,7 @@ use self::ahead::Ahead;
 use self::driver::Driver;
 pub use self::driver::{Loader, choose};
 use self::machine::Machine;
+use self::numbers::Numbers;
 pub use self::progress::{Progress, ProgressFile, note_crash};
 use crate::plan::Memory;
 use crate::reruns::OutputDifference;
@@ -135,7 +137,8 @@ fn serve(folder: &Path, verdict: &mut Verdict) -> Stopped<()> {
     };
     let steps = plan.steps().and_then(|steps| Ahead::start(steps, &job, &device));
     let steps = steps.map_err(|error| error.to_string())?;
-    let driver = Driver::open(loader, device)?;
+    let numbers = if job.is_recorded { Numbers::for_recording(&plan)? } else { Numbers::default() };
+    let driver = Driver::open(loader, device, numbers, plan.listings)?;
     if plan.needs_cpu && !driver.is_cpu() {
         return Err("the host writes device USM in this capture, so it needs a CPU device".into());
     }

@@ -74,8 +74,9 @@ impl Machine {
     fn miss_output(&mut self, seq: u64, why: &str) {
         if !self.outputs.has_missed_one {
             self.outputs.has_missed_one = true;
+            let number = self.plan.number(seq);
             let remark =
-                format!("not compared: an output of #{seq}, and perhaps later ones: {why}");
+                format!("not compared: an output of #{number}, and perhaps later ones: {why}");
             self.verdict.remarks.push(remark);
         }
     }

@@ -73,6 +73,7 @@ fn take_steps(
                 if !is_to_be_made {
                     continue;
                 }
+                machine.driver.numbers.announce(seq);
                 if call.is_apart {
                     let next = machine.next_worker()?.unwrap_or(worker);
                     let apart = Some(std::mem::take(call));
@@ -93,7 +94,9 @@ fn take_steps(
             Action::Output(output) => machine.take_output(seq, &output)?,
             Action::Await(queue) => machine.await_callback(seq, queue),
             Action::AwaitDestructor => machine.await_destructor(seq),
-            Action::Gap(why) => return Err(format!("cannot replay #{seq} {why}")),
+            Action::Gap(why) => {
+                return Err(format!("cannot replay #{} {why}", machine.plan.number(seq)));
+            }
         }
     }
     Ok(None)

@@ -20,6 +20,7 @@ pub struct Events<'a, P> {
     progress: P,
     /// With the call that each shows at, the latest first.
     findings: Vec<(u64, Finding)>,
+    numbering: cltap_model::Numbering,
     command_line: String,
     /// What the call that is about to return has enqueued.
     enqueued: Option<Work>,
@@ -39,7 +40,8 @@ impl<'a, P> Events<'a, P> {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.0));
         let command_line = report.command;
         let text = String::new();
-        Events { tracks, output, progress, findings, command_line, enqueued: None, text }
+        let numbering = report.numbering;
+        Events { tracks, output, progress, findings, numbering, command_line, enqueued: None, text }
     }
 
     #[inline]
@@ -51,7 +53,7 @@ impl<'a, P> Events<'a, P> {
         let flow = sequence.unique(call.seq);
         sequence.event(track.uuid, track.until, event::BEGIN, |wire| {
             wire.number(event::NAME_IID, name);
-            wire.detail(Key::Call, call.seq);
+            wire.detail(Key::Call, scene.model.numbering.number(call.seq));
             if is_timed {
                 wire.fixed64(event::FLOW_IDS, flow);
             }
@@ -61,7 +63,8 @@ impl<'a, P> Events<'a, P> {
 
     #[inline]
     fn findings_through(&mut self, scene: Scene<'_>, seq: u64, time: u64) {
-        while let Some((_, finding)) = self.findings.pop_if(|finding| finding.0 <= seq) {
+        while let Some((_, mut finding)) = self.findings.pop_if(|finding| finding.0 <= seq) {
+            finding.renumber(&self.numbering);
             let track = self.tracks.findings(scene);
             self.tracks.sequence.event(track, time, event::INSTANT, |wire| {
                 wire.text(event::NAME, &format!("{}[{}]", finding.severity, finding.id));
@@ -106,7 +109,7 @@ impl<'a, P> Events<'a, P> {
         let name = self.command_name(scene, call.function, work);
         let track = self.tracks.queue(scene, (queue, device_of(scene.model, queue)), [0, 0]).uuid;
         self.tracks.sequence.event(track, call.start, event::INSTANT, |wire| {
-            describe(wire, &mut self.text, name, call.seq, work)
+            describe(wire, &mut self.text, name, scene.model.numbering.number(call.seq), work)
         });
     }
 
@@ -121,7 +124,7 @@ impl<'a, P> Events<'a, P> {
         let [queued, submitted] =
             [times.queued, times.submitted].map(|time| sequence.on_axis(time));
         sequence.event(track, times.start, sort, |wire| {
-            describe(wire, &mut self.text, name, call.seq, work);
+            describe(wire, &mut self.text, name, scene.model.numbering.number(call.seq), work);
             wire.detail(Key::QueuedNs, queued);
             wire.detail(Key::SubmittedNs, submitted);
             wire.fixed64(event::TERMINATING_FLOW_IDS, flow);
