@@ -13,6 +13,7 @@ mod fixtures;
 mod flight_recorder;
 mod gate;
 mod generated;
+mod hangs;
 mod harm;
 mod layers;
 mod manual;

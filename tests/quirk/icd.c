@@ -29,6 +29,8 @@ static void patch_sharing(cl_icd_dispatch *live) {
 
 static void start(void) {
     read_bugs();
+    if (has_bug(LOAD_HANGS))
+        hang();
     stay_loaded(); /* The real driver's table is about to point here. */
 
     platform = open_real_driver(getenv("QUIRK_DRIVER"));
@@ -48,6 +50,7 @@ static void start(void) {
     patch_shared(live);
     patch_transfers(live);
     patch_unforgiving(live);
+    patch_hangs(live);
 #ifndef _WIN32
     patch_usm(live);
     add_one_shot_handler();

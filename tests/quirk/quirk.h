@@ -42,6 +42,8 @@ void patch_mipmaps(cl_icd_dispatch *live);
 void patch_shared(cl_icd_dispatch *live);
 void patch_transfers(cl_icd_dispatch *live);
 void patch_unforgiving(cl_icd_dispatch *live);
+void patch_hangs(cl_icd_dispatch *live);
+void hang(void);
 
 /* bugs.c */
 enum bug {
@@ -81,6 +83,10 @@ enum bug {
     NOT_THREAD_SAFE,
     EXIT_TEARDOWN,
     UNLOAD_CRASH,
+    LOAD_HANGS,
+    DEVICES_HANG,
+    CONTEXT_HANGS,
+    RELEASE_HANGS,
     ONE_SHOT_HANDLER,
     REVERSED_KERNELS,
     MIPMAPS,

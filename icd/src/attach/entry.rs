@@ -34,6 +34,10 @@ macro_rules! body {
         // One more, so that the array is on the stack even with no arguments.
         let args = &mut [$(Word::into_word($param),)* 0];
         let stand_in = &ALL[$id][$number];
+        let _starting = match $id {
+            cltap_api::id::clGetDeviceIDs => super::start_up::Starting::devices_of(args[0]),
+            _ => None,
+        };
         // SAFETY: the arguments are the program's own, for the function that this stands in for.
         Word::from_word(unsafe { intercept!($hot $id stand_in args) })
     }};

@@ -6,13 +6,15 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cltap_api::cl::{CL_INVALID_PLATFORM, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS};
 use cltap_core::call::{dispatch, log};
-use cltap_core::sys::{self, Module};
+use cltap_core::sys;
 
+use super::start_up::{CallingLoader, Starting};
 use super::vendor::{Platform, Vendor};
 use super::{hooks, icd2};
 
@@ -43,25 +45,6 @@ impl Drop for InsideLookup {
     }
 }
 
-/// The loader that called the exported function that we are in, if one did, and its functions on
-/// the stack.
-fn calling_loader() -> Option<(Module, Vec<usize>)> {
-    const MAX_FRAMES: usize = 64;
-    let own = sys::own_range();
-    let mut frames = Vec::new();
-    sys::walk_stack(|frame| {
-        frames.push((frame.address, frame.function));
-        frames.len() < MAX_FRAMES
-    });
-    let is_own = |frame: &(usize, usize)| own.contains(&frame.0);
-    let mut above =
-        frames.into_iter().skip_while(|frame| !is_own(frame)).skip_while(is_own).peekable();
-    let loader = Module::at(above.peek()?.0).filter(Module::is_named_like_a_loader)?;
-    let functions =
-        above.take_while(|frame| loader.range.contains(&frame.0)).map(|frame| frame.1).collect();
-    Some((loader, functions))
-}
-
 /// `clGetExtensionFunctionAddress` is both a loader's way into an ICD and a program's way into a
 /// loader. Gives the answer where the question is a loader's.
 ///
@@ -72,14 +55,15 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })?;
     match name.to_bytes() {
         b"clIcdGetPlatformIDsKHR" => {
-            let (loader, functions) = calling_loader().unzip();
+            let loader = CallingLoader::find();
+            let functions = loader.iter().flat_map(|loader| loader.functions.iter().copied());
             // The exported one is the program's first call, which goes on after the start-up.
-            for function in functions.into_iter().flatten().filter(|&f| !sys::is_exported(f)) {
+            for function in functions.filter(|&f| !sys::is_exported(f)) {
                 dispatch::START_UP_FUNCTIONS.insert(function);
             }
             let knows = loader
                 .as_ref()
-                .is_some_and(|loader| sys::asks_drivers_for(loader, icd2::GET_FUNCTION));
+                .is_some_and(|loader| sys::asks_drivers_for(&loader.module, icd2::GET_FUNCTION));
             LOADER_KNOWS_ICD2.store(knows, Ordering::Relaxed);
             VENDORS.get_or_init(|| open_vendors(loader.as_ref()));
             tell_of_platforms();
@@ -95,7 +79,7 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
         [b'c', b'l', b'I', b'c', b'd', ..] => Some(0),
         // A loader that passes a lookup on by a tail call leaves no frame. The lookup then goes
         // to the real loader once more, and comes back inside that one.
-        _ if !LOOKING_UP.get() && calling_loader().is_none() => None,
+        _ if !LOOKING_UP.get() && CallingLoader::find().is_none() => None,
         _ => Some(
             vendors()
                 .iter()
@@ -106,14 +90,21 @@ pub unsafe fn answer_loader(name: *const c_char) -> Option<usize> {
     }
 }
 
-fn open_vendors(loader: Option<&Module>) -> Vec<Vendor> {
+fn open_vendors(loader: Option<&CallingLoader>) -> Vec<Vendor> {
     let mut all: Vec<Vendor> = Vec::new();
-    sys::open_drivers(loader, |registrations, load, reported| {
+    sys::open_drivers(loader.map(|loader| &loader.module), |registrations, load, reported| {
         let before = all.len();
         for registration in registrations {
+            let name = Path::new(&registration.library).file_name().unwrap_or_default();
+            let name = name.to_string_lossy();
+            let mut starting = Starting::driver(&name, loader);
             let library = sys::open_library(&registration.library, load)
                 .filter(|library| !super::is_cltap(library));
-            all.extend(library.and_then(|library| Vendor::open(library, reported, &all)));
+            let vendor = library.and_then(|library| Vendor::open(library, &name, reported, &all));
+            if let Some(starting) = &mut starting {
+                starting.has_platform = vendor.is_some();
+            }
+            all.extend(vendor);
         }
         all.len() - before
     });

@@ -1,6 +1,5 @@
 //! Prints findings from inside the process, for a library that was attached by hand.
 
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::Duration;
@@ -8,8 +7,8 @@ use std::time::Duration;
 use cltap_config::{OnStall, Settings, launcher};
 use cltap_core::call::{PerProcess, log, thread};
 use cltap_core::sys;
-use cltap_hazards::Checker;
-use cltap_trace::Trace;
+use cltap_hazards::{Checker, Vitals};
+use cltap_trace::{Ending, Sink, Trace};
 
 const PAUSE: Duration = Duration::from_millis(100);
 /// How long an exit waits for a check that is behind.
@@ -18,33 +17,38 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Asks for the last report, and carries the way to say that it is out.
 static FINISH: PerProcess<OnceLock<Sender<SyncSender<()>>>> = PerProcess::new();
 
-pub fn start(path: &Path, settings: &Settings) {
+pub fn start(sink: &'static Sink, settings: &Settings) {
+    let path = sink.path();
     tracing::info!("cltap: recording to {}", path.display());
     let Ok(trace) = Trace::open(path) else { return };
     let (finish, requests) = mpsc::channel();
     let settings = settings.clone();
-    let path = path.display().to_string();
     // So that the report covers the calls of the program's exit handlers.
     sys::at_the_very_end(report_at_exit);
-    if thread::spawn("cltap-check", move || _ = follow(trace, &path, &settings, &requests)) {
+    if thread::spawn("cltap-check", move || _ = follow(trace, sink, &settings, &requests)) {
         _ = FINISH.set(finish);
     }
 }
 
 fn follow(
     trace: Trace,
-    path: &str,
+    sink: &Sink,
     settings: &Settings,
     requests: &Receiver<SyncSender<()>>,
 ) -> Option<()> {
     sys::lower_priority();
+    let path = sink.path().display();
     let mut checker = Checker::new(trace, &settings.suppress).ok()?;
     let done = loop {
         let behind = checker.follow();
+        if let Some(sighting) = checker.watch(own_vitals) {
+            sink.record_sighting(sighting);
+        }
         let kill = settings.on_stall == OnStall::Kill && checker.is_stalled();
         print(&checker.announce());
         if kill {
             tracing::warn!("cltap: ending the stalled program; the trace is {path}");
+            sink.record_ending(Ending::KilledForStall);
             sys::exit_at_once(launcher::STALLED_STATUS);
         } else if let Ok(done) = requests.recv_timeout(if behind { Duration::ZERO } else { PAUSE })
         {
@@ -57,6 +61,11 @@ fn follow(
     tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));
     _ = done.send(());
     None
+}
+
+/// Whatever stops the process stops this thread too.
+fn own_vitals() -> Vitals {
+    Vitals { processor_time: cltap_trace::processor_time(std::process::id()), ..Vitals::default() }
 }
 
 fn print(findings: &str) {

@@ -12,6 +12,7 @@ mod live;
 mod lookups;
 mod numbers;
 mod recording;
+mod start_up;
 mod unknown;
 mod vendor;
 

@@ -17,7 +17,7 @@ pub fn start(settings: &Settings) -> Option<&'static Sink> {
     let sink = sink.ok().map(|sink| &*Box::leak(Box::new(sink)));
     let has_launcher = announce(sink.map_or(Path::new(""), Sink::path)).is_some();
     if !has_launcher {
-        live::start(sink?.path(), settings);
+        live::start(sink?, settings);
     }
     sink
 }

@@ -17,6 +17,8 @@ use super::{entry, hooks};
 const WORD: usize = size_of::<usize>();
 
 pub struct Vendor {
+    /// The file name of its library, as it is registered.
+    pub name: String,
     pub platforms: Vec<Platform>,
     pub range: Range<usize>,
     /// The loader learns of its platforms from us.
@@ -35,13 +37,18 @@ pub struct Platform {
 
 impl Vendor {
     /// `None` if the library is no ICD, has no platform, or is among `known`.
-    pub fn open(library: &Library, reported: bool, known: &[Vendor]) -> Option<Vendor> {
+    pub fn open(library: &Library, name: &str, reported: bool, known: &[Vendor]) -> Option<Vendor> {
         let lookup = sys::symbol(library, "clGetExtensionFunctionAddress")?;
         if known.iter().any(|vendor| vendor.lookup == lookup) {
             return None;
         }
-        let mut vendor =
-            Vendor { platforms: Vec::new(), range: Module::at(lookup)?.range, reported, lookup };
+        let mut vendor = Vendor {
+            name: name.into(),
+            platforms: Vec::new(),
+            range: Module::at(lookup)?.range,
+            reported,
+            lookup,
+        };
         let look_up = |name: &CStr| {
             vendor.look_up(name).or_else(|| sys::symbol(library, name.to_str().ok()?))
         };

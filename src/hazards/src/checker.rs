@@ -3,11 +3,12 @@
 use cltap_model::{Change, Finish, Model, Observer, Symbols};
 use cltap_trace::earlier::{Fact, Overview};
 use cltap_trace::note::STALL_TIMEOUT;
-use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Step, Trace};
+use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Sighting, Step, Trace};
 
 use crate::context::{Context, View};
 use crate::earlier::Keeping;
 use crate::findings::Findings;
+use crate::hang::{Hangs, Vitals};
 use crate::report::command_line;
 use crate::rule::Rule;
 use crate::stall::{Stall, Stalls};
@@ -18,6 +19,7 @@ struct Rules {
     all: Vec<Box<dyn Rule>>,
     subscriptions: Subscriptions,
     stalls: Stalls,
+    hangs: Hangs,
     findings: Findings,
     awaited: Vec<(u64, usize)>,
     /// Of the checkpoint that the trace begins with.
@@ -166,6 +168,8 @@ pub struct Checker {
     /// Records may be missing from here on, and rules would see hazards that are not there.
     past_gap: bool,
     error: Option<Error>,
+    /// As of the last [`Checker::follow`]: the time, and up to when all records had been seen.
+    followed: [u64; 2],
 }
 
 impl Checker {
@@ -180,13 +184,14 @@ impl Checker {
             all,
             subscriptions,
             stalls: Stalls::default(),
+            hangs: Hangs::default(),
             findings: Findings::new(suppressions),
             awaited: Vec::new(),
             overview: Overview::default(),
         };
         let model = Model::default();
         let symbols = Symbols::default();
-        Checker { reader, model, rules, symbols, past_gap: false, error: None }
+        Checker { reader, model, rules, symbols, past_gap: false, error: None, followed: [0; 2] }
     }
 
     pub fn reader(&mut self) -> &mut Reader {
@@ -224,8 +229,39 @@ impl Checker {
 
     /// [`Checker::work`] on a trace that may be growing, a moment behind its program.
     pub fn follow(&mut self) -> bool {
+        let now = self.reader.time_now();
         self.catch_up(true);
-        self.work()
+        let is_behind = self.work();
+        self.followed = [now, if is_behind { self.reader.time() } else { now }];
+        is_behind
+    }
+
+    /// Looks for what only time shows, such as a call that hangs, after each [`Checker::follow`] of a
+    /// live trace. Gives what to record in the trace, if there is anything.
+    pub fn watch(&mut self, vitals: impl FnOnce() -> Vitals) -> Option<Sighting> {
+        if self.error.is_some() {
+            return None;
+        }
+        let view = View { model: &self.model, reader: &self.reader };
+        let [now, known] = self.followed;
+        if known >= now {
+            self.rules.each(view, |rule, cx| rule.review(cx, now));
+        }
+        let look = self.rules.hangs.look(view, self.followed, vitals);
+        for call in look.resumed {
+            self.rules.resumed(view, call);
+        }
+        let sighting = look.sighting?;
+        for hang in &look.hung {
+            self.rules.each(view, |rule, cx| rule.hung(cx, hang, sighting));
+        }
+        Some(sighting)
+    }
+
+    /// Whether the process has made no call as of the last record read, since its loader found no
+    /// platform.
+    pub fn found_no_platform(&self) -> bool {
+        self.model.program.calls == 0 && self.model.start_up.found_nothing()
     }
 
     /// Takes in what the trace has gained. If the program has dropped calls that this had yet to
@@ -285,9 +321,9 @@ impl Checker {
         self.model.program.exiting.is_some()
     }
 
-    /// Whether a wait or poll is stalled as of the last record read.
+    /// Whether a wait, a poll or another call is stalled as of the last record read.
     pub fn is_stalled(&self) -> bool {
-        self.rules.stalls.any()
+        self.rules.stalls.any() || self.rules.hangs.any()
     }
 
     /// The text of the findings so far that are urgent, each given once.

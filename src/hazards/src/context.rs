@@ -5,11 +5,12 @@ use std::sync::Arc;
 use cltap_model::show::{Style, call_text};
 use cltap_model::{Access, CallRef, Command, Model, Object, ObjectId};
 use cltap_trace::earlier::{Fact, Sort};
-use cltap_trace::{Call, Ending, Reader};
+use cltap_trace::{Activity, Call, Ending, Reader};
+use rustc_hash::FxHashSet;
 
 use crate::findings::{Findings, Key, Occurrence};
 use crate::history::look_back;
-use crate::{Finding, Severity};
+use crate::{Finding, Severity, hang};
 
 /// How the traced process ended, as far as the trace tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,6 +153,11 @@ impl<'a> Context<'a> {
         if self.awaited.len() < MAX_AWAITED && !self.awaited.contains(&(call.seq, self.hazard)) {
             self.awaited.push((call.seq, self.hazard));
         }
+    }
+
+    /// Takes a reported occurrence back.
+    pub fn withdraw(&mut self, occurrence: Occurrence) {
+        self.findings.withdraw(occurrence);
     }
 
     /// Turns a reported occurrence into a note that says `message`.
@@ -309,7 +315,7 @@ impl<'a> View<'a> {
             self.reader.open_calls().any(|call| call.thread == thread && call.seq > seq)
         };
         match (trace.ending(), self.model.program.exiting) {
-            _ if trace.is_cut() || trace.stop().is_some() => Fate::Unknown,
+            _ if !trace.is_whole() => Fate::Unknown,
             (Some(Ending::Signaled(signal)), _) if is_fault(signal) => Fate::Crashed(signal),
             (Some(Ending::Signaled(_) | Ending::KilledForStall), _) => Fate::Killed,
             (Some(Ending::Exited(_) | Ending::Replaced), _) => Fate::Exited,
@@ -334,6 +340,12 @@ impl<'a> View<'a> {
         calls.reverse();
         calls.dedup_by_key(|call| call.thread);
         calls.retain(|call| !call.blocks() && !call.is_callback());
+        // A process that sat idle in a call did not crash in it: someone has ended the hang.
+        if self.fate() == Fate::Abrupt && self.reader.trace().sighting().activity == Activity::Idle
+        {
+            let hung: FxHashSet<_> = hang::overdue(self).iter().map(|it| it.call.seq).collect();
+            calls.retain(|call| !hung.contains(&call.seq));
+        }
         calls.sort_unstable_by_key(|call| call.seq);
         calls
     }

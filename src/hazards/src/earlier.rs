@@ -15,6 +15,8 @@ use crate::{Cause, Finding, HAZARDS, Severity};
 #[derive(Default)]
 pub struct Keeping {
     pub facts: Vec<Fact>,
+    /// A few more, which hold even where there is no room for all objects and commands.
+    pub lasting_facts: Vec<Fact>,
     /// Live objects that an earlier checkpoint left out.
     pub left_out: Vec<Pile>,
     pub lost_findings: u64,
@@ -25,7 +27,7 @@ pub fn notes(
     view: View<'_>,
     items: usize,
     mut findings: Vec<(&Key, u64, &Finding)>,
-    Keeping { mut facts, mut left_out, mut lost_findings }: Keeping,
+    Keeping { mut facts, lasting_facts, mut left_out, mut lost_findings }: Keeping,
 ) -> Vec<Note> {
     // A finding is many times the size of an object, and an alarm is worth that.
     let alarms = findings.iter().filter(|(key, ..)| key.severity > Severity::Note).count();
@@ -50,6 +52,7 @@ pub fn notes(
     if earlier.partial {
         facts.clear();
     }
+    facts.extend(lasting_facts);
     if left_out.len() > most {
         left_out.truncate(most);
         left_out[0].is_lower_bound = true;

@@ -3,7 +3,7 @@
 use cltap_api::{Kind, Role};
 use cltap_model::Model;
 use cltap_trace::Call;
-use cltap_trace::earlier::Pile;
+use cltap_trace::earlier::{self, Pile};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -22,6 +22,12 @@ impl LeftOut {
 
     pub fn is_empty(&self) -> bool {
         self.piles.is_empty()
+    }
+
+    /// Whether any were made at this call's site.
+    pub fn has_some_from(&self, call: earlier::Call) -> bool {
+        let site = |call: earlier::Call| (call.caller, call.function);
+        self.piles.iter().any(|pile| site(pile.first_call) == site(call))
     }
 
     /// The current call has retained, released or freed something.

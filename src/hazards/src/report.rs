@@ -152,7 +152,7 @@ impl Report {
             numbering: view.model.numbering.clone(),
             calls: program.calls,
             threads: program.threads,
-            duration_ns: view.reader.time(),
+            duration_ns: view.reader.end_time(),
             devices,
             ending: trace.ending().map(describe_ending).or(unseen),
             is_running,

@@ -2,11 +2,12 @@
 
 use cltap_api::{Function, Kind};
 use cltap_model::Change;
-use cltap_trace::Call;
 use cltap_trace::earlier::Fact;
+use cltap_trace::{Call, Sighting};
 
 use crate::context::{Context, View};
 use crate::earlier::Keeping;
+use crate::hang::Hang;
 use crate::stall::Stall;
 
 pub struct Hazard {
@@ -76,8 +77,14 @@ pub trait Rule: Send {
     /// A wait or a poll has made no progress for the stall time.
     fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {}
 
-    /// The stall with this id has ended after all.
+    /// A call that is no wait has not returned in the time that it gets. Only a live check hears of it.
+    fn hung(&mut self, cx: &mut Context<'_>, hang: &Hang<'_>, sighting: Sighting) {}
+
+    /// The stall with this id, or the hung call with this number, has ended after all.
     fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {}
+
+    /// A live check has caught up with its program, `now` nanoseconds into the trace.
+    fn review(&mut self, cx: &mut Context<'_>, now: u64) {}
 
     /// A call passed to [`Context::await_outcome`] has returned, or the trace has ended
     /// without that. See [`crate::context::View::crashed_in`].

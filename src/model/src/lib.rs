@@ -25,6 +25,7 @@ mod per_object;
 mod program;
 mod sharing;
 pub mod show;
+mod start_up;
 mod summarize;
 mod symbols;
 
@@ -41,6 +42,7 @@ pub use objects::Objects;
 pub use per_object::PerObject;
 pub use program::Program;
 pub use sharing::{Shared, Sharing};
+pub use start_up::{DriverStart, StartUp};
 pub use symbols::{Place, Symbols};
 
 #[derive(Clone, Default)]
@@ -52,6 +54,7 @@ pub struct Model {
     pub sharing: Sharing,
     pub checked: Checked,
     pub numbering: Numbering,
+    pub start_up: StartUp,
     frames: frame::Frames,
     /// The latest call entered.
     seq: u64,

@@ -157,6 +157,8 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Followed { ticket: _ }
         | Note::FollowedStatus { ticket: _, status: _, unblocked: _ }
         | Note::Overdue
+        | Note::DriverStarts(_)
+        | Note::DriverStarted { has_platform: _ }
         | Note::Answers(_)
         | Note::Numbered { number: _, last: _ }
         | Note::Exiting

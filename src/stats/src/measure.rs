@@ -114,7 +114,7 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
         let program = &scene.model.program;
         let trace = scene.reader.trace();
         let first = self.first_call.unwrap_or(0);
-        let end = self.latest.max(scene.reader.time());
+        let end = self.latest.max(scene.reader.end_time());
         let mut startup = self.startup.unwrap_or_else(|| self.startup_until(end));
         let in_phase = |phase: Phase| self.phases[phase as usize].until(end);
         startup.later_build_ns = in_phase(Phase::Build).saturating_sub(startup.build_ns);

@@ -177,7 +177,7 @@ pub fn read_timeline(mut reader: Reader, listener: &mut impl Listener) -> Result
     let entered = |call: &&Call| !call.by_cltap() && call.seq > reader.resumed_after();
     let open: Vec<_> = reader.open_calls().filter(entered).collect();
     for call in open.into_iter().rev() {
-        listener.event(scene, Event::Exit(call, reader.time()));
+        listener.event(scene, Event::Exit(call, reader.end_time()));
     }
     listener.end(scene);
     outcome

@@ -174,6 +174,64 @@ pub enum Fact {
         released: Call,
         was_held: bool,
     },
+    /// `work` is the process's so far.
+    Streak { streak: Box<Streak>, work: Work },
+}
+
+/// Commands, counted from some point on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub commands: u64,
+    pub launches: u64,
+    pub downloads: u64,
+}
+
+/// The objects that one call site has made on one thread, and that the program has not come back to.
+/// A round is a run of creations with no work between them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Streak {
+    pub kind: Kind,
+    /// The latest creation, and the number of the first.
+    pub latest: Call,
+    pub since: u64,
+    pub objects: u64,
+    pub bytes: u64,
+    /// How many more have been used or released long after their round.
+    pub returned: u64,
+    /// The first calls of the latest rounds, oldest first.
+    pub rounds: [u64; Streak::FRESH_ROUNDS],
+    /// The most objects at the start of a round, and how often that has risen.
+    pub peak: u64,
+    pub steps: u64,
+    /// Earlier streaks of the site show that this many steps are no leak.
+    pub bar: u64,
+    /// The process's work at `since`, at the last step, and at `latest`.
+    pub first_work: Work,
+    pub peak_work: Work,
+    pub latest_work: Work,
+}
+
+impl Streak {
+    /// An object of one of so many latest rounds is still in its first use.
+    pub const FRESH_ROUNDS: usize = 4;
+
+    pub fn new(kind: Kind, latest: Call) -> Streak {
+        Streak {
+            kind,
+            latest,
+            since: latest.seq,
+            objects: 0,
+            bytes: 0,
+            returned: 0,
+            rounds: [0; Streak::FRESH_ROUNDS],
+            peak: 0,
+            steps: 0,
+            bar: 0,
+            first_work: Work::default(),
+            peak_work: Work::default(),
+            latest_work: Work::default(),
+        }
+    }
 }
 
 impl Fact {
@@ -184,7 +242,7 @@ impl Fact {
             Fact::Blank { mem, .. } | Fact::Shared { mem, .. } | Fact::OnHostMemory { mem, .. } => {
                 Some((Kind::Mem, mem))
             }
-            Fact::ReleasedSurface { .. } => None,
+            Fact::ReleasedSurface { .. } | Fact::Streak { .. } => None,
         }
     }
 }

@@ -35,6 +35,10 @@ pub enum Field {
     Checkpoints,
     /// 1 if a run's process wrote this beside the trace that has the run's own name.
     Beside,
+    /// These three are a [`crate::Sighting`].
+    SeenNs,
+    OverdueNs,
+    Activity,
 }
 
 pub const HEADER_BYTES: usize = 192;

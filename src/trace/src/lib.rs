@@ -20,6 +20,7 @@ pub mod python;
 mod read;
 mod rewrite;
 pub mod sanitized;
+mod sighting;
 mod sys;
 mod write;
 
@@ -39,5 +40,6 @@ pub use overwrite::{Writing, may_write};
 pub use pack::{Packed, pack};
 pub use read::{Data, Paused, Reader, Step, Trace};
 pub use rewrite::Rewriter;
+pub use sighting::{Activity, Sighting, processor_time};
 pub use sys::{NoCancellation, other_threads_were_killed};
 pub use write::{Memory, Need, Outcome, Sink, Store, Stream};

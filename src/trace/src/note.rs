@@ -155,6 +155,20 @@ pub enum Note {
         number: u64,
         last: u64,
     },
+    /// The loader starts a driver, in a call of the program's that has yet to reach the library.
+    DriverStarts(Box<DriverStart>),
+    /// `has_platform` is set when it has just been opened, and has one.
+    DriverStarted {
+        has_platform: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DriverStart {
+    /// The file name of its library.
+    pub driver: String,
+    /// Where the program has called the loader, or 0.
+    pub caller: u64,
 }
 
 impl Note {

@@ -44,6 +44,6 @@ impl Walker {
 
     /// The latest moment that is known of; a run of polls ends after its record.
     pub fn now(&self) -> u64 {
-        self.reader.time().max(self.world.usage.latest_return)
+        self.reader.end_time().max(self.world.usage.latest_return)
     }
 }

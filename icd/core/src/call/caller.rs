@@ -183,7 +183,7 @@ impl Thread {
     }
 
     /// Describes a module in the trace, once.
-    pub(super) fn note_module(&self, module: &Module) {
+    pub fn note_module(&self, module: &Module) {
         if !self.process.sites.noted_modules.insert((module.range.start, module.path.clone())) {
             return;
         }

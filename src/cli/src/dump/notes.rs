@@ -114,6 +114,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         }
         Note::ValueArguments { .. } | Note::UnknownFunctionWatched => return Vec::new(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
+        Note::DriverStarts(_) | Note::DriverStarted { .. } => return Vec::new(),
         Note::EventKept { .. } | Note::Answers(_) => return Vec::new(),
         Note::Python(_) | Note::Numbered { .. } => return Vec::new(),
         Note::Sanitized(sanitized) => match &**sanitized {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cltap_config::{Settings, launcher};
-use cltap_hazards::{Checker, Likeness};
+use cltap_hazards::{Checker, Likeness, Vitals};
 use cltap_trace::{Ending, HeadStart, Trace};
 
 use super::finish::{self, Finished};
@@ -33,6 +33,35 @@ pub struct Followed {
 impl Followed {
     pub fn trace(&mut self) -> &mut Trace {
         self.checker.reader().trace_mut()
+    }
+
+    /// Keeps the time for calls that hang. `folder` is the run's.
+    fn watch(&mut self, folder: &Path) {
+        let pid = self.trace().pid();
+        let vitals = || {
+            // In another namespace, its id would be someone else's.
+            if !sys::has_variable(pid, folder.as_os_str()) {
+                return Vitals::default();
+            }
+            Vitals {
+                is_stopped: sys::is_stopped(pid),
+                processor_time: cltap_trace::processor_time(pid),
+                has_work_elsewhere: sys::has_work_elsewhere(pid),
+            }
+        };
+        if let Some(sighting) = self.checker.watch(vitals) {
+            _ = self.checker.reader().trace().record_sighting(&self.path, sighting);
+        }
+    }
+
+    /// Whether it has ended without a call, since there was no platform to call.
+    fn found_no_platform(&mut self) -> bool {
+        /// More than such a trace has.
+        const STEPS: usize = 1000;
+        self.checker.catch_up(true);
+        !self.trace().is_live()
+            && !self.checker.take_steps(STEPS)
+            && self.checker.found_no_platform()
     }
 }
 
@@ -117,6 +146,17 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// Removes the traces that were begun in case a driver hung as it started, and got no call.
+    pub fn forget_those_without_platform(&mut self) {
+        let empty: Vec<_> = self.followed.extract_if(.., Followed::found_no_platform).collect();
+        self.processes -= empty.len();
+        // Windows removes no file that is open.
+        let paths: Vec<_> = empty.into_iter().map(|followed| followed.path).collect();
+        for path in paths {
+            _ = fs::remove_file(path);
+        }
+    }
+
     fn add(&mut self, mut new: Followed) {
         let mut ended = Vec::new();
         for (position, old) in self.followed.iter_mut().enumerate() {
@@ -143,6 +183,7 @@ impl<'a> Follower<'a> {
             let was_live = followed.trace().is_live();
             behind |= followed.checker.follow();
             if followed.trace().is_live() {
+                followed.watch(self.folder);
                 let pid = followed.trace().pid();
                 let news = followed.checker.announce_if(|finding| {
                     *self.announced.entry(finding.likeness()).or_insert(pid) == pid

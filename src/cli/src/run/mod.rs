@@ -74,6 +74,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let pid = supervisor.pid();
     let ending = supervise(supervisor, &mut follower, &settings, yields)?;
     follower.discover();
+    follower.forget_those_without_platform();
     let left_running = match args.fail_on {
         Some(_) if ending == Ending::Exited(0) => follower.left_running(finish::STRAGGLERS),
         _ if settings.record && follower.processes() == 0 => follower.left_running(Duration::ZERO),

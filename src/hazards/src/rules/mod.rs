@@ -4,14 +4,15 @@
 mod prelude {
     pub use cltap_api::{Kind, Role};
     pub use cltap_model::{CallRef, Change, Command, ObjectId, PerObject};
-    pub use cltap_trace::Call;
     pub use cltap_trace::earlier::Fact;
+    pub use cltap_trace::{Call, Sighting};
     pub use rustc_hash::FxHashMap;
 
     pub use crate::Severity::{Error, Note, Warning};
     pub use crate::context::{Context, Fate, Site, View};
     pub use crate::earlier::Keeping;
     pub use crate::findings::Occurrence;
+    pub use crate::hang::Hang;
     pub use crate::rule::{Hazard, Rule, Topic};
     pub use crate::stall::Stall;
     pub use crate::{Cause, Fault, Finding, Severity};

@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 
 use super::acquire_never_completes::is_stuck;
 use super::prelude::*;
-use crate::some_of;
+use crate::{hang, hung_call, some_of};
 
 pub static HAZARD: Hazard = Hazard {
     id: "stalled-command",
-    summary: "A wait or a poll makes no progress",
+    summary: "A wait, a poll or any other call makes no progress",
     explanation: "\
 Reported while it hangs, once a wait or a run of polls has seen no progress for `--stall` seconds
 (10 by default). The finding follows the chain of commands down to its root.
@@ -29,7 +29,13 @@ While the work is running or its status is unknown, it is a note, since kernels 
 becomes a warning if the process is killed before the wait ends. cltap knows a command's status only
 while the program holds its event; without that, it names the kernels that may be running.
 
-It stays a note behind an acquire that `acquire-never-completes` reports, and once the wait finishes.",
+It stays a note behind an acquire that `acquire-never-completes` reports, and once the wait finishes.
+
+A call that is no wait can hang too: a build, a release, the creation of a context, the loading of a
+driver. It is a note while it lasts, leaves nothing if it returns, and becomes a warning if the
+process is killed in it after the stall time. While the process is busy, a call that may compile gets
+six times as long before it is reported or `--on-stall kill` ends it. Time in the program's own
+callback does not count, nor time for which the process is stopped.",
     fixes: &["stall-timeout"],
     is_symptom: true,
     rule: || Box::<StalledCommand>::default(),
@@ -42,6 +48,8 @@ const SHOWN_AT_EACH_END: usize = 3;
 struct StalledCommand {
     /// By stall, with whether its finding is only a note, and no other finding tells more.
     reported: BTreeMap<u64, (Occurrence, bool)>,
+    /// By call: those that are no waits.
+    hung: BTreeMap<u64, Occurrence>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -192,6 +200,27 @@ fn describe(
     }
 }
 
+impl StalledCommand {
+    /// Goes by the trace alone, so that a live check and a later one agree.
+    fn report_unfinished_calls(&self, cx: &mut Context<'_>, was_killed: bool) {
+        /// Each looks through all pending commands.
+        const MOST: usize = 64;
+        for &occurrence in self.hung.values() {
+            cx.withdraw(occurrence);
+        }
+        let sighting = cx.reader.trace().sighting();
+        for hang in hang::overdue(cx.view).iter().take(MOST) {
+            cx.report(if was_killed { Warning } else { Note }, hang.call, |finding, view| {
+                hung_call::describe(finding, view, hang, sighting);
+                finding.announced = self.hung.contains_key(&hang.call.seq);
+                if was_killed {
+                    finding.message += "; it never returned";
+                }
+            });
+        }
+    }
+}
+
 impl Rule for StalledCommand {
     fn stalled(&mut self, cx: &mut Context<'_>, stall: &Stall<'_>) {
         let roots = stall.blockers.iter().enumerate().map(|(position, (command, _))| {
@@ -221,7 +250,16 @@ impl Rule for StalledCommand {
         self.reported.insert(stall.id, (occurrence, is_unexplained));
     }
 
+    fn hung(&mut self, cx: &mut Context<'_>, hang: &Hang<'_>, sighting: Sighting) {
+        let describe =
+            |finding: &mut Finding, view| hung_call::describe(finding, view, hang, sighting);
+        self.hung.insert(hang.call.seq, cx.report(Note, hang.call, describe));
+    }
+
     fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {
+        if let Some(occurrence) = self.hung.remove(&stall) {
+            cx.withdraw(occurrence);
+        }
         if let Some((occurrence, _)) = self.reported.remove(&stall) {
             cx.demote(occurrence, |message| {
                 format!(
@@ -233,7 +271,9 @@ impl Rule for StalledCommand {
     }
 
     fn end(&mut self, cx: &mut Context<'_>) {
-        if !matches!(cx.fate(), Fate::Killed | Fate::Abrupt) {
+        let was_killed = matches!(cx.fate(), Fate::Killed | Fate::Abrupt);
+        self.report_unfinished_calls(cx, was_killed);
+        if !was_killed {
             return;
         }
         for &(occurrence, _) in self.reported.values().filter(|(_, is_unexplained)| *is_unexplained)

@@ -172,7 +172,13 @@ impl UnorderedAccess {
             let program = &cx.view.model.program;
             let is_mended = program.is_mended_by("finish-after-enqueue")
                 || (a.0.queue == b.0.queue && program.is_mended_by("in-order-queues"));
-            let severity = if is_mended || program.has_unknown_function { Note } else { severity };
+            // A queue that a checkpoint had no room for is taken to be out of order.
+            let queue = a.0.queue.filter(|_| a.0.queue == b.0.queue);
+            let is_guess = queue
+                .and_then(|id| cx.model.objects.get(id))
+                .is_some_and(|queue| queue.created.is_none());
+            let is_unsure = is_guess || program.has_unknown_function;
+            let severity = if is_mended || is_unsure { Note } else { severity };
             cx.report(severity, site, |finding, view| describe(finding, view, pair));
         }
     }

@@ -26,6 +26,10 @@ impl Rule for UseAfterFork {
         self.end(cx);
     }
 
+    fn hung(&mut self, cx: &mut Context<'_>, _: &Hang<'_>, _: Sighting) {
+        self.end(cx);
+    }
+
     fn end(&mut self, cx: &mut Context<'_>) {
         let program = &cx.view.model.program;
         if let (Some(parent), Some(call)) = (program.process.forked_from, program.first_call)

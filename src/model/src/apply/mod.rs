@@ -196,6 +196,7 @@ impl<O: Observer> Update<'_, O> {
             self.model.frames.select(slot, false);
         }
         self.model.program.take_in(note);
+        self.model.start_up.take_in(note, self.reader, self.model.seq);
         if let Some(call) = inside.filter(|call| call.function.role == Role::Wrap) {
             self.model.program.take_in_wrapping(call.seq, note);
         }

@@ -231,6 +231,32 @@ impl Reader {
         self.shared.timescale.ns(self.at.ticks)
     }
 
+    /// [`Reader::time`], or the later moment at which the process was seen stuck in a call.
+    /// Meaningful at the trace's end.
+    pub fn end_time(&self) -> u64 {
+        let seen_ns = if self.trace.is_whole() { self.trace.sighting().seen_ns } else { 0 };
+        self.time().max(seen_ns)
+    }
+
+    /// Nanoseconds from the start of a live trace to this moment.
+    pub fn time_now(&self) -> u64 {
+        self.shared.timescale.ns(self.trace.settled_ticks(false))
+    }
+
+    /// The threads that are in a call and have no later record so far: their open calls, outermost
+    /// first, and the time of their last record.
+    pub fn silent_threads(&self) -> impl Iterator<Item = (&[Call], u64)> {
+        self.spend(4 * self.threads.len());
+        let silent = self.threads.iter().filter(|thread| {
+            thread.depth > 0 && thread.next.is_none() && thread.position == thread.records.len()
+        });
+        silent.map(|thread| {
+            let calls = &thread.calls[..thread.depth];
+            // A checkpoint may have kept the calls, and none of their thread's records.
+            (calls, self.shared.timescale.ns(thread.ticks).max(calls[thread.depth - 1].start))
+        })
+    }
+
     /// Calls that have been entered and have not returned; each thread's outermost first.
     pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
         self.spend(4 * (self.threads.len() + self.shared.calls));

@@ -13,7 +13,7 @@ use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG,
     MAGIC, Stop,
 };
-use crate::{Bookmark, Clock, Error, sys};
+use crate::{Bookmark, Clock, Error, Sighting, sys};
 
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
@@ -186,6 +186,11 @@ impl Trace {
         self.file_size < self.header[Field::Length]
     }
 
+    /// Whether it has all that its process has recorded.
+    pub fn is_whole(&self) -> bool {
+        !self.is_cut() && self.stop().is_none()
+    }
+
     pub fn stop(&self) -> Option<Stop> {
         Stop::from_word(self.header[Field::Stop])
     }
@@ -201,6 +206,23 @@ impl Trace {
         let file = sys::open_to_record(path, false)?;
         if sys::identity(&file) == sys::identity(&self.file) {
             sys::write_at(&file, &ending.to_word().to_le_bytes(), Field::Ending as u64 * 8)?;
+        }
+        Ok(())
+    }
+
+    pub fn sighting(&self) -> Sighting {
+        Sighting::of(&self.header)
+    }
+
+    /// Adds a sighting to the live trace at `path`, which this one was opened from.
+    pub fn record_sighting(&self, path: &Path, sighting: Sighting) -> Result<(), Error> {
+        let file = sys::open_to_record(path, false)?;
+        // The program may have put something else in its place.
+        let mut signature = [0; MAGIC.len()];
+        sys::read_at(&file, &mut signature, 0)?;
+        if sys::identity(&file) == sys::identity(&self.file) && signature == MAGIC {
+            let words = sighting.words().map(|(_, word)| word.to_le_bytes());
+            sys::write_at(&file, words.as_flattened(), Sighting::FIRST as u64 * 8)?;
         }
         Ok(())
     }

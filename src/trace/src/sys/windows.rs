@@ -223,6 +223,25 @@ pub fn process_exists(pid: u64) -> bool {
     }
 }
 
+pub fn processor_time(pid: u32) -> Option<std::time::Duration> {
+    let [mut created, mut ended, mut kernel, mut user] =
+        [FILETIME { dwLowDateTime: 0, dwHighDateTime: 0 }; 4];
+    // SAFETY: the pointers are to locals, and the handle is closed once, after its last use.
+    let is_known = unsafe {
+        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
+        if process.is_null() {
+            return None;
+        }
+        let result = GetProcessTimes(process, &mut created, &mut ended, &mut kernel, &mut user);
+        CloseHandle(process);
+        result != 0
+    };
+    let ns = |time: FILETIME| {
+        100 * (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime))
+    };
+    is_known.then(|| std::time::Duration::from_nanos(ns(kernel) + ns(user)))
+}
+
 /// Whether `ExitProcess` has ended every other thread, and is unloading the libraries.
 pub fn other_threads_were_killed() -> bool {
     windows_link::link!("ntdll.dll" "system" fn RtlDllShutdownInProgress() -> u8);

@@ -16,7 +16,7 @@ use crate::layout::{
     HEADER_BYTES, Header, MAGIC, Stop,
 };
 use crate::sys::{LARGEST_CHUNK, NoCancellation};
-use crate::{Bookmark, Clock, sys};
+use crate::{Bookmark, Clock, Ending, Sighting, sys};
 
 pub(super) const PAGE: usize = 4096;
 /// Chunks shrink so that all threads together keep about this much mapped.
@@ -111,6 +111,18 @@ impl Sink {
     /// See [`crate::Trace::is_beside`].
     pub fn mark_beside(&self) {
         self.field(Field::Beside).store(1, Ordering::Release);
+    }
+
+    /// For a process that follows its own trace.
+    pub fn record_sighting(&self, sighting: Sighting) {
+        for (field, word) in sighting.words() {
+            self.field(field).store(word, Ordering::Release);
+        }
+    }
+
+    /// For a process that is about to end itself.
+    pub fn record_ending(&self, ending: Ending) {
+        self.field(Field::Ending).store(ending.to_word(), Ordering::Release);
     }
 
     /// The number for a thread's first stream.

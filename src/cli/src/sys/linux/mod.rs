@@ -18,8 +18,9 @@ pub use files::{
 };
 pub use opengl::{GL_BINDING, gl_contexts, gl_function};
 pub use processes::{
-    as_a_shell_finds, exit_code, has_variable, is_running, is_saturated, join_for_shell, kill,
-    lower_priority, open_in_browser, processes_with_variable, shell, spawn,
+    as_a_shell_finds, exit_code, has_variable, has_work_elsewhere, is_running, is_saturated,
+    is_stopped, join_for_shell, kill, lower_priority, open_in_browser, processes_with_variable,
+    shell, spawn,
 };
 pub use signals::die_if_asked_by;
 pub use supervisor::{Supervisor, run_limited};

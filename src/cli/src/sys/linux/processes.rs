@@ -104,6 +104,27 @@ pub fn is_stopped(pid: u32) -> bool {
     status_field(pid, 3).is_some_and(|state| state.eq_ignore_ascii_case("T"))
 }
 
+/// Whether one of its threads waits for a disk, or a process that it has started is at work.
+pub fn has_work_elsewhere(pid: u32) -> bool {
+    /// A compiler's driver starts the linker.
+    const GENERATIONS: u32 = 3;
+    has_thread_in(pid, &["D"], GENERATIONS)
+}
+
+/// Whether it has a thread in one of these states, or a descendant has one that is at work.
+fn has_thread_in(pid: u32, states: &[&str], generations: u32) -> bool {
+    let threads = std::fs::read_dir(about(pid, "task")).into_iter().flatten().flatten();
+    let mut threads = threads.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    threads.any(|thread: u32| {
+        let children = about(pid, &format!("task/{thread}/children"));
+        let children = std::fs::read_to_string(children).unwrap_or_default();
+        let mut children = children.split(' ').filter_map(|child| child.parse().ok());
+        let is_at_work = |child| has_thread_in(child, &["R", "D"], generations - 1);
+        status_field(thread, 3).is_some_and(|state| states.contains(&state.as_str()))
+            || (generations > 0 && children.any(is_at_work))
+    })
+}
+
 /// A field of `stat` from the third on, numbered as its manual does.
 fn status_field(pid: u32, number: usize) -> Option<String> {
     let fields = std::fs::read(about(pid, "stat")).ok()?;

@@ -17,9 +17,9 @@ pub use files::{
 pub use opengl::{GL_BINDING, gl_contexts, gl_function};
 pub use preload::spawn;
 pub use processes::{
-    Supervisor, as_a_shell_finds, die_if_asked_by, exit_code, has_variable, is_running,
-    is_saturated, join_for_shell, kill, lower_priority, open_in_browser, processes_with_variable,
-    run_limited, shell,
+    Supervisor, as_a_shell_finds, die_if_asked_by, exit_code, has_variable, has_work_elsewhere,
+    is_running, is_saturated, is_stopped, join_for_shell, kill, lower_priority, open_in_browser,
+    processes_with_variable, run_limited, shell,
 };
 
 /// A terminated string for the system's functions.

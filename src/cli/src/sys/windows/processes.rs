@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use cltap_replay::Job;
 use cltap_trace::Ending;
+use windows_sys::Win32::Foundation::CloseHandle;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Diagnostics::Debug::CheckRemoteDebuggerPresent;
 use windows_sys::Win32::System::Threading::*;
 
 use crate::sys::Limited;
@@ -116,6 +118,24 @@ pub fn is_running(_: u32) -> bool {
 /// Process ids have no namespaces here, so a live trace's is its process's.
 pub fn has_variable(_: u32, _: &OsStr) -> bool {
     true
+}
+
+/// A process under a debugger counts as stopped, since nothing tells whether it is at this moment.
+pub fn is_stopped(pid: u32) -> bool {
+    let mut is_present = 0;
+    // SAFETY: the pointer is to a local, and the handle is closed once, after its last use.
+    unsafe {
+        let process = OpenProcess(PROCESS_QUERY_INFORMATION, 0, pid);
+        if !process.is_null() {
+            CheckRemoteDebuggerPresent(process, &mut is_present);
+            CloseHandle(process);
+        }
+    }
+    is_present != 0
+}
+
+pub fn has_work_elsewhere(_: u32) -> bool {
+    false
 }
 
 /// Windows has no documented way to read another process's environment.

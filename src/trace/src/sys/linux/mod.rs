@@ -215,6 +215,17 @@ pub fn process_exists(pid: u64) -> bool {
     Path::new("/proc").join(pid.to_string()).exists()
 }
 
+pub fn processor_time(pid: u32) -> Option<std::time::Duration> {
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointers are to locals.
+    let is_known = unsafe {
+        libc::clock_getcpuclockid(pid as i32, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    is_known.then(|| std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
 pub fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
     file.read_exact_at(bytes, offset)
 }

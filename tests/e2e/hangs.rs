@@ -1,0 +1,83 @@
+//! Calls that are no waits and hang, and leaks that never end, while they do.
+
+use cltap_test_support::{Sandbox, program};
+
+const UNDER_RUN: &str = r#"exec "$CLTAP" run -o t.cltap "$PROGRAM" $MODE"#;
+const BY_HAND: &str = r#"eval "$("$CLTAP" env -o t.cltap)"; exec "$PROGRAM" $MODE"#;
+
+fn with_hung_call(sandbox: Sandbox, mode: &str) -> Sandbox {
+    sandbox.env("PROGRAM", program("hazards/hung_call")).env("MODE", mode).env("CLTAP_STALL", 0.5)
+}
+
+#[test]
+fn a_killed_build_is_a_warning_and_counts_in_the_duration() {
+    for script in [UNDER_RUN, BY_HAND] {
+        let sandbox = with_hung_call(Sandbox::pocl(), "build").env("CLTAP_ON_STALL", "kill");
+        let ran = sandbox.shell(script).run().exits(124);
+        assert_eq!(ran.stderr.matches("options: -DWIDTH=4").count(), 1, "{ran}");
+        assert_eq!(sandbox.alarms(), ["warning:stalled-command"]);
+        sandbox.cltap("check t.cltap").run().exits(0);
+        sandbox.cltap("strip t.cltap -o s.cltap").run().exits(0);
+        for trace in ["t.cltap", "s.cltap"] {
+            sandbox.cltap(&format!("check --fail-on warning {trace}")).run().exits(1);
+            let stats = sandbox.cltap(&format!("stats --format json {trace}")).run().json();
+            assert_eq!(stats["functions"][0]["name"], "clBuildProgram");
+            // No call is given up on sooner.
+            assert!(stats["functions"][0]["total_ns"].as_u64() >= Some(1_000_000_000), "{stats}");
+            assert!(stats["duration_ns"].as_u64() >= Some(1_000_000_000), "{stats}");
+        }
+    }
+}
+
+#[test]
+fn a_build_that_returns_after_its_report_leaves_nothing() {
+    let sandbox = with_hung_call(Sandbox::pocl(), "build");
+    let mut running = sandbox.shell(UNDER_RUN).start();
+    running.await_text("note[stalled-command]: thread 1 has been in clBuildProgram");
+    // The compiler may open its header more than once.
+    let pipe = std::fs::OpenOptions::new().read(true).write(true).open(sandbox.path("pipe.h"));
+    sandbox.write("plain.h", "");
+    std::fs::rename(sandbox.path("plain.h"), sandbox.path("pipe.h")).unwrap();
+    drop(pipe.unwrap());
+    running.finish().exits(0).says("no findings");
+    assert_eq!(sandbox.findings(), [""; 0]);
+}
+
+#[test]
+fn a_driver_that_hangs_as_it_loads_is_named_by_hand() {
+    let sandbox = with_hung_call(Sandbox::quirk("load-hangs"), "legal");
+    let mut running = sandbox.shell(BY_HAND).start();
+    running.await_text("has the loader start the driver libquirk");
+    running.signal_group(libc::SIGKILL);
+    running.finish();
+    assert_eq!(sandbox.alarms(), ["warning:stalled-command"]);
+}
+
+#[test]
+fn time_in_the_programs_callback_is_no_hang() {
+    let sandbox = with_hung_call(Sandbox::pocl(), "callback");
+    sandbox.shell(UNDER_RUN).run().exits(0).never_says("stalled-command");
+}
+
+#[test]
+fn time_for_which_the_process_is_stopped_is_no_hang() {
+    let sandbox = with_hung_call(Sandbox::pocl(), "stops");
+    // Behind a shell, the program stops and `cltap run` does not.
+    sandbox
+        .shell(r#""$CLTAP" run sh -c '"$PROGRAM" $MODE; exit $?'"#)
+        .run()
+        .exits(0)
+        .never_says("stalled-command");
+}
+
+#[test]
+fn a_leak_is_reported_once_while_it_grows() {
+    let sandbox =
+        Sandbox::pocl().env("PROGRAM", program("hazards/growing_leak")).env("MODE", "endless");
+    let mut running = sandbox.shell(UNDER_RUN).start();
+    running.await_text("queues from one clCreateCommandQueue call are unreleased so far");
+    running.signal_group(libc::SIGTERM);
+    let ran = running.finish();
+    assert_eq!(ran.stderr.matches("create one and reuse it").count(), 1, "{ran}");
+    assert_eq!(sandbox.alarms(), ["warning:leak"]);
+}
