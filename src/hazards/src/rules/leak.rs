@@ -313,7 +313,6 @@ impl Rule for Leak {
                 describe_leak(finding, &pile, call, streak);
                 let (objects, function) = (what(&pile), &call.function.name);
                 finding.says(format!("{objects} from one {function} call were never released"));
-                finding.announced = self.reported.get(&place).is_some_and(Option::is_some);
             });
         }
         let is_lower_bound = rest.iter().any(|(pile, _)| pile.is_lower_bound);

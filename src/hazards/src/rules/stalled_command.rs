@@ -210,13 +210,12 @@ impl StalledCommand {
         }
         let sighting = cx.reader.trace().sighting();
         for hang in hang::overdue(cx.view).iter().take(MOST) {
-            cx.report(if was_killed { Warning } else { Note }, hang.call, |finding, view| {
-                hung_call::describe(finding, view, hang, sighting);
-                finding.announced = self.hung.contains_key(&hang.call.seq);
-                if was_killed {
-                    finding.message += "; it never returned";
-                }
+            let occurrence = cx.report(Note, hang.call, |finding, view| {
+                hung_call::describe(finding, view, hang, sighting)
             });
+            if was_killed {
+                cx.regrade(occurrence, Warning, |finding| finding.message += "; it never returned");
+            }
         }
     }
 }
