@@ -208,3 +208,29 @@ fn pyopencl_and_opencv_have_the_users_lines() {
     sandbox.trace("", &[DEBIANS, "both.py"]).exits(0);
     assert_eq!(callers(&sandbox, "t.cltap", "clEnqueueNDRangeKernel"), ["both.py:3", "both.py:5"]);
 }
+
+#[test]
+fn sycls_kernels_are_shown_demangled_and_matched_as_they_are() {
+    let sandbox = Sandbox::pocl();
+    let source = "import pyopencl as cl\n\
+        queue = cl.CommandQueue(cl.create_some_context(False))\n\
+        part = 'NS_40' + 'x' * 40 + 'E'\n\
+        names = [f'_ZTSN3lib3sumI{part}{type}{part}EE' for type in 'fd']\n\
+        source = ''.join(f'kernel void {name}(global int *v) {{ v[1] = 7; }}' for name in names)\n\
+        for kernel in cl.Program(queue.context, source).build().all_kernels():\n \
+        kernel(queue, (1,), None, cl.Buffer(queue.context, 0, 4)).wait()\n";
+    sandbox.write("sycl.py", source);
+    sandbox.trace("--verify", &[DEBIANS, "sycl.py"]).says("<lib::sum<lib::xxx");
+    let part = format!("lib::{}", "x".repeat(40));
+    let shown = format!("lib::sum<{part}, float, {part}>");
+    sandbox.cltap("dump t.cltap").run().exits(0).says(&format!("<{shown}>, work_dim=1"));
+    let launches = sandbox.calls("t.cltap --function clEnqueueNDRangeKernel");
+    let launch = launches.iter().find(|launch| launch["demangled_name"] == shown).unwrap();
+    assert!(launch["kernel_name"].as_str().unwrap().starts_with("_ZTSN3lib3sumI"));
+    let stats = sandbox.cltap("stats t.cltap").run().exits(0);
+    stats.says("  sum<xxx").says("float").says("double").never_says("_ZTS");
+
+    assert_eq!(sandbox.alarms(), ["error:buffer-overrun"; 2]);
+    sandbox.write("cltap.toml", "[[suppress]]\nkernel = '_ZTSN3lib3sumI*EfNS_*'");
+    assert_eq!(sandbox.alarms(), ["error:buffer-overrun"]);
+}

@@ -245,7 +245,7 @@ impl<'a> View<'a> {
     pub fn name(self, object: ObjectId) -> String {
         self.model
             .objects
-            .name(object)
+            .shown_name(object)
             .map_or_else(|| object.to_string(), |name| format!("{object}<{name}>"))
     }
 

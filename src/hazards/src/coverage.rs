@@ -114,10 +114,11 @@ impl KernelChecks {
 
 fn names(kernels: &[&str]) -> String {
     const MAX_NAMED: usize = 50;
+    let shown = |&name: &&str| cltap_model::show::demangled(name).unwrap_or_else(|| name.into());
     if kernels.len() <= MAX_NAMED {
-        return kernels.join(", ");
+        return kernels.iter().map(shown).collect::<Vec<_>>().join(", ");
     }
-    format!("{} (`cltap check --format json` lists them)", some_of(kernels.iter()))
+    format!("{} (`cltap check --format json` lists them)", some_of(kernels.iter().map(shown)))
 }
 
 fn why(gap: &Gap) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cltap_api::Kind;
 use cltap_trace::sanitized::{Coverage, Gap, KernelGap, Sanitized};
 
-use crate::show::short_name;
+use crate::show::{kept_name, short_name};
 use crate::{CallRef, Model, ObjectId};
 
 /// Of each sort. The library lets a program run less far ahead of its reports.
@@ -53,7 +53,7 @@ fn remember<T>(all: &mut BTreeMap<u64, T>, ticket: u64, value: Option<T>) {
 }
 
 fn add_gap(coverage: &mut Coverage, kernel: &str, gap: &Gap, launches: u64, is_partial: bool) {
-    let (kernel, mut gap) = (short_name(kernel), gap.clone());
+    let (kernel, mut gap) = (kept_name(kernel), gap.clone());
     if let Some(text) = gap.text_mut() {
         *text = short_name(text);
     }

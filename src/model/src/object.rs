@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cltap_api::{Image, Kind};
 
@@ -197,10 +197,25 @@ pub struct Surface {
 
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
-    /// Safe to print.
+    /// As the driver knows it. Safe to print.
     pub name: Option<Arc<str>>,
+    /// Worked out when it is first shown, and shared with the kernel's clones.
+    demangled: Arc<OnceLock<Option<Arc<str>>>>,
     /// By index; `None` where it has not been set.
     pub args: Vec<Option<KernelArg>>,
+}
+
+impl Kernel {
+    pub(crate) fn named(name: Option<Arc<str>>) -> Kernel {
+        Kernel { name, ..Kernel::default() }
+    }
+
+    /// Its name for people to read. Safe to print.
+    pub fn shown_name(&self) -> Option<&Arc<str>> {
+        let name = self.name.as_ref()?;
+        let demangled = self.demangled.get_or_init(|| crate::show::demangled(name).map(Into::into));
+        Some(demangled.as_ref().unwrap_or(name))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

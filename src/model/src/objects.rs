@@ -96,7 +96,12 @@ impl Objects {
         size_of::<Objects>() + size_of_val(&self.slots[..]) * 3 / 2
     }
 
-    /// A kernel's name.
+    /// A kernel's name for people to read.
+    pub fn shown_name(&self, id: ObjectId) -> Option<&str> {
+        self.get(id)?.kernel()?.shown_name().map(|name| &**name)
+    }
+
+    /// A kernel's name, as the driver knows it.
     pub fn name(&self, id: ObjectId) -> Option<&str> {
         self.get(id)?.kernel()?.name.as_deref()
     }

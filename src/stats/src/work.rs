@@ -107,7 +107,7 @@ impl Classifier {
         match self.by_object.get(&kernel.slot()) {
             Some(&(known, name)) if known == kernel => name,
             _ => {
-                let name = self.number(model.objects.name(kernel));
+                let name = self.number(model.objects.shown_name(kernel));
                 self.by_object.insert(kernel.slot(), (kernel, name));
                 name
             }

@@ -74,7 +74,7 @@ fn summary(model: &Model, object: &Object) -> Option<String> {
         (Detail::Queue(queue), _) => {
             Some(if queue.out_of_order { "out of order" } else { "in order" }.into())
         }
-        (Detail::Kernel(kernel), _) => kernel.name.as_deref().map(Into::into),
+        (Detail::Kernel(kernel), _) => kernel.shown_name().map(|name| name.to_string()),
         (_, Kind::Device) => Some(program.devices.get(&object.address)?.name.clone()),
         (_, Kind::Platform) => Some(program.platforms.get(&object.address)?.name.clone()),
         _ => object.created.map(|call| call.function.name.clone()),

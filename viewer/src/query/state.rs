@@ -94,7 +94,7 @@ fn kernel(walker: &Walker, call: &Call) -> Option<Kernel> {
         })
     };
     let arguments = kernel.args.iter().take(MAX_ITEMS).map(argument).collect();
-    Some(Kernel { id: id.into(), name: kernel.name.clone(), arguments })
+    Some(Kernel { id: id.into(), name: kernel.shown_name().cloned(), arguments })
 }
 
 fn state(walker: &Walker, call: &Call) -> State {

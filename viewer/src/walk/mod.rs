@@ -106,7 +106,7 @@ impl Walker {
 
 #[inline]
 pub fn kernel_name(model: &Model, kernel: Option<ObjectId>) -> Option<&Arc<str>> {
-    model.objects.get(kernel?)?.kernel()?.name.as_ref()
+    model.objects.get(kernel?)?.kernel()?.shown_name()
 }
 
 #[inline]

@@ -129,9 +129,15 @@ impl Lines {
         out.push_str(if call.is_callback() { r#", "callback": true"# } else { "" });
         out.push_str(if call.by_cltap() { r#", "by_cltap": true"# } else { "" });
         out.push_str(if model.numbering.is_added(call.seq) { r#", "added": true"# } else { "" });
-        let kernel =
-            model.frame_of(call).and_then(|frame| model.objects.name(frame.first(Kind::Kernel)?));
-        for (key, text) in [("kernel_name", kernel), ("caller", self.place(model, call.caller))] {
+        let kernel = model.frame_of(call).and_then(|frame| frame.first(Kind::Kernel));
+        let name = kernel.and_then(|id| model.objects.name(id));
+        let shown = kernel.and_then(|id| model.objects.shown_name(id));
+        let demangled = shown.filter(|_| shown != name);
+        for (key, text) in [
+            ("kernel_name", name),
+            ("demangled_name", demangled),
+            ("caller", self.place(model, call.caller)),
+        ] {
             if let Some(text) = text {
                 out.extend([", \"", key, "\": "]);
                 show::json_string(out, text);

@@ -1,5 +1,6 @@
 //! `cltap stats`.
 
+mod names;
 mod table;
 mod text;
 

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use cltap_hazards::count;
 
+use super::names::shorten;
+
 const WIDTH: usize = 100;
 /// A table shows this many rows, unless it is asked for in full.
 const ROWS: usize = 12;
@@ -28,18 +30,18 @@ pub fn table(out: &mut String, titles: &[&str], mut rows: Vec<Vec<String>>, full
     }
     let left_out = if full || rows.len() <= ROWS + 1 { 0 } else { rows.len() - ROWS };
     rows.truncate(rows.len() - left_out);
-    for row in rows.iter_mut() {
-        row[0].insert_str(0, "  ");
-    }
     rows.insert(0, titles.iter().map(|&title| title.into()).collect());
     let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let mut widths: Vec<_> = (0..titles.len()).filter_map(widest).collect();
     let others: usize = widths[1..].iter().map(|width| width + 2).sum();
-    if !full {
-        widths[0] = widths[0].min(WIDTH.saturating_sub(others).max(12));
-    }
-    for row in &rows {
-        let mut line = format!("{:1$}", fit(&row[0], widths[0]), widths[0].min(WIDTH));
+    let room = if full { usize::MAX } else { WIDTH.saturating_sub(others).max(12) };
+    let names: Vec<_> = rows[1..].iter().map(|row| &*row[0]).collect();
+    let names = shorten(&names, room - 2).into_iter().map(|name| format!("  {name}"));
+    let names: Vec<_> = std::iter::once(fit(titles[0], room)).chain(names).collect();
+    let longest = names.iter().map(|name| name.chars().count()).max();
+    widths[0] = longest.unwrap_or(0).min(room).min(WIDTH);
+    for (name, row) in names.iter().zip(&rows) {
+        let mut line = format!("{name:0$}", widths[0]);
         for (cell, width) in row.iter().zip(&widths).skip(1) {
             _ = write!(line, "  {cell:>width$}");
         }

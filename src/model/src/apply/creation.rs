@@ -11,7 +11,7 @@ use super::Update;
 use crate::frame::RETURNED;
 use crate::new_image;
 use crate::program::MAX_ARGUMENTS;
-use crate::show::short_name;
+use crate::show::kept_name;
 use crate::{
     Change, Detail, Event, Handle, Kernel, KernelArg, Mem, ObjectId, Observer, Queue, Surface,
 };
@@ -172,10 +172,10 @@ impl<O: Observer> Update<'_, O> {
                 Detail::Queue(Box::new(Queue { out_of_order, ..Queue::default() }))
             }
             Kind::Kernel => {
-                let given = || call.arg("kernel_name").text().map(|name| short_name(&name).into());
+                let given = || call.arg("kernel_name").text().map(|name| kept_name(&name).into());
                 let clone = source.and_then(|source| source.kernel()).cloned();
                 let name = frame.kernel_names.get(&address).cloned().or_else(given);
-                Detail::Kernel(Box::new(clone.unwrap_or(Kernel { name, args: Vec::new() })))
+                Detail::Kernel(Box::new(clone.unwrap_or(Kernel::named(name))))
             }
             _ => Detail::None,
         };

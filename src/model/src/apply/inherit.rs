@@ -5,7 +5,7 @@ use cltap_api::{Api, Kind, Role};
 use cltap_trace::earlier::{self, Earlier, Name};
 use rustc_hash::FxHashMap;
 
-use crate::show::short_name;
+use crate::show::kept_name;
 use crate::{CallRef, Detail, Event, Kernel, KernelArg, Mem, Model, ObjectId, Queue, Surface};
 
 impl CallRef {
@@ -104,10 +104,9 @@ impl Heir<'_> {
                     surface,
                 })
             }
-            earlier::Detail::Kernel { name, .. } => Detail::Kernel(Box::new(Kernel {
-                name: name.map(|name| short_name(&name).into()),
-                args: Vec::new(),
-            })),
+            earlier::Detail::Kernel { name, .. } => {
+                Detail::Kernel(Box::new(Kernel::named(name.map(|name| kept_name(&name).into()))))
+            }
             earlier::Detail::Event { status } => Detail::Event(Event { command: None, status }),
             earlier::Detail::Semaphore => Detail::Semaphore { signal: None, waiter: None },
             earlier::Detail::CommandBuffer { .. } => {

@@ -13,7 +13,7 @@ use cltap_trace::{Call, Note, Reader, Step};
 
 pub use self::lifetime::frees_memory;
 pub use self::maps::maps_for_writing;
-use crate::show::short_name;
+use crate::show::kept_name;
 use crate::{CallRef, Change, Finish, Model, Observer, Sharing};
 
 /// The model, and who is told of its changes.
@@ -213,7 +213,7 @@ impl<O: Observer> Update<'_, O> {
                 self.followed_status(ticket, status, unblocked, during)
             }
             Note::KernelName { kernel, ref name } if inside.is_some() => {
-                self.model.frames.current.kernel_names.insert(kernel, short_name(name).into());
+                self.model.frames.current.kernel_names.insert(kernel, kept_name(name).into());
             }
             Note::UnknownFunctionWatched if inside.is_some() => {
                 self.model.frames.current.watched_lookup = during

@@ -1,11 +1,14 @@
 //! Calls as text and as JSON. One walk over the arguments serves both.
 
 mod json;
+mod kernel;
 mod numbers;
 mod text;
 mod walk;
 
 pub use json::{json_arguments, json_result, json_safe, json_string};
+pub use kernel::demangled;
+pub(crate) use kernel::kept_name;
 pub use numbers::{duration, push_duration, push_number, push_seconds};
 pub use text::{Style, argument_text, call_text, result_text};
 

@@ -158,7 +158,7 @@ impl<'a, S: Syntax> Walk<'a, S> {
         };
         match self.model.objects.get(id).map_or(0, |object| address.saturating_sub(object.address))
         {
-            0 => self.syntax.object(id, self.model.objects.name(id)),
+            0 => self.syntax.object(id, self.model.objects.shown_name(id)),
             offset => self.syntax.symbol(|out| _ = write!(out, "{id}+{offset:#x}")),
         }
     }
