@@ -20,6 +20,7 @@ mod pitch;
 mod polling;
 mod profile;
 mod programs;
+mod python;
 mod reading;
 mod sampling;
 mod settings;
@@ -36,6 +37,6 @@ macro_rules! sections {
 }
 
 pub const ALL: &[Section] = sections![
-    calls, launches, transfers, sampling, programs, size, memory, startup, polling, fixes, pitch,
-    profile, capture, settings, check, kernels, reading, viewer, commands, windows
+    calls, launches, transfers, sampling, programs, python, size, memory, startup, polling, fixes,
+    pitch, profile, capture, settings, check, kernels, reading, viewer, commands, windows
 ];
