@@ -23,6 +23,7 @@ mod processes;
 mod python;
 mod real_programs;
 mod record;
+mod refusals;
 mod replay;
 mod sanitize;
 mod settings;

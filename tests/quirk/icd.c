@@ -51,6 +51,7 @@ static void start(void) {
     patch_transfers(live);
     patch_unforgiving(live);
     patch_hangs(live);
+    patch_refusals(live);
 #ifndef _WIN32
     patch_usm(live);
     add_one_shot_handler();

@@ -39,6 +39,7 @@ void patch_images(cl_icd_dispatch *live, bool is_opencl_3);
 void patch_kernels(cl_icd_dispatch *live);
 void patch_maps(cl_icd_dispatch *live);
 void patch_mipmaps(cl_icd_dispatch *live);
+void patch_refusals(cl_icd_dispatch *live);
 void patch_shared(cl_icd_dispatch *live);
 void patch_transfers(cl_icd_dispatch *live);
 void patch_unforgiving(cl_icd_dispatch *live);
@@ -87,6 +88,8 @@ enum bug {
     DEVICES_HANG,
     CONTEXT_HANGS,
     RELEASE_HANGS,
+    REFUSE_OFFSET,
+    LITTLE_MEMORY,
     ONE_SHOT_HANDLER,
     REVERSED_KERNELS,
     MIPMAPS,

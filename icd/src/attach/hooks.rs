@@ -51,6 +51,7 @@ fn start_process() -> Option<Box<Process>> {
     }
     HANDLERS.call_once(|| {
         sys::at_fork(thread::before_fork, thread::after_fork, in_forked_child);
+        sys::learn_exit_code(observe::exiting_with);
         sys::at_exit(observe::exiting);
     });
     STARTED_IN.store(std::process::id(), Ordering::Relaxed);
@@ -64,6 +65,9 @@ fn start_process() -> Option<Box<Process>> {
     let sink = settings.record.then(|| recording::start(&settings)).flatten();
     let links = assemble(&settings, sink);
     let process = Process::new(settings, sink, &links);
+    if sink.is_some() {
+        process.on_refusal.get_or_init(|| observe::refusals::ask);
+    }
     for (function, stand_ins) in builtin().functions.iter().zip(&entry::ALL) {
         stand_ins.iter().for_each(|stand_in| stand_in.bypass.open(&process, function));
     }

@@ -8,6 +8,8 @@ use cltap_core::state::{objects, value_arguments};
 use cltap_trace::{Note, note};
 use dashmap::DashSet;
 
+use super::{build_errors, refusals};
+
 #[derive(Default)]
 pub struct Describer {
     /// Platforms and devices.
@@ -28,6 +30,7 @@ impl Hook for Describer {
     }
 
     fn before(&self, call: &mut Call<'_>) {
+        call.clear_no_device();
         // The callback may release the program, so this is the last safe moment.
         if let Some(program) = call.subject().filter(|_| call.id() == id::program_built) {
             build_logs(call, program);
@@ -54,6 +57,7 @@ impl Describer {
     fn platform(&self, call: &Call<'_>, platform: Object<'_>) {
         let text = |name| platform.info(name).text().unwrap_or_default();
         if self.described.insert(platform.handle()) {
+            refusals::learn_driver(call, platform);
             call.note(&Note::Platform(Box::new(note::Platform {
                 handle: platform.handle(),
                 name: text(CL_PLATFORM_NAME),
@@ -68,6 +72,7 @@ impl Describer {
         if !self.described.insert(device.handle()) {
             return;
         }
+        refusals::learn_driver(call, device);
         let platform = device.platform();
         if let Some(platform) = platform {
             self.platform(call, platform);
@@ -135,7 +140,26 @@ fn build_logs(call: &Call<'_>, program: Object<'_>) {
     for device in program.devices() {
         let log = program.build_info(device, CL_PROGRAM_BUILD_LOG).text();
         if let Some(log) = log.filter(|log| !log.trim().is_empty()) {
+            let status = program.build_info(device, CL_PROGRAM_BUILD_STATUS).value();
+            let errors = (status != Some(CL_BUILD_SUCCESS))
+                .then(|| build_errors::find(&log, &source_of(program), &given_headers(call)));
             call.note(&Note::BuildLog { program: program.handle(), device: device.handle(), log });
+            errors.into_iter().for_each(|errors| call.note(&Note::BuildErrors(errors)));
         }
     }
+}
+
+fn source_of(program: Object<'_>) -> String {
+    program.info(CL_PROGRAM_SOURCE).text().unwrap_or_default()
+}
+
+/// The names and texts of the headers of a `clCompileProgram`.
+fn given_headers(call: &Call<'_>) -> Vec<(String, String)> {
+    let header = |(index, handle)| {
+        let name = call.field(arg::header_include_names, index, size_of::<usize>())?;
+        // SAFETY: the driver has just compiled with it.
+        let program = unsafe { Object::new(Kind::Program, handle) }?;
+        Some((String::from_utf8_lossy(call.long_text(name)?).into(), source_of(program)))
+    };
+    call.items(arg::input_headers).enumerate().filter_map(header).collect()
 }

@@ -38,6 +38,13 @@ pub extern "C" fn exiting() {
     log::guard_rare(note_exit);
 }
 
+/// A process that `cltap run` did not start itself has no other record of its exit code.
+pub fn exiting_with(code: i32) {
+    if code != 0 {
+        log::guard_rare(|| thread::note(&Note::ExitCode(code)));
+    }
+}
+
 fn note_exit() -> Option<()> {
     static IS_NOTED: PerProcess<AtomicBool> = PerProcess::new();
     let sink = Process::existing()?.sink?;

@@ -2,11 +2,13 @@
 
 mod acquires;
 mod adapters;
+mod build_errors;
 mod describe;
 #[cfg(windows)]
 mod direct3d;
 mod exit;
 mod profile;
+pub mod refusals;
 mod statuses;
 mod transfers;
 pub mod verify;
@@ -15,7 +17,7 @@ mod waits;
 use cltap_core::call::Link;
 use cltap_core::call::thread::note;
 use cltap_core::state::Need;
-pub use exit::exiting;
+pub use exit::{exiting, exiting_with};
 
 pub const NEEDS: [Need; 2] = [Need::Events, Need::Commands];
 

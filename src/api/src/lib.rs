@@ -8,6 +8,7 @@ mod function;
 mod image;
 mod image_description;
 mod invoke;
+mod kernel_types;
 pub mod names;
 mod parse;
 mod pixel;
@@ -22,6 +23,7 @@ pub use function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struc
 pub use image::Image;
 pub use image_description::ImageDescription;
 pub use invoke::{MARKS_CALLS, Word, invoke, is_inside_invoke, outside_invoke};
+pub use kernel_types::size_of_type;
 pub use opencl_sys as cl;
 pub use pixel::{ChannelType, Number, NumberKind};
 pub use typed::{Arg, Signature, nulls};

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::types::{Group, NAMES, Scalar};
+use crate::cl::*;
+use crate::types::{Group, Kind, NAMES, Scalar};
 
 /// The type of a query's answer or a property's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,24 @@ pub fn token(value: u64) -> Option<&'static Constant> {
 
 pub fn error(code: i32) -> Option<&'static str> {
     Group::ERROR.find(code.into()).map(|constant| constant.name)
+}
+
+/// The error for a handle of this kind that is not valid.
+pub fn invalid_handle(kind: Kind) -> Option<i32> {
+    Some(match kind {
+        Kind::Platform => CL_INVALID_PLATFORM,
+        Kind::Device => CL_INVALID_DEVICE,
+        Kind::Context => CL_INVALID_CONTEXT,
+        Kind::Queue => CL_INVALID_COMMAND_QUEUE,
+        Kind::Mem => CL_INVALID_MEM_OBJECT,
+        Kind::Sampler => CL_INVALID_SAMPLER,
+        Kind::Program => CL_INVALID_PROGRAM,
+        Kind::Kernel => CL_INVALID_KERNEL,
+        Kind::Event => CL_INVALID_EVENT,
+        Kind::Semaphore => CL_INVALID_SEMAPHORE_KHR,
+        Kind::CommandBuffer => CL_INVALID_COMMAND_BUFFER_KHR,
+        Kind::MutableCommand | Kind::Accelerator | Kind::Svm => return None,
+    })
 }
 
 /// An error code as people quote it: `-5 CL_OUT_OF_RESOURCES`.

@@ -10,13 +10,14 @@
 mod access;
 mod addresses;
 mod apply;
+pub mod build_log;
 mod change;
 mod checked;
 mod command;
 mod facts;
 mod frame;
 mod maps;
-mod new_image;
+pub mod new_image;
 mod numbering;
 mod object;
 mod objects;

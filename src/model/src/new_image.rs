@@ -40,11 +40,12 @@ pub(crate) fn plane(call: &Call, planar: &Image) -> Option<(Image, u64)> {
     planar.plane(description(call)?.depth, format(call)?)
 }
 
-fn format(call: &Call) -> Option<[u32; 2]> {
+/// The channel order and type that the call asks for.
+pub fn format(call: &Call) -> Option<[u32; 2]> {
     Some(call.arg("image_format").item(0).numbers()?.map(|token| token as u32))
 }
 
-fn description(call: &Call) -> Option<ImageDescription> {
+pub fn description(call: &Call) -> Option<ImageDescription> {
     let fields = call.arg("image_desc").item(0);
     ImageDescription::from_fields(|index| fields.item(index).number())
         .or_else(|| ImageDescription::from_parameters(|name| call.arg(name).number()))

@@ -150,6 +150,8 @@ accessors!(Queue queue queue_mut, Mem mem, Kernel kernel kernel_mut, Event event
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
     pub out_of_order: bool,
+    /// It is known to have been made without `CL_QUEUE_PROFILING_ENABLE`.
+    pub lacks_profiling: bool,
     /// Commands enqueued by calls up to this one have been flushed.
     pub flushed_through: u64,
     /// Oldest first; may still list some that have finished.

@@ -76,7 +76,8 @@ fn file_name(path: &str) -> String {
 
 fn note(note: &Note) -> Option<Note> {
     Some(match note {
-        Note::BuildLog { .. } | Note::Captured(_) => return None,
+        Note::BuildLog { .. } | Note::BuildErrors(_) | Note::Captured(_) => return None,
+        Note::Answers(answers) => Note::Answers(cltap_trace::answers::stripped(answers)),
         Note::Process(process) => {
             let Process {
                 executable,
@@ -159,8 +160,8 @@ fn note(note: &Note) -> Option<Note> {
         | Note::Overdue
         | Note::DriverStarts(_)
         | Note::DriverStarted { has_platform: _ }
-        | Note::Answers(_)
         | Note::Numbered { number: _, last: _ }
+        | Note::ExitCode(_)
         | Note::Exiting
         | Note::Watched { ticket: _ }
         | Note::SourceChanged { ticket: _, is_gone: _ }

@@ -148,6 +148,10 @@ pub enum Note {
     Sanitized(Box<crate::sanitized::Sanitized>),
     /// The driver has refused this call. These are the limits and properties that bear on it.
     Answers(Vec<crate::answers::Answer>),
+    /// The first errors of the [`Note::BuildLog`] before it, with their source lines.
+    BuildErrors(Vec<crate::answers::BuildError>),
+    /// What the process has passed to `exit`, or returned from `main`.
+    ExitCode(i32),
     Python(Box<crate::python::Python>),
     /// In a recording of a replay: the thread's next call had this number in the capture, or none if
     /// it is 0. No call of the capture's has a number above `last`.

@@ -12,12 +12,14 @@ use cltap_test_support::{Case, cases, program};
 use super::size;
 
 /// Between them, they have most sorts of notes.
-const QUICK: [&str; 8] = [
+const QUICK: [&str; 10] = [
     "replay/routes::rects",
     "replay/routes::maps",
     "replay/routes::svm",
     "replay/routes::binary",
     "hazards/host_memory_changed::callback",
+    "scenes/refusals::transfers",
+    "scenes/refusals::launches",
     "legal/inline_callbacks::",
     "field/5a_image_rows_shifted::",
     "field/1b_surface_address_reused::",

@@ -1,13 +1,13 @@
 // case: past-the-end | args=past-the-end | finds=note:call-failed
 //   | says=offset 4 and size 1024 reach past the end of mem#1, which has 1,024 bytes
 // case: unset-argument | args=unset-argument | finds=note:call-failed
-//   | says=-52 CL_INVALID_KERNEL_ARGS: argument 0 of kernel#1<increment> has not been set
+//   | says=-52 CL_INVALID_KERNEL_ARGS: argument 0 of kernel#1<increment> (`global int* data`) has not been set
 // case: uneven-groups | args=uneven-groups | finds=note:call-failed
 //   | says=local_work_size {7} does not divide global_work_size {256}
 // case: argument-index | args=argument-index | finds=note:call-failed | says=arg_index is 3
 // case: null-queue | args=null-queue | finds=note:call-failed | says=command_queue is null
 // case: build | args=build | finds=note:call-failed
-//   | says=CL_BUILD_PROGRAM_FAILURE: error:
+//   | says=CL_BUILD_PROGRAM_FAILURE: use of undeclared identifier 'undeclared'
 // case: legal | args=legal | absent=call-failed
 
 /* One call fails, after a query that only probes. */

@@ -1,5 +1,5 @@
 // case: one-site | finds=note:call-failed
-//   | says=clEnqueueNDRangeKernel returned -52 CL_INVALID_KERNEL_ARGS: argument 0 of kernel#1<increment> has not been set (2 times)
+//   | says=clEnqueueNDRangeKernel returned -52 CL_INVALID_KERNEL_ARGS: argument 0 of kernel#1<increment> (`global int* data`) has not been set (2 times)
 //   | says=clEnqueueNDRangeKernel returned -54 CL_INVALID_WORK_GROUP_SIZE
 //   | says=undeclared identifier 'first_slip' | says=undeclared identifier 'second_slip'
 //   | says=clGetDeviceInfo returned -30 CL_INVALID_VALUE

@@ -3,7 +3,7 @@
 // case: mapped | args=mapped | finds=error:use-while-mapped
 //   | says=clEnqueueReadImage reads mem#1 while it is mapped for writing
 // case: blank | args=blank | finds=warning:uninitialised-read
-// case: outside | args=outside | finds=note:call-failed | says=are no box inside mem#1, which is 16 × 16 × 1
+// case: outside | args=outside | finds=note:call-failed | says=are no box inside mem#1, which is 16 × 16
 // case: legal-unordered | args=unordered beside | absent=unordered-access
 // case: legal-mapped | args=mapped beside | absent=use-while-mapped
 

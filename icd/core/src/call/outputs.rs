@@ -1,6 +1,8 @@
 //! What a call gives back: reading it once the call has been forwarded, and changing it.
 
-use cltap_api::cl::{CL_EVENT_COMMAND_EXECUTION_STATUS, CL_INVALID_VALUE, CL_SUCCESS};
+use cltap_api::cl::{
+    CL_DEVICE_NOT_FOUND, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_INVALID_VALUE, CL_SUCCESS,
+};
 use cltap_api::{Arg, Flow, Kind, Returns, Role, Scalar, Word, arg, id};
 use cltap_trace::Outcome;
 
@@ -18,10 +20,26 @@ impl<'a> Call<'a> {
     pub fn status(&self) -> i32 {
         match (self.function.returns, self.function.errcode) {
             (Returns::Status, _) => self.returned as i32,
+            (_, Some(errcode)) if self.finds_no_device(errcode) => CL_DEVICE_NOT_FOUND,
             // Some drivers leave `errcode_ret` alone on success. A failed link gives a program too.
             (_, Some(_)) if self.returned != 0 && self.role() != Role::Build => CL_SUCCESS,
             (_, Some(errcode)) => self.field_at(errcode, 0, 4).unwrap_or(0) as i32,
             (_, None) => CL_SUCCESS,
+        }
+    }
+
+    /// PoCL gives a context with this error, which is good for nothing but a release.
+    #[inline]
+    fn finds_no_device(&self, errcode: usize) -> bool {
+        self.id() == id::clCreateContextFromType
+            && self.field_at(errcode, 0, 4).map(|code| code as i32) == Some(CL_DEVICE_NOT_FOUND)
+    }
+
+    /// Before a call, so that an earlier one's error is not taken for its own.
+    pub fn clear_no_device(&mut self) {
+        if let Some(errcode) = self.function.errcode.filter(|&it| self.finds_no_device(it)) {
+            // SAFETY: it is the maker's own output, or the call's spare one.
+            unsafe { (self.args[errcode] as *mut i32).write_unaligned(CL_SUCCESS) };
         }
     }
 

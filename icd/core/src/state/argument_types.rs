@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use cltap_api::cl::*;
+use cltap_api::size_of_type;
 use cltap_trace::note::ValueArgument;
 
-use super::declared::Declarations;
+use super::declared::{self, Declarations};
 use super::objects::Tag;
 use crate::call::Object;
 
@@ -56,7 +57,7 @@ fn of_type(index: u32, name: &str) -> Option<ValueArgument> {
         || name.contains('*')
         || name.contains("image")
         || ["sampler_t", "queue_t"].contains(&name);
-    match number_size(name) {
+    match size_of_type(name) {
         Some(size) => {
             (size == size_of::<usize>()).then_some(ValueArgument { index, is_number: true })
         }
@@ -64,20 +65,40 @@ fn of_type(index: u32, name: &str) -> Option<ValueArgument> {
     }
 }
 
-/// The bytes of a built-in scalar or vector type, such as `uint2`.
-pub(super) fn number_size(name: &str) -> Option<usize> {
-    let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    let items = match &name[scalar.len()..] {
-        "" => 1,
-        "3" => 4,
-        items @ ("2" | "4" | "8" | "16") => items.parse().ok()?,
-        _ => return None,
+/// Each argument as the kernel declares it, such as `global float* pixels`. Empty where neither the
+/// driver nor the source tells.
+pub fn declarations(kernel: Object<'_>) -> Vec<String> {
+    let count = kernel.info(CL_KERNEL_NUM_ARGS).value::<u32>().unwrap_or(0);
+    let from_driver = || -> Option<Vec<String>> {
+        let has_info = kernel.version() >= Some((1, 2));
+        // SAFETY: the platform's version has just been checked.
+        has_info.then(|| (0..count).map(|index| unsafe { declaration(kernel, index) }).collect())?
     };
-    match scalar {
-        "char" | "uchar" => Some(items),
-        "short" | "ushort" | "half" => Some(2 * items),
-        "int" | "uint" | "float" => Some(4 * items),
-        "long" | "ulong" | "double" => Some(8 * items),
-        _ => None,
-    }
+    let from_source = || {
+        let source = kernel.program()?.info(CL_PROGRAM_SOURCE).text()?;
+        declared::parameters_of(&source, &kernel.info(CL_KERNEL_FUNCTION_NAME).text()?, count)
+    };
+    from_driver().or_else(from_source).unwrap_or_default()
+}
+
+/// # Safety
+/// The kernel's platform must be of OpenCL 1.2 or later.
+unsafe fn declaration(kernel: Object<'_>, index: u32) -> Option<String> {
+    // SAFETY: the caller vouches for the version.
+    let ask = |name| unsafe { kernel.argument_info(index, name) };
+    let ty = ask(CL_KERNEL_ARG_TYPE_NAME).text().filter(|name| !name.is_empty())?;
+    let space = ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER).value::<u32>()?;
+    let is_pipe =
+        ask(CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>()? & u64::from(CL_KERNEL_ARG_TYPE_PIPE) != 0;
+    let qualifier = match (ask(CL_KERNEL_ARG_ACCESS_QUALIFIER).value::<u32>()?, space) {
+        _ if is_pipe => "pipe ",
+        (CL_KERNEL_ARG_ACCESS_READ_ONLY, _) if ty.contains("image") => "read_only ",
+        (CL_KERNEL_ARG_ACCESS_WRITE_ONLY, _) if ty.contains("image") => "write_only ",
+        (CL_KERNEL_ARG_ACCESS_READ_WRITE, _) if ty.contains("image") => "read_write ",
+        (_, CL_KERNEL_ARG_ADDRESS_GLOBAL) => "global ",
+        (_, CL_KERNEL_ARG_ADDRESS_LOCAL) => "local ",
+        (_, CL_KERNEL_ARG_ADDRESS_CONSTANT) => "constant ",
+        _ => "",
+    };
+    Some(format!("{qualifier}{ty} {}", ask(CL_KERNEL_ARG_NAME).text()?))
 }

@@ -2,10 +2,9 @@
 //!
 //! The source has not been preprocessed, so whatever leaves a doubt counts as unknown.
 
+use cltap_api::size_of_type;
 use cltap_trace::note::ValueArgument;
 use rustc_hash::FxHashMap;
-
-use super::argument_types::number_size;
 
 /// By the name of each `void` function: whether each parameter is such a number. `None` for a function
 /// whose declarations disagree, or have a directive among their parameters.
@@ -14,11 +13,8 @@ pub struct Declarations(FxHashMap<String, Option<Vec<bool>>>);
 impl Declarations {
     pub fn in_source(source: &str) -> Declarations {
         let (source, mut functions) = (without_comments(source), FxHashMap::default());
-        for (start, word) in source.match_indices("void") {
-            let rest = source[start + word.len()..].trim_start();
-            let (name, rest) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(0));
-            let Some(rest) = rest.trim_start().strip_prefix('(') else { continue };
-            let numbers = parameters(rest).map(|list| list.into_iter().map(is_number).collect());
+        for (name, parameters) in void_functions(&source) {
+            let numbers = parameters.map(|list| list.into_iter().map(is_number).collect());
             let known = functions.entry(name.into()).or_insert_with(|| numbers.clone());
             if *known != numbers {
                 *known = None;
@@ -34,6 +30,26 @@ impl Declarations {
         let numbers = (0..).zip(parameters).filter(|&(_, &is_number)| is_number);
         Some(numbers.map(|(index, _)| ValueArgument { index, is_number: true }).collect())
     }
+}
+
+/// The text of each of a kernel's `count` parameters, if the source declares it in only one way.
+pub fn parameters_of(source: &str, kernel: &str, count: u32) -> Option<Vec<String>> {
+    let source = without_comments(source);
+    let tidy = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut lists = void_functions(&source)
+        .filter(|function| function.0 == kernel)
+        .map(|(_, list)| Some(list?.into_iter().map(tidy).collect::<Vec<_>>()));
+    let first = lists.next()?.filter(|list| list.len() == count as usize)?;
+    lists.all(|other| other.as_ref() == Some(&first)).then_some(first)
+}
+
+/// Each one's name and [`parameters`].
+fn void_functions(source: &str) -> impl Iterator<Item = (&str, Option<Vec<&str>>)> {
+    source.match_indices("void").filter_map(|(start, word)| {
+        let rest = source[start + word.len()..].trim_start();
+        let (name, rest) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(0));
+        Some((name, parameters(rest.trim_start().strip_prefix('(')?)))
+    })
 }
 
 fn is_in_name(c: char) -> bool {
@@ -81,7 +97,7 @@ fn is_number(parameter: &str) -> bool {
     let is_qualifier = |word: &&str| ["const", "private", "__private", "unsigned"].contains(word);
     let words: Vec<_> = parameter.split_whitespace().filter(|word| !is_qualifier(word)).collect();
     let [ty, name] = words[..] else { return false };
-    name.chars().all(is_in_name) && number_size(ty) == Some(size_of::<usize>())
+    name.chars().all(is_in_name) && size_of_type(ty) == Some(size_of::<usize>())
 }
 
 #[cfg(all(test, target_pointer_width = "64"))]

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use cltap_model::show::printable;
 
 use self::child::{Children, Task};
 use self::report::{Attachment, LoaderReport, Report};
@@ -44,10 +45,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     if let Some(order) = args.child {
         return child::serve(&order);
     }
-    let children = Children {
-        folder: library::scratch_folder().context("cannot make a temporary folder")?,
-        time_limit: Duration::from_secs(args.time_limit.into()),
-    };
+    let children = children(Duration::from_secs(args.time_limit.into()))?;
     let loader = Loader::find().map(|loader| LoaderReport {
         path: loader.path.canonicalize().unwrap_or(loader.path).display().to_string(),
         has_layers: loader.has_layers,
@@ -67,6 +65,30 @@ pub fn main(args: Args) -> Result<ExitCode> {
     };
     io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn children(time_limit: Duration) -> Result<Children> {
+    let folder = library::scratch_folder().context("cannot make a temporary folder")?;
+    Ok(Children { folder, time_limit })
+}
+
+/// What is wrong with the registered drivers, for a program that has found no device.
+pub struct Troubles {
+    /// One for each driver that gives no device. Safe to print.
+    pub lines: Vec<String>,
+    pub any_works: bool,
+}
+
+pub fn troubles() -> Result<Troubles> {
+    let drivers = drivers::examine(&children(Duration::from_secs(10))?);
+    let line = |driver: &report::DriverReport| {
+        let has_device = driver.platforms.iter().any(|platform| !platform.devices.is_empty());
+        let problem = driver.problem.as_deref().or((!has_device).then_some("it has no device"))?;
+        let named_by = driver.file.as_deref().unwrap_or("the environment");
+        Some(printable(&format!("{named_by} names {}, and {problem}", driver.library)))
+    };
+    let lines: Vec<_> = drivers.iter().filter_map(line).collect();
+    Ok(Troubles { any_works: lines.len() < drivers.len(), lines })
 }
 
 /// Records a small program that links the loader, and looks for its calls in the trace.

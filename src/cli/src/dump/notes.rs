@@ -108,6 +108,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::OutlastedWait { status, .. } => {
             format!("a command that this wait covers is still {}", describe_status(*status))
         }
+        Note::ExitCode(code) => format!("its exit code is {code}"),
         Note::Exiting => "the process begins to exit".into(),
         Note::UnknownFunctionCalled { name } => {
             format!("t{thread} calls {name}, which is unknown to cltap")
@@ -115,7 +116,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::ValueArguments { .. } | Note::UnknownFunctionWatched => return Vec::new(),
         Note::Module(_) | Note::KernelName { .. } | Note::Overdue => return Vec::new(),
         Note::DriverStarts(_) | Note::DriverStarted { .. } => return Vec::new(),
-        Note::EventKept { .. } | Note::Answers(_) => return Vec::new(),
+        Note::EventKept { .. } | Note::Answers(_) | Note::BuildErrors(_) => return Vec::new(),
         Note::Python(_) | Note::Numbered { .. } => return Vec::new(),
         Note::Sanitized(sanitized) => match &**sanitized {
             Sanitized::Unchecked { kernel, .. } => format!("{kernel} runs without checks"),

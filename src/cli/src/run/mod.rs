@@ -94,6 +94,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         }
     }
     report::print(&traces, settings.notes);
+    nothing::broken_drivers(&traces).into_iter().for_each(say);
     for trace in traces.iter().filter(|trace| trace.was_truncated) {
         say(truncation::explain(&trace.path, ending));
     }

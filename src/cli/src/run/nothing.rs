@@ -1,14 +1,16 @@
-//! Why a run recorded nothing.
+//! Why a run recorded nothing, or found no device.
 
 use std::path::Path;
 
 use cltap_config::{LOADER_NAME, vendors};
-use cltap_hazards::some_of;
+use cltap_hazards::{Finding, Severity, some_of};
 use cltap_trace::Ending;
 
 use super::Args;
+use super::finish::Finished;
 use super::output::{Output, shorten};
 use crate::attach::{Loader, Via};
+use crate::doctor::{self, Troubles};
 use crate::sys;
 
 pub fn explain(args: &Args, ending: Ending, left_running: &[String], output: &Output) -> String {
@@ -41,9 +43,35 @@ fn why(args: &Args, ending: Ending) -> String {
             format!("the loader {} has no layer support; leave --via out", path.display())
         }
         (_, None) => format!("{idle}, and no OpenCL loader ({LOADER_NAME}) is installed"),
-        (Via::Auto | Via::Layer | Via::Icd, _) if drivers.is_empty() => {
-            format!("no OpenCL driver is registered in {place}")
-        }
-        _ => format!("{idle}, or {obstacle}"),
+        (Via::Auto | Via::Layer | Via::Icd, _) if drivers.is_empty() => none_in(&place),
+        _ => match doctor::troubles() {
+            Ok(Troubles { lines, any_works: false }) if !lines.is_empty() => {
+                format!("no OpenCL driver works here\n  {}", lines.join("\n  "))
+            }
+            _ => format!("{idle}, or {obstacle}"),
+        },
     }
+}
+
+/// If a process has given up for want of a platform or a device: the drivers that do not work.
+pub fn broken_drivers(traces: &[Finished]) -> Vec<String> {
+    const LOOK_FOR_DEVICES: [&str; 3] =
+        ["clGetPlatformIDs", "clGetDeviceIDs", "clCreateContextFromType"];
+    let is_such = |finding: &Finding| {
+        let function = finding.evidence.first().map(|evidence| evidence.function);
+        (finding.id, finding.severity) == ("call-failed", Severity::Warning)
+            && function.is_some_and(|function| LOOK_FOR_DEVICES.contains(&function))
+    };
+    let mut reports = traces.iter().filter_map(|trace| trace.report.as_ref().ok());
+    if !reports.any(|report| report.findings.iter().any(is_such)) {
+        return Vec::new();
+    }
+    match vendors::in_effect() {
+        (drivers, place) if drivers.is_empty() => vec![none_in(&place)],
+        _ => doctor::troubles().map(|troubles| troubles.lines).unwrap_or_default(),
+    }
+}
+
+fn none_in(place: &str) -> String {
+    format!("no OpenCL driver is registered in {place}")
 }

@@ -1,36 +1,71 @@
 use cltap_api::names::describe_error;
-use cltap_model::show::printable;
+use cltap_trace::Ending;
+use rustc_hash::FxHashSet;
 
 use super::prelude::*;
-use crate::culprit::culprit;
 use crate::findings::is_query;
+use crate::refusal::{self, Aftermath, Ground, Noted, Reason, Refused};
 
 pub static HAZARD: Hazard = Hazard {
     id: "call-failed",
     summary: "A call returned an error",
     explanation: "\
-A note, because programs ask for devices, formats and queries that may not exist, and go on.
-It names the offending argument where the trace shows it: a range past an object's end, a dead
-or null handle, a kernel argument that was never set, a local size that does not divide the global
-one. For a failed build it quotes the log's first error.
+It names the condition of the specification that the call breaks, with its numbers: the limit that
+was passed and whose it is, the argument that is unset or has the wrong size, the nearest image
+format, the kernels that a program has, or what holds the memory. For a failed build it shows the
+compiler's first errors at their source lines, and the options. If the call meets every condition,
+it says so, and names the driver.
 
-Each kind of failure has its own note, with a count of its repeats; failed queries come last.
-`cltap dump` shows each one, and `cltap explain CODE` says what a code means.",
+A warning if the program does not get over the failure:
+
+- The failure is the last thing that its thread does but tidy up, and the process then exits with a
+  code other than 0, crashes or hangs.
+- It is the run's only failure, and the process exits without releasing anything.
+- A launch is refused, and the program reads one of its arguments with no launch in between.
+
+Where one failure leads to others, as a failed build does to a null kernel, the first is the warning.
+Any other is a note, because programs ask for devices, formats and queries that may not exist, and go
+on. `cltap explain CODE` says what a code means.",
     fixes: &[],
     is_symptom: true,
     rule: || Box::<CallFailed>::default(),
 };
 
+/// Any failure may be the one that ends the run, so this many get details of their own, and as many
+/// queries. Later ones have those of an earlier one at their place.
+const DESCRIBED: u32 = 1024;
+/// Calls that threads are in at one time, with notes.
+const MAX_OPEN: usize = 64;
+
 #[derive(Default)]
 struct CallFailed {
-    /// The latest build that logged an error, and that line.
-    build_error: Option<(u64, String)>,
+    /// By call, oldest first. Most are of builds that go on to succeed.
+    noted: Vec<(u64, Noted)>,
+    latest: Option<Latest>,
+    /// Other calls, and queries.
+    described: [u32; 2],
+    /// That of the latest described failure, by caller, function and [`detail`]. Failures at one place
+    /// are separate findings if their reasons differ in more than numbers.
+    wordings: FxHashMap<(u64, usize, u64), u64>,
+    /// The `clGet*Info` functions that have failed.
+    probed: FxHashSet<usize>,
+    /// Without the queries and the sequels.
+    failures: u64,
+    exit_code: Option<i32>,
+}
+
+struct Latest {
+    occurrence: Occurrence,
+    details: Option<(Finding, Option<Ground>)>,
+    aftermath: Aftermath,
 }
 
 /// What tells failures at one call site apart: the error, and what was built or asked for.
-fn detail(view: View<'_>, call: &Call, is_build: bool) -> u64 {
-    let subject = if is_build {
+fn detail(view: View<'_>, call: &Call) -> u64 {
+    let subject = if call.function.role == Role::Build {
         view.model.frame().first(Kind::Program).map_or(call.seq, ObjectId::number)
+    } else if call.function.role == Role::SetArg {
+        call.arg("arg_index").number().unwrap_or(0)
     } else if is_query(&call.function.name) {
         call.arg("param_name").number().unwrap_or(0)
     } else {
@@ -39,14 +74,135 @@ fn detail(view: View<'_>, call: &Call, is_build: bool) -> u64 {
     subject << 32 | u64::from(call.status.unsigned_abs())
 }
 
-fn describe(finding: &mut Finding, view: View<'_>, call: &Call, build_error: Option<&str>) {
+fn describe(view: View<'_>, call: &Call, noted: &Noted) -> (Finding, Option<Ground>) {
+    let mut finding = Finding::default();
     let result = if call.status == 0 { "null".into() } else { describe_error(call.status) };
-    let reason = build_error.map(Into::into).or_else(|| culprit(view, call));
-    let reason = reason.map(|reason: String| format!(": {reason}")).unwrap_or_default();
+    finding.says(format!("{} returned {result}", call.function.name)).call(call, view.show(call));
     finding
-        .says(format!("{} returned {result}{reason}", call.function.name))
-        .call(call, view.show(call))
         .cause(Fault::Unknown.in_words("nobody, if the program expects the error and handles it"));
+    let Some(Reason { ground, error: _, text, calls, lines, remarks }) =
+        refusal::reason(&Refused { view, call, noted })
+    else {
+        return (finding, None);
+    };
+    finding.message += &format!(": {text}");
+    finding.remarks = remarks;
+    for (line, text) in lines {
+        finding.in_kernel(call.into(), line, text);
+    }
+    for (earlier, text) in calls {
+        finding.call(earlier, text);
+    }
+    if ground == Ground::NoneBroken {
+        finding.cause(cause(Some(ground)));
+    }
+    (finding, Some(ground))
+}
+
+/// For a failure that the program has not expected.
+fn cause(ground: Option<Ground>) -> Cause {
+    match ground {
+        Some(Ground::Rule | Ground::Sequel) => {
+            Fault::Program.in_words("the program; the specification has a driver refuse this")
+        }
+        Some(Ground::Limit) => {
+            Fault::Program.in_words("the program; it has to keep to what this device offers")
+        }
+        Some(Ground::Source) => Fault::ProgramsCode
+            .in_words("likely the program's source or options, unless other compilers take them"),
+        Some(Ground::NoneBroken) => Fault::Driver
+            .in_words("likely the driver; the specification has no error for this call"),
+        Some(Ground::Installation) => {
+            Fault::Unknown.in_words("this machine's drivers; `cltap doctor` examines them")
+        }
+        Some(Ground::Circumstance) => {
+            Fault::Unknown.in_words("not this call's arguments, as far as the trace shows")
+        }
+        None => Fault::Unknown.in_words("the trace cannot tell"),
+    }
+}
+
+fn take_details(finding: &mut Finding, details: Finding) {
+    let Finding { message, calls, cause, evidence, remarks, .. } = details;
+    *finding = Finding { message, calls, cause, evidence, remarks, ..finding.clone() };
+}
+
+impl CallFailed {
+    fn noted_in(&mut self, call: &Call) -> &mut Noted {
+        let position = self.noted.iter().rposition(|noted| noted.0 == call.seq);
+        let position = position.unwrap_or_else(|| {
+            self.noted.drain(..self.noted.len().saturating_sub(MAX_OPEN - 1));
+            self.noted.push((call.seq, Noted::default()));
+            self.noted.len() - 1
+        });
+        &mut self.noted[position].1
+    }
+
+    fn take_note(&mut self, view: View<'_>, note: &cltap_trace::Note, call: &Call) {
+        use cltap_trace::Note::{Answers, BuildErrors, BuildLog};
+        // With a callback, the log is noted in that.
+        let is_build =
+            |open: &&Call| open.thread == call.thread && open.function.role == Role::Build;
+        let build = || view.reader.open_calls().filter(is_build).last().unwrap_or(call);
+        match note {
+            Answers(answers) => self.noted_in(call).take_answers(answers),
+            BuildLog { log, .. } => self.noted_in(build()).take_log(log),
+            BuildErrors(errors) => self.noted_in(build()).take_errors(errors),
+            _ => {}
+        }
+    }
+
+    fn failed(&mut self, cx: &mut Context<'_>, call: &Call) {
+        let position = self.noted.iter().rposition(|noted| noted.0 == call.seq);
+        let noted = position.map(|position| self.noted.remove(position).1).unwrap_or_default();
+        let view = cx.view;
+        let is_of_query = is_query(&call.function.name);
+        let described = &mut self.described[usize::from(is_of_query)];
+        let mut details = (*described < DESCRIBED).then(|| describe(view, call, &noted));
+        *described += u32::from(details.is_some());
+        let place = (call.caller, call.function.id, detail(view, call));
+        if let Some((finding, _)) = &details {
+            self.wordings.insert(place, finding.wording());
+        }
+        let wording = self.wordings.get(&place).copied().unwrap_or(0);
+        let site = Site::from(call).with_kernel(view.model.frame().first(Kind::Kernel));
+        let site = site.with_detail(place.2 ^ wording);
+        let occurrence = cx.report_times(call.repeat.into(), Note, site, |finding, view| {
+            let details = details.get_or_insert_with(|| describe(view, call, &noted));
+            take_details(finding, details.0.clone());
+        });
+        let is_sequel = matches!(details, Some((_, Some(Ground::Sequel))));
+        // A program that has got over one failure of a query expects more.
+        let is_probe = is_of_query
+            && call.function.param("param_name").is_some()
+            && !self.probed.insert(call.function.id);
+        match &mut self.latest {
+            Some(latest) if latest.aftermath.includes(call, is_sequel) => {
+                latest.aftermath.failed_again(view, call);
+            }
+            _ if is_probe => {
+                self.latest = self.latest.take().filter(|it| !it.aftermath.is_of_query())
+            }
+            _ => {
+                self.failures += u64::from(!is_of_query);
+                self.latest =
+                    Some(Latest { occurrence, details, aftermath: Aftermath::of(view, call) });
+            }
+        }
+    }
+
+    /// Makes the latest failure a warning. `tell` adds what came of it.
+    fn warn(&mut self, cx: &mut Context<'_>, tell: impl FnOnce(&mut Finding)) {
+        let Some(Latest { occurrence, details, .. }) = self.latest.take() else { return };
+        cx.regrade(occurrence, Warning, |finding| {
+            finding.cause(cause(None));
+            if let Some((details, ground)) = details {
+                take_details(finding, details);
+                finding.cause(cause(ground));
+            }
+            tell(finding);
+        });
+    }
 }
 
 impl Rule for CallFailed {
@@ -54,22 +210,53 @@ impl Rule for CallFailed {
         matches!(topic, Topic::Failure | Topic::Note)
     }
 
+    fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
+        matches!(topic, Topic::Exit(_))
+    }
+
+    fn is_engaged(&self) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.aftermath.is_open())
+    }
+
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
         match change {
-            Change::Note(cltap_trace::Note::BuildLog { log, .. }, Some(call)) => {
-                let line = log.lines().find(|line| line.contains("error"));
-                self.build_error = line.map(|line| (call.seq, format!("{:.200}", printable(line))));
-            }
+            Change::Note(&cltap_trace::Note::ExitCode(code), _) => self.exit_code = Some(code),
+            Change::Note(note, Some(call)) => self.take_note(cx.view, note, call),
+            Change::Exit(call) if call.failed() => self.failed(cx, call),
             Change::Exit(call) => {
-                let log = self.build_error.as_ref().filter(|error| error.0 == call.seq);
-                let site = Site::from(call)
-                    .with_kernel(cx.model.frame().first(Kind::Kernel))
-                    .with_detail(detail(cx.view, call, log.is_some()));
-                cx.report_times(call.repeat.into(), Note, site, |finding, view| {
-                    describe(finding, view, call, log.map(|log| &*log.1));
-                });
+                let view = cx.view;
+                let open = self.latest.as_mut().filter(|latest| latest.aftermath.is_open());
+                if let Some(read) = open.and_then(|latest| latest.aftermath.succeeded(view, call)) {
+                    let text = format!(
+                        "the program goes on to read {read}, though the kernel has not run"
+                    );
+                    self.warn(cx, |finding| _ = finding.call(call, text));
+                }
             }
             _ => {}
+        }
+    }
+
+    fn end(&mut self, cx: &mut Context<'_>) {
+        let Some(Latest { aftermath, .. }) =
+            self.latest.as_ref().filter(|it| !it.aftermath.went_on)
+        else {
+            return;
+        };
+        let ending = cx.reader.trace().ending().or(self.exit_code.map(Ending::Exited));
+        let gave_up = match (cx.fate(), ending) {
+            (Fate::Crashed(_), _) | (Fate::Killed, Some(Ending::KilledForStall)) => true,
+            (Fate::Exited, Some(Ending::Exited(code))) if code != 0 => true,
+            (Fate::Exited, _) => {
+                self.failures == 1 && !aftermath.tidied_up && !aftermath.is_of_query()
+            }
+            _ => false,
+        };
+        if gave_up {
+            let how = ending.map_or("exited".into(), crate::describe_ending);
+            self.warn(cx, |finding| {
+                _ = finding.remark(format!("the program did no more work, and {how}"))
+            });
         }
     }
 }

@@ -2,7 +2,7 @@ use cltap_api::Type;
 use cltap_api::cl::CL_DEVICE_TYPE_CPU;
 
 use super::prelude::*;
-use crate::culprit::unreadable;
+use crate::refusal::unreadable;
 use crate::words::signal_name;
 
 pub static HAZARD: Hazard = Hazard {

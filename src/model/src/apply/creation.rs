@@ -2,7 +2,7 @@
 
 use cltap_api::cl::{
     CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, CL_QUEUE_ON_DEVICE_DEFAULT,
-    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES,
 };
 use cltap_api::{Api, Flow, Function, Image, Kind, Returns, Role, Scalar};
 use cltap_trace::Call;
@@ -169,7 +169,8 @@ impl<O: Observer> Update<'_, O> {
             Kind::Queue => {
                 let out_of_order =
                     queue_properties(call) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
-                Detail::Queue(Box::new(Queue { out_of_order, ..Queue::default() }))
+                let lacks_profiling = queue_properties(call) & CL_QUEUE_PROFILING_ENABLE == 0;
+                Detail::Queue(Box::new(Queue { out_of_order, lacks_profiling, ..Queue::default() }))
             }
             Kind::Kernel => {
                 let given = || call.arg("kernel_name").text().map(|name| kept_name(&name).into());

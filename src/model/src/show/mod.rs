@@ -11,6 +11,7 @@ pub use kernel::demangled;
 pub(crate) use kernel::kept_name;
 pub use numbers::{duration, push_duration, push_number, push_seconds};
 pub use text::{Style, argument_text, call_text, result_text};
+pub use walk::push_flags;
 
 /// Text from a trace, with whatever a terminal would act on escaped.
 pub fn printable(text: &str) -> String {

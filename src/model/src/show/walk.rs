@@ -134,7 +134,7 @@ impl<'a, S: Syntax> Walk<'a, S> {
                     _ = write!(out, "{}.{}.{}", value >> 22, value >> 12 & 0x3ff, value & 0xfff)
                 });
             }
-            Scalar::Flags(group) => self.syntax.symbol(|out| flags(out, group, value)),
+            Scalar::Flags(group) => self.syntax.symbol(|out| push_flags(out, group, value)),
             Scalar::Pointer | Scalar::Handle(_) if value == 0 => self.syntax.null(),
             Scalar::Handle(kind) => self.handle(kind, value),
             Scalar::Pointer | Scalar::Token => self.syntax.symbol(|out| push_hex(out, value)),
@@ -228,7 +228,8 @@ impl<'a, S: Syntax> Walk<'a, S> {
     }
 }
 
-fn flags(out: &mut String, group: Group, value: u64) {
+/// As in `CL_MEM_READ_ONLY|0x4000`.
+pub fn push_flags(out: &mut String, group: Group, value: u64) {
     if let Some(exact) = group.find(value as i64) {
         return out.push_str(exact.name);
     }

@@ -27,6 +27,6 @@ pub use pages::{is_in_executable_or_heap, is_readable, touch, with_writable};
 pub(crate) use process::lasting_local;
 pub use process::{
     at_exit, at_the_very_end, at_thread_exit, break_into_debugger, destroys_locals_first_at_exit,
-    exit_at_once, is_privileged, lower_priority, on_spare_stack, spawn, stack_range,
-    thread_identity,
+    exit_at_once, is_privileged, learn_exit_code, lower_priority, on_spare_stack, spawn,
+    stack_range, thread_identity,
 };

@@ -25,6 +25,19 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// Has `handler` run among the exit handlers, with the process's exit code.
+pub fn learn_exit_code(handler: fn(i32)) {
+    unsafe extern "C" {
+        fn on_exit(run: unsafe extern "C" fn(i32, *mut c_void), data: *mut c_void) -> i32;
+    }
+    unsafe extern "C" fn run(code: i32, handler: *mut c_void) {
+        // SAFETY: it was registered with this function.
+        unsafe { std::mem::transmute::<*mut c_void, fn(i32)>(handler)(code) };
+    }
+    // SAFETY: both functions stay mapped.
+    unsafe { on_exit(run, handler as *mut c_void) };
+}
+
 /// Has `handler`, which must be the same every time, run after the program's exit handlers.
 pub fn at_the_very_end(handler: extern "C" fn()) {
     static HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();

@@ -49,6 +49,9 @@ pub fn at_exit(handler: extern "C" fn()) {
     }
 }
 
+/// Windows tells an exit handler no code.
+pub fn learn_exit_code(_: fn(i32)) {}
+
 /// A DLL's thread-local destructors run last, and not first.
 pub fn destroys_locals_first_at_exit() -> bool {
     false

@@ -15,7 +15,7 @@ mod threads;
 pub use drivers::{asks_drivers_for, open_drivers};
 pub use exit::{
     at_exit, at_exit as at_the_very_end, destroys_locals_first_at_exit, exit_at_once,
-    notify_library,
+    learn_exit_code, notify_library,
 };
 pub use gather::gather;
 pub use gl::current_gl;

@@ -110,9 +110,9 @@ pub fn why_unreached(program: &Path, via: Via) -> (String, bool) {
             "it opens the loader with dlopen, which bypasses a preload; leave --via out"
         }
         Via::Dropin => "it finds its loader by path, which bypasses a drop-in; leave --via out",
-        Via::Layer => "no driver works, or it has its own loader without layers; leave --via out",
+        Via::Layer => "it has its own loader without layers; leave --via out",
         Via::Auto | Via::Icd => {
-            "no driver works, or it cleared its environment (as sudo does), or it links a driver directly (try --via preload)"
+            "it cleared its environment (as sudo does), or it links a driver directly (try --via preload)"
         }
     };
     (guess.into(), false)

@@ -1,0 +1,68 @@
+// case: exits | args=exits | plain=1 | finds=warning:call-failed
+//   | says=the program did no more work, and exited with status 1 | says=cause: the program
+// case: tidies-up | args=tidies-up | plain=1 | finds=warning:call-failed
+//   | says=warning[call-failed]: clCreateBuffer returned -61
+// case: returns-0 | args=returns-0 | finds=warning:call-failed
+// case: overlooks-launch | args=overlooks-launch | finds=warning:call-failed
+//   | says=the program goes on to read mem#1, though the kernel has not run
+// case: overlooks-build | args=overlooks-build | plain=crash
+//   | finds=warning:call-failed,error:crash-in-call
+//   | says=warning[call-failed]: clBuildProgram returned -11
+// case: driver | quirk=refuse-offset | args=offset | plain=1 | finds=warning:call-failed
+//   | says=the call meets every condition of the specification | says=cause: likely the driver
+// case: memory | quirk=little-memory | args=hoards | plain=1 | finds=warning:call-failed
+//   | says=it asks for 300,000 bytes; the program holds 901,024 bytes, and device#1 has
+//   | says=clCreateBuffer here holds 900,000 bytes in 3 objects
+// case: legal-retries | args=retries | finds=note:call-failed
+// case: legal-fails-later | args=fails-later | plain=1 | finds=note:call-failed
+// case: legal-offset | args=offset | absent=call-failed
+
+/* What a program does after a refusal decides whether that is news. */
+#include "../common.h"
+
+static cl_int try_launch(cl_kernel kernel, size_t group) {
+    return clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){N}, &group, 0, NULL, NULL);
+}
+
+static cl_kernel build_unchecked(const char *source) {
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    clBuildProgram(program, 1, &device, NULL, NULL, NULL);
+    return clCreateKernel(program, "k", NULL);
+}
+
+int main(int argc, char **argv) {
+    read_mode(argc, argv,
+              "exits tidies-up returns-0 overlooks-launch overlooks-build offset hoards retries "
+              "fails-later");
+    set_up();
+    cl_mem buffer = new_buffer(0);
+    if (mode_is("exits") || mode_is("returns-0") || mode_is("tidies-up")) {
+        REFUSED(CL_INVALID_BUFFER_SIZE, clCreateBuffer, context, 0, 0, NULL);
+        if (!mode_is("tidies-up"))
+            return mode_is("exits");
+        EXPECT(CL_INVALID_MEM_OBJECT, clReleaseMemObject(NULL));
+        CHECK(clReleaseMemObject(buffer));
+        tear_down();
+        return 1;
+    }
+    while (mode_is("hoards"))
+        CREATE(clCreateBuffer, context, 0, 300000, NULL);
+
+    cl_kernel kernel =
+        mode_is("overlooks-build") ? build_unchecked("kernel void k() { x; }") : build_increment();
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    if (mode_is("offset")) {
+        CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, &(size_t){1}, &(size_t){N - 1}, NULL, 0, NULL,
+                                     NULL));
+    } else {
+        REQUIRE(try_launch(kernel, 7) != CL_SUCCESS, "the launch was taken");
+        if (mode_is("retries") || mode_is("fails-later"))
+            CHECK(try_launch(kernel, 8));
+    }
+    cl_int values[N];
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+    clReleaseKernel(kernel);
+    CHECK(clReleaseMemObject(buffer));
+    tear_down();
+    return mode_is("fails-later");
+}
