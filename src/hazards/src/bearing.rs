@@ -8,7 +8,7 @@
 
 use cltap_api::Kind;
 use cltap_model::ObjectId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::blame::{CRASHES, OMISSIONS};
 use crate::findings::is_query;
@@ -38,9 +38,9 @@ impl Finding {
         ROUTINE.contains(&self.id)
     }
 
-    /// The trace shows the program's mistake, so objects that merely took part are no lead.
+    /// The trace points to the program, so objects that merely took part are no lead.
     pub(crate) fn is_explained(&self) -> bool {
-        matches!(self.cause.fault, Fault::Program | Fault::LikelyProgram)
+        !matches!(self.cause.fault, Fault::Driver | Fault::Unknown)
     }
 
     /// The objects that an alarm is about.
@@ -72,12 +72,20 @@ impl Index {
     }
 }
 
+/// A hazard, with the function and the caller at which it showed.
+type Place = (&'static str, &'static str, u64);
+
+fn place(finding: &Finding) -> Option<Place> {
+    finding.evidence.first().map(|first| (finding.id, first.function, first.caller))
+}
+
 #[derive(Default)]
 pub struct Alarms {
     all: Index,
     mishaps: Index,
     /// The call in which each showed.
     shown_in: FxHashMap<usize, u64>,
+    places: FxHashSet<Place>,
 }
 
 impl Alarms {
@@ -90,6 +98,12 @@ impl Alarms {
             self.mishaps.add(position, alarm);
         }
         self.shown_in.extend(alarm.shown_in().map(|call| (position, call)));
+        self.places.extend(place(alarm));
+    }
+
+    /// Whether an alarm tells of the same trouble, as the last of many equal failures does.
+    pub fn repeat(&self, note: &Finding) -> bool {
+        !note.is_routine() && place(note).is_some_and(|place| self.places.contains(&place))
     }
 
     /// The position of an alarm that `note` bears on.

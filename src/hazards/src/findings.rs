@@ -295,7 +295,8 @@ impl Findings {
         let is_alarm: Vec<_> = self.entries.iter().map(Entry::is_alarm).collect();
         for entry in &mut self.entries {
             entry.better_cause = breaches.better_cause(&entry.finding);
-            if entry.key.severity == Severity::Note {
+            entry.bears_on = None;
+            if entry.key.severity == Severity::Note && !alarms.repeat(&entry.finding) {
                 let linked = entry.linked_to.map(|alarm| alarm.0).filter(|&alarm| is_alarm[alarm]);
                 entry.bears_on = linked.or_else(|| alarms.borne_on_by(&entry.finding));
             }
@@ -377,36 +378,4 @@ pub fn is_query(function: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use cltap_model::CallRef;
-
-    use super::*;
-    use crate::Fault;
-
-    /// An error at the one place that all of these tests' calls come from.
-    fn report(findings: &mut Findings, id: &str, seq: u64, fault: Fault) -> Occurrence {
-        // The words play no part.
-        let cause = Cause { fault, text: "somebody".into() };
-        let hazard = HAZARDS.iter().position(|hazard| hazard.id == id).unwrap();
-        let key = Key { hazard, severity: Severity::Error, caller: 1, kernel: None, sort: None };
-        let function = &cltap_api::builtin().functions[0];
-        let call = CallRef { seq, thread: 1, function, caller: 1, stack: 0 };
-        findings.add(key, seq, 1, || None, |finding| _ = finding.call(call, "").cause(cause))
-    }
-
-    #[test]
-    fn a_cause_that_was_rewritten_is_no_breach() {
-        let mut findings = Findings::default();
-        let breach = report(&mut findings, "use-while-mapped", 5, Fault::Program);
-        report(&mut findings, "pitch-mismatch", 5, Fault::Driver);
-        report(&mut findings, "pitch-mismatch", 9, Fault::Driver);
-        let faults = |all: Vec<Finding>| all.iter().map(|one| one.cause.fault).collect::<Vec<_>>();
-        assert_eq!(faults(findings.announce()), [Fault::Program, Fault::LikelyProgram]);
-
-        report(&mut findings, "wait-returned-early", 9, Fault::Driver);
-        assert_eq!(faults(findings.announce()), [Fault::Driver]);
-
-        findings.withdraw(breach);
-        assert_eq!(faults(findings.into_sorted().0), [Fault::Driver; 2]);
-    }
-}
+mod tests;
