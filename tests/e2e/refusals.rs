@@ -8,7 +8,7 @@ const SUBJECTS: [(&str, usize); 7] = [
     ("arguments", 6),
     ("buffers", 8),
     ("images", 5),
-    ("transfers", 10),
+    ("transfers", 7),
     ("programs", 4),
     ("others", 5),
 ];
