@@ -9,29 +9,55 @@ const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 /// `headers` are the names and texts that `clCompileProgram` was given.
 pub fn find(log: &str, source: &str, headers: &[(String, String)]) -> Vec<BuildError> {
-    let mut errors: Vec<_> = build_log::errors(log).take(SHOWN_ERRORS).collect();
-    for error in &mut errors {
-        let Some(name) = error.file.take() else { continue };
-        let given = headers.iter().find(|header| name.ends_with(&header.0));
-        let (file, found) = if is_named_by_directive(source, &name) {
-            (Some(name.clone()), line_in(source, Some(&name), error.line))
-        } else if let Some((name, text)) = given {
-            (Some(name.clone()), line_in(text, None, error.line))
-        } else if let Some(text) = read(&name).filter(|text| text.trim() != source.trim()) {
-            (Some(name), line_in(&text, None, error.line))
-        } else if is_drivers_name_for_source(&name, source) {
-            (None, line_in(source, None, error.line))
-        } else {
-            (Some(name), None)
-        };
-        error.file = file;
-        // Compilers cut long lines short and expand tabs, which moves the column.
-        if found.is_none() && error.text.is_some() {
-            error.column = 0;
-        }
-        error.text = found.or(error.text.take());
+    let errors = build_log::errors(log).take(SHOWN_ERRORS);
+    errors.map(|error| with_source_line(error, source, headers)).collect()
+}
+
+fn with_source_line(
+    mut error: BuildError,
+    source: &str,
+    headers: &[(String, String)],
+) -> BuildError {
+    let Some(name) = error.file.take() else { return error };
+    let given = headers.iter().find(|header| name.ends_with(&header.0));
+    let is_directed = numbered(source).any(|line| line.file.as_ref() == Some(&name));
+    let (file, text) = if is_directed {
+        (Some(name.clone()), source.into())
+    } else if let Some((name, text)) = given {
+        (Some(name.clone()), text.clone())
+    } else if let Some(text) = read(&name).filter(|text| text.trim() != source.trim()) {
+        (Some(name.clone()), text)
+    } else if is_drivers_name_for_source(&name, source) {
+        (None, source.into())
+    } else {
+        (Some(name.clone()), String::new())
+    };
+    let visible = |text: &str| text.split_whitespace().collect::<String>();
+    let quote = error.text.as_deref().map(visible);
+    // Compilers cut a long line short.
+    let fits = |line: &Line<'_>| {
+        quote.as_ref().is_none_or(|quote| visible(line.text).contains(quote.trim_matches('.')))
+    };
+    let directed_to = is_directed.then_some(name);
+    let is_meant = |line: &Line<'_>| {
+        line.number == error.line && line.file == directed_to && !line.text.trim().is_empty()
+    };
+    let mut meant: Vec<_> = numbered(&text).filter(is_meant).filter(fits).collect();
+    meant.dedup_by_key(|line| line.text);
+    // NVIDIA's compiler, which quotes its lines, numbers them without regard to `#line`.
+    if meant.is_empty() && quote.is_some() {
+        meant.extend(numbered(&text).filter(|line| line.position == error.line).filter(fits));
     }
-    errors
+    match &meant[..] {
+        [line] => BuildError {
+            file: line.file.clone().or(file),
+            line: line.number,
+            text: Some(line.text.into()),
+            ..error
+        },
+        // In a quote, tabs have moved the column.
+        _ => BuildError { file, column: 0, ..error },
+    }
 }
 
 fn read(path: &str) -> Option<String> {
@@ -55,27 +81,28 @@ fn directive(line: &str) -> Option<(u32, Option<String>)> {
     Some((number.parse().ok()?, name))
 }
 
-fn is_named_by_directive(source: &str, name: &str) -> bool {
-    source.lines().filter_map(directive).any(|(_, named)| named.as_deref() == Some(name))
+struct Line<'a> {
+    text: &'a str,
+    /// From 1.
+    position: u32,
+    /// As the directives before it have them.
+    number: u32,
+    file: Option<String>,
 }
 
-/// The line that a compiler counts as `wanted` of `file`, unless several different ones are.
-fn line_in(text: &str, file: Option<&str>, wanted: u32) -> Option<String> {
-    let (mut number, mut name) = (1_u32, None);
-    let mut found = None;
-    for line in text.lines() {
-        if let Some((next, next_name)) = directive(line) {
-            number = next;
-            name = next_name.or(name);
-            continue;
-        }
-        let is_wanted = number == wanted && name.as_deref() == file && !line.trim().is_empty();
-        if is_wanted && found.replace(line).is_some_and(|other| other != line) {
+/// The lines that are no directives.
+fn numbered(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let (mut next, mut file) = (1_u32, None);
+    (1..).zip(text.lines()).filter_map(move |(position, text)| {
+        if let Some((number, name)) = directive(text) {
+            next = number;
+            file = name.or(file.take());
             return None;
         }
-        number = number.saturating_add(1);
-    }
-    found.map(Into::into)
+        let number = next;
+        next = next.saturating_add(1);
+        Some(Line { text, position, number, file: file.clone() })
+    })
 }
 
 #[cfg(test)]
@@ -99,6 +126,15 @@ mod tests {
         assert_eq!(found("/t/lib/given.h:2", source), (some("lib/given.h"), some("g2")));
         assert_eq!(found("./gone.inc:1", source), (some("./gone.inc"), None));
         assert_eq!(found("<command line>:1", source), (some("<command line>"), None));
+    }
+
+    #[test]
+    fn a_quoted_line_tells_how_the_compiler_counts() {
+        let log = "<kernel>:3:2: error: no\n        x = 1;\n        ^";
+        let error = find(log, "#line 2 \"a.cl\"\ny;\n\tx = 1;\nz;", &[]).remove(0);
+        assert_eq!((error.file, error.line, error.column), (Some("a.cl".into()), 3, 2));
+        let error = find(log, "#line 1\ny;\n\tx = 1;\nz;", &[]).remove(0);
+        assert_eq!((error.line, error.text), (2, Some("\tx = 1;".into())));
     }
 
     #[test]

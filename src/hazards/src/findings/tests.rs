@@ -1,4 +1,3 @@
-
 use cltap_model::CallRef;
 
 use super::*;

@@ -46,6 +46,8 @@ fn device_type(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
             );
         }
     }
+    let text = format!("the driver does not know the device type {name}");
+    audit.suspect(Ground::Limit, CL_INVALID_DEVICE_TYPE, text);
     let program = &refused.view.model.program;
     let handle = refused
         .number("platform")

@@ -292,11 +292,13 @@ fn property_list(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         if keys[..position].contains(&key) {
             audit.rule(error, format!("properties has {name} twice"));
         } else if names::token(key).is_none() {
-            audit.suspect(
-                Ground::Rule,
-                error,
-                format!("properties has {name}, which is no property"),
-            );
+            for error in [CL_INVALID_PROPERTY, CL_INVALID_VALUE] {
+                audit.suspect(
+                    Ground::Rule,
+                    error,
+                    format!("properties has {name}, which is no property"),
+                );
+            }
         } else if function.makes(Kind::Mem) || (is_newer && !is_checked) {
             let text = format!("the driver does not take the property {name}, or its value");
             audit.suspect(Ground::Limit, error, text);

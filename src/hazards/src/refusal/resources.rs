@@ -67,6 +67,13 @@ struct Holder {
     bytes: u64,
 }
 
+/// Of the memory object or the allocation that the call is to make.
+fn asked_bytes(refused: &Refused<'_>) -> Option<u64> {
+    let call = refused.call;
+    let image = || new_image::description(call)?.image(new_image::format(call)?).whole();
+    refused.number("size").filter(|_| !call.function.enqueues).or_else(|| Some(image()?.bytes()))
+}
+
 fn holders(refused: &Refused<'_>) -> Reason {
     const SHOWN: usize = 3;
     let mut by_site = FxHashMap::<_, Holder>::default();
@@ -91,26 +98,19 @@ fn holders(refused: &Refused<'_>) -> Reason {
     });
     let total = holders.iter().fold(0, |all: u64, holder| all.saturating_add(holder.bytes));
 
-    let image =
-        || new_image::description(refused.call)?.image(new_image::format(refused.call)?).whole();
-    let asked = refused.number("size").filter(|_| !refused.call.function.enqueues);
-    let asked = asked
-        .or_else(|| Some(image()?.bytes()))
-        .map(|size| format!("it asks for {}; ", bytes(size)));
+    let asked = asked_bytes(refused);
     let room = refused.highest(CL_DEVICE_GLOBAL_MEM_SIZE);
-    let room = room.map(|(room, device)| format!(", and {device} has {}", bytes(room)));
-    let mut text = format!(
-        "{}the program holds {}{}",
-        asked.unwrap_or_default(),
-        bytes(total),
-        room.unwrap_or_default()
-    );
+    let mut text = asked.map_or(String::new(), |size| format!("it asks for {}; ", bytes(size)));
+    text += &format!("the program holds {}", bytes(total));
+    text.extend(room.map(|(room, device)| format!(", and {device} has {}", bytes(room))));
     let others = holders.iter().filter(|holder| !is_memory(holder));
     if let Some(kind) = others.clone().next().map(|holder| holder.kind) {
         let alive = plural(others.map(|holder| holder.objects).sum(), kind.name());
         text += &format!("; it has {alive} already");
     }
-    let mut reason = Reason::new(Ground::Circumstance, refused.call.status, text);
+    let is_too_much = room.is_some_and(|(room, _)| total.saturating_add(asked.unwrap_or(0)) > room);
+    let ground = if is_too_much { Ground::Limit } else { Ground::Circumstance };
+    let mut reason = Reason::new(ground, refused.call.status, text);
     for holder in holders.iter().take(SHOWN) {
         let what = match is_memory(holder) {
             true => format!("{} in {}", bytes(holder.bytes), plural(holder.objects, "object")),

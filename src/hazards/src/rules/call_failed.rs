@@ -115,9 +115,8 @@ fn cause(ground: Option<Ground>) -> Cause {
         Some(Ground::Installation) => {
             Fault::Unknown.in_words("this machine's drivers; `cltap doctor` examines them")
         }
-        Some(Ground::Circumstance) => {
-            Fault::Unknown.in_words("not this call's arguments, as far as the trace shows")
-        }
+        Some(Ground::Circumstance) => Fault::Unknown
+            .in_words("the trace cannot tell; it shows nothing wrong with this call's arguments"),
         None => Fault::Unknown.in_words("the trace cannot tell"),
     }
 }
