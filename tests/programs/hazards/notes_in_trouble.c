@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 30; i++)
         run_on_thread(release_mem, buffers[i]);
     EXPECT(CL_INVALID_VALUE, ask_size(own, 0));
+    require_buffer(own, 0);
 
     if (mode_is("stale-handle"))
         ask_size(buffers[19], CL_MEM_SIZE);
