@@ -14,6 +14,10 @@ use super::{Capture, missing, note};
 /// What each program's source includes.
 static INCLUDES: Tag<Arc<[Include]>> = Tag::new();
 
+pub fn has_source(program: u64) -> bool {
+    INCLUDES.get(program).is_some()
+}
+
 pub struct Code(pub &'static Capture);
 
 impl Hook for Code {

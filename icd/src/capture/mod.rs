@@ -6,6 +6,7 @@
 
 mod addresses;
 mod allocations;
+mod argument_types;
 mod code;
 mod creations;
 mod headers;
@@ -42,6 +43,7 @@ pub fn links(sink: &'static Sink, verify: bool) -> Vec<Link> {
     vec![
         Link::hook(transfers::Rewrites(capture)),
         Link::hook(code::Code(capture)),
+        Link::hook(argument_types::ArgumentTypes),
         Link::hook(creations::Creations(capture)),
         Link::hook(allocations::Allocator(capture)),
         Link::hook(addresses::CommandBuffers),

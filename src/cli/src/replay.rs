@@ -77,9 +77,9 @@ pub struct ToleranceOptions {
     /// Let floats differ by this share of the larger, or by this much below 1, such as 1e-5
     #[arg(long, value_name = "ERROR", default_value_t = 0.0, value_parser = error_bound)]
     tolerance: f64,
-    /// What buffers hold, for --tolerance
-    #[arg(long, value_name = "f16|f32|f64", default_value = "f32", value_parser = floats)]
-    floats: Floats,
+    /// What buffers hold, for --tolerance [default: what their kernels take them for, or f32]
+    #[arg(long, value_name = "f16|f32|f64", value_parser = floats)]
+    floats: Option<Floats>,
 }
 
 /// How a buffer becomes an array or a picture.

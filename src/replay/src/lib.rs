@@ -9,6 +9,7 @@ mod compare;
 pub mod diff;
 mod end;
 mod error;
+mod errors;
 pub mod extract;
 pub mod files;
 pub mod pixels;
@@ -21,6 +22,7 @@ mod run;
 mod staged;
 mod strip;
 mod sys;
+mod types;
 
 pub use compare::{Floats, Tolerance};
 pub use end::End;

@@ -14,7 +14,7 @@ mod syntax;
 mod twin;
 
 pub use report::{Launch, REPORT_BYTES};
-pub use source::{Clang, Device, Macros, Source, Text, first_error, preprocess};
+pub use source::{Clang, Device, Macros, Source, Text, definitions_in, first_error, preprocess};
 pub use syntax::Unit;
 pub use twin::{Added, Cells, MAX_ITEMS, NO_CELL, Parameter, Twin, TwinSource, Variant};
 

@@ -57,6 +57,12 @@ pub enum Captured {
     InDoubt {
         ticket: u64,
     },
+    /// For a new kernel of a program without a source: each argument's type as the driver names it,
+    /// such as `const float*`. Empty if the driver does not tell.
+    ArgumentTypes {
+        kernel: u64,
+        types: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Captures: replayed, compared, reduced, exported as C, and taken apart.
 
+mod elements;
 mod numbers;
 mod verdicts;
 
@@ -272,7 +273,8 @@ fn diff_finds_the_first_kernel_that_differs() {
     run("t.cltap", 6).run().exits(0);
     run("biased.cltap", 6).env(BIASED.0, BIASED.1).run().exits(0);
     run("longer.cltap", 7).run().exits(0);
-    let diff = sandbox.cltap("diff t.cltap biased.cltap").run().exits(1).says("byte 402");
+    let diff =
+        sandbox.cltap("diff t.cltap biased.cltap").run().exits(1).says("first at element 100");
     let kernel = diff.stdout.lines().skip_while(|line| !line.starts_with("first kernel")).nth(1);
     assert!(kernel.unwrap().contains("<shade>"), "{diff}");
     sandbox.cltap("diff t.cltap biased.cltap --tolerance 0.01").run().exits(0);
@@ -283,7 +285,7 @@ fn diff_finds_the_first_kernel_that_differs() {
         .cltap("replay biased.cltap -o again.cltap")
         .run()
         .exits(1)
-        .says("mem#5 differs in 156 of 1,024 bytes");
+        .says("mem#5 differs in 156 of 256 float elements");
     sandbox.cltap("diff t.cltap again.cltap").run().exits(0).says("no difference");
 }
 
@@ -339,7 +341,7 @@ fn a_difference_between_two_devices_is_reduced() {
     assert_eq!(both.calls("t.cltap --function clEnqueueNDRangeKernel").len(), 3);
     build_export(&both, "t.cltap");
     run_export(&both, &both, "").exits(0);
-    run_export(&both, &both, "Oclgrind").exits(1).says("byte 402");
+    run_export(&both, &both, "Oclgrind").exits(1).says("first at element 100");
 }
 
 #[test]

@@ -16,8 +16,10 @@ use rustc_hash::FxHashSet;
 use self::folder::Folder;
 use self::literals::string;
 use crate::error::cannot;
-use crate::plan::{Action, Step, works_on_data};
+use crate::errors::name_of;
+use crate::plan::{Action, Origin, Step, works_on_data};
 pub use crate::sys::BUILD_AND_RUN;
+use crate::types::number_in;
 use crate::{Plan, Result};
 
 /// Compilers slow down badly on longer functions.
@@ -84,6 +86,15 @@ impl Program<'_> {
     /// The position in the plan of the call with this number.
     fn position(&self, number: u64) -> u64 {
         self.plan.numbering.seq_through(number)
+    }
+
+    /// The `enum element` of what a call gives.
+    fn element_type(&self, seq: u64, origin: &Origin) -> String {
+        let number = match &origin.image {
+            Some(image) => number_in(image),
+            None => self.plan.type_of(self.position(seq), origin).map(|known| known.number),
+        };
+        format!("AS_{}", number.map_or("bytes", name_of).to_uppercase())
     }
 
     /// Gives `name`, which `declaration` declares.

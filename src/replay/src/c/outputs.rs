@@ -31,6 +31,7 @@ impl Program<'_> {
             return Ok(invocation("remember_output", &arguments, ";"));
         }
         arguments.insert(0, format!("\"#{seq} {}, {}\"", output.origin.function, output.mem));
+        arguments.push(self.element_type(seq, &output.origin));
         arguments.push(output.storage.number().to_string());
         arguments.push(u8::from(output.is_unset).to_string());
         Ok(invocation("expect_output", &arguments, ";"))

@@ -5,6 +5,7 @@ use cltap_trace::{Data, Ending, Trace};
 
 use crate::compare::Comparison;
 use crate::plan::{Call, Expect, Expected, MAX_TRANSFER};
+use crate::types::Type;
 use crate::{Plan, Result, Tolerance};
 
 const MAX_FAULTS: usize = 5;
@@ -34,13 +35,13 @@ impl Report {
     pub fn on_wrong_read(
         &mut self,
         seq: u64,
-        expect: &Expect,
+        (expect, known): (&Expect, Option<Type>),
         sent: &[u8],
         data: &Data,
         [expected_file, recorded_file]: [&str; 2],
     ) -> Result<()> {
         if self.faults.len() < MAX_FAULTS {
-            let mut comparison = Comparison::new(&expect.origin, Tolerance::default());
+            let mut comparison = Comparison::new(&expect.origin, known, Tolerance::default());
             comparison.feed(sent, &data.bytes(&expect.content, MAX_TRANSFER)?, |_| false);
             let name = expect.origin.function;
             let difference = comparison.describe(["expected", "actual"]);

@@ -311,7 +311,7 @@ impl Program<'_> {
                 };
                 self.report.on_wrong_read(
                     seq,
-                    expect,
+                    (expect, self.plan.type_of(self.position(seq), origin)),
                     &sent,
                     &self.folder.data,
                     [&file, &recorded],
@@ -326,6 +326,7 @@ impl Program<'_> {
             label,
             self.area(&expect.area, &mut lines),
             format!("\"{file}\""),
+            self.element_type(seq, origin),
             pixel_size.to_string(),
             match origin.unset {
                 Unset::None => "NONE_UNSET",

@@ -1,6 +1,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "support.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@ cl_device_id device;
 _Thread_local cl_int status;
 
 /* The first difference in data, while it may yet turn out to lie in bytes that nothing has set. */
-static char suspicion[512];
+static char suspicion[1600];
 static unsigned char next_mark, mark, *differed;
 static size_t comparisons;
 static int has_unset_memory, is_recorded_device;
@@ -172,6 +173,172 @@ void poll_until_over(const char *call, cl_event event, cl_int expected) {
     check(call, state, expected);
 }
 
+/* Differences in data */
+
+static const struct {
+    const char *name;
+    size_t size;
+} elements[] = {{"bytes", 1},          {"uchar elements", 1}, {"ushort elements", 2},
+                {"uint elements", 4},  {"ulong elements", 8}, {"char elements", 1},
+                {"short elements", 2}, {"int elements", 4},   {"long elements", 8},
+                {"half elements", 2},  {"float elements", 4}, {"double elements", 8}};
+
+/* An element that differs: the position of its first byte, and its actual and expected bits. */
+struct pair {
+    size_t at;
+    uint64_t bits[2];
+    double absolute, relative;
+};
+
+struct tally {
+    enum element element;
+    size_t pixel_size, row_size, count, finite, nans[2], infinities[2];
+    struct pair first[4], latest, by_absolute, by_relative;
+};
+
+static int64_t signed_value(enum element element, uint64_t bits) {
+    uint64_t sign = (uint64_t)1 << (8 * elements[element].size - 1);
+    return (int64_t)((bits ^ sign) - sign);
+}
+
+static double half_value(uint64_t bits) {
+    unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                  : exponent == 0 ? fraction / 0x1p24
+                                  : (1024 + fraction) / 0x1p25 * (1u << exponent);
+    return bits >> 15 ? -size : size;
+}
+
+static double value_of(enum element element, uint64_t bits) {
+    union {
+        uint64_t bits;
+        double as_double;
+        float as_float;
+    } number = {bits};
+    if (element == AS_DOUBLE)
+        return number.as_double;
+    if (element == AS_FLOAT)
+        return number.as_float;
+    if (element == AS_HALF)
+        return half_value(bits);
+    return element >= AS_CHAR ? (double)signed_value(element, bits) : (double)bits;
+}
+
+static double magnitude(double value) {
+    return value < 0 ? -value : value;
+}
+
+/* Integers are subtracted as such, since a double lacks the last digits of a long. */
+static double distance(enum element element, const uint64_t bits[2]) {
+    if (element >= AS_HALF)
+        return magnitude(value_of(element, bits[0]) - value_of(element, bits[1]));
+    if (element < AS_CHAR)
+        return (double)(bits[0] > bits[1] ? bits[0] - bits[1] : bits[1] - bits[0]);
+    int64_t a = signed_value(element, bits[0]), b = signed_value(element, bits[1]);
+    return (double)(a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a);
+}
+
+/* One byte of a result often equals the mark, so all of its element must. */
+static int is_marked(const unsigned char *row, size_t x, enum element element, unsigned char with) {
+    size_t size = elements[element].size;
+    for (size_t at = x - x % size; at < x - x % size + size; at++)
+        if (row[at] != with)
+            return 0;
+    return 1;
+}
+
+/* Counts the element of byte `x` of a row that comes after `before` bytes, unless it is counted. */
+static void count_byte(struct tally *tally, size_t before, size_t x, const unsigned char *actual,
+                       const unsigned char *expected) {
+    size_t size = elements[tally->element].size, start = x - x % size;
+    struct pair pair = {.at = before + start};
+    if (tally->count && tally->latest.at == pair.at)
+        return;
+    memcpy(&pair.bits[0], actual + start, size);
+    memcpy(&pair.bits[1], expected + start, size);
+    double larger = 0;
+    int is_finite = 1;
+    for (int side = 0; side < 2; side++) {
+        double value = value_of(tally->element, pair.bits[side]);
+        tally->nans[side] += isnan(value) != 0;
+        tally->infinities[side] += isinf(value) != 0;
+        is_finite &= isfinite(value) != 0;
+        larger = magnitude(value) > larger ? magnitude(value) : larger;
+    }
+    if (is_finite) {
+        pair.absolute = distance(tally->element, pair.bits);
+        pair.relative = larger ? pair.absolute / larger : 0;
+        if (!tally->finite || pair.absolute > tally->by_absolute.absolute)
+            tally->by_absolute = pair;
+        if (!tally->finite++ || pair.relative > tally->by_relative.relative)
+            tally->by_relative = pair;
+    }
+    if (tally->count < sizeof tally->first / sizeof *tally->first)
+        tally->first[tally->count] = pair;
+    tally->latest = pair;
+    tally->count++;
+}
+
+static char description[1500];
+
+static void add(const char *format, ...) {
+    size_t used = strlen(description);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(description + used, sizeof description - used, format, arguments);
+    va_end(arguments);
+}
+
+static void add_place(const struct tally *tally, size_t at) {
+    size_t size = elements[tally->element].size;
+    if (!tally->pixel_size) {
+        add("%s %zu", tally->element == AS_BYTES ? "byte" : "element", at / size);
+        return;
+    }
+    add("pixel %zu of row %zu", at % tally->row_size / tally->pixel_size, at / tally->row_size);
+    if (tally->element != AS_BYTES && tally->pixel_size > size)
+        add(", channel %zu", at % tally->pixel_size / size);
+}
+
+static void add_value(enum element element, uint64_t bits) {
+    if (element >= AS_HALF)
+        add("%.*g", element == AS_DOUBLE ? 17 : 9, value_of(element, bits));
+    else if (element >= AS_CHAR)
+        add("%lld", (long long)signed_value(element, bits));
+    else
+        add(element == AS_BYTES ? "0x%02llx" : "%llu", (unsigned long long)bits);
+}
+
+/* Places count from the start of the file. A relative error is a share of the larger value. */
+static const char *describe(const struct tally *tally, const char *call, const char *file,
+                            size_t size) {
+    enum element element = tally->element;
+    size_t room = element == AS_BYTES ? 1 : sizeof tally->first / sizeof *tally->first;
+    *description = 0;
+    add("%s: %zu of %zu %s differ from %s, first at ", call, tally->count,
+        size / elements[element].size, elements[element].name, file);
+    for (size_t i = 0; i < tally->count && i < room; i++) {
+        add("%s", i ? "\n  then at " : "");
+        add_place(tally, tally->first[i].at);
+        add(": ");
+        add_value(element, tally->first[i].bits[0]);
+        add("; expected ");
+        add_value(element, tally->first[i].bits[1]);
+    }
+    if (element != AS_BYTES && tally->finite) {
+        add("\n  largest absolute error: %.3g, at ", tally->by_absolute.absolute);
+        add_place(tally, tally->by_absolute.at);
+        add("\n  largest relative error: %.3g, at ", tally->by_relative.relative);
+        add_place(tally, tally->by_relative.at);
+    }
+    if (tally->nans[0] || tally->nans[1])
+        add("\n  NaN, of those that differ: %zu here, %zu expected", tally->nans[0], tally->nans[1]);
+    if (tally->infinities[0] || tally->infinities[1])
+        add("\n  infinite, of those that differ: %zu here, %zu expected", tally->infinities[0],
+            tally->infinities[1]);
+    return description;
+}
+
 /* Host memory */
 
 struct area bytes(unsigned char *start, size_t size) {
@@ -222,9 +389,9 @@ static int may_be_unset(struct area area, enum unset unset) {
     return unset == ANY_UNSET || (unset == ANY_UNSET_ON_RECORDED_DEVICE && is_recorded_device);
 }
 
-void expect(const char *call, struct area area, const char *file, size_t pixel_size,
-            enum unset unset) {
-    size_t size = area.width * area.rows * area.slices, wrong = 0, first = 0, index = comparisons++;
+void expect(const char *call, struct area area, const char *file, enum element element,
+            size_t pixel_size, enum unset unset) {
+    size_t size = area.width * area.rows * area.slices, index = comparisons++;
     if (current_run == FIRST_RUN) {
         differed = resize(differed, comparisons);
         compared_reads += unset != ANY_UNSET && unset != ANY_UNSET_ON_RECORDED_DEVICE;
@@ -232,30 +399,26 @@ void expect(const char *call, struct area area, const char *file, size_t pixel_s
         return;
     }
     int excuses = mark && may_be_unset(area, unset);
-    unsigned char *expected = relocated(load(file), size);
+    unsigned char *expected = relocated(load(file), size), first_actual = 0;
+    struct tally tally = {.element = element, .pixel_size = pixel_size, .row_size = area.width};
     for (size_t row = 0; row < area.rows * area.slices; row++) {
-        const unsigned char *actual = row_of(area, row);
-        for (size_t x = 0, at = row * area.width; x < area.width; x++, at++)
-            if (actual[x] != expected[at] && !(excuses && actual[x] == mark) && !wrong++)
-                first = at;
+        const unsigned char *actual = row_of(area, row), *wanted = expected + row * area.width;
+        for (size_t x = 0; x < area.width; x++) {
+            if (actual[x] == wanted[x] || (excuses && is_marked(actual, x, element, mark)))
+                continue;
+            if (!tally.count)
+                first_actual = actual[x];
+            count_byte(&tally, row * area.width, x, actual, wanted);
+        }
     }
-    if (wrong && !*suspicion) {
-        char place[80], text[400];
-        unsigned char actual = row_of(area, first / area.width)[first % area.width];
-        if (pixel_size)
-            snprintf(place, sizeof place, "pixel %zu of row %zu", first % area.width / pixel_size,
-                     first / area.width);
-        else
-            snprintf(place, sizeof place, "byte %zu", first);
-        snprintf(text, sizeof text,
-                 "%s: %zu of %zu bytes differ from %s, first at %s: 0x%02x; expected 0x%02x", call,
-                 wrong, size, file, place, actual, expected[first]);
+    if (tally.count && !*suspicion) {
+        const char *text = describe(&tally, call, file, size);
         if (mark || !has_unset_memory || unset == NONE_UNSET)
             stop(DIFFERS, "%s", text);
         snprintf(suspicion, sizeof suspicion, "FAIL: %s\n", text);
-        next_mark = actual == 0xa5 ? 0x9c : 0xa5;
+        next_mark = first_actual == 0xa5 ? 0x9c : 0xa5;
     }
-    differed[index] = wrong != 0;
+    differed[index] = tally.count != 0;
     free(expected);
 }
 
@@ -309,26 +472,26 @@ static int has_written(const unsigned char *now, const unsigned char *before, si
 }
 
 void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
-                   size_t number, int is_unset) {
+                   enum element element, size_t number, int is_unset) {
     size_t size = reading->size;
     struct seen now = end_reading(reading, file);
     const unsigned char *before = seen->run == now.run ? seen->actual : NULL;
     unsigned char own_mark = mark_of(number, mark);
     int excuses = mark && is_recorded_device && has_written(now.actual, before, size, own_mark);
-    size_t wrong = 0, first = 0;
+    struct tally tally = {.element = element};
     uint64_t digest = 0;
     for (size_t at = 0; at < size; at++) {
         unsigned char byte = now.actual[at];
         int is_untouched = before && byte == before[at] && now.expected[at] == seen->expected[at];
-        if (byte == now.expected[at] || is_untouched || (excuses && byte == own_mark))
+        if (byte == now.expected[at] || is_untouched ||
+            (excuses && is_marked(now.actual, at, element, own_mark)))
             continue;
-        if (wrong++ == 0)
-            first = at;
+        count_byte(&tally, 0, at, now.actual, now.expected);
         if (byte != mark_of(number, output_marks[0]) && byte != mark_of(number, output_marks[1]))
             digest = (digest ^ (at << 8 | byte)) * 0x100000001b3u + 1;
     }
 
-    size_t index = output_count++;
+    size_t wrong = tally.count, index = output_count++;
     if (current_run == FIRST_RUN) {
         outputs = resize(outputs, output_count * sizeof *outputs);
         outputs[index] = (struct output){wrong != 0, 0, 0};
@@ -341,9 +504,7 @@ void expect_output(const char *call, struct reading *reading, struct seen *seen,
         outputs[index].digest = digest;
     } else if (current_run == OUTPUTS_ONCE_MORE && outputs[index].was_wrong) {
         if (wrong && outputs[index].was_wrong_again && outputs[index].digest == digest)
-            stop(DIFFERS,
-                 "%s: %zu of %zu bytes differ from %s, first at byte %zu: 0x%02x; expected 0x%02x",
-                 call, wrong, size, file, first, now.actual[first], now.expected[first]);
+            stop(DIFFERS, "%s", describe(&tally, call, file, size));
         varying_outputs += wrong || outputs[index].was_wrong_again;
     }
     replace_seen(seen, now);

@@ -56,9 +56,24 @@ enum unset {
     ANY_UNSET_ON_RECORDED_DEVICE,
     SOME_UNSET_ON_RECORDED_DEVICE
 };
+/* How a difference is shown. A vector counts as its components, and a pixel as its channels. */
+enum element {
+    AS_BYTES,
+    AS_UCHAR,
+    AS_USHORT,
+    AS_UINT,
+    AS_ULONG,
+    AS_CHAR,
+    AS_SHORT,
+    AS_INT,
+    AS_LONG,
+    AS_HALF,
+    AS_FLOAT,
+    AS_DOUBLE
+};
 /* `pixel_size` is 0 for a buffer. */
-void expect(const char *call, struct area area, const char *file, size_t pixel_size,
-            enum unset unset);
+void expect(const char *call, struct area area, const char *file, enum element element,
+            size_t pixel_size, enum unset unset);
 void require_pitch(size_t pitch, size_t recorded);
 
 /* Kernels' outputs are read around their launches, without blocking, and compared later. Bytes that
@@ -80,7 +95,7 @@ void remember_output(struct reading *reading, struct seen *seen, const char *fil
 /* `number` is that of the object which holds the bytes. `is_unset`: in the recording it held what
  * the new memory happened to, so a match shows nothing. */
 void expect_output(const char *call, struct reading *reading, struct seen *seen, const char *file,
-                   size_t number, int is_unset);
+                   enum element element, size_t number, int is_unset);
 
 /* Bytes that nothing has set come back as anything. If data differs, the steps are taken again with
  * these filling new memory with a mark, and bytes that still hold it are not compared.

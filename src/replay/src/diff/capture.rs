@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use cltap_api::{Kind, Role, id};
 use cltap_model::ObjectId;
@@ -10,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unset::Part;
 use crate::plan::{Action, Area, Base, Call, Origin, Returned};
+use crate::types::Type;
 use crate::{Plan, Result};
 
 pub struct Transfer {
@@ -51,6 +53,7 @@ impl Moved {
 }
 
 pub struct Capture {
+    pub plan: Arc<Plan>,
     pub data: Data,
     /// By call.
     pub calls: BTreeMap<u64, Moved>,
@@ -74,6 +77,7 @@ impl Capture {
     pub fn read(path: &Path) -> Result<Capture> {
         let plan = Plan::open(path)?;
         let mut capture = Capture {
+            plan: plan.clone(),
             data: plan.data()?,
             calls: BTreeMap::new(),
             gap: None,
@@ -115,7 +119,17 @@ impl Capture {
             Base::Block(_) => None,
         };
         let in_allocation = allocation.map(|&object| Part { object, extent: area.extent });
+        let origin = match in_allocation.filter(|_| origin.object.is_none()) {
+            Some(part) => Origin { object: Some(part.object), extent: Some(part.extent), ..origin },
+            None => origin,
+        };
         Transfer { part: part_of_object(&origin).or(in_allocation), origin, content }
+    }
+
+    /// Of the bytes that a call moves, or that its kernel leaves.
+    pub fn type_of(&self, seq: u64, origin: &Origin, is_sent: bool) -> Option<Type> {
+        let as_used = || self.plan.types().as_used(seq, origin.object?, origin.extent?);
+        self.plan.type_of(seq, origin).or_else(|| as_used().filter(|_| is_sent))
     }
 
     fn add_call(&mut self, seq: u64, call: Call) {

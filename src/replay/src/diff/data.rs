@@ -48,6 +48,23 @@ pub struct Differences {
     pub equal_through: Option<u64>,
 }
 
+/// Whose bytes are compared, in each capture.
+struct Subject<'a> {
+    seqs: [u64; 2],
+    origins: [&'a Origin; 2],
+    is_sent: bool,
+}
+
+impl Subject<'_> {
+    fn sent(seqs: [u64; 2], origins: [&Origin; 2]) -> Subject<'_> {
+        Subject { seqs, origins, is_sent: true }
+    }
+
+    fn received(seqs: [u64; 2], origins: [&Origin; 2]) -> Subject<'_> {
+        Subject { seqs, origins, is_sent: false }
+    }
+}
+
 /// A byte that differs.
 struct Byte {
     position: u64,
@@ -159,7 +176,12 @@ impl<'a> Pair<'a> {
             is_unset
         };
         let before = mapped.map(|mapped| mapped.1.each_ref());
-        let text = self.compare(seqs, &a.origin, [&a.content, &b.content], before, is_unset)?;
+        let text = self.compare(
+            Subject::sent(seqs, [&a.origin, &b.origin]),
+            [&a.content, &b.content],
+            before,
+            is_unset,
+        )?;
         if let Some(part) = a.part {
             unset.write(part);
             if let Some(fresh) = unset.get(part.object) {
@@ -206,9 +228,12 @@ impl<'a> Pair<'a> {
                 }
             }
         };
-        if let Some(text) =
-            self.compare(seqs, &a.origin, [&a.content, &b.content], None, is_unset)?
-        {
+        if let Some(text) = self.compare(
+            Subject::received(seqs, [&a.origin, &b.origin]),
+            [&a.content, &b.content],
+            None,
+            is_unset,
+        )? {
             found.received = Some((seqs, text));
             found.may_be_unset = may_be_unset.get();
         }
@@ -228,9 +253,12 @@ impl<'a> Pair<'a> {
             for (a, b) in &reliable {
                 let before = a.before.as_ref().zip(b.before.as_ref()).map(<[_; 2]>::from);
                 let now = [&a.content, &b.content];
-                if let Some(text) =
-                    self.compare(seqs, &a.origin, now, before, |b| b.is_unchanged)?
-                {
+                if let Some(text) = self.compare(
+                    Subject::received(seqs, [&a.origin, &b.origin]),
+                    now,
+                    before,
+                    |b| b.is_unchanged,
+                )? {
                     found.output = Some((seqs, text));
                     return Ok(());
                 }
@@ -264,8 +292,7 @@ impl<'a> Pair<'a> {
     /// How the bytes differ, apart from pointers and what `is_excused`.
     fn compare(
         &self,
-        seqs: [u64; 2],
-        origin: &Origin,
+        Subject { seqs, origins, is_sent }: Subject<'_>,
         now: [&Content; 2],
         before: Option<[&Content; 2]>,
         is_excused: impl Fn(Byte) -> bool,
@@ -283,7 +310,10 @@ impl<'a> Pair<'a> {
         for (content, capture) in contents.clone() {
             capture.data.take_out(content)?;
         }
-        let mut comparison = Comparison::new(origin, self.tolerance);
+        let [ours, theirs] =
+            [0, 1].map(|side| self.captures[side].type_of(seqs[side], origins[side], is_sent));
+        let known = ours.filter(|ours| theirs.is_none_or(|theirs| theirs.number == ours.number));
+        let mut comparison = Comparison::new(origins[0], known, self.tolerance);
         let mut pieces = [const { Vec::new() }; 4];
         for position in (0..size).step_by(Content::PIECE) {
             for ((content, capture), piece) in contents.clone().zip(&mut pieces) {

@@ -183,7 +183,7 @@ fn opaque_difference(calls: [&Calls; 2], [a, b]: [&Entry; 2]) -> Option<String> 
     }
     let origin = Origin::default();
     let addresses = calls.map(|calls| &calls.addresses);
-    let mut comparison = Comparison::new(&origin, Tolerance::default());
+    let mut comparison = Comparison::new(&origin, None, Tolerance::default());
     let bytes = [&*a.opaque, &*b.opaque];
     comparison.feed(bytes[0], bytes[1], |at| is_same_pointer(addresses, [a.seq, b.seq], bytes, at));
     let (position, samples) = comparison.first?;

@@ -165,8 +165,11 @@ impl Planner {
         }
         for region in &function.regions {
             let Some(object) = model.frame().object(region.base) else { continue };
-            let part =
-                Origin { extent: model.extent(call, region), ..whole_of(model, function, object) };
+            let allocation = model.objects.get(object).filter(|_| object.kind == Kind::Svm);
+            let pointer = call.at(region.base).number().unwrap_or(0);
+            let offset = allocation.map_or(0, |all| pointer.saturating_sub(all.address));
+            let extent = model.extent(call, region).map(|extent| extent.moved_by(offset));
+            let part = Origin { extent, ..whole_of(model, function, object) };
             match region.usage {
                 Use::Writes => draft.destination = Some(Box::new(part)),
                 _ => {

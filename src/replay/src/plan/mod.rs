@@ -17,7 +17,7 @@ mod uploads;
 mod values;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cltap_model::Numbering;
 use cltap_trace::note::Device;
@@ -30,6 +30,7 @@ pub use self::older::Older;
 pub use self::planner::Steps;
 pub use self::step::*;
 use crate::Result;
+use crate::types::{Type, Types};
 
 /// The most bytes of one transfer that are taken into memory at once.
 pub const MAX_TRANSFER: u64 = 16 << 30;
@@ -70,6 +71,8 @@ pub struct Plan {
     unawaited: FxHashSet<u64>,
     /// What whole objects held, by ticket.
     snapshots: FxHashMap<u64, Content>,
+    #[serde(skip)]
+    types: Arc<OnceLock<Types>>,
 }
 
 /// Serde refuses a path that is not UTF-8, but takes any `OsString`.
@@ -107,6 +110,17 @@ impl Plan {
     /// The number of the call at this position.
     pub fn number(&self, seq: u64) -> u64 {
         self.numbering.number(seq)
+    }
+
+    /// The first use reads the whole trace.
+    pub(crate) fn types(&self) -> &Types {
+        self.types.get_or_init(|| Types::of_capture(&self.path))
+    }
+
+    /// Of what the call `seq` gives from a buffer or an allocation.
+    pub(crate) fn type_of(&self, seq: u64, origin: &Origin) -> Option<Type> {
+        let object = origin.object.filter(|_| origin.image.is_none())?;
+        self.types().after(seq, object, origin.extent?)
     }
 
     /// Names the reads that cannot be compared.

@@ -44,7 +44,13 @@ impl Planner {
                 if is_in_doubt && self.known.as_deref().is_none_or(is_named) {
                     self.found.reads_in_doubt.insert(awaited.seq);
                 } else {
-                    self.expect(awaited.seq, awaited.origin.clone(), *extent, content.clone());
+                    self.expect(
+                        model,
+                        awaited.seq,
+                        awaited.origin.clone(),
+                        *extent,
+                        content.clone(),
+                    );
                 }
             }
             Captured::Awaited { ticket } => {
@@ -100,7 +106,7 @@ impl Planner {
             Captured::Missing { what } if !matches!(open.draft, Ok(None)) => {
                 open.draft = Err(format!("the capture lacks {}", printable(what)));
             }
-            Captured::Missing { .. } => {}
+            Captured::Missing { .. } | Captured::ArgumentTypes { .. } => {}
         }
     }
 
@@ -137,10 +143,20 @@ impl Planner {
         self.open_calls().filter(|open| open.seq != own.seq).any(may_write_to_it)
     }
 
-    fn expect(&mut self, seq: u64, mut origin: Origin, extent: Extent, content: Content) {
+    fn expect(
+        &mut self,
+        model: &Model,
+        seq: u64,
+        mut origin: Origin,
+        extent: Extent,
+        content: Content,
+    ) {
         // What is found in an allocation after a command need not be that command's transfer.
         if origin.extent.is_none_or(|moved| moved.bytes() != content.size()) {
-            origin = Origin { function: origin.function, ..Origin::default() };
+            let object = model.objects.find(Kind::Svm, extent.offset);
+            let allocation = object.and_then(|id| model.objects.get(id));
+            let extent = allocation.map(|all| extent.at(extent.offset.saturating_sub(all.address)));
+            origin = Origin { function: origin.function, object, extent, ..Origin::default() };
         }
         let action = match self.area_of(extent, &content) {
             Ok(area) => Action::Expect(Box::new(Expect { area, content, origin })),
@@ -152,7 +168,7 @@ impl Planner {
     #[inline(always)]
     pub(super) fn after_exit(&mut self, model: &Model, call: &cltap_trace::Call, open: &mut Open) {
         for (extent, content) in std::mem::take(&mut open.loaded) {
-            self.expect(open.seq, open.origin.clone(), extent, content);
+            self.expect(model, open.seq, open.origin.clone(), extent, content);
         }
         // The model takes a blocking write for a wait, but a driver may just copy its source.
         if !(self.awaited.is_empty() && open.settled.is_empty())

@@ -352,27 +352,32 @@ impl Machine {
         }
         let may_be_all_unset = matches!(origin.unset, Unset::Any | Unset::AnyOnRecordedDevice);
         self.verdict.reads += u64::from(!may_be_all_unset);
-        let mut comparison = Comparison::new(origin, self.options.tolerance);
-        let mark = self.excuse(expect)?;
+        let mut is_equal = true;
+        self.host.zip(area, content, |expected, actual| is_equal &= expected == actual)?;
+        let known = if is_equal { None } else { self.plan.type_of(seq, origin) };
+        let mut comparison = Comparison::new(origin, known, self.options.tolerance);
         // The replay's first byte that differs as part of an address.
         let in_address = Cell::new(None);
-        self.host.zip(area, content, |expected, actual| {
-            comparison.feed(expected, actual, |at| {
-                if Some(actual[at]) == mark {
-                    return true;
-                }
-                let is_address = self.addresses.explain(expected, actual, at);
-                in_address.set(in_address.get().or(is_address.then_some(actual[at])));
-                is_address
-            })
-        })?;
+        if !is_equal {
+            let is_marked = comparison.mark_test(self.excuse(expect)?);
+            self.host.zip(area, content, |expected, actual| {
+                comparison.feed(expected, actual, |at| {
+                    if is_marked(actual, at) {
+                        return true;
+                    }
+                    let is_address = self.addresses.explain(expected, actual, at);
+                    in_address.set(in_address.get().or(is_address.then_some(actual[at])));
+                    is_address
+                })
+            })?;
+        }
         let is_upload = match expect.upload_if_other(&self.host.data).map_err(|e| e.to_string())? {
             Some(upload) => Some(upload == self.host.load(area)?),
             None => None,
         };
-        match (comparison.describe(["recorded", "replayed"]), comparison.first) {
+        match (comparison.describe(["recorded", "replayed"]), &comparison.first) {
             (Some(mut text), Some((_, [_, actual]))) => {
-                if Some(actual[0]) == self.mark {
+                if comparison.begins_with_mark(self.mark) {
                     text += "\nthe replay left these bytes as cltap had filled the new memory; the recording may hold unset bytes there too";
                 } else if is_upload == Some(true) {
                     text += "\nthe replay gives back what was uploaded; the recording did not";

@@ -146,7 +146,9 @@ impl Machine {
             let has_written = *actual != old_actual && actual.iter().any(|&byte| byte != mark);
             has_written && self.driver.description.is_recorded_one
         });
-        let mut comparison = Comparison::new(&output.origin, self.options.tolerance);
+        let known = self.plan.type_of(seq, &output.origin);
+        let mut comparison = Comparison::new(&output.origin, known, self.options.tolerance);
+        let is_marked = comparison.mark_test(mark);
         let has_address = Cell::new(false);
         let is_address = |at: usize| {
             let is_address = self.addresses.explain(&expected, actual, at);
@@ -154,7 +156,7 @@ impl Machine {
             is_address
         };
         comparison.feed(&expected, actual, |at| {
-            is_untouched(at) || Some(actual[at]) == mark || is_address(at)
+            is_untouched(at) || is_marked(actual, at) || is_address(at)
         });
         let function = output.origin.function;
         let difference = match comparison.describe(["recorded", "replayed"]) {

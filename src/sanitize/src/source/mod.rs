@@ -16,6 +16,7 @@ use cltap_trace::sanitized::Gap;
 pub use macros::Macros;
 use macros::Names;
 use options::Options;
+pub use options::definitions_in;
 pub use text::Text;
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;

@@ -74,6 +74,11 @@ impl Options {
     }
 }
 
+/// Each macro that these options define, and its value.
+pub fn definitions_in(options: &str) -> Vec<(String, String)> {
+    Options::parse(options).definitions
+}
+
 /// As drivers do, and no shell: only double quotes group, and a backslash escapes only those.
 pub fn split(text: &str) -> Vec<String> {
     let mut words = vec![String::new()];
