@@ -189,6 +189,7 @@ impl<'a> Comparison<'a> {
         };
         let advice = match self.element {
             _ if self.largest_error >= 0.1 => String::new(),
+            Element::Guessed(_) if self.largest_error == 0.0 => String::new(),
             Element::Guessed(number) => format!(
                 "\nif they are {}s, they differ by {:.1e} at most; see --tolerance",
                 name_of(number),

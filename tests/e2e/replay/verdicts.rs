@@ -49,7 +49,9 @@ fn addresses_that_a_kernel_stores_are_named_and_hide_no_difference() {
         replayed.says(&format!("{call} differs, but only in words that are addresses"));
 
         let wrong = replay_built_with(&sandbox, "-DWRONG_NUMBER=1").exits(1);
-        wrong.says(&format!("difference at {call}")).says("in 1 of 16 bytes, first at byte 8");
+        wrong
+            .says(&format!("difference at {call}"))
+            .says("in 1 of 2 ulong elements, first at element 1");
         replay_built_with(&sandbox, "-DMASK=0").exits(1).never_says("addresses");
     }
 }

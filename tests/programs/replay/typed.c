@@ -104,12 +104,12 @@ int main(int argc, char **argv) {
     launch(queue, reals, NULL);
     CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, results, shared + N, sizeof results, 0, NULL, NULL));
 
-    /* With only a binary, the driver tells the types. */
-    program = as_binary(program);
-    read_back(run("shorts", NULL, new_output()), 0, 28);
-
     cl_mem image = run("paint", NULL, new_image(0, rgba8, 16, 16, NULL));
     CHECK(clEnqueueReadImage(queue, image, CL_TRUE, zero_origin, (size_t[]){16, 16, 1}, 0, 0,
                              malloc(4 * N), 0, NULL, NULL));
+
+    /* With only a binary, the driver tells the types. */
+    program = as_binary(program);
+    read_back(run("shorts", NULL, new_output()), 0, 28);
     tear_down();
 }
