@@ -76,6 +76,9 @@ impl Checked {
     pub fn finish(&mut self, outcome: Result<Report, Error>) {
         match outcome {
             Ok(mut report) => {
+                for finding in &mut report.findings {
+                    finding.renumber_words(&report.numbering);
+                }
                 self.set(report.findings.clone());
                 self.error = report.error.take().map(|error| error.to_string());
                 self.report = Some(report);

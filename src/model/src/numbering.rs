@@ -91,6 +91,11 @@ impl Numbering {
         run.seq + (number - run.number).min(run.length - 1)
     }
 
+    /// The capture's highest number, and each run's position, number and length, in order of position.
+    pub fn table(&self) -> (u64, Vec<[u64; 3]>) {
+        (self.last_kept, self.runs.iter().map(|run| [run.seq, run.number, run.length]).collect())
+    }
+
     /// No call up to the position `seq` has a higher number.
     pub fn bound_through(&self, seq: u64) -> u64 {
         self.last_kept.saturating_add(seq)

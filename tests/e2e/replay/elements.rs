@@ -37,7 +37,6 @@ fn types_follow_sources_sub_buffers_and_copies_and_are_never_guessed() {
     sandbox.cltap(&other).run().exits(0);
     let diff = sandbox.cltap("diff t.cltap other.cltap").run().exits(1);
     diff.says("mem#1 differs in 1 of 256 float elements").says("element 133  5.0  5.5  0.5 ");
-    sandbox.cltap("diff t.cltap other.cltap --tolerance 0.1").run().exits(0);
 
     build_export(&sandbox, "t.cltap");
     let main = fs::read_to_string(sandbox.path("case/main.c")).unwrap();

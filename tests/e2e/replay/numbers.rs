@@ -60,6 +60,12 @@ fn every_command_gives_and_takes_the_captures_numbers_after_a_reduction() {
     extract(read).exits(0).says(&format!("call_{read}."));
     extract(read - 1).exits(2).says("no call");
 
+    quirk.cltap("export small.cltap --format html -o small.html").run().exits(0);
+    let page = fs::read_to_string(quirk.path("small.html")).unwrap();
+    assert!(
+        page.contains(&format!("#{read}<td>thread")) && page.contains(&format!("#{read}<td>t1"))
+    );
+
     build_export(&quirk, "small.cltap");
     run_export(&quirk, &quirk, "").exits(1).says(&the_read);
     assert!(fs::read_to_string(quirk.path("case/report.txt")).unwrap().contains(&the_read));

@@ -2,6 +2,7 @@
 
 import { useEffect, useState } from "preact/hooks";
 import { type Answer, ask, messageOf } from "./api";
+import { setNumbering } from "./numbers";
 import type { Selection } from "./selection";
 import type { Details, Finding, Name, Severity, Status } from "./types";
 
@@ -22,6 +23,7 @@ export function useStatus(): Answer<Status> {
     const poll = async (pause: number) => {
       try {
         const data = await ask<Status>("status");
+        setNumbering(data.numbering);
         setAnswer({ data });
         if (data.live || data.checking || data.progress !== null) {
           setTimeout(poll, pause, Math.min(pause * 2, 500));

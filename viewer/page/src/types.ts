@@ -405,7 +405,11 @@ export type Status = { file: string, program: string,
 /**
  * The first call and the last.
  */
-range: [number, number] | null, duration: number,
+range: [number, number] | null,
+/**
+ * Calls are named by position; this gives their numbers. See `Numbering::table`.
+ */
+numbering: [number, Array<[number, number, number]>], duration: number,
 /**
  * From 0 to 1 while the trace is being read.
  */

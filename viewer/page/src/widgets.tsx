@@ -3,6 +3,7 @@
 import type { ComponentChildren, RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answer } from "./api";
+import { numberOf } from "./numbers";
 import { address, jump, type Selection } from "./selection";
 
 export function Link(props: {
@@ -23,7 +24,7 @@ export function Link(props: {
 }
 
 export function CallLink({ seq }: { seq: number }) {
-  return <Link to={{ call: seq }}>#{seq}</Link>;
+  return <Link to={{ call: seq }}>#{numberOf(seq)}</Link>;
 }
 
 const OBJECT =

@@ -162,6 +162,9 @@ impl Builder<'_> {
         index.range = self.range;
         index.duration = walker.now();
         index.at_end = at_end;
+        if at_end {
+            index.numbering = walker.world.model.numbering.clone();
+        }
         index.progress = walker.reader.progress() as f64 / trace.file_size().max(1) as f64;
         index.error = error.map(Error::to_string);
         index.revision += 1;

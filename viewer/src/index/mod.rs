@@ -47,6 +47,8 @@ pub struct Index {
     /// The first and the last of the calls whose numbers are unbroken. Where a trace has dropped
     /// its start, the calls that were open then come before these.
     pub range: Option<[u64; 2]>,
+    /// It is known once the index reaches the end.
+    pub numbering: cltap_model::Numbering,
     pub duration: u64,
     /// The share of the file that has been read.
     pub progress: f64,

@@ -16,6 +16,8 @@ pub struct Status<'a> {
     program: &'a str,
     /// The first call and the last.
     range: Option<[u64; 2]>,
+    /// Calls are named by position; this gives their numbers. See `Numbering::table`.
+    numbering: (u64, Vec<[u64; 3]>),
     duration: u64,
     /// From 0 to 1 while the trace is being read.
     progress: Option<f64>,
@@ -49,6 +51,7 @@ impl Viewer {
             file: self.file_name(),
             program: &index.catalog.program,
             range: index.range,
+            numbering: index.numbering.table(),
             duration: index.duration,
             progress: (!index.at_end).then_some(index.progress.min(1.0)),
             live: index.live,

@@ -88,13 +88,14 @@ impl Viewer {
         let open = if finding.severity > Severity::Note { " open" } else { "" };
         write!(out, "<details{open}><summary>The calls around it</summary><table class=calls>")?;
         let mut last = None;
-        for row in self.index().rows(calls)? {
+        let index = self.index();
+        for row in index.rows(calls)? {
             if last.is_some_and(|last| last + 1 < row.seq) {
                 out.push_str("<tr><td>⋮");
             }
             last = Some(row.seq);
             let class = if finding.calls.contains(&row.seq) { " class=named" } else { "" };
-            let seq = row.seq;
+            let seq = index.numbering.number(row.seq);
             let thread = row.thread;
             let time = duration(row.start);
             let text = Text(row.text);
@@ -123,6 +124,7 @@ fn write_finding(out: &mut String, explained: &Explained, report: &Report) -> fm
             )?;
             continue;
         }
+        let call = report.numbering.number(*call);
         write!(out, "<tr><td>#{call}<td>thread {thread}<td>{}", Text(text))?;
         if let Some(place) = place {
             write!(out, "<div class=dim>at {}</div>", Text(place))?;

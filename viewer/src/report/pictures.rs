@@ -80,7 +80,12 @@ impl Viewer {
                 Role::After => "after",
                 Role::ReadBack => "read back by",
             };
-            figure(out, &open(piece, None)?, None, &format!("{object} {role} #{}", piece.seq))?;
+            figure(
+                out,
+                &open(piece, None)?,
+                None,
+                &format!("{object} {role} #{}", self.index().numbering.number(piece.seq)),
+            )?;
         }
         let [earlier, later] = pieces else { return Ok(()) };
         let original = open(earlier, None)?;
@@ -92,7 +97,10 @@ impl Viewer {
             figure(out, &result, Some(&original), &caption)?;
         }
         if let Some(pitches) = later.fitted {
-            let caption = format!("#{} with the wrong pitch undone", later.seq);
+            let caption = format!(
+                "#{} with the wrong pitch undone",
+                self.index().numbering.number(later.seq)
+            );
             figure(out, &open(later, Some(pitches))?, None, &caption)?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 // The selected call: its arguments, where it was made, and what the library saw during it.
 
 import { duration, moment, plural } from "../format";
+import { numberOf } from "../numbers";
 import type { Session } from "../session";
 import type { Details } from "../types";
 import { Awaiting, CallLink, Empty, Linked } from "../widgets";
@@ -21,7 +22,7 @@ function Body({ call }: { call: Details }) {
   return (
     <>
       <h3>
-        #{call.seq} {call.function}{" "}
+        #{numberOf(call.seq)} {call.function}{" "}
         <span class={call.failed || call.end === null ? "wrong" : "dim"}>
           <Linked text={outcome(call)} />
         </span>

@@ -103,7 +103,7 @@ export function CallList({ status, selection, marks }: Session) {
             row={row}
             isSelected={row.seq === call}
             mark={marks.get(row.seq)}
-            digits={String(status.range?.[1]).length}
+            digits={String(status.numbering[0] + (status.range?.[1] ?? 0)).length}
           />
         ))}
       </div>

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { count, duration } from "../format";
+import { numberOf } from "../numbers";
 import { address, select } from "../selection";
 import type { Row, Severity } from "../types";
 
@@ -39,7 +40,7 @@ export function CallRow(props: {
       onClick={choose}
     >
       <span class="seq" style={{ minWidth: `${digits}ch` }}>
-        {row.seq}
+        {numberOf(row.seq)}
       </span>
       <span class="dim">t{row.thread}</span>
       <span class="text">

@@ -4,6 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { ask, encode } from "../api";
 import { clamp } from "../format";
 import { focusField, useKeys } from "../keys";
+import { numberOf, positionOf } from "../numbers";
 import { filterOf, jump, select, selected } from "../selection";
 import type { Session } from "../session";
 import type { Page } from "../types";
@@ -122,8 +123,8 @@ export function Transport({ status, selection, marks }: Session) {
       <NumberField
         label="Call number"
         step={1}
-        value={selection.call}
-        onChange={(call) => jump({ call: clamp(Math.round(call), first, last) })}
+        value={numberOf(selection.call)}
+        onChange={(call) => jump({ call: clamp(positionOf(Math.round(call)), first, last) })}
       />
     </div>
   );

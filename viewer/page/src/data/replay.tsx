@@ -3,6 +3,7 @@
 import { useState } from "preact/hooks";
 import { ask, messageOf } from "../api";
 import { plural } from "../format";
+import { numberOf } from "../numbers";
 import type { Name, ReplayOutcome } from "../types";
 import { CallLink, Choice } from "../widgets";
 import type { Source } from "./sources";
@@ -61,7 +62,7 @@ export function ReplayBar(props: {
     if (outcome.layout && object) {
       const [id, label] = [
         `${object}/r${outcome.number}`,
-        `replayed to #${call} on ${devices?.[Number(device)]}`,
+        `replayed to #${numberOf(call)} on ${devices?.[Number(device)]}`,
       ];
       replayed.push({ ...outcome.layout, id, object, label, seq: call });
       props.onResult(id);
@@ -86,7 +87,7 @@ export function ReplayBar(props: {
         title="A replay runs the trace's kernels on this machine"
         onClick={devices ? replay : findDevices}
       >
-        {state.isBusy ? "Working…" : devices ? `Replay to #${call}` : "Replay…"}
+        {state.isBusy ? "Working…" : devices ? `Replay to #${numberOf(call)}` : "Replay…"}
       </button>
       {state.error && <output class="wrong">{state.error}</output>}
       {state.outcome && <Verdict outcome={state.outcome} />}

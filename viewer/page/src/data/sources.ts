@@ -1,5 +1,6 @@
 // The versions of an object's bytes that can be shown: captured ones, and replays' results.
 
+import { numberOf } from "../numbers";
 import type { Layout, Name, Piece, Pitches } from "../types";
 
 export interface Source extends Layout {
@@ -23,7 +24,7 @@ export function sourceOf(object: Name, piece: Piece): Source {
     ...piece,
     id: `${object}/${piece.number}`,
     object,
-    label: `${ROLES[piece.role]} #${piece.seq}`,
+    label: `${ROLES[piece.role]} #${numberOf(piece.seq)}`,
   };
 }
 

@@ -3,6 +3,7 @@
 import { useAnswer } from "../api";
 import { CallRow } from "../calls/row";
 import { plural } from "../format";
+import { numberOf } from "../numbers";
 import { NO_FILTER } from "../selection";
 import { kindOf, type Session } from "../session";
 import type { Lives as Answer, Life, Name, Row } from "../types";
@@ -43,7 +44,7 @@ function Bars({
             <i
               key={use.seq}
               class={tone(use)}
-              title={`#${use.seq} ${use.function}`}
+              title={`#${numberOf(use.seq)} ${use.function}`}
               style={{ left: share(use.seq - least) }}
             />
           ))}
@@ -51,8 +52,8 @@ function Bars({
       ])}
       <span />
       <div class="scale dim">
-        <span>#{least}</span>
-        <span>#{most}</span>
+        <span>#{numberOf(least)}</span>
+        <span>#{numberOf(most)}</span>
       </div>
     </div>
   );

@@ -2,6 +2,7 @@
 
 import { useAnswer } from "../api";
 import { count } from "../format";
+import { numberOf } from "../numbers";
 import { kindOf, type Session } from "../session";
 import type { State } from "../types";
 import { Awaiting, CallLink, Empty, Link, Linked } from "../widgets";
@@ -127,7 +128,8 @@ export function StatePanel({ selection, settled }: Session) {
   return (
     <div class="page">
       <p class="dim">
-        As call #{answer.params?.seq} returns, or as the trace ends if it never does.
+        As call #{numberOf(Number(answer.params?.seq))} returns, or as the trace ends if it never
+        does.
       </p>
       <div class="columns">
         <div>

@@ -5,6 +5,7 @@ import { useAnswer } from "../api";
 import { prepare, useDrag, wheelZoom } from "../canvas";
 import { clamp, duration, plural } from "../format";
 import { useKeys } from "../keys";
+import { numberOf } from "../numbers";
 import { jump } from "../selection";
 import type { Session } from "../session";
 import { useColours } from "../theme";
@@ -146,7 +147,8 @@ export function Timeline({ status, details, marks, settled }: Session) {
       {answer.error && <Problem text={answer.error} />}
       {hovered ? (
         <div class="tip">
-          #{hovered.span.seq} {title(hovered)} · {duration(hovered.span.end - hovered.span.start)}
+          #{numberOf(hovered.span.seq)} {title(hovered)} ·{" "}
+          {duration(hovered.span.end - hovered.span.start)}
         </div>
       ) : (
         spans.lanes_left_out > 0 && (
