@@ -80,10 +80,15 @@ fn a_refusal_on_another_device_is_explained_in_the_captures_terms() {
     let replay = format!("replay {}", pocl.path("t.cltap").display());
     let refused = small.cltap(&replay).run().exits(1);
     let refused = refused.says(&format!("difference at #{launch} clEnqueueNDRangeKernel"));
-    refused.says(&format!("#{launch}  thread 1")).says("demanding.c:").says("cause:");
+    let refused = refused.says("makes 2048 work-items a group, and device#1's limit is 1024");
+    let refused = refused.says(&format!("#{launch}  thread 1")).says("demanding.c:");
+    refused.says("cause: the program; it has to keep to").never_says("no more work");
 
     // Without the first kernel, the replay's own name for the second is kernel#1.
     let picky = small.env("OCLGRIND_BUILD_OPTIONS", "-DPICKY");
     let both = picky.cltap(&format!("{replay} --all")).run().exits(1);
-    both.says("no such feature here").says("kernel#2<first>").never_says("kernel#1");
+    both.says("no such feature here")
+        .says("kernel#2<first>")
+        .never_says("kernel#1")
+        .never_says("nobody");
 }

@@ -63,7 +63,7 @@ static cl_program as_binary(cl_program built) {
     CHECK(clGetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
     cl_program loaded =
         CREATE(clCreateProgramWithBinary, context, 1, &device, &size, &binary, NULL);
-    CHECK(clBuildProgram(loaded, 1, &device, NULL, NULL, NULL));
+    CHECK(clBuildProgram(loaded, 1, &device, "-cl-kernel-arg-info", NULL, NULL));
     return loaded;
 }
 
