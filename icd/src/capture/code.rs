@@ -42,7 +42,8 @@ impl Hook for Code {
     }
 
     fn after(&self, call: &mut Call<'_>, (): ()) {
-        if let Some((program, source)) = call.made().zip(call.source_text()) {
+        let from_source = call.made().filter(|_| call.id() == id::clCreateProgramWithSource);
+        if let Some((program, source)) = from_source.zip(call.source_text()) {
             INCLUDES.put(program, headers::includes(&source).into());
         } else if call.asks_for(CL_PROGRAM_BINARIES)
             && call.succeeded()

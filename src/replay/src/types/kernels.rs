@@ -124,6 +124,7 @@ impl Kernels {
             // A source that could not be followed may cast what the driver tells of.
             let told = || {
                 let types = self.told.get(&kernel.address).filter(|_| built.units.is_empty())?;
+                self.fuel.spend(types.iter().map(|text| 8 + text.len()).sum())?;
                 Some(types.iter().map(|text| Argument::as_told(text)).collect())
             };
             let all: Vec<_> = in_source.or_else(told).unwrap_or_default();

@@ -120,6 +120,7 @@ fn partners(tokens: &[Token]) -> Option<Vec<usize>> {
 
 impl Declarations {
     pub fn read(tokens: Vec<Token>, fuel: &Fuel) -> Option<Declarations> {
+        fuel.keep(tokens.len())?;
         let tokens = without_attributes(tokens);
         let mut unit = Declarations { partners: partners(&tokens)?, tokens, ..Default::default() };
         for at in 0..unit.tokens.len() {
@@ -222,6 +223,7 @@ impl Declarations {
             fields = self.after(fields);
         }
         let ty = if fields < name {
+            fuel.spend(name - fields)?;
             let pointers = (self.after(fields)..name).filter(|&at| self.at(at) == "*").count();
             Type {
                 number: self.number_in_fields(fields, fuel, depth + 1),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fuel;
-use super::tokens::{PARAMETERS, Token};
+use super::tokens::{self, PARAMETERS, Token};
 
 /// Of macros within each other's arguments.
 const MAX_DEPTH: usize = 48;
@@ -37,7 +37,8 @@ struct Expansion<'a> {
 
 impl Macros {
     /// `line` is what follows `#define`.
-    pub fn define(&mut self, line: &[Token]) -> Option<()> {
+    pub fn define(&mut self, line: &[Token], fuel: &Fuel) -> Option<()> {
+        fuel.keep(line.len())?;
         let (name, rest) = line.split_first()?;
         let mut new = Macro { parameters: None, is_variadic: false, body: rest.to_vec() };
         if rest.first().is_some_and(|first| &**first == PARAMETERS) {
@@ -160,7 +161,7 @@ impl Expansion<'_> {
             if pastes && let Some(right) = new.first_mut() {
                 let left = body.pop_if(|left| &**left != ",").unwrap_or_default();
                 self.fuel.spend(left.len() + right.len())?;
-                *right = format!("{left}{right}").into();
+                *right = tokens::token(&format!("{left}{right}"));
             }
             body.extend(new);
             if body.len() > MAX_TOKENS >> depth.min(6) {

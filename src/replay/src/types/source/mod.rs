@@ -53,7 +53,7 @@ impl Argument {
 
     /// By a driver's name for its type. Programs pass anything as bytes, and cast it.
     pub fn as_told(text: &str) -> Argument {
-        let tokens = tokens::lines(text).concat();
+        let tokens = tokens::lines(text).next().unwrap_or_default();
         let ty = Declarations::default().type_of(&tokens).filter(|ty| ty.pointers == 1);
         let number = ty.and_then(|ty| ty.number).filter(|number| number.bytes > 1);
         Argument { number, may_read: true, may_write: ty.is_none_or(|ty| !ty.is_const) }
@@ -72,7 +72,7 @@ impl Argument {
     }
 }
 
-/// Bounds the work on all of a trace's sources, in bytes and tokens.
+/// Bounds the time and the memory for all of a trace's sources, in bytes and tokens.
 pub struct Fuel(Cell<usize>);
 
 impl Default for Fuel {
@@ -85,6 +85,11 @@ impl Fuel {
     pub fn spend(&self, amount: usize) -> Option<()> {
         self.0.set(self.0.get().saturating_sub(amount));
         (self.0.get() != 0).then_some(())
+    }
+
+    /// Tokens that stay in memory cost more.
+    fn keep(&self, tokens: usize) -> Option<()> {
+        self.spend(8 * tokens)
     }
 }
 

@@ -7,7 +7,8 @@ use super::tokens::{Token, lines};
 use super::{Fuel, Unit, conditions};
 
 const MAX_INCLUDE_DEPTH: usize = 32;
-const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
+const MAX_OPTION_BYTES: usize = 64 << 10;
 
 pub struct Outcome {
     /// `None` if it met an `#error`.
@@ -53,7 +54,7 @@ pub fn preprocess(unit: &Unit, guesses: [bool; 2], fuel: &Fuel) -> Option<Outcom
         unexpanded: Vec::new(),
         tokens: Vec::new(),
     };
-    fuel.spend(unit.options.len())?;
+    fuel.spend(unit.options.len()).filter(|()| unit.options.len() <= MAX_OPTION_BYTES)?;
     for (name, value) in cltap_sanitize::definitions_in(&unit.options) {
         state.file(&format!("#define {name} {value}"), "", 0)?;
     }
@@ -87,7 +88,7 @@ impl Preprocessor<'_> {
                 _ if !is_live => {}
                 "" if self.unexpanded.len() > MAX_TOKENS => return None,
                 "" => self.unexpanded.extend_from_slice(rest),
-                "define" => self.expand().and_then(|()| self.macros.define(rest))?,
+                "define" => self.expand().and_then(|()| self.macros.define(rest, self.fuel))?,
                 "undef" => {
                     self.expand().and_then(|()| Some(self.macros.undefine(rest.first()?)))?
                 }

@@ -1,7 +1,7 @@
 use super::*;
 
 fn read(unit: &Unit) -> Option<Vec<Argument>> {
-    let fuel = Fuel(Cell::new(200_000));
+    let fuel = Fuel(Cell::new(600_000));
     Reading::of(unit, &fuel)?.arguments("k", &fuel)
 }
 

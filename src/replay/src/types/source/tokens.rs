@@ -21,30 +21,37 @@ pub fn is_name(token: &str) -> bool {
     token.starts_with(|c: char| is_in_name(c) && !c.is_ascii_digit())
 }
 
-pub fn lines(source: &str) -> Vec<Vec<Token>> {
+/// Only those that have any tokens.
+pub fn lines(source: &str) -> impl Iterator<Item = Vec<Token>> + use<> {
     let source = source.replace("\\\r\n", "").replace("\\\n", "");
-    let mut lines = Vec::new();
-    let mut line = Vec::<Token>::new();
-    let mut follows_space = false;
-    let mut rest = source.as_str();
-    while !rest.is_empty() {
-        let (piece, after) = rest.split_at(length_of_first(rest));
-        rest = after;
-        let is_space = piece.starts_with(char::is_whitespace)
-            || piece.starts_with("//")
-            || piece.starts_with("/*");
-        let is_in_definition =
-            matches!(&line[..], [hash, word, _] if &**hash == "#" && &**word == "define");
-        match piece {
-            "\n" if !line.is_empty() => lines.push(std::mem::take(&mut line)),
-            "(" if is_in_definition && !follows_space => line.push(PARAMETERS.into()),
-            _ if !is_space => line.push(piece.into()),
-            _ => {}
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let mut line = Vec::<Token>::new();
+        let mut follows_space = false;
+        while position < source.len() {
+            let rest = &source[position..];
+            let piece = &rest[..length_of_first(rest)];
+            position += piece.len();
+            let is_comment = piece.starts_with("//") || piece.starts_with("/*");
+            let is_space = is_comment || piece.starts_with(char::is_whitespace);
+            let is_in_definition =
+                matches!(&line[..], [hash, word, _] if &**hash == "#" && &**word == "define");
+            match piece {
+                "\n" if !line.is_empty() => break,
+                "(" if is_in_definition && !follows_space => line.push(PARAMETERS.into()),
+                _ if !is_space => line.push(token(piece)),
+                _ => {}
+            }
+            follows_space = is_space;
         }
-        follows_space = is_space;
-    }
-    lines.push(line);
-    lines
+        (!line.is_empty()).then_some(line)
+    })
+}
+
+/// A long one is cut, since a macro may repeat it without end.
+pub fn token(text: &str) -> Token {
+    const MAX_CHARACTERS: usize = 256;
+    text[..text.char_indices().nth(MAX_CHARACTERS).map_or(text.len(), |cut| cut.0)].into()
 }
 
 /// Of a token, a comment or a character of space.

@@ -22,6 +22,7 @@ const BOUNDS: [&str; 12] = ["", "(", ")", "[", "]", "{", "}", ",", ";", "?", ":"
 /// One for each parameter; `None` if the source has no such function.
 pub fn arguments(unit: &Declarations, kernel: &str, fuel: &Fuel) -> Option<Vec<Argument>> {
     let Some(kernel) = unit.function(kernel)? else { return Some(Vec::new()) };
+    fuel.keep(kernel.parameters.len())?;
     let each = kernel.parameters.iter().map(|range| argument(unit, kernel, range.clone(), fuel));
     Some(each.map(|found| found.unwrap_or(Argument::UNKNOWN)).collect())
 }
