@@ -318,7 +318,8 @@ impl Findings {
     }
 
     fn is_news(&self, entry: &Entry) -> bool {
-        if !entry.is_urgent() && !(entry.is_reported() && entry.is_regraded()) {
+        let may_have_changed = entry.is_reported() && entry.is_regraded();
+        if !entry.is_urgent() && !may_have_changed {
             return false;
         }
         match self.announced.get(&entry.key) {
