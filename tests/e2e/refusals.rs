@@ -83,12 +83,17 @@ fn a_process_that_a_script_starts_gives_up_too() {
 #[test]
 fn names_the_file_whose_driver_is_missing() {
     let missing = "vendors/0.icd names libgone.so.1, and it cannot be loaded";
-    for via in ["auto", "preload"] {
+    for via in ["auto", "layer", "preload"] {
         let sandbox = Sandbox::with_drivers(&["libgone.so.1"]);
         sandbox
             .trace(&format!("--via {via}"), &[&program("hazards/giving_up"), "exits"])
             .says(missing);
     }
+    // The driver is there, and the program's environment keeps it from loading.
+    let sandbox = Sandbox::pocl();
+    sandbox.write("libhwloc.so.15", "not a library");
+    let script = format!("LD_LIBRARY_PATH=. {} exits", program("hazards/giving_up"));
+    sandbox.trace("", &["sh", "-c", &script]).says("though a driver loads outside it");
     // Another driver works, and has no such device.
     let wants_gpu = "import pyopencl as cl; cl.Context(dev_type=cl.device_type.GPU)";
     let sandbox = Sandbox::with_drivers(&["libgone.so.1", POCL]);

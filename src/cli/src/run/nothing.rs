@@ -44,12 +44,31 @@ fn why(args: &Args, ending: Ending) -> String {
         }
         (_, None) => format!("{idle}, and no OpenCL loader ({LOADER_NAME}) is installed"),
         (Via::Auto | Via::Layer | Via::Icd, _) if drivers.is_empty() => none_in(&place),
-        _ => match doctor::troubles() {
-            Ok(Troubles { lines, any_works: false }) if !lines.is_empty() => {
-                format!("no OpenCL driver works here\n  {}", lines.join("\n  "))
-            }
-            _ => format!("{idle}, or {obstacle}"),
-        },
+        // Only as an ICD does the library see a loader look for drivers in vain.
+        (Via::Layer, _) if doctor::troubles().is_ok_and(|troubles| !troubles.any_works) => {
+            why_no_platform()
+        }
+        _ => format!("{idle}, or {obstacle}"),
+    }
+}
+
+/// For a run in which the loader found no platform.
+pub fn no_platform() -> String {
+    format!("nothing was recorded: {}", why_no_platform())
+}
+
+fn why_no_platform() -> String {
+    let (drivers, place) = vendors::in_effect();
+    match doctor::troubles() {
+        _ if drivers.is_empty() => none_in(&place),
+        Ok(Troubles { lines, any_works: false }) => {
+            format!("no OpenCL driver works here\n  {}", lines.join("\n  "))
+        }
+        _ => {
+            "the program found no platform, though a driver loads outside it; its own libraries or \
+              its environment are in the way, and CLTAP_LOG=debug shows how"
+                .into()
+        }
     }
 }
 

@@ -147,7 +147,8 @@ fn strange_options(options: &str) -> Option<String> {
 /// The first line of a log that is no warning, and no report of progress.
 fn first_complaint(log: &str) -> Option<&str> {
     let is_progress = |line: &str| {
-        ["started", "done", "failed"].iter().any(|end| line.split(' ').nth(1) == Some(end))
+        line.split(' ').count() <= 3
+            && [" started", " done", " failed"].iter().any(|end| line.ends_with(end))
     };
     log.lines()
         .map(str::trim)
