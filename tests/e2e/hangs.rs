@@ -39,13 +39,13 @@ fn a_build_that_returns_after_its_report_leaves_nothing() {
     sandbox.write("plain.h", "");
     std::fs::rename(sandbox.path("plain.h"), sandbox.path("pipe.h")).unwrap();
     drop(pipe.unwrap());
-    running.finish().exits(0).says("no findings");
+    running.finish().exits(0).says("it did go on later").never_says("warning");
     assert_eq!(sandbox.findings(), [""; 0]);
 }
 
 #[test]
 fn a_driver_that_hangs_as_it_loads_is_named_by_hand() {
-    let sandbox = with_hung_call(Sandbox::quirk("load-hangs"), "legal");
+    let sandbox = with_hung_call(Sandbox::quirk("constructor-hangs"), "legal");
     let mut running = sandbox.shell(BY_HAND).start();
     running.await_text("has the loader start the driver libquirk");
     running.signal_group(libc::SIGKILL);

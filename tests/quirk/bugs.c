@@ -38,6 +38,7 @@ static const char *const names[BUG_COUNT] = {
     [NOT_THREAD_SAFE] = "not-thread-safe",
     [EXIT_TEARDOWN] = "exit-teardown",
     [UNLOAD_CRASH] = "unload-crash",
+    [CONSTRUCTOR_HANGS] = "constructor-hangs",
     [LOAD_HANGS] = "load-hangs",
     [DEVICES_HANG] = "devices-hang",
     [CONTEXT_HANGS] = "context-hangs",

@@ -8,6 +8,15 @@ void hang(void) {
         sleep_ms(1000);
 }
 
+#ifndef _WIN32
+/* This holds the lock of dlopen. */
+__attribute__((constructor)) static void load(void) {
+    read_bugs();
+    if (has_bug(CONSTRUCTOR_HANGS))
+        hang();
+}
+#endif
+
 static cl_int CL_API_CALL get_devices(cl_platform_id platform, cl_device_type type, cl_uint room,
                                       cl_device_id *devices, cl_uint *count) {
     hang();

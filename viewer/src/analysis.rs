@@ -113,6 +113,9 @@ impl Viewer {
         let mut checker = Checker::new(trace, &self.host.suppressions)?;
         loop {
             let more = if was_live { checker.follow() } else { checker.work() };
+            if was_live && !more {
+                checker.heed_watcher();
+            }
             let findings = checker.findings_so_far();
             lock(&self.analysis.checked).set(findings);
             if more {

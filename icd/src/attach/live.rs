@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cltap_config::{OnStall, Settings, launcher};
 use cltap_core::call::{PerProcess, log, thread};
@@ -13,7 +13,11 @@ use cltap_trace::{Ending, Sink, Trace};
 const PAUSE: Duration = Duration::from_millis(100);
 /// How long an exit waits for a check that is behind.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long the start waits for the thread, which cannot begin while the program is in `dlopen`.
+const START_PATIENCE: Duration = Duration::from_millis(20);
 
+/// The checking thread, once it runs.
+static CHECKING: PerProcess<OnceLock<std::thread::Thread>> = PerProcess::new();
 /// Asks for the last report, and carries the way to say that it is out.
 static FINISH: PerProcess<OnceLock<Sender<SyncSender<()>>>> = PerProcess::new();
 
@@ -27,6 +31,12 @@ pub fn start(sink: &'static Sink, settings: &Settings) {
     sys::at_the_very_end(report_at_exit);
     if thread::spawn("cltap-check", move || _ = follow(trace, sink, &settings, &requests)) {
         _ = FINISH.set(finish);
+        // A driver may hang in its constructor, with the lock of `dlopen` held. A thread needs that
+        // lock to begin, and for each thread-local with a destructor, such as a channel's wait has.
+        let began = Instant::now();
+        while CHECKING.get().is_none() && began.elapsed() < START_PATIENCE {
+            std::thread::yield_now();
+        }
     }
 }
 
@@ -36,6 +46,7 @@ fn follow(
     settings: &Settings,
     requests: &Receiver<SyncSender<()>>,
 ) -> Option<()> {
+    CHECKING.get_or_init(std::thread::current);
     sys::lower_priority();
     let path = sink.path().display();
     let mut checker = Checker::new(trace, &settings.suppress).ok()?;
@@ -50,9 +61,10 @@ fn follow(
             tracing::warn!("cltap: ending the stalled program; the trace is {path}");
             sink.record_ending(Ending::KilledForStall);
             sys::exit_at_once(launcher::STALLED_STATUS);
-        } else if let Ok(done) = requests.recv_timeout(if behind { Duration::ZERO } else { PAUSE })
-        {
+        } else if let Ok(done) = requests.try_recv() {
             break done;
+        } else if !behind {
+            std::thread::park_timeout(PAUSE);
         }
     };
     let report = checker.finish(|_| {});
@@ -78,9 +90,13 @@ extern "C" fn report_at_exit() {
     log::guard_rare(|| {
         let Some(finish) = FINISH.get() else { return };
         let (done, wait) = mpsc::sync_channel(1);
+        let ask = || {
+            let is_asked = finish.send(done).is_ok();
+            CHECKING.get().into_iter().for_each(std::thread::Thread::unpark);
+            is_asked
+        };
         let is_behind = cltap_trace::other_threads_were_killed()
-            || (finish.send(done).is_ok()
-                && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout));
+            || (ask() && wait.recv_timeout(EXIT_PATIENCE) == Err(RecvTimeoutError::Timeout));
         if is_behind {
             tracing::warn!(
                 "cltap: the check is behind the program; `cltap check` gives the findings"

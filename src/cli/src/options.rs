@@ -36,7 +36,7 @@ pub struct LibraryOptions {
     /// Write no trace; only apply workarounds
     #[arg(long, conflicts_with = "sanitize")]
     pub no_record: bool,
-    /// Report a wait that makes no progress for this long [default: 10]
+    /// Report a wait or another call that makes no progress for this long [default: 10]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     pub stall: Option<OsString>,
     /// What to do with a stalled program; `kill` exits with 124 [default: report]

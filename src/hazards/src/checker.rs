@@ -8,7 +8,7 @@ use cltap_trace::{Bookmark, Call, Error, Need, Note, Reader, Sighting, Step, Tra
 use crate::context::{Context, View};
 use crate::earlier::Keeping;
 use crate::findings::Findings;
-use crate::hang::{Hangs, Vitals};
+use crate::hang::{Hangs, Look, Vitals};
 use crate::report::command_line;
 use crate::rule::Rule;
 use crate::stall::{Stall, Stalls};
@@ -69,6 +69,17 @@ impl Rules {
 
     fn resumed(&mut self, view: View<'_>, stall: u64) {
         self.each(view, |rule, cx| rule.resumed(cx, stall));
+    }
+
+    fn take_in(&mut self, view: View<'_>, look: Look<'_>) -> Option<Sighting> {
+        for call in look.resumed {
+            self.resumed(view, call);
+        }
+        let sighting = look.sighting?;
+        for hang in &look.hung {
+            self.each(view, |rule, cx| rule.hung(cx, hang, sighting));
+        }
+        Some(sighting)
     }
 
     #[cold]
@@ -248,14 +259,14 @@ impl Checker {
             self.rules.each(view, |rule, cx| rule.review(cx, now));
         }
         let look = self.rules.hangs.look(view, self.followed, vitals);
-        for call in look.resumed {
-            self.rules.resumed(view, call);
-        }
-        let sighting = look.sighting?;
-        for hang in &look.hung {
-            self.rules.each(view, |rule, cx| rule.hung(cx, hang, sighting));
-        }
-        Some(sighting)
+        self.rules.take_in(view, look)
+    }
+
+    /// In place of [`Checker::watch`], for a live trace that someone else watches.
+    pub fn heed_watcher(&mut self) {
+        let view = View { model: &self.model, reader: &self.reader };
+        let look = self.rules.hangs.heed(view);
+        self.rules.take_in(view, look);
     }
 
     /// Whether the process has made no call as of the last record read, since its loader found no

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cltap_api::{Function, Role};
 use cltap_model::CallRef;
 use cltap_trace::{Activity, Call, Sighting};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::View;
 
@@ -152,6 +152,8 @@ pub struct Hangs {
     overdue_ns: u64,
     /// The longest of the reported calls that have returned after all.
     slowest_ns: u64,
+    /// What another watcher has found overdue.
+    heeded: FxHashSet<u64>,
 }
 
 /// What a look has found.
@@ -166,6 +168,16 @@ pub struct Look<'a> {
 impl Hangs {
     pub fn any(&self) -> bool {
         self.watched.values().any(|watched| watched.is_hung)
+    }
+
+    /// [`Hangs::look`] by what another watcher has put in the trace.
+    pub fn heed<'a>(&mut self, view: View<'a>) -> Look<'a> {
+        let mut hung = overdue(view);
+        let calls = hung.iter().map(|hang| hang.call.seq).collect();
+        let before = std::mem::replace(&mut self.heeded, calls);
+        hung.retain(|hang| !before.contains(&hang.call.seq));
+        let resumed = before.difference(&self.heeded).copied().collect();
+        Look { hung, resumed, sighting: Some(view.reader.trace().sighting()) }
     }
 
     /// `now` is the time by the clock, and up to `known` the reader has all that was recorded.

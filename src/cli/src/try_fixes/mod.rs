@@ -37,7 +37,7 @@ pub struct Args {
     /// End a run that takes longer than this
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
-    /// End a run whose wait makes no progress for this long [default: 10]
+    /// End a run whose wait or other call makes no progress for this long [default: 10]
     #[arg(long, value_name = "SECONDS")]
     stall: Option<OsString>,
     /// How many runs in a row must succeed

@@ -21,7 +21,7 @@ makes the next, and neither uses nor releases the earlier ones again.
     }
 
 Where the trace ends, by an exit, a crash or a kill, that takes about 32 such rounds, and for memory
-16 MiB. While the program runs it takes 100 rounds and 256 MiB, and the warning is withdrawn if the
+16 MiB. While the program runs it takes 100 rounds and 256 MiB, and the warning becomes a note if the
 objects are used or released after all. Growth that has levelled off is no leak. Under Python and other
 languages with a collector, it takes 2,500 rounds.
 
@@ -290,9 +290,6 @@ impl Rule for Leak {
     }
 
     fn end(&mut self, cx: &mut Context<'_>) {
-        for &occurrence in self.reported.values().flatten() {
-            cx.withdraw(occurrence);
-        }
         let has_exited = cx.fate() == Fate::Exited;
         let calls = cx.model.latest_call();
         // A pool of a process that still runs may yet be used.
@@ -309,10 +306,19 @@ impl Rule for Leak {
                 rest.push((pile, call));
                 continue;
             }
+            if let Some(occurrence) = self.reported.remove(&place).flatten() {
+                cx.withdraw(occurrence);
+            }
             cx.report(Warning, call, |finding, _| {
                 describe_leak(finding, &pile, call, streak);
                 let (objects, function) = (what(&pile), &call.function.name);
                 finding.says(format!("{objects} from one {function} call were never released"));
+            });
+        }
+        for &occurrence in self.reported.values().flatten() {
+            cx.demote(occurrence, |message| {
+                let message = message.replace("are unreleased so far", "had piled up");
+                format!("{message}; they were released or used later, or stopped growing")
             });
         }
         let is_lower_bound = rest.iter().any(|(pile, _)| pile.is_lower_bound);

@@ -32,7 +32,7 @@ while the program holds its event; without that, it names the kernels that may b
 It stays a note behind an acquire that `acquire-never-completes` reports, and once the wait finishes.
 
 A call that is no wait can hang too: a build, a release, the creation of a context, the loading of a
-driver. It is a note while it lasts, leaves nothing if it returns, and becomes a warning if the
+driver. It is a note while it lasts and if it returns, and becomes a warning if the
 process is killed in it after the stall time. While the process is busy, a call that may compile gets
 six times as long before it is reported or `--on-stall kill` ends it. Time in the program's own
 callback does not count, nor time for which the process is stopped.",
@@ -200,16 +200,28 @@ fn describe(
     }
 }
 
+/// Whoever has seen the report of a hung call hears of its end.
+fn tell_of_return(cx: &mut Context<'_>, occurrence: Occurrence) {
+    cx.demote(occurrence, |message| {
+        format!("{} and more; it did go on later", message.replacen(" has been ", " was ", 1))
+    });
+}
+
 impl StalledCommand {
     /// Goes by the trace alone, so that a live check and a later one agree.
     fn report_unfinished_calls(&self, cx: &mut Context<'_>, was_killed: bool) {
         /// Each looks through all pending commands.
         const MOST: usize = 64;
-        for &occurrence in self.hung.values() {
-            cx.withdraw(occurrence);
+        let overdue = hang::overdue(cx.view);
+        for (&call, &occurrence) in &self.hung {
+            if overdue.iter().any(|hang| hang.call.seq == call) {
+                cx.withdraw(occurrence);
+            } else {
+                tell_of_return(cx, occurrence);
+            }
         }
         let sighting = cx.reader.trace().sighting();
-        for hang in hang::overdue(cx.view).iter().take(MOST) {
+        for hang in overdue.iter().take(MOST) {
             let occurrence = cx.report(Note, hang.call, |finding, view| {
                 hung_call::describe(finding, view, hang, sighting)
             });
@@ -257,7 +269,7 @@ impl Rule for StalledCommand {
 
     fn resumed(&mut self, cx: &mut Context<'_>, stall: u64) {
         if let Some(occurrence) = self.hung.remove(&stall) {
-            cx.withdraw(occurrence);
+            tell_of_return(cx, occurrence);
         }
         if let Some((occurrence, _)) = self.reported.remove(&stall) {
             cx.demote(occurrence, |message| {
