@@ -54,6 +54,17 @@ fn a_driver_that_hangs_as_it_loads_is_named_by_hand() {
 }
 
 #[test]
+fn a_replay_and_a_reduction_keep_a_hang() {
+    let sandbox = Sandbox::quirk("context-hangs");
+    let hung_call = program("hazards/hung_call");
+    sandbox.trace("--capture --stall 0.5 --on-stall kill", &[&hung_call, "legal"]).exits(124);
+    let replayed = sandbox.cltap("replay --timeout 1 t.cltap").run();
+    replayed.exits(1).says("the driver hung in #3 clCreateContext");
+    sandbox.cltap("reduce --hazard stalled-command --timeout 1 t.cltap -o r.cltap").run().exits(0);
+    sandbox.cltap("check --fail-on warning r.cltap").run().exits(1).says("in clCreateContext for");
+}
+
+#[test]
 fn time_in_the_programs_callback_is_no_hang() {
     let sandbox = with_hung_call(Sandbox::pocl(), "callback");
     sandbox.shell(UNDER_RUN).run().exits(0).never_says("stalled-command");

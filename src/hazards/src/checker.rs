@@ -240,7 +240,7 @@ impl Checker {
 
     /// [`Checker::work`] on a trace that may be growing, a moment behind its program.
     pub fn follow(&mut self) -> bool {
-        let now = self.reader.time_now();
+        let now = self.reader.trace().time_now();
         self.catch_up(true);
         let is_behind = self.work();
         self.followed = [now, if is_behind { self.reader.time() } else { now }];

@@ -386,7 +386,9 @@ impl Replayer {
         };
         if let Some(path) = recording.as_ref().map(Recording::path) {
             match cltap_trace::Trace::open(&path) {
-                Ok(mut trace) if trace.stop().is_none() => trace.record_ending(&path, ending)?,
+                Ok(mut trace) if trace.stop().is_none() => {
+                    trace.record_unwatched_ending(&path, ending, patience)?
+                }
                 // The library has said why, unless the replay never came to its first call.
                 _ => {
                     let why = match end.failure() {

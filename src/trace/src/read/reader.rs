@@ -238,11 +238,6 @@ impl Reader {
         self.time().max(seen_ns)
     }
 
-    /// Nanoseconds from the start of a live trace to this moment.
-    pub fn time_now(&self) -> u64 {
-        self.shared.timescale.ns(self.trace.settled_ticks(false))
-    }
-
     /// The threads that are in a call and have no later record so far: their open calls, outermost
     /// first, and the time of their last record.
     pub fn silent_threads(&self) -> impl Iterator<Item = (&[Call], u64)> {

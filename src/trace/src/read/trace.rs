@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use cltap_api::Api;
 
 use super::descriptor::Descriptor;
+use super::thread::Timescale;
 use crate::bookmark::ChunkMark;
 use crate::layout::{
     CHUNK_HEADER_BYTES, ChunkHeader, Ending, FORMAT_VERSION, Field, HEADER_BYTES, Header, LIVE_LAG,
@@ -214,7 +215,29 @@ impl Trace {
         Sighting::of(&self.header)
     }
 
-    /// Adds a sighting to the live trace at `path`, which this one was opened from.
+    /// Nanoseconds from the trace's start to this moment, on the machine that wrote it.
+    pub fn time_now(&self) -> u64 {
+        Timescale::of(self).ns(self.settled_ticks(false))
+    }
+
+    /// [`Trace::record_ending`], just after it, for a launcher that has not watched the calls. It
+    /// kills for a stall after `patience` without progress.
+    pub fn record_unwatched_ending(
+        &mut self,
+        path: &Path,
+        ending: Ending,
+        patience: Duration,
+    ) -> Result<(), Error> {
+        if ending == Ending::KilledForStall {
+            let seen_ns = self.time_now();
+            // The call was entered a moment after the last progress.
+            let overdue_ns = seen_ns.saturating_sub(patience.as_nanos() as u64 / 2);
+            self.record_sighting(path, Sighting { seen_ns, overdue_ns, ..Sighting::default() })?;
+        }
+        self.record_ending(path, ending)
+    }
+
+    /// Adds a sighting to the trace at `path`, which this one was opened from.
     pub fn record_sighting(&self, path: &Path, sighting: Sighting) -> Result<(), Error> {
         let file = sys::open_to_record(path, false)?;
         // The program may have put something else in its place.
