@@ -129,6 +129,11 @@ fn events_that_a_checkpoint_has_no_room_for_are_counted() {
 }
 
 #[test]
+fn growth_that_was_dropped_is_still_a_leak() {
+    assert_limit_changes_no_finding("leaked-queues", &["warning[leak]: 169 queues"]);
+}
+
+#[test]
 fn buffers_that_a_checkpoint_has_no_room_for_are_counted_and_cost_no_finding() {
     let changed = "error[host-memory-changed]: the source of a non-blocking write changed while \
                    the write was pending (2 times)";

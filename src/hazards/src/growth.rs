@@ -176,7 +176,7 @@ impl Growth {
         if has_come_back && streak.returned.saturating_mul(TOLERANCE) > streak.objects {
             // This site's objects do come back after so long, as a collector's garbage does.
             streak.bar = streak.bar.max(streak.steps.saturating_mul(2));
-            restart(streak, model.latest_call() + 1, self.work);
+            restart(streak, model.latest_call().saturating_add(1), self.work);
         }
         None
     }

@@ -87,3 +87,20 @@ fn on_a_trace_that_dropped_its_start() {
     let (_sandbox, served) = agrees_with_dump("--max-size 3MiB");
     assert!(served.settled()["range"][0].as_u64() > Some(1));
 }
+
+#[test]
+fn a_hung_call_is_shown_while_it_hangs_and_counts_in_the_duration() {
+    let sandbox = Sandbox::quirk("context-hangs");
+    let run =
+        sandbox.cltap("run --stall 0.5 -o t.cltap").args([&program("hazards/hung_call"), "legal"]);
+    let mut running = run.start();
+    running.await_text("has been in clCreateContext");
+    let served = Served::start(&sandbox);
+    let is_shown = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        served.ask("findings").to_string().contains("has been in clCreateContext")
+            // No call is reported sooner.
+            && served.ask("status")["duration"].as_u64() >= Some(1_000_000_000)
+    };
+    assert!((0..3000).any(is_shown), "{}", served.ask("status"));
+}

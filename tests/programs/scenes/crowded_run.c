@@ -37,7 +37,7 @@ static void remember(cl_mem buffer) {
 }
 
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "remembered released-buffers leaked-buffers leaked-events");
+    read_mode(argc, argv, "remembered released-buffers leaked-buffers leaked-events leaked-queues");
     set_up();
     static cl_mem crowd[CROWD];
     cl_mem buffer = new_buffer(0);
@@ -47,6 +47,12 @@ int main(int argc, char **argv) {
         for (int i = 0; i < CROWD; i++) {
             CHECK(clEnqueueMarkerWithWaitList(queue, 0, NULL, &(cl_event){NULL}));
             CHECK(clFinish(queue));
+        }
+        make_many_calls();
+    } else if (mode_is("leaked-queues")) {
+        for (int i = 0; i < 170; i++) {
+            queue = new_queue(0);
+            require_buffer(buffer, 0);
         }
         make_many_calls();
     } else {
