@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 
 use super::caller::Sites;
 use super::hook::{Link, Ranked};
-use super::python::Python;
+use super::python::{Interpreter, Python};
 use super::stacks::Stacks;
 use super::trap::Trap;
 use super::{Call, PerProcess, fork, log, thread};
@@ -84,7 +84,10 @@ impl Process {
 
     /// For each new call site, ahead of its first record.
     pub(super) fn look_for_python(&self, modules: &[Module]) {
-        if self.settings.python_lines && self.sink.is_some() && self.python.look_among(modules) {
+        if self.settings.python_lines
+            && self.sink.is_some()
+            && Interpreter::among(modules).is_some()
+        {
             self.has_deeper_callers.store(true, Ordering::Relaxed);
             self.needs_every_call.store(true, Ordering::Relaxed);
         }

@@ -4,11 +4,19 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
+use once_cell::race::OnceBox;
+
 use super::layout::{Layout, TYPE_BASIC_SIZE};
 use crate::sys::{self, Library, Module};
 
 /// CPython has half a dozen thread-local words. Many more are those of a program that it is linked into.
 const MAX_LOCALS: usize = 64;
+
+// A forked child inherits these. It must not ask the dynamic linker, which another thread may have
+// been in the middle of.
+static FOUND: OnceBox<Interpreter> = OnceBox::new();
+/// The sum of the addresses of the modules that were looked at last.
+static TRIED: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Interpreter {
     pub layout: &'static Layout,
@@ -36,8 +44,30 @@ pub struct ThreadState {
 }
 
 impl Interpreter {
+    #[inline(always)]
+    pub fn found() -> Option<&'static Interpreter> {
+        FOUND.get()
+    }
+
+    /// Looks again if there are new modules, since a program may load Python late.
+    pub fn among(modules: &[Module]) -> Option<&'static Interpreter> {
+        let candidates = modules.iter().filter(|module| module.may_have_python());
+        let sum = candidates.clone().map(|module| module.range.start).fold(0, usize::wrapping_add);
+        if FOUND.get().is_none() && TRIED.load(Ordering::Acquire) != sum {
+            // Opening keeps each loaded. The executable comes first, as its symbols do.
+            let open = |module: &Module| sys::open_library(module.path.as_os_str(), false);
+            let libraries: Vec<_> = candidates.filter_map(open).collect();
+            if let Some(found) = libraries.into_iter().find_map(Interpreter::in_library) {
+                _ = FOUND.set(Box::new(found));
+            }
+            // Only now, so that a thread that comes meanwhile does not go on without it.
+            TRIED.store(sum, Ordering::Release);
+        }
+        FOUND.get()
+    }
+
     /// The one that `library` has or has loaded, if its layout is known.
-    pub fn in_library(library: &Library) -> Option<Interpreter> {
+    fn in_library(library: &Library) -> Option<Interpreter> {
         let symbol = |name| sys::symbol(library, name);
         let runtime = symbol("_PyRuntime")?;
         let version = match symbol("Py_Version") {
@@ -97,7 +127,14 @@ impl Interpreter {
             }
         };
         let is_main = self.runtime_word(runtime.main_thread) == sys::this_thread();
-        Some(ThreadState { address, is_lasting: is_main || has_lock() })
+        let is_lasting = is_main || has_lock();
+        let thread_id = (address + self.layout.state.thread_id) as *const usize;
+        // SAFETY: a state was there, and the interpreter has what is there now in use.
+        if is_lasting && unsafe { thread_id.read() } != sys::this_thread() {
+            known.state = 0;
+            return None;
+        }
+        Some(ThreadState { address, is_lasting })
     }
 
     #[inline(always)]

@@ -10,20 +10,20 @@ mod memory;
 mod origin;
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use cltap_trace::python::{self, MAX_LINES};
 use cltap_trace::{MAX_FRAMES, Note};
-use dashmap::DashSet;
 use rustc_hash::FxHashMap;
 
 use self::frames::{Frame, Frames};
-use self::interpreter::{Interpreter, Known};
+pub use self::interpreter::Interpreter;
+use self::interpreter::Known;
 use self::memory::{Copies, Lasting, Memory};
 use self::origin::Origin;
 use super::log::guard_rare;
 use super::{Thread, lock};
-use crate::sys::{self, Module};
+use crate::sys::Module;
 
 /// A table that a program can make grow for ever is emptied at this size.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -31,9 +31,6 @@ const MAX_REMEMBERED: usize = 1 << 16;
 /// What the process has learned.
 #[derive(Default)]
 pub struct Python {
-    interpreter: OnceLock<Interpreter>,
-    /// The modules that have been looked at, by their start.
-    tried: DashSet<usize>,
     /// By a hash of the file's name.
     origins: Mutex<FxHashMap<u64, Origin>>,
     /// By file, line and function.
@@ -74,26 +71,6 @@ pub struct Lines<'a> {
 }
 
 impl Python {
-    /// Looks in the modules that are new, since a program may load Python late. Gives whether there
-    /// is an interpreter whose frames can be read.
-    pub fn look_among(&self, modules: &[Module]) -> bool {
-        if self.interpreter.get().is_none() {
-            let is_new = |module: &&Module| {
-                module.may_have_python() && !self.tried.contains(&module.range.start)
-            };
-            let new: Vec<_> = modules.iter().filter(is_new).collect();
-            // Opening keeps each loaded. The executable comes first, as its symbols do.
-            let open = |module: &&Module| sys::open_library(module.path.as_os_str(), false);
-            let libraries: Vec<_> = new.iter().filter_map(open).collect();
-            if let Some(found) = libraries.into_iter().find_map(Interpreter::in_library) {
-                _ = self.interpreter.set(found);
-            }
-            // Only now, so that a thread that comes meanwhile does not go on without it.
-            new.iter().for_each(|module| _ = self.tried.insert(module.range.start));
-        }
-        self.interpreter.get().is_some()
-    }
-
     /// For the call that `thread` is making, which returns to `caller`. `recent` is the thread's own.
     pub fn lines<'a>(
         &'a self,
@@ -101,7 +78,7 @@ impl Python {
         recent: &'a mut Option<Box<Recent>>,
         caller: u64,
     ) -> Option<Lines<'a>> {
-        let interpreter = self.interpreter.get()?;
+        let interpreter = Interpreter::found()?;
         let Recent { known, copies, tables } = &mut **recent.get_or_insert_default();
         let state = interpreter.state(known)?;
         let search = Search { python: self, thread, minor: interpreter.layout.minor, tables };

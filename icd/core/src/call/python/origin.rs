@@ -11,7 +11,7 @@ const MAX_ENTRIES: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     User,
-    /// `<string>`: the user's after `python -c`, and otherwise generated.
+    /// Source that came as a string: the user's after `python -c`, and otherwise generated.
     Text,
     /// With a hash of the package's name.
     Package(u64),
@@ -22,11 +22,11 @@ pub enum Origin {
 impl Origin {
     /// Of the file with this path or name, under Python 3.`minor`.
     pub fn of(file: &str, minor: u8) -> Origin {
-        if file == "<string>" {
+        if file == "<string>" || file == "<script>" {
             return Origin::Text;
         }
         if file.is_empty() || file.starts_with('<') {
-            let is_typed = ["<stdin", "<python-input", "<ipython-input", "<console"];
+            let is_typed = ["<stdin", "<python-input", "<ipython-input", "<console", "<input"];
             let is_typed = is_typed.iter().any(|start| file.starts_with(start));
             return if is_typed { Origin::User } else { Origin::Plumbing };
         }
