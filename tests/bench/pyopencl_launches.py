@@ -1,8 +1,9 @@
-"""Prints the nanoseconds that this thread spends on a tiny launch with three arguments.
+"""Prints the nanoseconds that a tiny launch with three arguments takes.
 
-Each batch waits behind an event, so the driver's threads add no noise, and no time either.
+With `held`, the launches wait behind an event, and only this thread's time in making them counts.
 """
 
+import sys
 import time
 
 import numpy as np
@@ -18,14 +19,30 @@ source = """kernel void add(global int *sum, global const int *a, global const i
 add = cl.Program(context, source).build().add
 flags = cl.mem_flags.COPY_HOST_PTR
 buffers = [cl.Buffer(context, flags, hostbuf=np.zeros(16, np.int32)) for _ in range(3)]
-times = []
-for batch in range(BATCHES):
+
+
+def launch():
+    for _ in range(LAUNCHES):
+        add(queue, (16,), None, *buffers)
+
+
+def running():
+    start = time.perf_counter_ns()
+    launch()
+    queue.finish()
+    return time.perf_counter_ns() - start
+
+
+def held():
     gate = cl.UserEvent(context)
     cl.enqueue_marker(queue, wait_for=[gate])
     start = time.thread_time_ns()
-    for launch in range(LAUNCHES):
-        add(queue, (16,), None, *buffers)
-    times.append(time.thread_time_ns() - start)
+    launch()
+    spent = time.thread_time_ns() - start
     gate.set_status(cl.command_execution_status.COMPLETE)
     queue.finish()
-print(sorted(times)[BATCHES // 4] / LAUNCHES)
+    return spent
+
+
+batch = {"running": running, "held": held}[sys.argv[1]]
+print(sorted(batch() for _ in range(BATCHES))[BATCHES // 4] / LAUNCHES)

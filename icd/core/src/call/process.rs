@@ -30,6 +30,8 @@ pub struct Process {
     pub(super) trap: Option<Trap>,
     /// Even the cheapest calls need more than their two records.
     needs_every_call: AtomicBool,
+    /// That is so for another reason than their lines of Python.
+    needs_whole_calls: bool,
     /// Whether an origin in this image has a fourth number, its mip level. Few programs make such
     /// an image, and until one does, this is not set.
     pub has_long_origin: OnceLock<fn(u64) -> bool>,
@@ -47,10 +49,11 @@ impl Process {
             let ranked = links.iter().copied().enumerate();
             ranked.filter(|(_, link)| link.0.wants(function)).collect()
         };
+        let needs_whole_calls =
+            settings.stacks || settings.trap.is_some() || crate::sys::has_checker();
         Box::new(Process {
-            needs_every_call: AtomicBool::new(
-                settings.stacks || settings.trap.is_some() || crate::sys::has_checker(),
-            ),
+            needs_whole_calls,
+            needs_every_call: AtomicBool::new(needs_whole_calls),
             has_deeper_callers: AtomicBool::new(settings.stacks && sink.is_some()),
             python: Python::default(),
             stacks: (settings.stacks && sink.is_some()).then(Stacks::default),
@@ -102,6 +105,12 @@ impl Process {
     #[inline(always)]
     pub(super) fn acts_on(&self, id: usize) -> bool {
         self.needs_every_call.load(Ordering::Relaxed) || !self.chains[id].is_empty()
+    }
+
+    /// For a function that it [acts on](Process::acts_on).
+    #[inline(always)]
+    pub(super) fn needs_only_python_line(&self, id: usize) -> bool {
+        !self.needs_whole_calls && self.chains[id].is_empty()
     }
 
     /// The function's hooks, or `None` if every call is needed even without them.

@@ -211,14 +211,17 @@ impl Thread {
         &'static self,
         target: usize,
         args: &[u64],
-        caller: u64,
+        mut caller: u64,
     ) -> u64 {
         self.memory.forget_pages();
-        if self.process.acts_on(ID) {
-            // SAFETY: the caller vouches for the target and the arguments.
-            return unsafe { self.pass_to_hooks(ID, target, args, caller) };
-        }
         let anchor = args.as_ptr() as usize;
+        if self.process.acts_on(ID) {
+            if !self.process.needs_only_python_line(ID) {
+                // SAFETY: the caller vouches for the target and the arguments.
+                return unsafe { self.pass_to_hooks(ID, target, args, caller) };
+            }
+            caller = self.deeper_caller(anchor, caller);
+        }
         let outer = self.open(anchor);
         self.record(
             #[inline(always)]
@@ -314,7 +317,7 @@ impl Thread {
     fn record_entry(&self, call: &Call<'_>, args: &[u64], caller: u64) {
         let mut origin = caller;
         if self.process.has_deeper_callers() {
-            origin = guard(|| self.deeper_caller(args.as_ptr() as usize, caller)).unwrap_or(caller);
+            origin = self.deeper_caller(args.as_ptr() as usize, caller);
         }
         let id = call.id();
         match self.process.has_long_origin.get().and_then(|&has| shapes_with_levels(call, has)) {
@@ -332,12 +335,16 @@ impl Thread {
         if caller == BY_CLTAP || self.writing.get() {
             return caller;
         }
-        let mut recent = self.recent_python.try_borrow_mut();
-        let recent = recent.as_deref_mut().ok();
-        let lines = recent.and_then(|recent| self.process.python.lines(self, recent, caller));
-        let stacks = self.process.stacks.as_ref().filter(|_| caller != 0);
-        let stack = stacks.and_then(|stacks| stacks.caller(self, anchor, caller, lines.as_ref()));
-        stack.unwrap_or(lines.map_or(caller, |lines| python::caller(caller, lines.place)))
+        let find = || {
+            let mut recent = self.recent_python.try_borrow_mut();
+            let recent = recent.as_deref_mut().ok();
+            let lines = recent.and_then(|recent| self.process.python.lines(self, recent, caller));
+            let stacks = self.process.stacks.as_ref().filter(|_| caller != 0);
+            let stack =
+                stacks.and_then(|stacks| stacks.caller(self, anchor, caller, lines.as_ref()));
+            stack.unwrap_or(lines.map_or(caller, |lines| python::caller(caller, lines.place)))
+        };
+        guard(find).unwrap_or(caller)
     }
 
     #[inline(never)]

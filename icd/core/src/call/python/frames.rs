@@ -5,7 +5,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::interpreter::Interpreter;
-use super::layout::{BYTES_CONTENT, BYTES_HASH, LENGTH, OWNED_BY_INTERPRETER, STRING_FLAGS, TYPE};
+use super::layout::{BYTES_CONTENT, HASH, LENGTH, OWNED_BY_INTERPRETER, STRING_FLAGS, TYPE};
 use super::line_table;
 use super::memory::{Memory, int, word};
 
@@ -97,8 +97,13 @@ impl<'a, M: Memory> Frames<'a, M> {
 
     #[inline(always)]
     pub fn hash_of_text(&mut self, string: usize) -> Option<u64> {
-        let (bytes, width) = self.characters(string)?;
-        Some(xxh3_64_with_seed(bytes, width as u64))
+        match word(self.memory.read(string, STRING_FLAGS + 1)?, HASH) {
+            usize::MAX => {
+                let (bytes, width) = self.characters(string)?;
+                Some(xxh3_64_with_seed(bytes, width as u64))
+            }
+            hash => Some(hash as u64),
+        }
     }
 
     pub fn text(&mut self, string: usize) -> Option<String> {
@@ -121,7 +126,7 @@ impl<'a, M: Memory> Frames<'a, M> {
     #[inline(always)]
     pub fn key(&mut self, frame: &Frame) -> Option<[u64; 4]> {
         // A script's table is long, but the compiler has hashed it already.
-        let table = match self.memory.word(frame.line_table + BYTES_HASH)? {
+        let table = match self.memory.word(frame.line_table + HASH)? {
             usize::MAX => xxh3_64_with_seed(self.line_table(frame)?, 0),
             hash => hash as u64,
         };

@@ -56,7 +56,8 @@ pub struct Code {
 pub const TYPE: usize = 8;
 /// Of a string or of bytes.
 pub const LENGTH: usize = 16;
-pub const BYTES_HASH: usize = 24;
+/// Of either too: all ones until the interpreter has needed it.
+pub const HASH: usize = 24;
 pub const BYTES_CONTENT: usize = 32;
 pub const STRING_FLAGS: usize = 32;
 pub const TYPE_BASIC_SIZE: usize = 32;
@@ -222,12 +223,15 @@ mod tests {
         );
         fields("PyObject", &[("ob_type", Some(TYPE))]);
         fields("PyTypeObject", &[("tp_basicsize", Some(TYPE_BASIC_SIZE))]);
-        fields("PyASCIIObject", &[("length", Some(LENGTH)), ("state", Some(STRING_FLAGS))]);
+        fields(
+            "PyASCIIObject",
+            &[("length", Some(LENGTH)), ("hash", Some(HASH)), ("state", Some(STRING_FLAGS))],
+        );
         fields(
             "PyBytesObject",
             &[
                 ("ob_base.ob_size", Some(LENGTH)),
-                ("ob_shash", Some(BYTES_HASH)),
+                ("ob_shash", Some(HASH)),
                 ("ob_sval", Some(BYTES_CONTENT)),
             ],
         );

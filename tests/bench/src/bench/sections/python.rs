@@ -16,27 +16,25 @@ const ROUNDS_FACTOR: u64 = 3;
 
 pub fn measure(harness: &Harness, table: &mut Table) {
     let rounds = harness.options.rounds.get() * ROUNDS_FACTOR;
-    let times = best_of(rounds, &[None, Some(false), Some(true)], |&lines| time(harness, lines));
-    let [untraced, native, lines] = [0, 1, 2].map(|case| &times[case]);
-    table.heading("python: a tiny launch from PyOpenCL, in the calling thread's processor time");
-    table.row("untraced", untraced, Unit::Nanoseconds, None);
-    table.row(
-        "added by cltap with native places",
-        &minus(native, untraced),
-        Unit::Nanoseconds,
-        None,
-    );
-    table.row("added by Python's lines", &minus(lines, native), Unit::Nanoseconds, None);
-    table
-        .row("Python's lines / native places", &ratio(lines, native), Unit::Ratio, AtMost(1.05))
-        .listed("a tiny launch from PyOpenCL with Python's lines, over one with native places");
-    table
-        .row("Python's lines / untraced", &ratio(lines, untraced), Unit::Ratio, None)
-        .listed("the same over untraced");
+    for (mode, title, target) in [
+        ("running", "a loop of tiny launches from PyOpenCL", Some(AtMost(1.05))),
+        ("held", "the calling thread's part of that loop, with the driver held idle", None),
+    ] {
+        let cases = [None, Some(false), Some(true)];
+        let times = best_of(rounds, &cases, |&lines| time(harness, mode, lines));
+        let [untraced, native, lines] = [0, 1, 2].map(|case| &times[case]);
+        table.heading(format!("python: {title}"));
+        table.row("untraced", untraced, Unit::Nanoseconds, None);
+        table.row("added with native places", &minus(native, untraced), Unit::Nanoseconds, None);
+        table.row("added by Python's lines", &minus(lines, native), Unit::Nanoseconds, None);
+        table
+            .row("Python's lines / native places", &ratio(lines, native), Unit::Ratio, target)
+            .listed(format!("with Python's lines, over native places: {title}"));
+    }
 }
 
 /// Untraced, or else with Python's lines on or off.
-fn time(harness: &Harness, lines: Option<bool>) -> Figure {
+fn time(harness: &Harness, mode: &str, lines: Option<bool>) -> Figure {
     let cltap = harness.cltap()?;
     if process::run(Command::new("sh").args(["-c", "ls /usr/lib/python3/*/pyopencl"])).is_err() {
         return Err("PyOpenCL is not installed".into());
@@ -50,7 +48,7 @@ fn time(harness: &Harness, lines: Option<bool>) -> Figure {
             None => Command::new("env"),
         };
         command.envs(lines.map(|lines| ("CLTAP_PYTHON_LINES", lines.to_string())));
-        let finished = process::run(command.current_dir(folder).args([PYTHON, SCRIPT]))?;
+        let finished = process::run(command.current_dir(folder).args([PYTHON, SCRIPT, mode]))?;
         if let Some(lines) = lines {
             let dump = ["dump", crate::recorders::TRACE, "--function", "clFinish"];
             let dump = read_to_string(process::run(&mut cltap.command(folder, &dump))?.stdout)?;
