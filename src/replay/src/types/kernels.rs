@@ -21,6 +21,8 @@ struct Compiled {
     reading: OnceCell<Option<Reading>>,
 }
 
+/// As in [`Captured::Headers`].
+type Headers = (Vec<String>, Vec<(String, Content)>);
 type Arguments = Rc<[(Argument, Arc<str>)]>;
 
 pub struct Kernels {
@@ -29,7 +31,7 @@ pub struct Kernels {
     sources: FxHashMap<ObjectId, Rc<str>>,
     built: FxHashMap<ObjectId, Built>,
     /// What notes have told, by the calls that are open.
-    headers: FxHashMap<u64, (Vec<String>, Vec<(String, Content)>)>,
+    headers: FxHashMap<u64, Headers>,
     /// What the driver has told, by the kernel's handle.
     told: FxHashMap<u64, Vec<String>>,
 }

@@ -90,7 +90,8 @@ impl Preprocessor<'_> {
                 "" => self.unexpanded.extend_from_slice(rest),
                 "define" => self.expand().and_then(|()| self.macros.define(rest, self.fuel))?,
                 "undef" => {
-                    self.expand().and_then(|()| Some(self.macros.undefine(rest.first()?)))?
+                    self.expand()?;
+                    self.macros.undefine(rest.first()?);
                 }
                 "include" if depth < MAX_INCLUDE_DEPTH => self.include(rest, path, depth)?,
                 "include" => return None,
