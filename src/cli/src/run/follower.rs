@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use cltap_config::{Settings, launcher};
+use cltap_config::{OnStall, Settings, launcher};
 use cltap_hazards::{Checker, Likeness, Vitals};
 use cltap_trace::{Ending, HeadStart, Trace};
 
@@ -184,6 +184,10 @@ impl<'a> Follower<'a> {
             behind |= followed.checker.follow();
             if followed.trace().is_live() {
                 followed.watch(self.folder);
+                // It is about to be killed, and the end prints its stall once, as that leaves it.
+                if self.settings.on_stall == OnStall::Kill && followed.checker.is_stalled() {
+                    continue;
+                }
                 let pid = followed.trace().pid();
                 let news = followed.checker.announce_if(|finding| {
                     *self.announced.entry(finding.likeness()).or_insert(pid) == pid
