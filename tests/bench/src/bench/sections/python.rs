@@ -52,8 +52,12 @@ fn time(harness: &Harness, mode: &str, lines: Option<bool>) -> Figure {
         if let Some(lines) = lines {
             let dump = ["dump", crate::recorders::TRACE, "--function", "clFinish"];
             let dump = read_to_string(process::run(&mut cltap.command(folder, &dump))?.stdout)?;
-            let has_lines = dump.contains(&format!("at {SCRIPT}:"));
-            ensure!(dump.contains("clFinish(") && has_lines == lines, "wrong places: {dump}");
+            let has_lines = dump.contains(&format!("({SCRIPT}:"));
+            ensure!(
+                dump.contains("clFinish(") && has_lines == lines,
+                "wrong places: {:?}",
+                dump.lines().next()
+            );
         }
         Ok(read_to_string(finished.stdout)?.trim().parse()?)
     };
