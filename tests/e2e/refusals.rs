@@ -74,6 +74,21 @@ fn a_build_with_a_callback_shows_its_errors_too() {
 }
 
 #[test]
+fn a_released_kernel_is_asked_nothing() {
+    let command = [&program("scenes/stale_refusal"), "released"];
+    let sandbox = Driver::Rusticl.sandbox();
+    let plain = sandbox.program(command[0]).args(&command[1..]).run();
+    assert_eq!(sandbox.trace("", &command).status, plain.status);
+    assert!(sandbox.alarms().contains(&"error:use-after-release".into()));
+}
+
+#[test]
+fn oclgrind_s_word_on_a_refusal_reaches_the_program() {
+    let command = [&program("scenes/stale_refusal"), "notified"];
+    Driver::Oclgrind.sandbox().trace("", &command).exits(0).says("notified");
+}
+
+#[test]
 fn a_process_that_a_script_starts_gives_up_too() {
     let script = format!("{} tidies-up; true", program("hazards/giving_up"));
     let ran = Sandbox::pocl().trace("", &["sh", "-c", &script]).exits(0);

@@ -23,20 +23,20 @@ fn with_source_line(
     let is_directed = numbered(source).any(|line| line.file.as_ref() == Some(&name));
     let (file, text) = if is_directed {
         (Some(name.clone()), source.into())
+    } else if is_drivers_name_for_source(&name) {
+        (None, source.into())
     } else if let Some((name, text)) = given {
         (Some(name.clone()), text.clone())
-    } else if let Some(text) = read(&name).filter(|text| text.trim() != source.trim()) {
-        (Some(name.clone()), text)
-    } else if is_drivers_name_for_source(&name, source) {
-        (None, source.into())
     } else {
-        (Some(name.clone()), String::new())
+        (Some(name.clone()), read(&name).unwrap_or_default())
     };
     let visible = |text: &str| text.split_whitespace().collect::<String>();
     let quote = error.text.as_deref().map(visible);
     // Compilers cut a long line short.
     let fits = |line: &Line<'_>| {
-        quote.as_ref().is_none_or(|quote| visible(line.text).contains(quote.trim_matches('.')))
+        quote
+            .as_ref()
+            .map_or(line.is_sure, |quote| visible(line.text).contains(quote.trim_matches('.')))
     };
     let directed_to = is_directed.then_some(name);
     let is_meant = |line: &Line<'_>| {
@@ -65,12 +65,16 @@ fn read(path: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(path).ok()?).into())
 }
 
-/// Each driver has its own, such as `<kernel>`, `input.cl`, `1` or that of a temporary file.
-fn is_drivers_name_for_source(name: &str, source: &str) -> bool {
+fn is_drivers_name_for_source(name: &str) -> bool {
+    const NAMES: [&str; 6] =
+        ["input.cl", "<kernel>", "<source>", "<program source>", "<stdin>", "BC-src-code"];
+    /// Those of PoCL's and AMD's temporary files.
+    const BEGINNINGS: [&str; 3] = ["tempfile_", "CompileSource", "OCL"];
     let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
-    let includes_it = |line: &str| line.contains("include") && line.contains(file);
-    let is_header = file.contains('.') && (file.ends_with(".h") || source.lines().any(includes_it));
-    !is_header && !["<command line>", "<built-in>", "<scratch space>"].contains(&name)
+    let is_temporary =
+        BEGINNINGS.iter().any(|start| file.starts_with(start)) && !file.ends_with(".h");
+    // Intel's drivers give the program's number.
+    NAMES.contains(&name) || is_temporary || name.parse::<u64>().is_ok()
 }
 
 /// The number and the file's name in `#line 7 "a.cl"`, or in a preprocessor's `# 7 "a.cl"`.
@@ -88,20 +92,29 @@ struct Line<'a> {
     /// As the directives before it have them.
     number: u32,
     file: Option<String>,
+    /// No `#if` may have hidden one of those directives.
+    is_sure: bool,
 }
 
 /// The lines that are no directives.
 fn numbered(text: &str) -> impl Iterator<Item = Line<'_>> {
     let (mut next, mut file) = (1_u32, None);
+    let (mut depth, mut is_sure) = (0_u32, true);
     (1..).zip(text.lines()).filter_map(move |(position, text)| {
+        match text.trim_start().strip_prefix('#').map(str::trim_start) {
+            Some(rest) if rest.starts_with("if") => depth += 1,
+            Some(rest) if rest.starts_with("endif") => depth = depth.saturating_sub(1),
+            _ => {}
+        }
         if let Some((number, name)) = directive(text) {
+            is_sure &= depth == 0;
             next = number;
             file = name.or(file.take());
             return None;
         }
         let number = next;
         next = next.saturating_add(1);
-        Some(Line { text, position, number, file: file.clone() })
+        Some(Line { text, position, number, file: file.clone(), is_sure })
     })
 }
 
@@ -140,5 +153,7 @@ mod tests {
     #[test]
     fn a_line_that_could_be_either_of_two_is_not_shown() {
         assert_eq!(found("input.cl:1", "a\n#line 1\nb"), (None, None));
+        assert_eq!(found("input.cl:4", "#if 0\n#line 2\n#endif\na\nb"), (None, None));
+        assert_eq!(found("named_by_a_header.cl:1", "#include <g.h>").1, None);
     }
 }

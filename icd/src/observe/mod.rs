@@ -14,12 +14,15 @@ mod transfers;
 pub mod verify;
 mod waits;
 
+use cltap_api::Kind;
 use cltap_core::call::Link;
 use cltap_core::call::thread::note;
 use cltap_core::state::Need;
 pub use exit::{exiting, exiting_with};
 
-pub const NEEDS: [Need; 2] = [Need::Events, Need::Commands];
+/// After a refusal, only kernels and programs that are known to be alive are asked about it.
+pub const NEEDS: [Need; 4] =
+    [Need::Events, Need::Commands, Need::Counts(Kind::Program), Need::Counts(Kind::Kernel)];
 
 /// Outermost first.
 pub fn links(profile: bool) -> Vec<Link> {

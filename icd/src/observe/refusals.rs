@@ -18,7 +18,8 @@ const OF_EVERY_DEVICE: [u32; 5] = [
     CL_DEVICE_MEM_BASE_ADDR_ALIGN,
     CL_DEVICE_IMAGE_SUPPORT,
 ];
-const FOR_LAUNCHES: [u32; 6] = [
+const FOR_LAUNCHES: [u32; 7] = [
+    CL_DEVICE_MAX_CONSTANT_ARGS,
     CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS,
     CL_DEVICE_MAX_WORK_ITEM_SIZES,
     CL_DEVICE_MAX_WORK_GROUP_SIZE,
@@ -26,7 +27,7 @@ const FOR_LAUNCHES: [u32; 6] = [
     CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE,
     CL_DEVICE_ADDRESS_BITS,
 ];
-const FOR_IMAGES: [u32; 9] = [
+const FOR_IMAGES: [u32; 8] = [
     CL_DEVICE_IMAGE2D_MAX_WIDTH,
     CL_DEVICE_IMAGE2D_MAX_HEIGHT,
     CL_DEVICE_IMAGE3D_MAX_WIDTH,
@@ -35,7 +36,6 @@ const FOR_IMAGES: [u32; 9] = [
     CL_DEVICE_IMAGE_MAX_BUFFER_SIZE,
     CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
     CL_DEVICE_IMAGE_PITCH_ALIGNMENT,
-    CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT,
 ];
 /// For the optional features that the remaining functions need.
 const FOR_FEATURES: [u32; 10] = [
@@ -65,17 +65,21 @@ pub fn learn_driver(call: &Call<'_>, object: Object<'_>) {
 }
 
 fn looks_alive(call: &Call<'_>, object: Object<'_>, status: i32) -> bool {
-    let is_counted_alive = |object: Object<'_>| {
-        objects::get(object.handle()).is_some_and(|it| it.kind == object.kind() && !it.is_dead())
-    };
-    let has_table = table_of(call, object).is_some_and(|table| TABLES.contains(&table));
-    if !has_table || names::invalid_handle(object.kind()) == Some(status) {
+    if names::invalid_handle(object.kind()) == Some(status) {
         return false;
     }
+    let known = objects::get(object.handle());
+    let has_table = || table_of(call, object).is_some_and(|table| TABLES.contains(&table));
     match object.kind() {
-        Kind::Platform | Kind::Device | Kind::Event | Kind::Sampler => true,
-        Kind::Context | Kind::Queue => is_counted_alive(object),
-        _ => object.context().is_some_and(is_counted_alive),
+        Kind::Context | Kind::Queue | Kind::Program | Kind::Kernel => known
+            .is_some_and(|it| it.kind == object.kind() && it.references.is_some() && !it.is_dead()),
+        Kind::Platform | Kind::Device => has_table(),
+        // These are not counted, so they get only what the driver has just worked out itself.
+        _ => {
+            let is_query =
+                call.function().has(arg::param_value_size_ret) && status == CL_INVALID_VALUE;
+            (is_query || status == CL_MISALIGNED_SUB_BUFFER_OFFSET) && has_table()
+        }
     }
 }
 

@@ -5,13 +5,17 @@ use cltap_trace::answers::BuildError;
 /// How many of a log's errors are shown. Later ones mostly follow from the first.
 pub const SHOWN_ERRORS: usize = 3;
 
+/// The characters of a line that are read.
+const MAX_LINE: usize = 2048;
+
 /// Each has the file's name as the compiler gives it, and the source line if the log quotes it.
 pub fn errors(log: &str) -> impl Iterator<Item = BuildError> {
     let lines: Vec<_> = log.lines().collect();
+    let is_caret = |line: &&str| line.contains('^') && line.chars().all(|c| " \t~^|".contains(c));
     (0..lines.len()).filter_map(move |index| {
-        let mut error = parse(lines[index])?;
-        let is_caret =
-            |line: &&str| line.contains('^') && line.chars().all(|c| " \t~^|".contains(c));
+        let is_quote = lines.get(index + 1).is_some_and(is_caret);
+        let line: String = lines[index].chars().take(MAX_LINE).collect();
+        let mut error = parse(&line).filter(|_| !is_quote)?;
         if let Some(caret) = lines.get(index + 2).copied().filter(is_caret) {
             // Since clang 17, both lines begin with a margin.
             let margin = caret.find('|').map_or(0, |bar| bar + 2);
@@ -73,8 +77,7 @@ mod tests {
 
     #[test]
     fn an_error_may_have_no_place_and_a_warning_is_none() {
-        let log =
-            "a.cl:1:1: warning: unused\nptxas error   : too much shared data\n1 error generated.";
+        let log = "a.cl:1:1: warning: unused\nf(\"error: x\");\n^\nptxas error   : too much shared data\n1 error generated.";
         assert_eq!(errors(log).count(), 1);
         assert_eq!(first(log), (String::new(), 0, 0, "too much shared data".into(), None));
     }

@@ -1,6 +1,6 @@
 //! A decoded call.
 
-use cltap_api::{Blocks, Function, Returns, Role, Scalar, properties};
+use cltap_api::{Blocks, Function, Kind, Returns, Role, Scalar, properties};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::BY_CLTAP;
@@ -105,6 +105,12 @@ impl Call {
     pub fn failed(&self) -> bool {
         let creates = matches!(self.function.returns, Returns::Value(Scalar::Handle(_)));
         self.end.is_some() && (self.status != 0 || (creates && self.returned == 0))
+    }
+
+    /// A link that fails may give a program, for its log, and PoCL a context that has no device.
+    pub fn gives_object_despite_error(&self) -> bool {
+        self.returned != 0
+            && (self.function.role == Role::Build || self.function.makes(Kind::Context))
     }
 
     /// Whether it waits for commands before it returns.

@@ -1,5 +1,5 @@
 // case: exits | args=exits | plain=1 | finds=warning:call-failed
-//   | says=the program did no more work, and exited with status 1 | says=cause: the program
+//   | says=the program did not get over it, and exited with status 1 | says=cause: the program
 // case: tidies-up | args=tidies-up | plain=1 | finds=warning:call-failed
 //   | says=warning[call-failed]: clCreateBuffer returned -61
 // case: returns-0 | args=returns-0 | finds=warning:call-failed
@@ -8,6 +8,10 @@
 // case: overlooks-build | args=overlooks-build | plain=crash
 //   | finds=warning:call-failed,error:crash-in-call
 //   | says=warning[call-failed]: clBuildProgram returned -11
+// case: shares-a-check | args=shares-a-check | plain=1 | finds=warning:call-failed
+//   | says=warning[call-failed]: clSetKernelArg returned -51
+// case: after-a-probe | args=after-a-probe | plain=1 | finds=warning:call-failed
+//   | says=warning[call-failed]: clEnqueueNDRangeKernel returned -52
 // case: driver | quirk=refuse-offset | args=offset | plain=1 | finds=warning:call-failed
 //   | says=the call meets every condition of the specification | says=cause: likely the driver
 // case: memory | quirk=little-memory | args=hoards | plain=1 | finds=warning:call-failed
@@ -15,6 +19,7 @@
 //   | says=clCreateBuffer here holds 900,000 bytes in 3 objects
 // case: legal-retries | args=retries | finds=note:call-failed
 // case: legal-fails-later | args=fails-later | plain=1 | finds=note:call-failed
+// case: legal-probes-last | args=probes-last | finds=note:call-failed
 // case: legal-offset | args=offset | absent=call-failed
 
 /* What a program does after a refusal decides whether that is news. */
@@ -33,7 +38,7 @@ static cl_kernel build_unchecked(const char *source) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "exits tidies-up returns-0 overlooks-launch overlooks-build offset hoards retries "
-              "fails-later");
+              "fails-later shares-a-check after-a-probe probes-last");
     set_up();
     cl_mem buffer = new_buffer(0);
     if (mode_is("exits") || mode_is("returns-0") || mode_is("tidies-up")) {
@@ -50,7 +55,23 @@ int main(int argc, char **argv) {
 
     cl_kernel kernel =
         mode_is("overlooks-build") ? build_unchecked("kernel void k() { x; }") : build_increment();
+    if (mode_is("after-a-probe")) {
+        REFUSED(CL_INVALID_BUFFER_SIZE, clCreateBuffer, context, 0, 0, NULL);
+        return try_launch(kernel, 8) != CL_SUCCESS;
+    }
+    if (mode_is("shares-a-check")) {
+        cl_kernel pair = build_kernel("pair", "kernel void pair(int n, global int *data) {}");
+        cl_int error = clSetKernelArg(pair, 0, sizeof(cl_long), &(cl_long){1});
+        error |= clSetKernelArg(pair, 1, sizeof buffer, &buffer);
+        return error != CL_SUCCESS;
+    }
     clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    if (mode_is("probes-last")) {
+        CHECK(try_launch(kernel, 8));
+        CHECK(clFinish(queue));
+        REFUSED(CL_INVALID_BUFFER_SIZE, clCreateBuffer, context, 0, 0, NULL);
+        return 0;
+    }
     if (mode_is("offset")) {
         CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, &(size_t){1}, &(size_t){N - 1}, NULL, 0, NULL,
                                      NULL));
@@ -64,5 +85,5 @@ int main(int argc, char **argv) {
     clReleaseKernel(kernel);
     CHECK(clReleaseMemObject(buffer));
     tear_down();
-    return mode_is("fails-later");
+    return mode_is("fails-later shares-a-check after-a-probe probes-last");
 }

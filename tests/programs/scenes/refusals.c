@@ -3,6 +3,7 @@
 
 /* Breaks one condition of the specification after another. For each call that the driver refuses, it
  * prints the reason to expect, with numbers that it has worked out itself. */
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "../common.h"
 
 #define WHY(call, ...)           \
@@ -126,7 +127,7 @@ static void images(void) {
     WHY(try_image(CL_RGB, CL_UNORM_INT8, flat(16, 8, 0), NULL), "CL_RGBA");
     WHY(try_image(CL_RA, CL_FLOAT, flat(16, 8, 0), NULL), "CL_FLOAT} with these flags; the nearest");
     WHY(try_image(CL_RGBA, CL_FLOAT, flat(16, 8, 64), host),
-        "image_row_pitch is 64, and a row of 16 pixels takes 256 bytes");
+        "image_row_pitch is 64, and a row takes 256 bytes");
     WHY(try_image(CL_RGBA, CL_FLOAT, flat(16, 8, 260), host), "not a multiple of a pixel's 16 bytes");
     WHY(try_image(CL_RGBA, CL_FLOAT, flat(16, 8, 256), NULL), "must be 0 without a host_ptr");
     WHY(MAKE(clCreateSampler, context, CL_TRUE, CL_FILTER_LINEAR, CL_FILTER_LINEAR),
@@ -147,7 +148,7 @@ static void transfers(void) {
         "offset, 4, is not a multiple of pattern_size, 8");
     WHY(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, SIZES(0), SIZES(0), SIZES(32, 2, 1), 8, 0, 0,
                                 0, host, NO_EVENTS),
-        "buffer_row_pitch is 8, and a row of the region takes 32 bytes");
+        "buffer_row_pitch is 8, and a row takes 32 bytes");
     WHY(clEnqueueReadImage(queue, image, CL_TRUE, SIZES(0), SIZES(16, 8, 0), 0, 0, host, NO_EVENTS),
         "region {16, 8, 0} has a 0");
     WHY(clEnqueueWriteImage(queue, image, CL_TRUE, SIZES(0), SIZES(8, 16, 1), 0, 0, host, NO_EVENTS),
@@ -190,6 +191,7 @@ static void others(void) {
     WHY(clGetEventProfilingInfo(done, CL_PROFILING_COMMAND_END, 8, host, NULL),
         "event#1 is of queue#1, which was made without CL_QUEUE_PROFILING_ENABLE");
     WHY(clSetUserEventStatus(done, CL_COMPLETE), "event#1 is a command's event");
+    WHY(clEnqueueMarker(queue, NULL), "event is null");
     WHY(clEnqueueMarkerWithWaitList(queue, 0, &done, NULL), "though num_events_in_wait_list is 0");
 }
 

@@ -148,7 +148,11 @@ fn closure_for(callback: usize, key: usize) -> Option<Closure> {
 #[inline(never)]
 unsafe fn deliver(callback: usize, args: &mut [u64]) {
     let _hidden = sys::Visibility::hidden();
-    let Some(user_data) = args.last_mut() else { return };
+    // Oclgrind passes a context's `user_data` as `private_info`, and null in its place.
+    let is_misplaced = callback == id::context_notify && args.last() == Some(&0);
+    let Some(user_data) = (if is_misplaced { args.get_mut(1) } else { args.last_mut() }) else {
+        return;
+    };
     let Some((function, data)) = closure_for(callback, *user_data as usize) else { return };
     *user_data = data as u64;
     let _inside = Inside::enter();

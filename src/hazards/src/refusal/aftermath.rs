@@ -1,56 +1,87 @@
-//! Whether the program gets over a failure, judged by what its thread does next.
+//! Whether the program gets over a failure, judged by what it does next.
 
-use cltap_api::cl::CL_MAP_READ;
-use cltap_api::{Kind, Role, Use};
+use cltap_api::cl::*;
+use cltap_api::{Function, Kind, Role, Use, names};
 use cltap_model::ObjectId;
 use cltap_trace::Call;
 
 use crate::context::View;
 use crate::findings::is_query;
 
-/// Calls of any thread after which a failure is taken to be over.
-const PATIENCE: u32 = 1 << 16;
+/// Calls after which a failure is taken to be over. Programs probe for what they can create, and
+/// seldom with commands.
+const PATIENCE_AFTER_CREATION: u32 = 256;
+const PATIENCE_AFTER_COMMAND: u32 = 1 << 16;
 
-/// What has followed the latest failure that is no sequel of another.
+/// What has followed a failure that is no sequel of another.
 pub struct Aftermath {
     thread: u32,
-    function: usize,
-    is_query: bool,
+    caller: u64,
+    function: &'static Function,
+    /// The kernel and the index, for an argument.
+    argument: Option<(ObjectId, u64)>,
+    /// Its own function, and those of its sequels.
+    failed: Vec<&'static Function>,
     patience: u32,
-    /// The thread has done further work.
-    pub went_on: bool,
-    /// It has released something.
-    pub tidied_up: bool,
+    /// The program has found another way, or gone on for long.
+    pub is_over: bool,
+    /// Some call other than a query has succeeded since.
+    pub was_followed: bool,
     /// Until the next launch: the arguments of one that was refused, or none if its kernel is unknown.
     unwritten: Option<Vec<ObjectId>>,
 }
 
+fn argument_of(view: View<'_>, call: &Call) -> Option<(ObjectId, u64)> {
+    let kernel = view.model.frame().first(Kind::Kernel)?;
+    Some((kernel, call.arg("arg_index").number()?))
+}
+
+/// Whether a failure of `function` can be why a later call has earned `error`.
+fn leads_to(function: &Function, error: i32) -> bool {
+    let leaves_null = |kind| function.makes(kind) && names::invalid_handle(kind) == Some(error);
+    match error {
+        CL_INVALID_KERNEL_ARGS => function.role == Role::SetArg,
+        CL_INVALID_PROGRAM_EXECUTABLE | CL_INVALID_OPERATION => function.role == Role::Build,
+        CL_INVALID_EVENT_WAIT_LIST => function.makes(Kind::Event),
+        CL_INVALID_IMAGE_DESCRIPTOR => function.makes(Kind::Mem),
+        CL_INVALID_VALUE => function.role == Role::Map,
+        CL_INVALID_PLATFORM | CL_INVALID_DEVICE => function.name.ends_with("IDs"),
+        _ => Kind::ALL.iter().any(|&(kind, _)| leaves_null(kind)),
+    }
+}
+
 impl Aftermath {
     pub fn of(view: View<'_>, call: &Call) -> Aftermath {
+        let function = call.function;
+        let is_command = function.enqueues || function.role == Role::SetArg;
         let mut aftermath = Aftermath {
             thread: call.thread,
-            function: call.function.id,
-            is_query: is_query(&call.function.name),
-            patience: PATIENCE,
-            went_on: false,
-            tidied_up: false,
+            caller: call.caller,
+            function,
+            argument: argument_of(view, call),
+            failed: Vec::new(),
+            patience: if is_command { PATIENCE_AFTER_COMMAND } else { PATIENCE_AFTER_CREATION },
+            is_over: false,
+            was_followed: false,
             unwritten: None,
         };
-        aftermath.failed_again(view, call);
+        aftermath.add_sequel(view, call);
         aftermath
     }
 
-    /// Whether `call`, which has failed, is better taken as part of this than as a new failure.
-    pub fn includes(&self, call: &Call, is_sequel: bool) -> bool {
-        // A program that is giving up may ask for logs and names in vain.
-        let is_aside = !self.went_on && !self.is_query && is_query(&call.function.name);
-        let is_probe = self.is_query && self.went_on;
-        call.thread == self.thread && (is_aside || (is_sequel && !is_probe))
+    pub fn is_of_query(&self) -> bool {
+        is_query(&self.function.name)
     }
 
-    pub fn failed_again(&mut self, view: View<'_>, call: &Call) {
-        // Releasing what was never made is part of tidying up.
-        self.went_on &= call.function.role == Role::Release;
+    /// Whether it explains a later failure, for which the specification has `error`.
+    pub fn explains(&self, error: i32) -> bool {
+        !self.is_over && self.failed.iter().any(|function| leads_to(function, error))
+    }
+
+    pub fn add_sequel(&mut self, view: View<'_>, call: &Call) {
+        if !self.failed.iter().any(|function| function.id == call.function.id) {
+            self.failed.push(call.function);
+        }
         if call.function.role == Role::Launch && call.function.enqueues {
             let kernel = view.model.frame().first(Kind::Kernel);
             let bound = view.model.objects.bound_to(kernel).filter(|id| id.kind == Kind::Mem);
@@ -59,45 +90,58 @@ impl Aftermath {
         }
     }
 
-    pub fn is_of_query(&self) -> bool {
-        self.is_query
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.patience > 0 && (!self.went_on || self.unwritten.is_some())
-    }
-
     /// Takes in a call that has succeeded. Gives what it reads, if a refused launch has left that
     /// unwritten.
     pub fn succeeded(&mut self, view: View<'_>, call: &Call) -> Option<ObjectId> {
-        self.patience -= 1;
-        self.went_on |= self.patience == 0;
         let function = call.function;
-        if call.thread != self.thread {
-            return None;
+        let tidies_up = matches!(
+            function.role,
+            Role::Release
+                | Role::Free
+                | Role::Unmap
+                | Role::Unacquire
+                | Role::Flush
+                | Role::Finish
+                | Role::Callback
+        );
+        self.was_followed |= !is_query(&function.name);
+        self.patience = self.patience.saturating_sub((!tidies_up).into());
+        self.is_over |= self.patience == 0 || (!tidies_up && self.is_mended_by(view, call));
+        self.unwritten_read_by(view, call)
+    }
+
+    fn is_mended_by(&self, view: View<'_>, call: &Call) -> bool {
+        let (failed, function) = (self.function, call.function);
+        let is_same = function.id == failed.id;
+        match failed.role {
+            _ if self.is_of_query() => call.thread == self.thread || function.role == Role::Launch,
+            Role::Launch => function.role == Role::Launch,
+            // A kernel would run on without the data that a transfer has not moved.
+            _ if failed.enqueues => {
+                let swaps_map_and_copy = (function.role == Role::Map) != (failed.role == Role::Map);
+                is_same || (swaps_map_and_copy && !function.regions.is_empty())
+            }
+            _ if function.role == Role::Launch => true,
+            Role::SetArg => {
+                function.role == Role::SetArg && argument_of(view, call) == self.argument
+            }
+            Role::Build => function.role == Role::Build,
+            // Two creations may share one check, so only the same one counts.
+            _ => is_same && call.caller == self.caller,
         }
-        match function.role {
-            Role::Release | Role::Free => self.tidied_up = true,
-            Role::Unmap | Role::Unacquire | Role::Flush | Role::Finish | Role::Callback => {}
-            _ if self.is_query || function.id == self.function => self.went_on = true,
-            Role::Retain | Role::Wait | Role::Marker | Role::Barrier | Role::SetStatus => {}
-            _ => self.went_on |= !is_query(&function.name),
-        }
-        if function.role == Role::Launch {
-            self.unwritten = None;
-        }
-        let region = function.mem_regions().next()?;
-        let maps_to_read =
-            call.arg("map_flags").number().is_some_and(|flags| flags & CL_MAP_READ != 0);
-        let read = view.model.frame().object(region.base)?;
-        let unwritten = self.unwritten.as_mut()?;
-        let is_among = unwritten.is_empty() || unwritten.contains(&read);
-        if maps_to_read || function.host_region(Use::Writes).is_some() {
-            return is_among.then_some(read);
+    }
+
+    fn unwritten_read_by(&mut self, view: View<'_>, call: &Call) -> Option<ObjectId> {
+        let unwritten = self.unwritten.as_mut().filter(|_| !self.is_over)?;
+        let region = call.function.mem_regions().next()?;
+        let object = view.model.frame().object(region.base)?;
+        let map_flags = call.arg("map_flags").number().unwrap_or(0);
+        if map_flags & CL_MAP_READ != 0 || call.function.host_region(Use::Writes).is_some() {
+            return (unwritten.is_empty() || unwritten.contains(&object)).then_some(object);
         }
         // The program has put something else there.
-        if is_among && region.usage != Use::Reads && !unwritten.is_empty() {
-            unwritten.retain(|&id| id != read);
+        if region.usage != Use::Reads && unwritten.contains(&object) {
+            unwritten.retain(|&id| id != object);
             self.unwritten.take_if(|rest| rest.is_empty());
         }
         None

@@ -13,6 +13,8 @@ pub enum Ground {
     Sequel,
     /// A limit of this device's, or a feature that it lacks.
     Limit,
+    /// Some versions of the specification have the rule, and others do not.
+    Disputed,
     /// The compiler's word.
     Source,
     /// Which drivers and devices the machine has.

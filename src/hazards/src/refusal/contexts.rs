@@ -25,10 +25,10 @@ pub const OF_SUB_DEVICES: Conditions = Conditions {
 pub const OF_OPTIONAL_FEATURES: Conditions =
     Conditions { applies_to: |_| true, checks: &[feature] };
 
-fn any_platform(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
+fn any_platform(_: &Refused<'_>, audit: &mut Audit) -> Option<()> {
     let text = "the loader has found no driver that it can load";
     audit.suspect(Ground::Installation, CL_PLATFORM_NOT_FOUND_KHR, text);
-    Some(()).filter(|()| refused.has("device_type"))
+    Some(())
 }
 
 fn device_type(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {

@@ -6,8 +6,8 @@ use super::Ground;
 use super::prelude::*;
 
 pub const OF_EVENTS: Conditions = Conditions {
-    applies_to: |function| function.takes(Kind::Event),
-    checks: &[awaited, user_event, callback_type, times],
+    applies_to: |function| function.takes(Kind::Event) || function.name == "clEnqueueMarker",
+    checks: &[awaited, marker, user_event, callback_type, times],
 };
 
 fn awaited(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
@@ -21,6 +21,13 @@ fn awaited(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         let reason =
             audit.suspect(Ground::Circumstance, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, text);
         reason.call(event.created, format!("{} was made", event.id));
+    }
+    Some(())
+}
+
+fn marker(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
+    if refused.name() == "clEnqueueMarker" && refused.lacks_output("event")? {
+        audit.rule(CL_INVALID_VALUE, "event is null");
     }
     Some(())
 }
@@ -46,6 +53,7 @@ fn user_event(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
             CL_INVALID_EVENT,
             format!("{} is a command's event, and no user event", event.id),
         );
+        return Some(());
     }
     audit.suspect(
         Ground::Rule,

@@ -6,6 +6,7 @@ use cltap_trace::answers::Question;
 
 use super::Ground;
 use super::handles::properties_of;
+use super::pitches::{Pitches, has_slices};
 use super::prelude::*;
 
 pub const OF_IMAGES: Conditions = Conditions {
@@ -213,31 +214,19 @@ fn pitches(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         if refused.has("image_desc") { CL_INVALID_IMAGE_DESCRIPTOR } else { CL_INVALID_IMAGE_SIZE };
     let [row, slice] = description.pitches();
     let (pixel, packed) = (image.pixel_size()?, image.whole()?.width);
-    let real_row = if row == 0 { packed } else { row };
-    let is_layered_1d = image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
-    let least_slice = real_row.saturating_mul(if is_layered_1d { 1 } else { image.size[1] });
-    let has_slices = (image.axes() == 3 || is_layered_1d) && slice != 0;
-    let text = if [row, slice] != [0; 2]
-        && refused.number("host_ptr")? == 0
-        && description.mem_object == 0
-    {
-        format!("the pitches are {row} and {slice}, and must be 0 without a host_ptr")
-    } else if real_row < packed {
-        format!(
-            "image_row_pitch is {row}, and a row of {} takes {}",
-            plural(image.size[0], "pixel"),
-            bytes(packed)
-        )
-    } else if !real_row.is_multiple_of(pixel) {
-        format!("image_row_pitch, {row}, is not a multiple of a pixel's {}", bytes(pixel))
-    } else if has_slices && slice < least_slice {
-        format!("image_slice_pitch is {slice}, and a slice takes {}", bytes(least_slice))
-    } else if has_slices && !slice.is_multiple_of(real_row) {
-        format!("image_slice_pitch, {slice}, is not a multiple of the row pitch, {real_row}")
+    let given = [row, if has_slices(&image) { slice } else { 0 }];
+    let pitches = Pitches { names: ["image_row_pitch", "image_slice_pitch"], given };
+    let has_memory = refused.number("host_ptr")? != 0 || description.mem_object != 0;
+    let text = if [row, slice] != [0; 2] && !has_memory {
+        Some(format!("the pitches are {row} and {slice}, and must be 0 without a host_ptr"))
+    } else if row >= packed && !row.is_multiple_of(pixel) {
+        Some(format!("image_row_pitch, {row}, is not a multiple of a pixel's {}", bytes(pixel)))
     } else {
-        return Some(());
+        pitches.too_small_for(&image).or_else(|| pitches.uneven(packed))
     };
-    audit.rule(error, text);
+    if let Some(text) = text {
+        audit.rule(error, text);
+    }
     Some(())
 }
 

@@ -18,9 +18,13 @@ pub const OF_LAUNCHES: Conditions = Conditions {
         kernels_own_limit,
         local_memory,
         bound_objects,
+        constant_arguments,
         built_for_device,
     ],
 };
+
+/// Each costs a look through all answers.
+const MAX_ARGUMENTS: usize = 256;
 
 /// A task is one work-item. `None` if the driver is to choose.
 fn local_size(refused: &Refused<'_>) -> Option<Vec<u64>> {
@@ -40,8 +44,7 @@ fn all_set(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         audit.suspect(Ground::Sequel, CL_INVALID_KERNEL_ARGS, format!("{first} has not been set"));
         return None;
     };
-    const MAX_ARGUMENTS: u64 = 4096;
-    let unset: Vec<_> = (0..all.min(MAX_ARGUMENTS)).filter(is_unset).collect();
+    let unset: Vec<_> = (0..all.min(MAX_ARGUMENTS as u64)).filter(is_unset).collect();
     if let [first, others @ ..] = &unset[..] {
         let text = format!("{} has not been set", Argument::of(refused, kernel, *first));
         let reason = audit.sequel(CL_INVALID_KERNEL_ARGS, text);
@@ -117,9 +120,8 @@ fn required_size(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
     let name = refused.view.name(kernel.id);
     let has = format!("{name} has reqd_work_group_size {}", tuple(required));
     let Some(local) = local_size(refused) else {
-        // Newer drivers take the required size.
         let text = format!("local_work_size is null, and {has}");
-        audit.suspect(Ground::Rule, CL_INVALID_WORK_GROUP_SIZE, text);
+        audit.suspect(Ground::Disputed, CL_INVALID_WORK_GROUP_SIZE, text);
         return Some(());
     };
     let padded = local.iter().chain(std::iter::repeat(&1));
@@ -226,7 +228,6 @@ fn local_memory(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
 }
 
 fn bound_objects(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
-    const MAX_ARGUMENTS: usize = 256;
     let (kernel, device) = (refused.object("kernel")?, refused.device()?);
     let room = device.number(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?;
     let args = &kernel.kernel()?.args;
@@ -258,6 +259,23 @@ fn bound_objects(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         aligned_sub_buffer(refused, audit, object)?;
     }
     (args.len() <= MAX_ARGUMENTS).then_some(())
+}
+
+fn constant_arguments(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
+    let (kernel, (most, device)) =
+        (refused.object("kernel")?, refused.highest(CL_DEVICE_MAX_CONSTANT_ARGS)?);
+    let all = 0..argument_count(refused, kernel)?.min(MAX_ARGUMENTS as u64);
+    let is_constant =
+        |&index: &u64| Argument::of(refused, kernel, index).takes() == Takes::ConstantBuffer;
+    let constant = all.filter(is_constant).count() as u64;
+    if constant > most {
+        let name = refused.view.name(kernel.id);
+        let text = format!(
+            "{name} has {constant} constant arguments, and {device}'s limit is {most} (CL_DEVICE_MAX_CONSTANT_ARGS)"
+        );
+        audit.suspect(Ground::Limit, CL_OUT_OF_RESOURCES, text);
+    }
+    Some(())
 }
 
 fn built_for_device(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {

@@ -3,6 +3,7 @@
 use cltap_model::Pairing;
 
 use super::Ground;
+use super::pitches::has_slices;
 use super::prelude::*;
 
 pub const OF_MAPS: Conditions = Conditions {
@@ -28,10 +29,9 @@ fn flags(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
 fn pitch_outputs(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
     let Some((id, mem)) = refused.mem("image") else { return Some(()) };
     let image = mem.image.as_ref()?;
-    let has_slices = image.axes() == 3 || image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
     if refused.lacks_output("image_row_pitch")? {
         audit.rule(CL_INVALID_VALUE, "image_row_pitch is null");
-    } else if has_slices && refused.lacks_output("image_slice_pitch")? {
+    } else if has_slices(image) && refused.lacks_output("image_slice_pitch")? {
         audit.rule(CL_INVALID_VALUE, format!("image_slice_pitch is null, and {id} has slices"));
     }
     Some(())

@@ -13,6 +13,7 @@ mod handles;
 mod images;
 mod launches;
 mod maps;
+mod pitches;
 mod programs;
 mod queries;
 mod queues;

@@ -44,8 +44,9 @@ fn compilers_errors(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         errors.extend(build_log::errors(log).map(|error| BuildError { file: None, ..error }));
     }
     errors.truncate(SHOWN_ERRORS);
-    let first = errors.first().map(|error| error.message.as_str()).or(first_complaint(log))?;
-    let reason = audit.broken(Ground::Source, status, cut(first, 200));
+    let first =
+        errors.first().map(|error| error.message.clone()).or_else(|| first_complaint(log))?;
+    let reason = audit.broken(Ground::Source, status, cut(&first, 200));
     let frame = refused.view.model.frame();
     let program = frame.returned().or(frame.first(Kind::Program));
     let program = program.map_or("the source".into(), |id| id.to_string());
@@ -145,21 +146,24 @@ fn strange_options(options: &str) -> Option<String> {
 }
 
 /// The first line of a log that is no warning, and no report of progress.
-fn first_complaint(log: &str) -> Option<&str> {
+fn first_complaint(log: &str) -> Option<String> {
     let is_progress = |line: &str| {
         line.split(' ').count() <= 3
             && [" started", " done", " failed"].iter().any(|end| line.ends_with(end))
     };
-    log.lines()
-        .map(str::trim)
-        .find(|line| !line.is_empty() && !line.contains("warning") && !is_progress(line))
+    let is_complaint =
+        |line: &&str| !line.is_empty() && !line.contains("warning") && !is_progress(line);
+    let mut lines = log.lines().map(str::trim).filter(is_complaint);
+    let first = lines.next()?;
+    let next = lines.next().filter(|_| first.ends_with(':'));
+    Some(next.map_or(first.into(), |next| format!("{first} {next}")))
 }
 
 fn options(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
     let status = refused.call.status;
     if BAD_OPTIONS.contains(&status) {
         let options = given_options(refused);
-        let said = first_complaint(&refused.noted.build_log).map(|line| cut(line, 200));
+        let said = first_complaint(&refused.noted.build_log).map(|line| cut(&line, 200));
         let text = strange_options(&options).or(said.clone());
         let text = text.unwrap_or_else(|| "this compiler does not take one of the options".into());
         let reason = audit.broken(Ground::Source, status, text);
@@ -277,6 +281,12 @@ fn kernel_name(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
     let (program, wanted) = (refused.object("program")?, refused.arg("kernel_name").text()?);
     let (id, shown) = (program.id, format!("{:?}", format!("{:.200}", printable(&wanted))));
     let Some(mut names) = kernel_names(refused, program) else {
+        let is_built =
+            |device: &Device<'_>| device.number_for(program, CL_PROGRAM_BUILD_STATUS) == Some(0);
+        let devices = refused.devices();
+        if !devices.is_empty() && !devices.iter().any(is_built) {
+            return None;
+        }
         audit.suspect(Ground::Rule, CL_INVALID_KERNEL_NAME, format!("{id} has no kernel {shown}"));
         return None;
     };

@@ -4,6 +4,7 @@ use cltap_api::{Image, Region, Use};
 
 use super::Ground;
 use super::images::{format_in_words, has_images, size_in_words};
+use super::pitches::{Pitches, has_slices};
 use super::prelude::*;
 
 pub const OF_TRANSFERS: Conditions = Conditions {
@@ -47,12 +48,9 @@ fn sides(refused: &Refused<'_>, audit: &mut Audit, region: &Region) -> Option<()
             );
         }
     } else if refused.call.at(region.size?).number()? == 0 {
-        // Newer versions allow it in most transfers.
-        audit.suspect(
-            Ground::Rule,
-            CL_INVALID_VALUE,
-            "size is 0, and this driver needs at least 1",
-        );
+        let ground =
+            if refused.call.function.role == Role::Map { Ground::Rule } else { Ground::Disputed };
+        audit.suspect(ground, CL_INVALID_VALUE, "size is 0, and this driver needs at least 1");
     }
     Some(())
 }
@@ -60,33 +58,23 @@ fn sides(refused: &Refused<'_>, audit: &mut Audit, region: &Region) -> Option<()
 fn pitches(refused: &Refused<'_>, audit: &mut Audit, region: &Region) -> Option<()> {
     let (Some(row), Some(slice)) = (region.row, region.slice) else { return Some(()) };
     let [row_name, slice_name] = [row, slice].map(|param| name_of(refused, param));
-    let (row, slice) = (refused.number(row_name)?, refused.number(slice_name)?);
-    let [width, mut rows, _] = refused.call.at(region.region?).numbers()?;
+    let given = [refused.number(row_name)?, refused.number(slice_name)?];
+    let size = refused.call.at(region.region?).numbers()?;
     let image = match region.pixels {
-        Some(param) => Some(refused.object_at(param)?.mem()?.image.as_deref()?),
+        Some(param) => Some(Image { size, ..**refused.object_at(param)?.mem()?.image.as_ref()? }),
         None => None,
     };
-    let packed = width.saturating_mul(image.map_or(Some(1), Image::pixel_size)?);
-    let is_layered_1d = image.is_some_and(|image| image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY);
-    if is_layered_1d {
-        rows = 1;
-    }
-    let real_row = if row == 0 { packed } else { row };
-    let least_slice = real_row.saturating_mul(rows);
-    let text = if real_row < packed {
-        format!("{row_name} is {row}, and a row of the region takes {}", bytes(packed))
-    } else if slice == 0 {
-        return Some(());
-    } else if image.is_some_and(|image| image.axes() < 3 && !is_layered_1d) {
-        format!("{slice_name} is {slice}, and must be 0 for an image without slices")
-    } else if slice < least_slice {
-        format!("{slice_name} is {slice}, and a slice of the region takes {}", bytes(least_slice))
-    } else if image.is_none() && !slice.is_multiple_of(real_row) {
-        format!("{slice_name}, {slice}, is not a multiple of the row pitch, {real_row}")
-    } else {
-        return Some(());
+    let pitches = Pitches { names: [row_name, slice_name], given };
+    let text = match image {
+        Some(image) if given[1] != 0 && !has_slices(&image) => {
+            Some(format!("{slice_name} is {}, and must be 0 for an image without slices", given[1]))
+        }
+        Some(image) => pitches.too_small_for(&image),
+        None => pitches.too_small(size[0], size[1]).or_else(|| pitches.uneven(size[0])),
     };
-    audit.rule(CL_INVALID_VALUE, text);
+    if let Some(text) = text {
+        audit.rule(CL_INVALID_VALUE, text);
+    }
     Some(())
 }
 
@@ -182,10 +170,13 @@ fn host_access(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         let writes = (has_host_side && region.usage == Use::Writes)
             || map_flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION) != 0;
         let object = refused.object_at(region.base)?;
+        // A sub-buffer or an image can only narrow what its parent allows.
+        let inherited =
+            object.parent.and_then(|id| refused.get(id)?.mem()).map_or(0, |it| it.flags);
         for (does, verb, flag) in
             [(reads, "read", CL_MEM_HOST_WRITE_ONLY), (writes, "write", CL_MEM_HOST_READ_ONLY)]
         {
-            let forbidding = object.mem()?.flags & (flag | CL_MEM_HOST_NO_ACCESS);
+            let forbidding = (object.mem()?.flags | inherited) & (flag | CL_MEM_HOST_NO_ACCESS);
             if does && forbidding != 0 {
                 let (id, flag) = (object.id, flag_names("mem", forbidding));
                 let reason = audit.rule(
@@ -194,10 +185,6 @@ fn host_access(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
                 );
                 reason.call(object.created, format!("{id} was made"));
             }
-        }
-        // A sub-buffer or an image has its parent's, whatever other flags it was given.
-        if object.parent.is_some() && refused.call.status == CL_INVALID_OPERATION {
-            audit.doubt();
         }
     }
     Some(())
@@ -258,6 +245,20 @@ fn overlap(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
         audit.rule(
             CL_MEM_COPY_OVERLAP,
             format!("the source, {source}, overlaps the target, {target}"),
+        );
+    }
+    let is_view_of = |[view, buffer]: [&cltap_model::Access; 2]| {
+        let view = refused
+            .get(view.object?)
+            .filter(|view| view.mem().is_some_and(|mem| mem.image.is_some()))?;
+        view.parent.filter(|&parent| Some(parent) == buffer.object).map(|parent| (view.id, parent))
+    };
+    if let Some((image, buffer)) = is_view_of([&source, &target]).or(is_view_of([&target, &source]))
+    {
+        audit.suspect(
+            Ground::Rule,
+            CL_INVALID_MEM_OBJECT,
+            format!("{image} is an image of {buffer} itself"),
         );
     }
     let pitches = |extent: cltap_api::Extent| [extent.row_pitch, extent.slice_pitch];

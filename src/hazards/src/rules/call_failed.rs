@@ -18,9 +18,9 @@ it says so, and names the driver.
 
 A warning if the program does not get over the failure:
 
-- The failure is the last thing that its thread does but tidy up, and the process then exits with a
-  code other than 0, crashes or hangs.
-- It is the run's only failure, and the process exits without releasing anything.
+- The process exits with a code other than 0, crashes or hangs, and has not found another way since
+  its last failure: the same call has not succeeded, nor a launch after a creation, a build or an argument.
+- It is the run's only failure, no kernel has run, and the process exits at once.
 - A launch is refused, and the program reads one of its arguments with no launch in between.
 
 Where one failure leads to others, as a failed build does to a null kernel, the first is the warning.
@@ -51,13 +51,20 @@ struct CallFailed {
     probed: FxHashSet<usize>,
     /// Without the queries and the sequels.
     failures: u64,
+    has_launched: bool,
     exit_code: Option<i32>,
 }
 
 struct Latest {
     occurrence: Occurrence,
-    details: Option<(Finding, Option<Ground>)>,
+    details: Option<Details>,
     aftermath: Aftermath,
+}
+
+struct Details {
+    finding: Finding,
+    /// Its ground, and the specification's error.
+    reason: Option<(Ground, i32)>,
 }
 
 /// What tells failures at one call site apart: the error, and what was built or asked for.
@@ -74,16 +81,16 @@ fn detail(view: View<'_>, call: &Call) -> u64 {
     subject << 32 | u64::from(call.status.unsigned_abs())
 }
 
-fn describe(view: View<'_>, call: &Call, noted: &Noted) -> (Finding, Option<Ground>) {
+fn describe(view: View<'_>, call: &Call, noted: &Noted) -> Details {
     let mut finding = Finding::default();
     let result = if call.status == 0 { "null".into() } else { describe_error(call.status) };
     finding.says(format!("{} returned {result}", call.function.name)).call(call, view.show(call));
     finding
         .cause(Fault::Unknown.in_words("nobody, if the program expects the error and handles it"));
-    let Some(Reason { ground, error: _, text, calls, lines, remarks }) =
+    let Some(Reason { ground, error, text, calls, lines, remarks }) =
         refusal::reason(&Refused { view, call, noted })
     else {
-        return (finding, None);
+        return Details { finding, reason: None };
     };
     finding.message += &format!(": {text}");
     finding.remarks = remarks;
@@ -96,7 +103,7 @@ fn describe(view: View<'_>, call: &Call, noted: &Noted) -> (Finding, Option<Grou
     if ground == Ground::NoneBroken {
         finding.cause(cause(Some(ground)));
     }
-    (finding, Some(ground))
+    Details { finding, reason: Some((ground, error)) }
 }
 
 /// For a failure that the program has not expected.
@@ -107,6 +114,9 @@ fn cause(ground: Option<Ground>) -> Cause {
         }
         Some(Ground::Limit) => {
             Fault::Program.in_words("the program; it has to keep to what this device offers")
+        }
+        Some(Ground::Disputed) => {
+            Fault::Unknown.in_words("drivers and versions of the specification differ on this")
         }
         Some(Ground::Source) => Fault::ProgramsCode
             .in_words("likely the program's source or options, unless other compilers take them"),
@@ -160,34 +170,42 @@ impl CallFailed {
         let mut details = (*described < DESCRIBED).then(|| describe(view, call, &noted));
         *described += u32::from(details.is_some());
         let place = (call.caller, call.function.id, detail(view, call));
-        if let Some((finding, _)) = &details {
-            self.wordings.insert(place, finding.wording());
+        if let Some(details) = &details {
+            self.wordings.insert(place, details.finding.wording());
         }
         let wording = self.wordings.get(&place).copied().unwrap_or(0);
         let site = Site::from(call).with_kernel(view.model.frame().first(Kind::Kernel));
         let site = site.with_detail(place.2 ^ wording);
         let occurrence = cx.report_times(call.repeat.into(), Note, site, |finding, view| {
             let details = details.get_or_insert_with(|| describe(view, call, &noted));
-            take_details(finding, details.0.clone());
+            take_details(finding, details.finding.clone());
         });
-        let is_sequel = matches!(details, Some((_, Some(Ground::Sequel))));
+        let sequel =
+            details.as_ref().and_then(|details| details.reason).filter(|it| it.0 == Ground::Sequel);
+        let open =
+            self.latest.as_mut().map(|latest| &mut latest.aftermath).filter(|it| !it.is_over);
+        match open {
+            Some(open) if sequel.is_some_and(|(_, error)| open.explains(error)) => {
+                return open.add_sequel(view, call);
+            }
+            // A program that is giving up may ask for logs in vain, or release what it never made.
+            Some(open)
+                if !open.is_of_query() && (is_of_query || call.function.role == Role::Release) =>
+            {
+                return;
+            }
+            _ => {}
+        }
         // A program that has got over one failure of a query expects more.
         let is_probe = is_of_query
             && call.function.param("param_name").is_some()
             && !self.probed.insert(call.function.id);
-        match &mut self.latest {
-            Some(latest) if latest.aftermath.includes(call, is_sequel) => {
-                latest.aftermath.failed_again(view, call);
-            }
-            _ if is_probe => {
-                self.latest = self.latest.take().filter(|it| !it.aftermath.is_of_query())
-            }
-            _ => {
-                self.failures += u64::from(!is_of_query);
-                self.latest =
-                    Some(Latest { occurrence, details, aftermath: Aftermath::of(view, call) });
-            }
-        }
+        self.failures += u64::from(!is_of_query);
+        self.latest = (!is_probe).then(|| Latest {
+            occurrence,
+            details,
+            aftermath: Aftermath::of(view, call),
+        });
     }
 
     /// Makes the latest failure a warning. `tell` adds what came of it.
@@ -195,9 +213,9 @@ impl CallFailed {
         let Some(Latest { occurrence, details, .. }) = self.latest.take() else { return };
         cx.regrade(occurrence, Warning, |finding| {
             finding.cause(cause(None));
-            if let Some((details, ground)) = details {
-                take_details(finding, details);
-                finding.cause(cause(ground));
+            if let Some(details) = details {
+                take_details(finding, details.finding);
+                finding.cause(cause(details.reason.map(|reason| reason.0)));
             }
             tell(finding);
         });
@@ -207,6 +225,7 @@ impl CallFailed {
 impl Rule for CallFailed {
     fn wants(&self, topic: Topic<'_>) -> bool {
         matches!(topic, Topic::Failure | Topic::Note)
+            || matches!(topic, Topic::Exit(function) if function.role == Role::Launch)
     }
 
     fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
@@ -214,7 +233,7 @@ impl Rule for CallFailed {
     }
 
     fn is_engaged(&self) -> bool {
-        self.latest.as_ref().is_some_and(|latest| latest.aftermath.is_open())
+        self.latest.as_ref().is_some_and(|latest| !latest.aftermath.is_over)
     }
 
     fn observe(&mut self, cx: &mut Context<'_>, &change: &Change<'_>) {
@@ -223,8 +242,9 @@ impl Rule for CallFailed {
             Change::Note(note, Some(call)) => self.take_note(cx.view, note, call),
             Change::Exit(call) if call.failed() => self.failed(cx, call),
             Change::Exit(call) => {
+                self.has_launched |= call.function.role == Role::Launch;
                 let view = cx.view;
-                let open = self.latest.as_mut().filter(|latest| latest.aftermath.is_open());
+                let open = self.latest.as_mut().filter(|latest| !latest.aftermath.is_over);
                 if let Some(read) = open.and_then(|latest| latest.aftermath.succeeded(view, call)) {
                     let text = format!(
                         "the program goes on to read {read}, though the kernel has not run"
@@ -238,7 +258,7 @@ impl Rule for CallFailed {
 
     fn end(&mut self, cx: &mut Context<'_>) {
         let Some(Latest { aftermath, .. }) =
-            self.latest.as_ref().filter(|it| !it.aftermath.went_on)
+            self.latest.as_ref().filter(|it| !it.aftermath.is_over)
         else {
             return;
         };
@@ -247,14 +267,16 @@ impl Rule for CallFailed {
             (Fate::Crashed(_), _) | (Fate::Killed, Some(Ending::KilledForStall)) => true,
             (Fate::Exited, Some(Ending::Exited(code))) if code != 0 => true,
             (Fate::Exited, _) => {
-                self.failures == 1 && !aftermath.tidied_up && !aftermath.is_of_query()
+                let is_all_it_did =
+                    self.failures == 1 && !self.has_launched && !aftermath.was_followed;
+                is_all_it_did && !aftermath.is_of_query()
             }
             _ => false,
         };
         if gave_up {
             let how = ending.map_or("exited".into(), crate::describe_ending);
             self.warn(cx, |finding| {
-                _ = finding.remark(format!("the program did no more work, and {how}"))
+                _ = finding.remark(format!("the program did not get over it, and {how}"))
             });
         }
     }

@@ -139,8 +139,7 @@ impl<O: Observer> Update<'_, O> {
             self.exit_callback();
         } else if call.succeeded() {
             self.succeed(call, api);
-        } else if call.function.role == Role::Build && call.returned != 0 {
-            // A link that fails may give a program all the same, for its log.
+        } else if call.gives_object_despite_error() {
             self.take_outputs(call, api);
         } else if let Some(command) = self.model.frame().command {
             self.finish(command, if call.failed() { Finish::Refused } else { Finish::Forgotten });

@@ -157,7 +157,7 @@ pub fn call_text(out: &mut String, model: &Model, trace: &Trace, call: &Call, st
         }
         _ if call.status == 0 => walk.syntax.0.push_str(" = CL_SUCCESS"),
         // A link that fails may give a program all the same.
-        Returns::Value(scalar) if call.function.role == Role::Build && call.returned != 0 => {
+        Returns::Value(scalar) if call.gives_object_despite_error() => {
             walk.syntax.0.extend([" = ", &result_text(call), ", "]);
             walk.scalar(scalar, call.returned);
         }
