@@ -54,7 +54,6 @@ impl Replayer {
             return cannot("a recording of the replay passed its size limit");
         }
         report.findings.retain(|finding| finding.id == HAZARD);
-        report.findings.iter_mut().for_each(leave_out_aftermath);
         report.refer_to_capture(open()?, Trace::open(&plan.path)?)?;
         for difference in outcome.refusals(all) {
             let finding = report.findings.iter().find(|one| difference.is_explained_by(one, plan));
@@ -70,14 +69,6 @@ impl Replayer {
             }
         }
         Ok(())
-    }
-}
-
-/// The rule judges a failure by what the program does next. In a replay, that is cltap's doing.
-fn leave_out_aftermath(finding: &mut Finding) {
-    finding.remarks.retain(|remark| !remark.starts_with("the program did no more work"));
-    if finding.cause.text.starts_with("nobody") {
-        finding.cause.text.clear();
     }
 }
 

@@ -100,7 +100,8 @@ fn describe(view: View<'_>, call: &Call, noted: &Noted) -> Details {
     for (earlier, text) in calls {
         finding.call(earlier, text);
     }
-    if ground == Ground::NoneBroken {
+    // A replay expects no error.
+    if ground == Ground::NoneBroken || view.model.numbering.is_kept() {
         finding.cause(cause(Some(ground)));
     }
     Details { finding, reason: Some((ground, error)) }
@@ -273,7 +274,8 @@ impl Rule for CallFailed {
             }
             _ => false,
         };
-        if gave_up {
+        // How a replay ends is cltap's doing.
+        if gave_up && !cx.model.numbering.is_kept() {
             let how = ending.map_or("exited".into(), crate::describe_ending);
             self.warn(cx, |finding| {
                 _ = finding.remark(format!("the program did not get over it, and {how}"))
