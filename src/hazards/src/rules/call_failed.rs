@@ -24,6 +24,7 @@ A warning if the program does not get over the failure:
 - A launch is refused, and the program reads one of its arguments with no launch in between.
 
 Where one failure leads to others, as a failed build does to a null kernel, the first is the warning.
+A failure that another error or warning explains stays a note.
 Any other is a note, because programs ask for devices, formats and queries that may not exist, and go
 on. `cltap explain CODE` says what a code means.",
     fixes: &[],
@@ -132,6 +133,16 @@ fn cause(ground: Option<Ground>) -> Cause {
     }
 }
 
+/// Whether an error or a warning is about this call, or about one that has made it fail.
+fn is_told_by_alarm(cx: &Context<'_>, failure: &Finding) -> bool {
+    let shown_in = |finding: &Finding| finding.evidence.first().map(|evidence| evidence.call);
+    let alarms = cx.findings.so_far().into_iter().map(|entry| entry.2);
+    alarms.filter(|alarm| alarm.severity > Note && alarm.id != HAZARD.id).any(|alarm| {
+        shown_in(failure).is_some_and(|call| alarm.calls.contains(&call))
+            || shown_in(alarm).is_some_and(|call| failure.calls.contains(&call))
+    })
+}
+
 fn take_details(finding: &mut Finding, details: Finding) {
     let Finding { message, calls, cause, evidence, remarks, .. } = details;
     *finding = Finding { message, calls, cause, evidence, remarks, ..finding.clone() };
@@ -212,6 +223,9 @@ impl CallFailed {
     /// Makes the latest failure a warning. `tell` adds what came of it.
     fn warn(&mut self, cx: &mut Context<'_>, tell: impl FnOnce(&mut Finding)) {
         let Some(Latest { occurrence, details, .. }) = self.latest.take() else { return };
+        if details.as_ref().is_some_and(|details| is_told_by_alarm(cx, &details.finding)) {
+            return;
+        }
         cx.regrade(occurrence, Warning, |finding| {
             finding.cause(cause(None));
             if let Some(details) = details {
