@@ -119,7 +119,11 @@ fn any_tail_checks_alike(path: &Path) {
         let more = head.take_steps(1 << usize::saturating_sub(step, 64));
         let bookmark = head.condense(if step % 5 == 4 { 4 } else { 1000 }).unwrap();
         let seq = bookmark.seq();
-        let tail = alarms(Checker::reading(Reader::resume(open(), bookmark).unwrap(), &[]));
+        let mut tail = alarms(Checker::reading(Reader::resume(open(), bookmark).unwrap(), &[]));
+        // A failure that ends the run is a warning of its own where the alarm that explains it is lost.
+        if !whole.is_subset(&tail) {
+            tail.remove("call-failed");
+        }
         assert!(tail.is_subset(&whole), "from call {seq} on: {tail:?}, and in all: {whole:?}");
         if !more {
             break;

@@ -80,11 +80,15 @@ fn location(id: usize, evidence: &Evidence, trace: &str) -> Value {
     let text =
         in_kernel.as_ref().map_or(evidence.text.clone(), |line| line.with_label(&evidence.text));
     // A source that the program gave as a string has no file to point to.
-    let (path, line) =
-        match in_kernel.as_ref().filter(|line| !line.kernel_file.starts_with("program#")) {
-            Some(line) => (Some(&line.kernel_file), Some(line.kernel_line)),
-            None => (evidence.file.as_ref(), evidence.line),
-        };
+    let (path, line) = match in_kernel
+        .as_ref()
+        .filter(|line| !line.kernel_file.starts_with("program#"))
+    {
+        Some(line) => (Some(&line.kernel_file), Some(line.kernel_line)),
+        // Nor has Python's `<string>`.
+        None if evidence.file.as_ref().is_some_and(|file| file.starts_with('<')) => (None, None),
+        None => (evidence.file.as_ref(), evidence.line),
+    };
     let mut physical = file(path.map_or(trace, String::as_str));
     if let Some(line) = line.filter(|&line| line > 0) {
         physical["region"] = json!({"startLine": line});

@@ -97,6 +97,9 @@ pub struct Finding {
     /// Whose fault it is by the specification, or that the trace cannot tell.
     #[cfg_attr(feature = "typescript", ts(as = "String"))]
     pub cause: Cause,
+    /// For a note of a failed call: the cause, if the program has not expected the failure.
+    #[serde(skip)]
+    pub cause_if_unexpected: Option<Cause>,
     /// What to change in the program.
     pub advice: Option<String>,
     pub evidence: Vec<Evidence>,

@@ -54,6 +54,9 @@ impl Replayer {
             return cannot("a recording of the replay passed its size limit");
         }
         report.findings.retain(|finding| finding.id == HAZARD);
+        for finding in &mut report.findings {
+            finding.cause = finding.cause_if_unexpected.take().unwrap_or_default();
+        }
         report.refer_to_capture(open()?, Trace::open(&plan.path)?)?;
         for difference in outcome.refusals(all) {
             let finding = report.findings.iter().find(|one| difference.is_explained_by(one, plan));

@@ -85,5 +85,5 @@ int main(int argc, char **argv) {
     clReleaseKernel(kernel);
     CHECK(clReleaseMemObject(buffer));
     tear_down();
-    return mode_is("fails-later shares-a-check after-a-probe probes-last");
+    return mode_is("fails-later");
 }

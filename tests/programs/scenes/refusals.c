@@ -26,7 +26,7 @@ static size_t limit(cl_device_info name) {
 }
 
 static cl_mem buffer_with(cl_mem_flags flags) {
-    return CREATE(clCreateBuffer, context, flags, 512, NULL);
+    return CREATE(clCreateBuffer, context, flags | CL_MEM_COPY_HOST_PTR, 512, host);
 }
 
 static cl_int try_image(cl_channel_order order, cl_channel_type type, cl_image_desc description,
@@ -44,8 +44,8 @@ static cl_image_desc flat(size_t width, size_t height, size_t pitch) {
 
 static cl_mem image_with(cl_mem_flags flags, cl_channel_type type) {
     cl_image_desc description = flat(16, 8, 0);
-    return CREATE(clCreateImage, context, flags, &(cl_image_format){CL_RGBA, type}, &description,
-                  NULL);
+    return CREATE(clCreateImage, context, flags | CL_MEM_COPY_HOST_PTR,
+                  &(cl_image_format){CL_RGBA, type}, &description, host);
 }
 
 static cl_int try_launch(cl_kernel kernel, cl_uint dimensions, const size_t *all,

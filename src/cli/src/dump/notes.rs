@@ -3,7 +3,7 @@
 use cltap_api::Kind;
 use cltap_api::names::{describe_status, token};
 use cltap_model::Model;
-use cltap_model::show::{duration, printable, push_seconds};
+use cltap_model::show::{demangled, duration, printable, push_seconds};
 use cltap_stats::Times;
 use cltap_trace::sanitized::Sanitized;
 use cltap_trace::{Captured, Note};
@@ -13,6 +13,7 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
     let name = |kind, address| {
         model.objects.find(kind, address).map_or(format!("{address:#x}"), |id| id.to_string())
     };
+    let shown = |kernel: &str| demangled(kernel).unwrap_or_else(|| kernel.into());
     let text = match note {
         Note::Process(process) => {
             let command = cltap_hazards::command_of(process)
@@ -119,11 +120,14 @@ pub fn describe(note: &Note, model: &Model, thread: u32) -> Vec<String> {
         Note::EventKept { .. } | Note::Answers(_) | Note::BuildErrors(_) => return Vec::new(),
         Note::Python(_) | Note::Numbered { .. } => return Vec::new(),
         Note::Sanitized(sanitized) => match &**sanitized {
-            Sanitized::Unchecked { kernel, .. } => format!("{kernel} runs without checks"),
+            Sanitized::Unchecked { kernel, .. } => {
+                format!("{} runs without checks", shown(kernel))
+            }
             Sanitized::Fault(fault) => {
                 format!(
                     "an earlier launch of {} has a fault at line {}",
-                    fault.kernel, fault.place.line
+                    shown(&fault.kernel),
+                    fault.place.line
                 )
             }
             _ => return Vec::new(),

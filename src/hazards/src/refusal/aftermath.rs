@@ -4,6 +4,7 @@ use cltap_api::cl::*;
 use cltap_api::{Function, Kind, Role, Use, names};
 use cltap_model::ObjectId;
 use cltap_trace::Call;
+use cltap_trace::python::address_of;
 
 use crate::context::View;
 use crate::findings::is_query;
@@ -126,8 +127,9 @@ impl Aftermath {
                 function.role == Role::SetArg && argument_of(view, call) == self.argument
             }
             Role::Build => function.role == Role::Build,
-            // Two creations may share one check, so only the same one counts.
-            _ => is_same && call.caller == self.caller,
+            // Two creations may share one check, so only the same one counts. Python raises an error
+            // at once, so there any line does.
+            _ => is_same && address_of(call.caller) == address_of(self.caller),
         }
     }
 

@@ -101,8 +101,8 @@ fn describe(view: View<'_>, call: &Call, noted: &Noted) -> Details {
     for (earlier, text) in calls {
         finding.call(earlier, text);
     }
-    // A replay expects no error.
-    if ground == Ground::NoneBroken || view.model.numbering.is_kept() {
+    finding.cause_if_unexpected = Some(cause(Some(ground)));
+    if ground == Ground::NoneBroken {
         finding.cause(cause(Some(ground)));
     }
     Details { finding, reason: Some((ground, error)) }
@@ -133,19 +133,30 @@ fn cause(ground: Option<Ground>) -> Cause {
     }
 }
 
-/// Whether an error or a warning is about this call, or about one that has made it fail.
-fn is_told_by_alarm(cx: &Context<'_>, failure: &Finding) -> bool {
-    let shown_in = |finding: &Finding| finding.evidence.first().map(|evidence| evidence.call);
+/// Whether an error or a warning is about this call, or about the command that has made it fail.
+fn is_told_by_alarm(cx: &Context<'_>, Details { finding, reason }: &Details) -> bool {
+    let is_from_earlier_work = matches!(reason, Some((Ground::Circumstance, _)));
+    let call = finding.evidence.first().map(|evidence| evidence.call);
     let alarms = cx.findings.so_far().into_iter().map(|entry| entry.2);
     alarms.filter(|alarm| alarm.severity > Note && alarm.id != HAZARD.id).any(|alarm| {
-        shown_in(failure).is_some_and(|call| alarm.calls.contains(&call))
-            || shown_in(alarm).is_some_and(|call| failure.calls.contains(&call))
+        let is_of_failed_command =
+            ["command-failed", "acquire-never-completes"].contains(&alarm.id);
+        call.is_some_and(|call| alarm.calls.contains(&call))
+            || (is_from_earlier_work && is_of_failed_command)
     })
 }
 
 fn take_details(finding: &mut Finding, details: Finding) {
-    let Finding { message, calls, cause, evidence, remarks, .. } = details;
-    *finding = Finding { message, calls, cause, evidence, remarks, ..finding.clone() };
+    let Finding { message, calls, cause, cause_if_unexpected, evidence, remarks, .. } = details;
+    *finding = Finding {
+        message,
+        calls,
+        cause,
+        cause_if_unexpected,
+        evidence,
+        remarks,
+        ..finding.clone()
+    };
 }
 
 impl CallFailed {
@@ -223,15 +234,14 @@ impl CallFailed {
     /// Makes the latest failure a warning. `tell` adds what came of it.
     fn warn(&mut self, cx: &mut Context<'_>, tell: impl FnOnce(&mut Finding)) {
         let Some(Latest { occurrence, details, .. }) = self.latest.take() else { return };
-        if details.as_ref().is_some_and(|details| is_told_by_alarm(cx, &details.finding)) {
+        if details.as_ref().is_some_and(|details| is_told_by_alarm(cx, details)) {
             return;
         }
         cx.regrade(occurrence, Warning, |finding| {
-            finding.cause(cause(None));
             if let Some(details) = details {
                 take_details(finding, details.finding);
-                finding.cause(cause(details.reason.map(|reason| reason.0)));
             }
+            finding.cause = finding.cause_if_unexpected.take().unwrap_or_else(|| cause(None));
             tell(finding);
         });
     }
@@ -282,8 +292,9 @@ impl Rule for CallFailed {
             (Fate::Crashed(_), _) | (Fate::Killed, Some(Ending::KilledForStall)) => true,
             (Fate::Exited, Some(Ending::Exited(code))) if code != 0 => true,
             (Fate::Exited, _) => {
+                let may_have_launched = self.has_launched || cx.model.program.dropped_through > 0;
                 let is_all_it_did =
-                    self.failures == 1 && !self.has_launched && !aftermath.was_followed;
+                    self.failures == 1 && !may_have_launched && !aftermath.was_followed;
                 is_all_it_did && !aftermath.is_of_query()
             }
             _ => false,

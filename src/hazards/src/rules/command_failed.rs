@@ -47,6 +47,7 @@ impl CommandFailed {
         let oldest = command.queue.and_then(|queue| view.model.pending_on(queue).next());
         let mut before = command.waits.iter().copied().chain(oldest.map(|oldest| oldest.id));
         view.awaits_failed_event(command)
+            || (view.model.program.kept_partly && command.id.seq <= self.explained_through)
             || command.queue.is_some_and(|queue| self.broken.contains(&queue))
             || before
                 .any(|id| id.seq <= self.explained_through && view.model.commands.get(id).is_some())
@@ -131,6 +132,7 @@ fn list_neighbours(finding: &mut Finding, view: View<'_>, command: &Command) {
 impl Rule for CommandFailed {
     fn wants(&self, topic: Topic<'_>) -> bool {
         matches!(topic, Topic::FailedCommand | Topic::Note)
+            || matches!(topic, Topic::Enter(f) if f.role == Role::SetStatus)
     }
 
     fn wants_if_engaged(&self, topic: Topic<'_>) -> bool {
@@ -150,6 +152,13 @@ impl Rule for CommandFailed {
                 _,
             ) => {
                 self.broken.remove(&queue);
+            }
+            // A checkpoint may have lost the user event's command, whose failure would explain theirs.
+            Change::Enter(call) if cx.model.program.kept_partly => {
+                let status = call.arg("execution_status").number().unwrap_or(0) as i32;
+                if status < 0 {
+                    self.explained_through = call.seq;
+                }
             }
             Change::Note(cltap_trace::Note::Earlier(earlier), _) if had_failure(earlier) => {
                 self.explained_through = earlier.seq;

@@ -113,7 +113,8 @@ fn map_too_short(view: View<'_>, touched: &Range<u64>) -> Option<Room> {
     let mut near = model.maps.near(touched.start, Pairing::LeavingMost);
     let (nearest, object) = near.find_map(|map| Some((map, drivers_buffer(model, map)?)))?;
     let mut bytes = host_bytes(nearest);
-    if touched.start >= bytes.end || touched.end <= bytes.end {
+    // A checkpoint may have lost the map that goes on from there.
+    if touched.start >= bytes.end || touched.end <= bytes.end || model.program.kept_partly {
         return None;
     }
     // Other maps may surround it, or go on where it ends.

@@ -30,10 +30,12 @@ impl Model {
         self.objects.get(map.access.object?).filter(|object| object.references > 0)
     }
 
-    /// What the current call, a map, touches. Another thread may have seen its command end already.
+    /// What the current call, a map, touches. Another thread may have seen its command end already, and
+    /// a command from a checkpoint has no accesses.
     fn mapped_access(&self, call: &Call) -> Option<Access> {
-        if let Some(command) = self.frame().command.and_then(|id| self.commands.get(id)) {
-            return command.accesses.first().copied();
+        let command = self.frame().command.and_then(|id| self.commands.get(id));
+        if let Some(&access) = command.and_then(|command| command.accesses.first()) {
+            return Some(access);
         }
         let mut accesses = Vec::new();
         self.objects.collect_regions(call, self.frame(), &mut accesses);

@@ -15,7 +15,9 @@ pub enum Origin {
     Text,
     /// With a hash of the package's name.
     Package(u64),
-    /// The standard library, generated code, or the script that starts an installed program.
+    /// A script in an installation's `bin`, which may do no more than start a package.
+    Launcher,
+    /// The standard library, or generated code.
     Plumbing,
 }
 
@@ -36,7 +38,8 @@ impl Origin {
         });
         match package_of(Path::new(file)) {
             Some(package) => Origin::Package(package),
-            None if is_standard || is_launcher(Path::new(file), minor) => Origin::Plumbing,
+            None if is_standard => Origin::Plumbing,
+            None if is_launcher(Path::new(file), minor) => Origin::Launcher,
             None => Origin::User,
         }
     }
@@ -79,7 +82,8 @@ pub fn place(frames: &[Origin], binding: impl FnOnce() -> Option<u64>) -> Option
     if let Some(users) = first(Origin::User) {
         return Some(users);
     }
-    if *frames.last()? == Origin::Text {
+    // `multiprocessing` starts its workers by `python -c` too, and goes straight to its own module.
+    if *frames.last()? == Origin::Text && !frames.ends_with(&[Origin::Plumbing, Origin::Text]) {
         return first(Origin::Text);
     }
     // An installed program: the line that called into the binding says most.
@@ -87,8 +91,11 @@ pub fn place(frames: &[Origin], binding: impl FnOnce() -> Option<u64>) -> Option
     let beyond = frames.iter().rposition(|&origin| Some(origin) == binding).map_or(0, |at| at + 1);
     let package_from =
         |start| (start..frames.len()).find(|&at| matches!(frames[at], Origin::Package(_)));
-    let text_beyond = || (beyond..frames.len()).find(|&at| frames[at] == Origin::Text);
-    package_from(beyond).or_else(text_beyond).or_else(|| package_from(0)).or(Some(0))
+    let is_script = |&at: &usize| matches!(frames[at], Origin::Text | Origin::Launcher);
+    package_from(beyond)
+        .or_else(|| (beyond..frames.len()).find(is_script))
+        .or_else(|| package_from(0))
+        .or(Some(0))
 }
 
 #[cfg(test)]
@@ -129,6 +136,10 @@ mod tests {
             (&[binding, helper, binding, Text, program, helper, Plumbing], Some(4)),
             (&[program, helper, program, Plumbing], Some(0)),
             (&[binding, Text, Plumbing], Some(1)),
+            (&[binding, program, Plumbing, Text], Some(1)),
+            (&[binding, Plumbing, Text], Some(2)),
+            (&[binding, Launcher], Some(1)),
+            (&[binding, program, Launcher], Some(1)),
             (&[Plumbing, binding, binding, Plumbing], Some(1)),
             (&[Plumbing, Plumbing], Some(0)),
             (&[], None),
