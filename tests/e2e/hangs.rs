@@ -54,6 +54,31 @@ fn a_driver_that_hangs_as_it_loads_is_named_by_hand() {
 }
 
 #[test]
+fn a_hang_in_start_up_has_a_verdict_a_duration_and_the_runs_name() {
+    let sandbox = with_hung_call(Sandbox::quirk("constructor-hangs"), "legal");
+    let sandbox = sandbox.env("CLTAP_ON_STALL", "kill");
+    sandbox.shell(UNDER_RUN).run().exits(124);
+    assert_eq!(sandbox.traces(), ["t.cltap"]);
+    sandbox.cltap("check t.cltap").run().exits(0).says("warning[stalled-command]");
+    sandbox.cltap("dump t.cltap").run().exits(0).says("start the driver libquirk");
+    let stats = sandbox.cltap("stats --format json t.cltap").run().json();
+    assert!(stats["in_calls_ns"].as_u64() >= Some(1_000_000_000), "{stats}");
+}
+
+#[test]
+fn a_driver_that_ends_the_process_as_it_loads_is_named() {
+    for (bug, finding, death) in [
+        ("constructor-crashes", "error:crash-in-call", "SIGABRT killed the process"),
+        ("constructor-exits", "warning:crash-in-call", "the process exited"),
+    ] {
+        let sandbox = with_hung_call(Sandbox::quirk(bug), "legal");
+        let ran = sandbox.shell(UNDER_RUN).run();
+        ran.says(&format!("{death} while the driver libquirk")).says("cause: likely the driver");
+        assert_eq!(sandbox.alarms(), [finding]);
+    }
+}
+
+#[test]
 fn a_replay_and_a_reduction_keep_a_hang() {
     let sandbox = Sandbox::quirk("context-hangs");
     let hung_call = program("hazards/hung_call");
@@ -91,4 +116,18 @@ fn a_leak_is_reported_once_while_it_grows() {
     let ran = running.finish();
     assert_eq!(ran.stderr.matches("create one and reuse it").count(), 1, "{ran}");
     assert_eq!(sandbox.alarms(), ["warning:leak"]);
+}
+
+#[test]
+fn memory_is_reported_while_it_grows_but_not_a_pool_that_is_filled() {
+    let sandbox =
+        |mode| Sandbox::pocl().env("PROGRAM", program("hazards/growing_leak")).env("MODE", mode);
+    let ran = sandbox("pool").shell(UNDER_RUN).run().exits(0);
+    ran.says("no findings").never_says("[leak]");
+
+    let endless = sandbox("endless-bytes");
+    let mut running = endless.shell(UNDER_RUN).start();
+    running.await_text("from one clCreateBuffer call are unreleased so far");
+    running.signal_group(libc::SIGTERM);
+    running.finish();
 }

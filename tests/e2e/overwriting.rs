@@ -47,6 +47,35 @@ fn the_old_trace_stays_until_a_new_one_has_begun() {
 }
 
 #[test]
+fn a_process_that_gets_no_further_than_its_drivers_costs_no_trace() {
+    // With no bug, it is a driver like any other.
+    let sandbox = Sandbox::quirk("").env("PROGRAM", program("scenes/linked_platforms"));
+    let run = |before: &str, script: &str| {
+        sandbox.shell(&format!(r#"{before} "$CLTAP" run -o t.cltap sh -c '{script}'"#)).run()
+    };
+    let contents =
+        || -> Vec<_> { sandbox.traces().iter().map(|name| content(&sandbox, name)).collect() };
+    run("", "$PROGRAM; $PROGRAM").exits(0);
+    let old = contents();
+    let many = "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do $PROGRAM; done";
+    run("OCL_ICD_VENDORS=libnope.so", many).says("t.cltap is still an earlier run's trace");
+    assert!(contents() == old && old.len() == 2, "{:?}", sandbox.traces());
+    let by_hand =
+        r#"export OCL_ICD_VENDORS=libnope.so; eval "$("$CLTAP" env -o t.cltap)"; $PROGRAM"#;
+    sandbox.shell(by_hand).run().says("no call was recorded");
+    assert!(contents() == old, "{:?}", sandbox.traces());
+
+    run("QUIRK=constructor-exits", "exec $PROGRAM").exits(3).says("is still an earlier run's");
+    assert!(old.iter().all(|trace| contents().contains(trace)));
+
+    run("", "CLTAP_VENDORS=libnope.so $PROGRAM; $PROGRAM").exits(0).says("the trace is t.cltap");
+    assert_eq!(sandbox.traces(), ["t.cltap"]);
+
+    run("QUIRK=constructor-crashes", "exec $PROGRAM").says("the trace is t.cltap");
+    assert_eq!(sandbox.alarms(), ["error:crash-in-call"]);
+}
+
+#[test]
 fn a_second_run_leaves_only_its_own_traces_under_its_name() {
     let sandbox = sandbox();
     let run = |options: &str, script: &str| {

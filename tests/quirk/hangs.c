@@ -14,6 +14,10 @@ __attribute__((constructor)) static void load(void) {
     read_bugs();
     if (has_bug(CONSTRUCTOR_HANGS))
         hang();
+    if (has_bug(CONSTRUCTOR_CRASHES))
+        abort();
+    if (has_bug(CONSTRUCTOR_EXITS))
+        exit(3);
 }
 #endif
 

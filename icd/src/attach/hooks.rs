@@ -67,6 +67,7 @@ fn start_process() -> Option<Box<Process>> {
     let process = Process::new(settings, sink, &links);
     if sink.is_some() {
         process.on_refusal.get_or_init(|| observe::refusals::ask);
+        process.on_new_site.get_or_init(|| recording::claim_name);
     }
     for (function, stand_ins) in builtin().functions.iter().zip(&entry::ALL) {
         stand_ins.iter().for_each(|stand_in| stand_in.bypass.open(&process, function));

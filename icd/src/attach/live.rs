@@ -68,6 +68,10 @@ fn follow(
         }
     };
     let report = checker.finish(|_| {});
+    if checker.is_blank() && std::fs::remove_file(sink.path()).is_ok() {
+        tracing::info!("cltap: no call was recorded, so {path} is removed");
+        return done.send(()).ok();
+    }
     let (findings, tally) = report.findings_text_and_tally(settings.notes);
     print(&findings);
     tracing::info!("cltap: {} in {path}: {tally}", cltap_hazards::plural(report.calls, "call"));

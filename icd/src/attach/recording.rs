@@ -1,25 +1,48 @@
 //! Creates the process's trace, and tells the launcher or the user where it is.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::{env, fs, io, process};
 
 use cltap_config::{Settings, launcher};
-use cltap_core::call::thread;
+use cltap_core::call::{PerProcess, Process, lock, thread};
 use cltap_hazards::Checker;
 use cltap_trace::{Sink, Stop, Trace};
 
 use super::live;
 
+/// For a trace that waits beside the run's name. A process starts as its drivers do, and one that
+/// gets no further must not cost the last run its traces.
+struct Claim {
+    name: PathBuf,
+    announcement: PathBuf,
+}
+
+static SINK: PerProcess<OnceLock<&'static Sink>> = PerProcess::new();
+static CLAIM: PerProcess<Mutex<Option<Claim>>> = PerProcess::new();
+
 pub fn start(settings: &Settings) -> Option<&'static Sink> {
-    let sink = create(settings)
+    let created = create(settings)
         .inspect_err(|cause| tracing::error!("cltap: {cause}; the program runs on unrecorded"));
-    let sink = sink.ok().map(|sink| &*Box::leak(Box::new(sink)));
-    let has_launcher = announce(sink.map_or(Path::new(""), Sink::path)).is_some();
-    if !has_launcher {
-        live::start(sink?, settings);
+    let Ok((sink, name)) = created else {
+        announce_unrecorded();
+        return None;
+    };
+    let sink = *SINK.get_or_init(|| Box::leak(Box::new(sink)));
+    match announce(sink.path()) {
+        Some(announcement) => *lock(&CLAIM) = name.map(|name| Claim { name, announcement }),
+        None => live::start(sink, settings),
     }
-    sink
+    Some(sink)
+}
+
+/// At its first call, a process takes the run's name if that is free, or has the last run's trace.
+pub fn claim_name(process: &Process) {
+    let Some(Claim { name, announcement }) = lock(&CLAIM).take() else { return };
+    let may_replace = launcher::take_permit(announcement.parent().unwrap_or(&announcement), &name);
+    if process.sink.is_some_and(|sink| sink.rename(&name, may_replace).is_ok()) {
+        _ = fs::write(announcement.with_extension(launcher::MOVED), "");
+    }
 }
 
 /// Checks the oldest calls of a trace that is nearly full, so that it can drop them.
@@ -31,8 +54,9 @@ fn start_checkpoints(sink: &'static Sink) -> bool {
     })
 }
 
-/// The first process takes the name; every other one writes beside it.
-fn create(settings: &Settings) -> Result<Sink, String> {
+/// The first process takes the name; every other one writes beside it. Also gives the name, if it
+/// is the run's and must be claimed.
+fn create(settings: &Settings) -> Result<(Sink, Option<PathBuf>), String> {
     let pid = process::id();
     let first = match &settings.output {
         Some(template) => cltap_config::expand(template, pid)
@@ -47,54 +71,37 @@ fn create(settings: &Settings) -> Result<Sink, String> {
             first.display()
         ));
     }
-    let mut path = first.clone();
-    let final_path = Arc::new(OnceLock::new());
-    for attempt in 1.. {
-        let stopped = stop_message(final_path.clone(), settings.max_size);
-        match Sink::create(&path, settings.max_size, Box::new(stopped)) {
+    let is_the_runs = launcher::folder().is_some_and(|folder| launcher::is_name(&folder, &first));
+    for attempt in u32::from(is_the_runs).. {
+        let path = match attempt {
+            0 => first.clone(),
+            1 => cltap_config::beside(&first, &pid.to_string()),
+            // A process that has called `exec` has had a trace under its id before.
+            _ => cltap_config::beside(&first, &format!("{pid}-{attempt}")),
+        };
+        match Sink::create(&path, settings.max_size, Box::new(stop_message(settings.max_size))) {
             Ok(mut sink) => {
-                if path != first {
-                    replace_or_stay_beside(&mut sink, &first);
+                if path != first && launcher::folder().is_some() {
+                    sink.mark_beside();
                 }
-                final_path.get_or_init(|| sink.path().to_owned());
                 // A capture cannot be replayed without its start.
                 if !settings.capture {
                     sink.keep_newest(start_checkpoints);
                 }
-                return Ok(sink);
+                return Ok((sink, is_the_runs.then_some(first)));
             }
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => {
-                return Err(format!("cannot create the trace {}: {error}", path.display()));
+                return Err(format!("cannot create the trace {}: {error}", first.display()));
             }
         }
-        // A process that has called `exec` has had a trace under its id before.
-        path = cltap_config::beside(
-            &first,
-            &if attempt == 1 { pid.to_string() } else { format!("{pid}-{attempt}") },
-        );
     }
     Err("no name for the trace is free".into())
 }
 
-/// Under a launcher, one process replaces the last run's trace, now that its own has begun.
-fn replace_or_stay_beside(sink: &mut Sink, name: &Path) {
-    let Some(folder) = launcher::folder() else { return };
-    let permit = folder.join(launcher::REPLACEABLE);
-    let is_for_this_file = fs::read_to_string(&permit)
-        .is_ok_and(|earlier| launcher::fingerprint(name) == Some(earlier));
-    let may_replace = is_for_this_file && fs::remove_file(&permit).is_ok();
-    if !may_replace || sink.rename(name).is_err() {
-        sink.mark_beside();
-    }
-}
-
-fn stop_message(
-    path: Arc<OnceLock<PathBuf>>,
-    max_size: u64,
-) -> impl Fn(Option<Stop>, Option<io::Error>) {
+fn stop_message(max_size: u64) -> impl Fn(Option<Stop>, Option<io::Error>) {
     move |reason, cause| {
-        let path = path.get().map_or(Path::new("the trace"), PathBuf::as_path).display();
+        let path = SINK.get().map_or(Path::new("the trace"), |sink| sink.path()).display();
         match (reason, cause) {
             (None, _) => tracing::warn!(
                 "cltap: {path} has reached its size limit (--max-size {}); from now on its oldest calls make room for new ones",
@@ -118,11 +125,13 @@ pub fn announce_unrecorded() {
     announce(Path::new(""));
 }
 
-fn announce(trace: &Path) -> Option<()> {
+/// Gives the announcement, if there is a launcher.
+fn announce(trace: &Path) -> Option<PathBuf> {
     let folder = launcher::folder()?;
     // The time orders the traces, and keeps a process apart from the one that it execs.
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let draft = folder.join(format!("{now}-{}", process::id()));
     fs::write(&draft, trace.as_os_str().as_encoded_bytes()).ok()?;
-    fs::rename(&draft, draft.with_extension(launcher::ANNOUNCEMENT)).ok()
+    let announcement = draft.with_extension(launcher::ANNOUNCEMENT);
+    fs::rename(&draft, &announcement).ok().map(|()| announcement)
 }

@@ -31,6 +31,8 @@ pub fn why_unproven(report: &Report) -> Option<&'static str> {
     } else if report.is_running {
         Some("the process is still running")
     } else {
-        (report.calls == 0).then_some("the trace holds no call")
+        // A hang or a crash as a driver starts comes before any call.
+        let is_empty = report.calls == 0 && report.worst() <= Some(Severity::Note);
+        is_empty.then_some("the trace holds no call")
     }
 }

@@ -13,6 +13,14 @@ pub struct Announced {
     cause: String,
     count: u64,
     calls: Vec<u64>,
+    remarks: Vec<String>,
+    advice: Option<String>,
+    fixes: Vec<&'static str>,
+}
+
+/// A remark is no news if only its numbers have changed.
+fn gist(remark: &str) -> String {
+    remark.replace(|letter: char| letter.is_ascii_digit() || letter == ',', "")
 }
 
 impl Announced {
@@ -23,6 +31,9 @@ impl Announced {
             cause: finding.cause.text.clone(),
             count: finding.count,
             calls: finding.calls.clone(),
+            remarks: finding.remarks.iter().map(|remark| gist(remark)).collect(),
+            advice: finding.advice.clone(),
+            fixes: finding.fixes.clone(),
         }
     }
 
@@ -38,8 +49,21 @@ impl Announced {
         !self.is_same_event(finding) || self.cause != cause
     }
 
-    /// One line with what has changed, or nothing. `spread` says which processes have the finding.
-    pub(crate) fn update(&self, finding: &Finding, spread: Option<&str>) -> String {
+    /// The evidence, remarks and advice that have not been given.
+    fn new_details(&self, finding: &Finding, command: &str) -> String {
+        let mut new = finding.clone();
+        new.evidence.retain(|evidence| !self.calls.contains(&evidence.call));
+        new.remarks.retain(|remark| !self.remarks.contains(&gist(remark)));
+        new.cause.text.clear();
+        new.advice.take_if(|advice| self.advice.as_ref() == Some(advice));
+        new.fixes.retain(|fix| !self.fixes.contains(fix));
+        new.details(command)
+    }
+
+    /// One line with what has changed and then any new details, or nothing. `spread` says which
+    /// processes have the finding.
+    pub(crate) fn update(&self, finding: &Finding, spread: Option<&str>, command: &str) -> String {
+        let details = self.new_details(finding, command);
         let mut news = Vec::new();
         if self.count != finding.count {
             news.push(format!("{} in all", plural(finding.count, "time")));
@@ -59,8 +83,10 @@ impl Announced {
             _ = writeln!(line, "update: {severity}[{id}]: {}", news.join("; "));
         } else if !news.is_empty() {
             _ = writeln!(line, "update: {}: {}", finding.reference(), news.join("; "));
+        } else if !details.is_empty() {
+            _ = writeln!(line, "update: {}:", finding.reference());
         }
-        line
+        line + &details
     }
 }
 

@@ -14,6 +14,9 @@ use crate::blame::{CRASHES, OMISSIONS};
 use crate::findings::is_query;
 use crate::{Fault, Finding};
 
+/// The word by which a note's headline says that it is about a shared surface.
+pub const SURFACE: &str = "surface";
+
 const FAILURES: [&str; 2] = ["call-failed", "command-failed"];
 const STALE_HANDLES: [&str; 2] = ["use-after-release", "wrong-context"];
 
@@ -27,6 +30,11 @@ const EVERYWHERE: [Kind; 4] = [Kind::Platform, Kind::Device, Kind::Context, Kind
 fn objects_in(text: &str) -> impl Iterator<Item = ObjectId> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '#');
     words.filter(|word| word.contains('#')).filter_map(|word| word.parse().ok())
+}
+
+/// A kernel's name may have the word too.
+fn names_surface(text: &str) -> bool {
+    text.split(' ').any(|word| word.trim_end_matches([',', 's']) == SURFACE)
 }
 
 impl Finding {
@@ -86,6 +94,8 @@ pub struct Alarms {
     /// The call in which each showed.
     shown_in: FxHashMap<usize, u64>,
     places: FxHashSet<Place>,
+    /// Each one's position, with each call that it shows.
+    calls: FxHashSet<(usize, u64)>,
 }
 
 impl Alarms {
@@ -99,6 +109,13 @@ impl Alarms {
         }
         self.shown_in.extend(alarm.shown_in().map(|call| (position, call)));
         self.places.extend(place(alarm));
+        self.calls.extend(alarm.calls.iter().map(|&call| (position, call)));
+    }
+
+    /// Whether `note` only says that a call has failed, and that alarm shows the call.
+    pub fn tells_all_of(&self, alarm: usize, note: &Finding) -> bool {
+        let lacks_reason = note.id == "call-failed" && !note.message.contains(": ");
+        lacks_reason && note.shown_in().is_some_and(|call| self.calls.contains(&(alarm, call)))
     }
 
     /// Whether an alarm tells of the same trouble, as the last of many equal failures does.
@@ -109,7 +126,7 @@ impl Alarms {
     /// The position of an alarm that `note` bears on.
     pub fn borne_on_by(&self, note: &Finding) -> Option<usize> {
         let first = note.evidence.first().filter(|_| !OMISSIONS.contains(&note.id))?;
-        let is_of_surface = note.message.contains("surface");
+        let is_of_surface = names_surface(&note.message);
         let same_call = if note.is_routine() && !is_of_surface { &self.mishaps } else { &self.all };
         if let Some(&alarm) = same_call.by_call.get(&first.call) {
             // That alarm shows the error code already, and says why.
@@ -144,6 +161,12 @@ mod tests {
         for id in [FAILURES, STALE_HANDLES, ROUTINE].concat() {
             assert!(crate::HAZARDS.iter().any(|hazard| hazard.id == id), "{id}");
         }
+    }
+
+    #[test]
+    fn a_kernels_name_makes_no_surface() {
+        assert!(names_surface("mem#1, a shared DX9 surface, was released"));
+        assert!(!names_surface("kernel#1<surface> and kernel#2<blur_surface> were released"));
     }
 
     #[test]

@@ -269,10 +269,16 @@ impl Checker {
         self.rules.take_in(view, look);
     }
 
-    /// Whether the process has made no call as of the last record read, since its loader found no
-    /// platform.
-    pub fn found_no_platform(&self) -> bool {
-        self.model.program.calls == 0 && self.model.start_up.found_nothing()
+    /// Whether the trace has nothing to tell as of the last record read: drivers have started, and
+    /// no call has followed.
+    pub fn is_blank(&self) -> bool {
+        let is_all_there = self.error.is_none() && self.reader.trace().is_whole();
+        is_all_there && self.model.program.calls == 0 && self.model.start_up.is_over()
+    }
+
+    /// Whether one of the drivers that were started has a platform.
+    pub fn has_platform(&self) -> bool {
+        self.model.start_up.has_platform
     }
 
     /// Takes in what the trace has gained. If the program has dropped calls that this had yet to

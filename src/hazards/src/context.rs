@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cltap_model::show::{Style, call_text};
-use cltap_model::{Access, CallRef, Command, Model, Object, ObjectId};
+use cltap_model::{Access, CallRef, Command, DriverStart, Model, Object, ObjectId};
 use cltap_trace::earlier::{Fact, Sort};
 use cltap_trace::{Activity, Call, Ending, Reader};
 use rustc_hash::FxHashSet;
@@ -323,6 +323,11 @@ impl<'a> View<'a> {
             (None, _) if trace.is_live() => Fate::Unknown,
             (None, _) => Fate::Abrupt,
         }
+    }
+
+    /// The driver that the loader is starting. Recorded calls show that the program has left it.
+    pub fn unfinished_driver_start(self) -> Option<&'a DriverStart> {
+        self.model.start_up.current.as_ref().filter(|_| self.model.program.calls == 0)
     }
 
     /// Whether this is one of [`View::fatal_calls`].

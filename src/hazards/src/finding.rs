@@ -218,9 +218,14 @@ impl Finding {
     /// command line, quoted for a shell.
     pub fn text(&self, command: &str) -> String {
         if let Some(announced) = &self.announced {
-            return announced.update(self, None);
+            return announced.update(self, None, command);
         }
-        let mut out = self.headline() + "\n";
+        self.headline() + "\n" + &self.details(command)
+    }
+
+    /// The lines below the headline.
+    pub(crate) fn details(&self, command: &str) -> String {
+        let mut out = String::new();
         let width = self.calls.last().map_or(0, |last| last.to_string().len());
         for Evidence { call, thread, text, place, stack, in_kernel, .. } in &self.evidence {
             if let Some(line) = in_kernel {

@@ -298,7 +298,8 @@ impl Findings {
             entry.bears_on = None;
             if entry.key.severity == Severity::Note && !alarms.repeat(&entry.finding) {
                 let linked = entry.linked_to.map(|alarm| alarm.0).filter(|&alarm| is_alarm[alarm]);
-                entry.bears_on = linked.or_else(|| alarms.borne_on_by(&entry.finding));
+                let alarm = linked.or_else(|| alarms.borne_on_by(&entry.finding));
+                entry.bears_on = alarm.filter(|&alarm| !alarms.tells_all_of(alarm, &entry.finding));
             }
         }
     }

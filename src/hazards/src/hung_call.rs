@@ -2,7 +2,7 @@
 
 use cltap_api::{Kind, Role};
 use cltap_model::show::{duration, printable};
-use cltap_model::{Command, Detail, Object};
+use cltap_model::{CallRef, Command, Detail, Object};
 use cltap_trace::{Activity, Call, Sighting};
 
 use crate::context::View;
@@ -20,11 +20,7 @@ pub fn describe(finding: &mut Finding, view: View<'_>, hang: &Hang<'_>, sighting
     let cause = match hang.place {
         Place::Call { call, own } => describe_call(finding, view, call, own, sighting.activity),
         Place::DriverStart { driver } => {
-            finding
-                .call(hang.call, format!("{function} has the loader start the driver {driver}"))
-                .advise(
-                    "see whether `cltap doctor` hangs too; OCL_ICD_VENDORS can name another driver",
-                );
+            cite_driver_start(finding, hang.call, driver);
             Fault::Driver.in_words("likely the driver; this is the process's first call")
         }
     };
@@ -34,6 +30,12 @@ pub fn describe(finding: &mut Finding, view: View<'_>, hang: &Hang<'_>, sighting
         Activity::Unknown => {}
     }
     finding.cause(cause);
+}
+
+pub fn cite_driver_start(finding: &mut Finding, call: CallRef, driver: &str) {
+    finding
+        .call(call, format!("{} has the loader start the driver {driver}", call.function.name))
+        .advise("see what `cltap doctor` says of it; OCL_ICD_VENDORS can name another driver");
 }
 
 fn describe_call(

@@ -33,7 +33,11 @@ impl Item<'_> {
             return self.finding.text(self.command);
         };
         if let Some(announced) = &self.finding.announced {
-            return announced.update(self.finding, Some(&format!("{share}: {traces}")));
+            return announced.update(
+                self.finding,
+                Some(&format!("{share}: {traces}")),
+                self.command,
+            );
         }
         let mut finding = self.finding.clone();
         let whose = if *is_in_several { "; the calls above are the first's" } else { "" };

@@ -173,6 +173,16 @@ fn pythons_first_garbage_is_none() {
 }
 
 #[test]
+fn python_is_known_by_its_lines_too() {
+    let mut program = Program::new(true);
+    let (file, function) = ("train.py".into(), String::new());
+    let line = cltap_trace::python::Python { number: 1, file, line: 3, function };
+    program.script.note(&Note::Python(line.into()));
+    program.fill(700);
+    assert!(!program.leaks());
+}
+
+#[test]
 fn uploads_ahead_of_the_work_are_none() {
     let mut program = Program::new(false);
     for _ in 0..500 {

@@ -86,6 +86,11 @@ impl Program {
         self.python_lines.get(&python::line_of(caller)?).map(Arc::as_ref)
     }
 
+    /// Whether some call was made from Python, whatever the executable's name.
+    pub fn has_python_lines(&self) -> bool {
+        !self.python_lines.is_empty()
+    }
+
     /// The executable's file name.
     pub fn name(&self) -> String {
         file_name(&self.process.executable)

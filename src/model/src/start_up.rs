@@ -10,7 +10,7 @@ pub struct StartUp {
     /// The driver that is being started.
     pub current: Option<DriverStart>,
     has_begun: bool,
-    has_platform: bool,
+    pub has_platform: bool,
 }
 
 #[derive(Clone)]
@@ -23,9 +23,9 @@ pub struct DriverStart {
 }
 
 impl StartUp {
-    /// Whether drivers were started, and none has a platform.
-    pub fn found_nothing(&self) -> bool {
-        self.has_begun && self.current.is_none() && !self.has_platform
+    /// Whether drivers were started, and each has returned.
+    pub fn is_over(&self) -> bool {
+        self.has_begun && self.current.is_none()
     }
 
     /// `seq` is the number of the latest call.

@@ -116,6 +116,11 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
         let first = self.first_call.unwrap_or(0);
         let end = self.latest.max(scene.reader.end_time());
         let mut startup = self.startup.unwrap_or_else(|| self.startup_until(end));
+        // A driver that never finished starting has held up the first call, which is not recorded.
+        let stuck = scene.model.start_up.current.as_ref().filter(|_| program.calls == 0);
+        let stuck_ns = stuck.map_or(0, |start| end.saturating_sub(start.since));
+        add(&mut startup.discovery_ns, stuck_ns);
+        startup.other_ns = startup.other_ns.saturating_sub(stuck_ns);
         let in_phase = |phase: Phase| self.phases[phase as usize].until(end);
         startup.later_build_ns = in_phase(Phase::Build).saturating_sub(startup.build_ns);
 
@@ -143,6 +148,7 @@ impl<P: FnMut(u64)> Listener for Measure<'_, P> {
         totals.profiled = device_busy_ns.is_some();
         [totals.in_calls_ns, totals.blocked_ns, totals.polling_ns] =
             [self.in_calls, self.blocked, self.polling].map(|cover| cover.until(end));
+        add(&mut totals.in_calls_ns, stuck_ns);
         totals.interop.host_ns = in_phase(Phase::Interop);
         let began = trace.started().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         totals.processes.push(Process {

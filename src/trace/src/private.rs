@@ -13,6 +13,20 @@ const PREFIX: &str = ".cltap-";
 /// A temporary folder's process holds a lock on this file in it.
 const OWNER: &str = ".owner";
 
+/// Moves a file in one step. Unless it `may_replace`, the name must be free.
+pub fn rename(from: &Path, to: &Path, may_replace: bool) -> io::Result<()> {
+    if may_replace {
+        return fs::rename(from, to);
+    }
+    let mut file = TempPath::try_from_path(from)?;
+    file.disable_cleanup(true);
+    match file.persist_noclobber(to) {
+        // Some file systems have neither such a move nor links.
+        Err(_) if to.symlink_metadata().is_err() => fs::rename(from, to),
+        moved => Ok(moved?),
+    }
+}
+
 /// Creates or empties a file, unless it is a trace, and makes the folders above it.
 pub fn file(path: &Path) -> io::Result<File> {
     folders(path.parent().unwrap_or(path))?;

@@ -7,7 +7,8 @@
 // case: used-again | args=used-again | finds=note:leak
 // case: threads | args=threads | finds=note:leak
 
-/* Each round makes a queue, a buffer or a context, and works with it. `endless` goes on for good. */
+/* Each round makes a queue, a buffer or a context, and works with it.
+ * `endless` and `endless-bytes` go on for good. `pool` takes its time, and releases all. */
 #include "../common.h"
 
 enum { ROUNDS = 40 };
@@ -26,12 +27,33 @@ static void *work_on_queue(void *on) {
     return NULL;
 }
 
+static void use_pool(void) {
+    enum { POOL = 300 };
+    cl_mem pool[POOL];
+    for (int round = 0; round < POOL; round++) {
+        work(queue, pool[round] = CREATE(clCreateBuffer, context, 0, 2 << 20, NULL));
+        sleep_ms(round < 200 ? 0 : 15);
+    }
+    for (int round = 0; round < POOL; round++) {
+        work(queue, pool[round]);
+        CHECK(clReleaseMemObject(pool[round]));
+    }
+}
+
 int main(int argc, char **argv) {
-    read_mode(argc, argv, "queues crash endless bytes contexts released-later used-again threads");
+    read_mode(argc, argv,
+              "queues crash endless bytes endless-bytes pool contexts released-later used-again "
+              "threads");
     set_up();
+    if (mode_is("pool")) {
+        use_pool();
+        tear_down();
+        return 0;
+    }
+    bool is_endless = mode_is("endless") || mode_is("endless-bytes");
     cl_command_queue queues[ROUNDS];
-    for (int round = 0; round < ROUNDS || mode_is("endless"); round++) {
-        if (mode_is("bytes")) {
+    for (int round = 0; round < ROUNDS || is_endless; round++) {
+        if (mode_is("bytes") || mode_is("endless-bytes")) {
             work(queue, CREATE(clCreateBuffer, context, 0, 1 << 20, NULL));
         } else if (mode_is("contexts")) {
             CHECK(clReleaseCommandQueue(queue));
@@ -42,7 +64,7 @@ int main(int argc, char **argv) {
         } else {
             work_on_queue(queues[round % ROUNDS] = new_queue(0));
         }
-        if (round > 200)
+        if (round > (mode_is("endless") ? 200 : 500))
             sleep_ms(100);
     }
     if (mode_is("crash"))

@@ -140,7 +140,11 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn learn(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {
-        log::guard_rare(|| self.classify(anchor, first_frame)).unwrap_or(Some(0))
+        let caller = log::guard_rare(|| self.classify(anchor, first_frame)).unwrap_or(Some(0));
+        if let Some(tell) = self.process.on_new_site.get().filter(|_| caller.is_some()) {
+            log::guard_rare(|| tell(self.process));
+        }
+        caller
     }
 
     fn classify(&self, anchor: usize, first_frame: &FirstFrame) -> Option<usize> {

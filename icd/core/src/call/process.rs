@@ -38,6 +38,8 @@ pub struct Process {
     /// Looks at each call of the program's that has failed. It is no hook, since that would cost
     /// the calls that succeed.
     pub on_refusal: OnceLock<fn(&Call<'_>, i32)>,
+    /// Runs for each new call site of the program's, and so ahead of the first recorded call.
+    pub on_new_site: OnceLock<fn(&Process)>,
 }
 
 static CURRENT: PerProcess<OnceCell<Option<Box<Process>>>> = PerProcess::new();
@@ -64,6 +66,7 @@ impl Process {
             sites: Sites::default(),
             has_long_origin: OnceLock::new(),
             on_refusal: OnceLock::new(),
+            on_new_site: OnceLock::new(),
         })
     }
 

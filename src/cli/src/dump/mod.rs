@@ -86,6 +86,13 @@ pub fn main(args: Args) -> Result<ExitCode> {
         dump.read(&mut reader, &mut model, |_| {})
     }?;
     reader.open_calls().try_for_each(|call| dump.call(&reader, &model, call))?;
+    if let Some(start) = model.start_up.current.as_ref().filter(|_| dump.narrates) {
+        let (thread, driver) = (start.call.thread, &start.driver);
+        let line = format!(
+            "-- t{thread} has the loader start the driver {driver}, which has not returned\n"
+        );
+        dump.output.aside(&line)?;
+    }
     if let Some(ending) = reader.trace().ending().filter(|_| dump.narrates && damage.is_none()) {
         dump.output.aside(&format!("-- the process {}\n", describe_ending(ending)))?;
     }

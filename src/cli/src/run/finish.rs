@@ -30,7 +30,7 @@ pub struct Finished {
 
 /// `pid` and `ending` are those of the program that the run started.
 pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
-    let Follower { mut followed, mut finished, settings, .. } = follower;
+    let Follower { mut followed, mut finished, settings, output, .. } = follower;
     let deadline = Instant::now() + STRAGGLERS;
     let was_orderly = matches!(ending, Ending::Exited(..128));
     for process in &mut followed {
@@ -42,6 +42,7 @@ pub fn all(follower: Follower<'_>, pid: u32, ending: Ending) -> Vec<Finished> {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
+        process.locate(output);
     }
     let mut undecided: Vec<_> =
         followed.iter_mut().filter(|process| process.ending.is_none()).collect();

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use cltap_config::{OnStall, Settings, launcher};
 use cltap_hazards::{Checker, Likeness, Vitals};
-use cltap_trace::{Ending, HeadStart, Trace};
+use cltap_trace::{Ending, Error, HeadStart, Trace};
 
 use super::finish::{self, Finished};
 use super::output::Output;
@@ -54,25 +54,33 @@ impl Followed {
         }
     }
 
-    /// Whether it has ended without a call, since there was no platform to call.
-    fn found_no_platform(&mut self) -> bool {
+    /// Follows the trace to the run's name, which its process takes at its first call.
+    pub fn locate(&mut self, output: &Output) {
+        if let Some(name) = output.name().filter(|name| self.trace().is_at(name)) {
+            self.path = name.into();
+            output.note_taken();
+        }
+    }
+
+    /// Whether it has ended with its drivers started, and without a call.
+    fn is_blank(&mut self) -> bool {
         /// More than such a trace has.
         const STEPS: usize = 1000;
         self.checker.catch_up(true);
-        !self.trace().is_live()
-            && !self.checker.take_steps(STEPS)
-            && self.checker.found_no_platform()
+        !self.trace().is_live() && !self.checker.take_steps(STEPS) && self.checker.is_blank()
     }
 }
 
 pub struct Follower<'a> {
     folder: &'a Path,
-    output: &'a Output,
+    pub output: &'a Output,
     pub settings: &'a Settings,
     /// Oldest first.
     pub followed: Vec<Followed>,
     pub finished: Vec<Finished>,
     processes: usize,
+    /// A process has ended without a call, since there was no platform to call.
+    pub lacked_platform: bool,
     /// Which process each finding was first printed for. Other processes' equal ones are not.
     announced: HashMap<Likeness, u32>,
 }
@@ -86,6 +94,7 @@ impl<'a> Follower<'a> {
             followed: Vec::new(),
             finished: Vec::new(),
             processes: 0,
+            lacked_platform: false,
             announced: HashMap::new(),
         }
     }
@@ -125,11 +134,10 @@ impl<'a> Follower<'a> {
             let path = PathBuf::from(unsafe {
                 OsString::from_encoded_bytes_unchecked(fs::read(&announcement).unwrap_or_default())
             });
-            _ = fs::remove_file(announcement);
+            _ = fs::remove_file(&announcement);
             self.processes += 1;
-            self.output.has_begun(&path);
-            match Trace::open(&path).and_then(|trace| Checker::new(trace, &self.settings.suppress))
-            {
+            let (path, trace) = self.open(path, &announcement);
+            match trace.and_then(|trace| Checker::new(trace, &self.settings.suppress)) {
                 Ok(checker) => self.add(Followed {
                     path,
                     checker,
@@ -144,17 +152,41 @@ impl<'a> Follower<'a> {
                 }
             }
         }
+        self.followed.iter_mut().for_each(|followed| followed.locate(self.output));
+    }
+
+    /// The trace that was announced at `path`, and where it is by now.
+    fn open(&self, path: PathBuf, announcement: &Path) -> (PathBuf, Result<Trace, Error>) {
+        let opened = Trace::open(&path);
+        let Some(name) = self.output.name() else { return (path, opened) };
+        // After the move and an `exec`, another trace may be at `path`.
+        let has_moved = || announcement.with_extension(launcher::MOVED).exists();
+        let is_moving = || {
+            let announcer = announcement.file_stem().unwrap_or_default().to_string_lossy();
+            let is_its = |trace: Trace| announcer.ends_with(&format!("-{}", trace.pid()));
+            let is_gone = !path.as_os_str().is_empty() && !path.exists();
+            is_gone && Trace::open(name).is_ok_and(is_its)
+        };
+        let is_at_name = (opened.is_err() && is_moving()) || has_moved();
+        if !is_at_name {
+            return (path, opened);
+        }
+        self.output.note_taken();
+        (name.into(), Trace::open(name))
     }
 
     /// Removes the traces that were begun in case a driver hung as it started, and got no call.
-    pub fn forget_those_without_platform(&mut self) {
-        let empty: Vec<_> = self.followed.extract_if(.., Followed::found_no_platform).collect();
-        self.processes -= empty.len();
+    pub fn forget_blanks(&mut self) {
+        let blanks: Vec<_> = self.followed.extract_if(.., Followed::is_blank).collect();
+        blanks.into_iter().for_each(|blank| self.forget(blank));
+    }
+
+    fn forget(&mut self, blank: Followed) {
+        self.processes -= 1;
+        self.lacked_platform |= !blank.checker.has_platform();
         // Windows removes no file that is open.
-        let paths: Vec<_> = empty.into_iter().map(|followed| followed.path).collect();
-        for path in paths {
-            _ = fs::remove_file(path);
-        }
+        drop(blank.checker);
+        _ = fs::remove_file(blank.path);
     }
 
     fn add(&mut self, mut new: Followed) {
@@ -168,8 +200,13 @@ impl<'a> Follower<'a> {
             }
         }
         if ended.len() >= MAX_WAITING {
-            let oldest = self.followed.remove(ended[0]);
-            self.finished.push(finish::one(oldest, self.settings, &Progress::default()));
+            let mut oldest = self.followed.remove(ended[0]);
+            oldest.locate(self.output);
+            if oldest.is_blank() {
+                self.forget(oldest);
+            } else {
+                self.finished.push(finish::one(oldest, self.settings, &Progress::default()));
+            }
         }
         self.followed.push(new);
     }

@@ -74,21 +74,21 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let pid = supervisor.pid();
     let ending = supervise(supervisor, &mut follower, &settings, yields)?;
     follower.discover();
-    let started = follower.processes();
-    follower.forget_those_without_platform();
-    let lacked_platform = follower.processes() < started;
+    follower.forget_blanks();
+    let lacked_platform = follower.lacked_platform;
     let left_running = match args.fail_on {
         Some(_) if ending == Ending::Exited(0) => follower.left_running(finish::STRAGGLERS),
         _ if settings.record && follower.processes() == 0 => follower.left_running(Duration::ZERO),
         _ => Vec::new(),
     };
     let processes = follower.processes();
-    let traces = finish::all(follower, pid, ending);
+    let mut traces = finish::all(follower, pid, ending);
+    output.name_one_of(&mut traces, folder.path());
     if processes == 0 && settings.record {
         let no_platform = lacked_platform.then(nothing::no_platform);
         say(no_platform.unwrap_or_else(|| nothing::explain(&args, ending, &left_running, &output)));
     }
-    if let Some(earlier) = output.earlier_trace().filter(|_| traces.is_empty()) {
+    if let Some(earlier) = output.earlier_trace() {
         say(format_args!("{} is still an earlier run's trace", earlier.display()));
     }
     if processes > 0 {

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, anyhow};
 use cltap_config::{Settings, escape, launcher};
-use cltap_hazards::plural;
-use cltap_trace::{Trace, Writing};
+use cltap_hazards::{Severity, plural};
+use cltap_trace::{Ending, Trace, Writing, private};
 
+use super::finish::Finished;
 use crate::{destination, say};
 
 #[derive(Default)]
@@ -19,11 +21,13 @@ pub struct Output {
     name: Option<PathBuf>,
     /// What the last run's other processes left beside that name, with fingerprints.
     earlier: Vec<(PathBuf, Option<String>)>,
+    /// A trace of this run has had the name.
+    is_taken: AtomicBool,
 }
 
 impl Output {
     /// Chooses the name. It removes nothing: through the launcher's `folder`, it lets the first
-    /// process replace an earlier trace once its own has begun.
+    /// process replace an earlier trace at its first call.
     pub fn prepare(settings: &Settings, command: &[OsString], folder: &Path) -> Result<Output> {
         let here = escape(&std::env::current_dir().unwrap_or_default());
         let template = settings.output.clone().unwrap_or_else(|| {
@@ -56,7 +60,9 @@ impl Output {
                 output.earlier.push((path.clone(), launcher::fingerprint(&path)));
             }
         }
-        output.name = std::path::absolute(name).ok();
+        let name = std::path::absolute(name)?;
+        fs::write(folder.join(launcher::NAME), name.as_os_str().as_encoded_bytes())?;
+        output.name = Some(name);
         Ok(output)
     }
 
@@ -64,11 +70,39 @@ impl Output {
         &self.template
     }
 
-    /// Once a new trace has the run's name, the rest of the last run would pass for this one's.
-    pub fn has_begun(&self, trace: &Path) {
-        if self.name.as_deref() != Some(trace) {
+    pub fn name(&self) -> Option<&Path> {
+        self.name.as_deref()
+    }
+
+    /// Gives the name to a trace of a process that got no further than its drivers' start, if no
+    /// other has taken it. Only a hang or a crash is worth the last run's traces.
+    pub fn name_one_of(&self, traces: &mut [Finished], folder: &Path) {
+        let Some(name) = self.name().filter(|_| !self.is_taken.load(Ordering::Relaxed)) else {
             return;
+        };
+        for trace in traces.iter_mut().filter(|trace| trace.packed.is_some()) {
+            let Ok(ended) = Trace::open(&trace.path) else { continue };
+            if !lies_beside(name, &trace.path, &ended) {
+                continue;
+            }
+            let has_died = !matches!(ended.ending(), Some(Ending::Exited(_) | Ending::Replaced));
+            let is_worth_it = trace.report.as_ref().is_ok_and(|report| {
+                report.calls > 0 || (has_died && report.worst() > Some(Severity::Note))
+            });
+            let may_replace = is_worth_it && launcher::take_permit(folder, name);
+            if private::rename(&trace.path, name, may_replace).is_ok() {
+                trace.path = name.into();
+                return self.note_taken();
+            }
         }
+    }
+
+    /// Once a new trace has the run's name, the rest of the last run would pass for this one's.
+    pub fn note_taken(&self) {
+        let Some(trace) = self.name().filter(|_| !self.is_taken.swap(true, Ordering::Relaxed))
+        else {
+            return;
+        };
         let unchanged =
             self.earlier.iter().filter(|(path, then)| launcher::fingerprint(path) == *then);
         let removed = unchanged.filter(|(path, _)| fs::remove_file(path).is_ok()).count();
@@ -79,10 +113,19 @@ impl Output {
         }
     }
 
-    /// For a run that has made no trace: the file that could be taken for it.
+    /// For a run that has not taken its name: the file that could be mistaken for its trace.
     pub fn earlier_trace(&self) -> Option<&Path> {
-        self.name.as_deref().filter(|name| Trace::open(name).is_ok()).map(shorten)
+        let name = self.name().filter(|_| !self.is_taken.load(Ordering::Relaxed))?;
+        Trace::open(name).is_ok_and(|trace| !trace.is_live()).then(|| shorten(name))
     }
+}
+
+/// Whether `path` is where the trace's process writes beside `name`.
+fn lies_beside(name: &Path, path: &Path, trace: &Trace) -> bool {
+    // A process that calls `exec` has `PID-2` next, and so on.
+    let tags = (2..100).map(|attempt| format!("{}-{attempt}", trace.pid()));
+    let mut tags = [trace.pid().to_string()].into_iter().chain(tags);
+    trace.is_beside() && tags.any(|tag| cltap_config::beside(name, &tag) == path)
 }
 
 /// The finished `NAME.PID.cltap` files of earlier runs. Their headers tell them from the traces that
@@ -91,13 +134,7 @@ fn traces_beside(name: &Path) -> Vec<PathBuf> {
     let folder = name.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref());
     let stem = [name.file_stem().unwrap_or_default().as_encoded_bytes(), b"."].concat();
     let is_beside = |path: &PathBuf| {
-        let Ok(trace) = Trace::open(path) else { return false };
-        // A process that calls `exec` has `PID-2` next, and so on.
-        let tags = (2..100).map(|attempt| format!("{}-{attempt}", trace.pid()));
-        let mut tags = [trace.pid().to_string()].into_iter().chain(tags);
-        trace.is_beside()
-            && !trace.is_live()
-            && tags.any(|tag| cltap_config::beside(name, &tag) == *path)
+        Trace::open(path).is_ok_and(|trace| !trace.is_live() && lies_beside(name, path, &trace))
     };
     let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let similar = names.filter(|other| {

@@ -88,7 +88,10 @@ fn a_stall_that_ends_gets_one_more_line_and_no_place_in_a_later_check() {
     end(&mut findings, stall);
     assert_eq!(text(findings.announce()), "update: note[stalled-command]: mem#1; over\n");
     add(&mut findings, "stalled-command", Severity::Note, &[7]);
-    assert_eq!(text(findings.announce()), "update: note[stalled-command]: mem#1; now at #7\n");
+    assert_eq!(
+        text(findings.announce()),
+        "update: note[stalled-command]: mem#1; now at #7\n  #7  thread 1  \n"
+    );
     assert_eq!(text(findings.into_sorted().0), "");
 
     let mut later = Findings::default();
@@ -108,4 +111,37 @@ fn a_cause_that_changes_is_told_without_the_rest() {
     let live = text(findings.announce());
     assert!(live.contains(update) && !live.contains("[pitch-mismatch]"), "{live}");
     assert_eq!(text(findings.into_sorted().0), "");
+}
+
+#[test]
+fn an_update_has_the_evidence_and_advice_that_are_new() {
+    let mut findings = Findings::default();
+    let stall = add(&mut findings, "stalled-command", Severity::Note, &[3]);
+    findings.announce();
+    let add_to = |finding: &mut Finding| {
+        finding.call(call(4), "another").remark("busy").advise("wait");
+        finding.fixes.push("serialize-calls");
+    };
+    findings.regrade(stall, Severity::Warning, |_| None, add_to);
+    let update = "update: warning[stalled-command]: mem#1; now at #3, #4\n  #4  thread 1  another\n  \
+                  busy\n  try:   wait\n  or:    cltap run --fix serialize-calls -- \n";
+    assert_eq!(text(findings.announce()), update);
+    assert_eq!(text(findings.into_sorted().0), "");
+}
+
+#[test]
+fn a_failure_that_an_error_shows_comes_forward_only_with_a_reason() {
+    for (message, error_calls, comes_forward) in [
+        ("clFinish returned -5", &[9, 3][..], false),
+        ("clFinish returned -5: the reason", &[9, 3], true),
+        ("clFinish returned -5", &[9], true),
+    ] {
+        let mut findings = Findings::default();
+        let note = add(&mut findings, "call-failed", Severity::Note, &[3]);
+        findings.entries[note.0].finding.says(message);
+        let error = add(&mut findings, "crash-outside-call", Severity::Error, error_calls);
+        findings.link_notes_after(0, error);
+        let urgent = findings.into_sorted().0.iter().filter(|one| one.is_urgent()).count();
+        assert_eq!(urgent == 2, comes_forward, "{message} {error_calls:?}");
+    }
 }

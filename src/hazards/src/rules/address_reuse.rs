@@ -24,7 +24,9 @@ that refusal is not reported.",
 /// Released surfaces that are remembered; all are forgotten when there are more.
 const MAX_SURFACES: usize = 100_000;
 
-const NEW_SURFACE: &str = "a new surface sits where a released one was";
+fn new_surface() -> String {
+    format!("a new {SURFACE} sits where a released one was")
+}
 
 #[derive(Default)]
 struct AddressReuse {
@@ -75,7 +77,7 @@ impl Life {
 
     /// The note for `new`, once the arguments of the call that made it are gone.
     pub fn describe_later(self, finding: &mut Finding, new: &Object, call: CallRef) {
-        finding.says(NEW_SURFACE).call(call, format!("{} made {}", call.function.name, new.id));
+        finding.says(new_surface()).call(call, format!("{} made {}", call.function.name, new.id));
         self.cite(finding);
     }
 }
@@ -150,11 +152,17 @@ impl Rule for AddressReuse {
             return;
         }
         let (severity, message) = if call.failed() {
-            (Error, "the driver refused a new surface that sits where a released one was")
+            (
+                Error,
+                format!("the driver refused a new {SURFACE} that sits where a released one was"),
+            )
         } else if cx.crashed_in(call) {
-            (Error, "the driver crashed on a new surface that sits where a released one was")
+            (
+                Error,
+                format!("the driver crashed on a new {SURFACE} that sits where a released one was"),
+            )
         } else {
-            (Note, NEW_SURFACE)
+            (Note, new_surface())
         };
         if call.succeeded() {
             self.released.remove(&surface);

@@ -4,6 +4,7 @@ use cltap_api::cl::CL_DEVICE_TYPE_CPU;
 use super::prelude::*;
 use crate::refusal::unreadable;
 use crate::words::signal_name;
+use crate::{hang, hung_call};
 
 pub static HAZARD: Hazard = Hazard {
     id: "crash-in-call",
@@ -17,7 +18,10 @@ A driver must answer bad arguments with an error, but cannot check dead handles,
 length of host memory, and it shares the heap with the program. So the finding names the driver only
 when the handles were valid, the call took no host memory for data and has no output such as `event`
 or `errcode_ret`, no other finding bears on it, and nothing else is known to have run: no other call,
-no transfer, and no kernel on a CPU device.",
+no transfer, and no kernel on a CPU device.
+
+The loading of a driver is part of the process's first call. A crash there is an error that names the
+driver, and an exit there is a warning.",
     fixes: &[],
     is_symptom: true,
     rule: || Box::new(CrashInCall),
@@ -110,10 +114,53 @@ pub fn cause_of_crash(view: View<'_>, call: &Call) -> Cause {
     })
 }
 
+/// For a process that has ended while its loader was starting a driver.
+fn report_start_up(cx: &mut Context<'_>) -> Option<()> {
+    let start = cx.view.unfinished_driver_start()?;
+    let has_hung = !hang::overdue(cx.view).is_empty();
+    let exiter = cx.model.program.exiting.map(|(thread, _)| thread);
+    let (severity, death, cause) = match cx.fate() {
+        Fate::Crashed(signal) => (
+            Error,
+            format!("{} killed the process", signal_name(signal)),
+            Fault::Driver.in_words("likely the driver, unless another thread has crashed"),
+        ),
+        // Someone has ended the hang.
+        _ if has_hung => return None,
+        Fate::Abrupt => (
+            Error,
+            "the process ended abruptly".into(),
+            Fault::Unknown.in_words(
+                "the trace cannot tell; a kill looks the same, and `cltap run` records which it was",
+            ),
+        ),
+        Fate::Exited if exiter == Some(start.call.thread) => (
+            Warning,
+            "the process exited".into(),
+            Fault::Driver.in_words("likely the driver, unless a signal handler has called exit"),
+        ),
+        Fate::Exited if exiter.is_none() => (
+            Warning,
+            "the process ended".into(),
+            Fault::Unknown.in_words("the trace cannot tell; any thread may call _exit or exec"),
+        ),
+        _ => return None,
+    };
+    cx.report(severity, start.call, |finding, _| {
+        finding.says(format!("{death} while the driver {} was starting", start.driver));
+        hung_call::cite_driver_start(finding, start.call, &start.driver);
+        finding.cause(cause);
+    });
+    Some(())
+}
+
 impl Rule for CrashInCall {
     fn end(&mut self, cx: &mut Context<'_>) {
         let calls = cx.fatal_calls();
-        let Some(&latest) = calls.last() else { return };
+        let Some(&latest) = calls.last() else {
+            report_start_up(cx);
+            return;
+        };
         cx.report(Error, latest, |finding, view| {
             let function = &latest.function.name;
             finding.says(match view.fate() {

@@ -26,7 +26,7 @@ impl Rule for CrashOutsideCall {
         let in_flight: Vec<_> = model.commands.pending().filter(|c| !c.is_user_event()).collect();
         let wait = open.iter().find(|call| call.blocks());
         let (severity, death) = match cx.fate() {
-            _ if !cx.fatal_calls().is_empty() => return,
+            _ if !cx.fatal_calls().is_empty() || cx.unfinished_driver_start().is_some() => return,
             Fate::Crashed(signal) => (Error, format!("{} killed the process", signal_name(signal))),
             Fate::Abrupt if wait.is_some() => (Error, "the process ended abruptly".into()),
             Fate::Abrupt if !in_flight.is_empty() => (Note, "the process ended abruptly".into()),

@@ -37,8 +37,10 @@ impl Release {
     /// `result` ends the headline, and `shown` is the release as text.
     fn describe(&self, finding: &mut Finding, result: &str, shown: String) {
         let Release { object, created, released, api } = *self;
-        let what = api
-            .map_or_else(|| object.to_string(), |api| format!("{object}, a shared {api} surface,"));
+        let what = api.map_or_else(
+            || object.to_string(),
+            |api| format!("{object}, a shared {api} {SURFACE},"),
+        );
         let maker = created.thread;
         let releaser = released.thread;
         finding

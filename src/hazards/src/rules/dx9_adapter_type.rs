@@ -42,11 +42,12 @@ impl Rule for Dx9AdapterType {
             Some(CL_ADAPTER_D3D9EX_KHR) if is_ex == Some(false) => true,
             _ => return,
         };
-        let what = match is_ex {
-            _ if is_mislabelled => "a surface of a plain D3D9 device, passed as D3D9Ex",
-            Some(true) => "a surface of a D3D9Ex device, passed as plain D3D9",
-            _ => "a surface of a plain D3D9 device",
+        let device = match is_ex {
+            _ if is_mislabelled => "a plain D3D9 device, passed as D3D9Ex",
+            Some(true) => "a D3D9Ex device, passed as plain D3D9",
+            _ => "a plain D3D9 device",
         };
+        let what = format!("a {SURFACE} of {device}");
         let (severity, message) = if call.failed() {
             (Warning, format!("the driver refused {what}; it may need D3D9Ex"))
         } else if cx.crashed_in(call) {

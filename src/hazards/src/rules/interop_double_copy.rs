@@ -34,7 +34,7 @@ impl Rule for InteropDoubleCopy {
         }
         cx.report(Note, call, |finding, view| {
             finding
-                .says("a DX9 surface has no shared handle, which can cost a copy at each acquire and each release")
+                .says(format!("a DX9 {SURFACE} has no shared handle, which can cost a copy at each acquire and each release"))
                 .cause(Fault::Unknown.in_words("nobody; it is legal, and slow on some drivers"))
                 .advise("create the surface with a shared handle on a D3D9Ex device, and pass it");
             view.wrapping(finding, call);

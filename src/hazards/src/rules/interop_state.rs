@@ -75,7 +75,7 @@ fn report(cx: &mut Context<'_>, call: &Call, shared: Shared, breach: Breach) {
         };
         let sort = match api {
             Shared::EXTERNAL => "which is external memory".into(),
-            api => format!("a shared {api} surface"),
+            api => format!("a shared {api} {SURFACE}"),
         };
         finding
             .says(format!("{object}, {sort}, {what}"))

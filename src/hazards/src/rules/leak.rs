@@ -21,9 +21,9 @@ makes the next, and neither uses nor releases the earlier ones again.
     }
 
 Where the trace ends, by an exit, a crash or a kill, that takes about 32 such rounds, and for memory
-16 MiB. While the program runs it takes 100 rounds and 256 MiB, and the warning becomes a note if the
-objects are used or released after all. Growth that has levelled off is no leak. Under Python and other
-languages with a collector, it takes 2,500 rounds.
+16 MiB. While the program runs it takes 100 rounds, or for memory 500 rounds and 256 MiB, and the warning
+becomes a note if the objects are used or released after all. Growth that has levelled off is no leak.
+Under Python and other languages with a collector, it takes 2,500 rounds.
 
 Objects of any kind are a warning when the trace ends with 1,000 or more from one call site, and their
 creation spans at least half of the run's calls, or they are events of a process that has exited.
@@ -44,13 +44,14 @@ const SECOND: u64 = 1_000_000_000;
 /// What a streak needs to be a leak.
 struct Limits {
     steps: u64,
+    steps_for_memory: u64,
     bytes: u64,
 }
 
 /// A site's first objects are made before steps are counted.
-const AT_THE_END: Limits = Limits { steps: 24, bytes: 16 << 20 };
-/// Higher, since a pool that is being filled looks the same.
-const WHILE_RUNNING: Limits = Limits { steps: 92, bytes: 256 << 20 };
+const AT_THE_END: Limits = Limits { steps: 24, steps_for_memory: 24, bytes: 16 << 20 };
+/// Higher, since a pool that is being filled looks the same. Pools of buffers are the largest.
+const WHILE_RUNNING: Limits = Limits { steps: 92, steps_for_memory: 492, bytes: 256 << 20 };
 /// Python lets garbage lie for up to 2,000 allocations.
 const STEPS_WITH_A_COLLECTOR: u64 = 2500;
 const WITH_A_COLLECTOR: [&str; 8] =
@@ -163,7 +164,9 @@ fn has_collector(view: View<'_>) -> bool {
     let name = view.model.program.name().to_lowercase();
     let language = name.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default();
     // Windows has `pythonw` and `javaw`.
-    [language, language.trim_end_matches('w')].iter().any(|name| WITH_A_COLLECTOR.contains(name))
+    let names = [language, language.trim_end_matches('w')];
+    view.model.program.has_python_lines()
+        || names.iter().any(|name| WITH_A_COLLECTOR.contains(name))
 }
 
 impl Leak {
@@ -186,8 +189,10 @@ impl Leak {
     /// Each site's longest streak among those that pass the limits.
     fn streaks(&self, view: View<'_>, limits: Limits) -> FxHashMap<Place, Streak> {
         let passes = |streak: &&Streak| {
+            let is_much_memory =
+                streak.steps >= limits.steps_for_memory && streak.bytes >= limits.bytes;
             streak.steps >= limits.steps
-                && (!is_memory(streak.kind) || streak.bytes >= limits.bytes)
+                && (!is_memory(streak.kind) || is_much_memory)
                 && (streak.steps >= STEPS_WITH_A_COLLECTOR || !has_collector(view))
         };
         let mut streaks: Vec<_> = self.growth.streaks().filter(passes).collect();
@@ -210,8 +215,10 @@ fn is_borne_out(streak: &Streak, pile: &Pile) -> bool {
 fn is_convincing(streak: &Streak, lasted_ns: u64, steps_then: u64) -> bool {
     // A program that reads results back is past setting up.
     let has_results = between(streak.first_work, streak.peak_work).downloads >= streak.steps / 2;
-    let goes_on = streak.steps > steps_then && !is_memory(streak.kind);
-    lasted_ns >= SECOND && (has_results || goes_on)
+    let goes_on = streak.steps > steps_then;
+    let is_evident =
+        if is_memory(streak.kind) { has_results && goes_on } else { has_results || goes_on };
+    lasted_ns >= SECOND && is_evident
 }
 
 impl Rule for Leak {

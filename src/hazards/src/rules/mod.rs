@@ -9,6 +9,7 @@ mod prelude {
     pub use rustc_hash::FxHashMap;
 
     pub use crate::Severity::{Error, Note, Warning};
+    pub use crate::bearing::SURFACE;
     pub use crate::context::{Context, Fate, Site, View};
     pub use crate::earlier::Keeping;
     pub use crate::findings::Occurrence;

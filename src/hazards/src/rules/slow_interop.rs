@@ -63,7 +63,7 @@ impl Rule for SlowInterop {
             cx.report(Note, slowest, |finding, view| {
                 finding
                     .says(format!(
-                        "acquiring and releasing shared surfaces took {percent}% of {span}, or {each} for each of {acquires}"
+                        "acquiring and releasing shared {SURFACE}s took {percent}% of {span}, or {each} for each of {acquires}"
                     ))
                     .call(slowest, format!("{} was the slowest, at {}", slowest.function.name, duration(took)))
                     .cause(if view.model.program.has_fix("interop-copy") {

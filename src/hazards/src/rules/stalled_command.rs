@@ -32,10 +32,10 @@ while the program holds its event; without that, it names the kernels that may b
 It stays a note behind an acquire that `acquire-never-completes` reports, and once the wait finishes.
 
 A call that is no wait can hang too: a build, a release, the creation of a context, the loading of a
-driver. It is a note while it lasts and if it returns, and becomes a warning if the
-process is killed in it after the stall time. While the process is busy, a call that may compile gets
-six times as long before it is reported or `--on-stall kill` ends it. Time in the program's own
-callback does not count, nor time for which the process is stopped.",
+driver. It is a note while it lasts, and becomes a warning if the process is killed in it after the
+stall time. If it returns, `cltap run` says so, and a later check finds nothing. While the process is
+busy, a call that may compile gets six times as long before it is reported or `--on-stall kill` ends it.
+Time in the program's own callback does not count, nor time for which the process is stopped.",
     fixes: &["stall-timeout"],
     is_symptom: true,
     rule: || Box::<StalledCommand>::default(),

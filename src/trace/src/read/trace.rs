@@ -178,6 +178,12 @@ impl Trace {
         self.header[Field::Beside] != 0
     }
 
+    /// Whether `path` names this file.
+    pub fn is_at(&self, path: &Path) -> bool {
+        let own = sys::identity(&self.file);
+        own.is_some() && sys::identity_at(path).is_ok_and(|identity| identity == own)
+    }
+
     pub fn is_packed(&self) -> bool {
         self.header[Field::Packed] != 0
     }

@@ -1,10 +1,9 @@
 //! A process's trace file, which hands out chunks. Nothing here is a cancellation point.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use memmap2::MmapMut;
@@ -16,7 +15,7 @@ use crate::layout::{
     HEADER_BYTES, Header, MAGIC, Stop,
 };
 use crate::sys::{LARGEST_CHUNK, NoCancellation};
-use crate::{Bookmark, Clock, Ending, Sighting, sys};
+use crate::{Bookmark, Clock, Ending, Sighting, private, sys};
 
 pub(super) const PAGE: usize = 4096;
 /// Chunks shrink so that all threads together keep about this much mapped.
@@ -28,6 +27,7 @@ type Notify = Box<dyn Fn(Option<Stop>, Option<io::Error>) + Send + Sync>;
 
 pub struct Sink {
     path: PathBuf,
+    renamed: OnceLock<PathBuf>,
     max_size: u64,
     pub(super) clock: Clock,
     header: MmapMut,
@@ -78,6 +78,7 @@ impl Sink {
         let spare = file.unopened();
         let sink = Sink {
             path,
+            renamed: OnceLock::new(),
             max_size,
             clock,
             header,
@@ -94,17 +95,20 @@ impl Sink {
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.renamed.get().unwrap_or(&self.path)
     }
 
-    /// Takes the place of the file at `path`, in one step.
-    pub fn rename(&mut self, path: &Path) -> io::Result<()> {
+    /// Moves the file, once, as [`private::rename`] does. It is then no longer beside another.
+    pub fn rename(&self, path: &Path, may_replace: bool) -> io::Result<()> {
         let path = std::path::absolute(path)?;
-        fs::rename(&self.path, &path)?;
-        for file in &mut self.files {
-            file.get_mut().unwrap_or_else(PoisonError::into_inner).path.clone_from(&path);
+        let mut files =
+            self.files.each_ref().map(|file| file.lock().unwrap_or_else(PoisonError::into_inner));
+        private::rename(&self.path, &path, may_replace)?;
+        for file in &mut files {
+            file.path.clone_from(&path);
         }
-        self.path = path;
+        self.renamed.get_or_init(|| path);
+        self.field(Field::Beside).store(0, Ordering::Release);
         Ok(())
     }
 
