@@ -1,8 +1,8 @@
 //! The types of kernels' arguments, where no source in the trace tells them.
 
-use cltap_api::cl::*;
 use cltap_api::{Function, Kind};
-use cltap_core::call::{Call, Hook, Object};
+use cltap_core::call::{Call, Hook};
+use cltap_core::state::type_names;
 use cltap_trace::Captured;
 
 use super::{code, note};
@@ -18,28 +18,10 @@ impl Hook for ArgumentTypes {
 
     fn after(&self, call: &mut Call<'_>, (): ()) {
         for kernel in call.made_objects() {
-            if kernel.program().is_some_and(|program| !code::has_source(program.handle())) {
-                let types = types_of(kernel).unwrap_or_default();
+            if let Some(program) = kernel.program().filter(|it| !code::has_source(it.handle())) {
+                let types = type_names(kernel, program);
                 note(Captured::ArgumentTypes { kernel: kernel.handle(), types });
             }
         }
     }
-}
-
-fn types_of(kernel: Object<'_>) -> Option<Vec<String>> {
-    if kernel.version()? < (1, 2) {
-        return None;
-    }
-    let type_of = |index| {
-        // SAFETY: the platform's version has just been checked.
-        let ask = |name| unsafe { kernel.argument_info(index, name) };
-        let name = ask(CL_KERNEL_ARG_TYPE_NAME).text()?;
-        let qualifiers = ask(CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>().unwrap_or(0);
-        Some(if qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) == 0 {
-            name
-        } else {
-            format!("const {name}")
-        })
-    };
-    (0..kernel.info(CL_KERNEL_NUM_ARGS).value::<u32>()?).map(type_of).collect()
 }

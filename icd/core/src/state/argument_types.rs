@@ -9,17 +9,57 @@ use cltap_trace::note::ValueArgument;
 
 use super::declared::{self, Declarations};
 use super::objects::Tag;
-use crate::call::Object;
+use crate::call::{Object, Query};
 
 // Both are kept for each program, as some make a kernel for each launch.
 static DECLARATIONS: Tag<Arc<Declarations>> = Tag::new();
-/// `clGetKernelArgInfo` came with OpenCL 1.2.
 static HAS_ARGUMENT_INFO: Tag<bool> = Tag::new();
+
+/// An argument that its driver can be asked about. Only [`askable_arguments`] makes one.
+struct Argument<'a> {
+    kernel: Object<'a>,
+    index: u32,
+}
+
+impl<'a> Argument<'a> {
+    fn ask(&self, name: u32) -> Query<'a> {
+        // SAFETY: `askable_arguments` has checked the platform's version.
+        unsafe { self.kernel.argument_info(self.index, name) }
+    }
+
+    fn type_name(&self) -> Option<String> {
+        self.ask(CL_KERNEL_ARG_TYPE_NAME).text()
+    }
+
+    fn address_space(&self) -> Option<u32> {
+        self.ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER).value()
+    }
+
+    fn has_qualifier(&self, qualifier: u32) -> Option<bool> {
+        Some(self.ask(CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>()? & u64::from(qualifier) != 0)
+    }
+}
+
+/// `None` before OpenCL 1.2, which brought `clGetKernelArgInfo`. Many drivers answer that only for a
+/// program that was built with `-cl-kernel-arg-info`.
+fn askable_arguments<'a>(
+    kernel: Object<'a>,
+    program: Object<'_>,
+    count: u32,
+) -> Option<impl Iterator<Item = Argument<'a>> + use<'a>> {
+    let ask_version = || HAS_ARGUMENT_INFO.get_or_put(program, &(kernel.version() >= Some((1, 2))));
+    let has_info = HAS_ARGUMENT_INFO.get(program.handle()).unwrap_or_else(ask_version);
+    has_info.then(|| (0..count).map(move |index| Argument { kernel, index }))
+}
+
+fn argument_count(kernel: Object<'_>) -> u32 {
+    kernel.info(CL_KERNEL_NUM_ARGS).value().unwrap_or(0)
+}
 
 /// Those that may be as large as a handle. Empty where neither the driver nor the source tells.
 pub fn value_arguments(kernel: Object<'_>) -> Vec<ValueArgument> {
     let Some(program) = kernel.program() else { return Vec::new() };
-    let count = kernel.info(CL_KERNEL_NUM_ARGS).value::<u32>().unwrap_or(0);
+    let count = argument_count(kernel);
     let told = from_driver(kernel, program, count);
     told.or_else(|| from_source(kernel, program, count)).unwrap_or_default()
 }
@@ -32,19 +72,11 @@ fn from_source(kernel: Object<'_>, program: Object<'_>, count: u32) -> Option<Ve
     declarations.numbers(&kernel.info(CL_KERNEL_FUNCTION_NAME).text()?, count)
 }
 
-/// Many drivers tell only of a program that was built with `-cl-kernel-arg-info`.
 fn from_driver(kernel: Object<'_>, program: Object<'_>, count: u32) -> Option<Vec<ValueArgument>> {
-    let has_info = HAS_ARGUMENT_INFO.get(program.handle());
-    let ask_version = || HAS_ARGUMENT_INFO.get_or_put(program, &(kernel.version() >= Some((1, 2))));
-    if !has_info.unwrap_or_else(ask_version) {
-        return None;
-    }
     let mut arguments = Vec::new();
-    for index in 0..count {
-        // SAFETY: the platform's version has just been checked.
-        let ask = |name| unsafe { kernel.argument_info(index, name) };
-        if ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER).value::<u32>()? == CL_KERNEL_ARG_ADDRESS_PRIVATE {
-            arguments.extend(of_type(index, &ask(CL_KERNEL_ARG_TYPE_NAME).text()?));
+    for argument in askable_arguments(kernel, program, count)? {
+        if argument.address_space()? == CL_KERNEL_ARG_ADDRESS_PRIVATE {
+            arguments.extend(of_type(argument.index, &argument.type_name()?));
         }
     }
     Some(arguments)
@@ -68,11 +100,9 @@ fn of_type(index: u32, name: &str) -> Option<ValueArgument> {
 /// Each argument as the kernel declares it, such as `global float* pixels`. Empty where neither the
 /// driver nor the source tells.
 pub fn declarations(kernel: Object<'_>) -> Vec<String> {
-    let count = kernel.info(CL_KERNEL_NUM_ARGS).value::<u32>().unwrap_or(0);
+    let count = argument_count(kernel);
     let from_driver = || -> Option<Vec<String>> {
-        let has_info = kernel.version() >= Some((1, 2));
-        // SAFETY: the platform's version has just been checked.
-        has_info.then(|| (0..count).map(|index| unsafe { declaration(kernel, index) }).collect())?
+        askable_arguments(kernel, kernel.program()?, count)?.map(declaration).collect()
     };
     let from_source = || {
         let source = kernel.program()?.info(CL_PROGRAM_SOURCE).text()?;
@@ -81,16 +111,11 @@ pub fn declarations(kernel: Object<'_>) -> Vec<String> {
     from_driver().or_else(from_source).unwrap_or_default()
 }
 
-/// # Safety
-/// The kernel's platform must be of OpenCL 1.2 or later.
-unsafe fn declaration(kernel: Object<'_>, index: u32) -> Option<String> {
-    // SAFETY: the caller vouches for the version.
-    let ask = |name| unsafe { kernel.argument_info(index, name) };
-    let ty = ask(CL_KERNEL_ARG_TYPE_NAME).text().filter(|name| !name.is_empty())?;
-    let space = ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER).value::<u32>()?;
-    let is_pipe =
-        ask(CL_KERNEL_ARG_TYPE_QUALIFIER).value::<u64>()? & u64::from(CL_KERNEL_ARG_TYPE_PIPE) != 0;
-    let qualifier = match (ask(CL_KERNEL_ARG_ACCESS_QUALIFIER).value::<u32>()?, space) {
+fn declaration(argument: Argument<'_>) -> Option<String> {
+    let ty = argument.type_name().filter(|name| !name.is_empty())?;
+    let space = argument.address_space()?;
+    let is_pipe = argument.has_qualifier(CL_KERNEL_ARG_TYPE_PIPE)?;
+    let qualifier = match (argument.ask(CL_KERNEL_ARG_ACCESS_QUALIFIER).value::<u32>()?, space) {
         _ if is_pipe => "pipe ",
         (CL_KERNEL_ARG_ACCESS_READ_ONLY, _) if ty.contains("image") => "read_only ",
         (CL_KERNEL_ARG_ACCESS_WRITE_ONLY, _) if ty.contains("image") => "write_only ",
@@ -100,5 +125,16 @@ unsafe fn declaration(kernel: Object<'_>, index: u32) -> Option<String> {
         (_, CL_KERNEL_ARG_ADDRESS_CONSTANT) => "constant ",
         _ => "",
     };
-    Some(format!("{qualifier}{ty} {}", ask(CL_KERNEL_ARG_NAME).text()?))
+    Some(format!("{qualifier}{ty} {}", argument.ask(CL_KERNEL_ARG_NAME).text()?))
+}
+
+/// Each argument's type as the driver names it, such as `const float*`. Empty where it does not tell.
+pub fn type_names(kernel: Object<'_>, program: Object<'_>) -> Vec<String> {
+    let name_of = |argument: Argument<'_>| {
+        let name = argument.type_name()?;
+        let is_const = argument.has_qualifier(CL_KERNEL_ARG_TYPE_CONST) == Some(true);
+        Some(if is_const { format!("const {name}") } else { name })
+    };
+    let arguments = askable_arguments(kernel, program, argument_count(kernel));
+    arguments.and_then(|all| all.map(name_of).collect()).unwrap_or_default()
 }

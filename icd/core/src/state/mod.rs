@@ -18,7 +18,7 @@ mod zeros;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub use argument_types::{declarations, value_arguments};
+pub use argument_types::{declarations, type_names, value_arguments};
 use cltap_api::Kind;
 pub use extents::{extent, host_bytes, initial_bytes, mapped_bytes, triple};
 pub use learned::Learned;
