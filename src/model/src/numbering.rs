@@ -81,10 +81,12 @@ impl Numbering {
         Some(self.seq_through(number)).filter(|&seq| self.number(seq) == number)
     }
 
-    /// [`Numbering::seq`], or else the position of the nearest lower number that is left, or 0.
+    /// [`Numbering::seq`], or else the position of the nearest lower number that is left of the
+    /// capture's, or 0. An added call will not do: its number is high wherever it stands.
     pub fn seq_through(&self, number: u64) -> u64 {
-        if number > self.last_kept {
-            return number - self.last_kept;
+        let if_added = number.saturating_sub(self.last_kept);
+        if self.number(if_added) == number {
+            return if_added;
         }
         let Some((_, &index)) = self.by_number.range(..=number).next_back() else { return 0 };
         let run = self.runs[index];
@@ -170,8 +172,10 @@ mod tests {
                 assert_eq!((numbering.number(seq), numbering.seq(number)), (number, Some(seq)));
                 assert!(number <= numbering.bound_through(60));
             }
-            for left_out in (1..=40).filter(|number| !expected.contains(number)) {
-                let lower = expected.iter().copied().filter(|&number| number < left_out).max();
+            let tried = (1..=40).chain(last + 1..=last + 60);
+            for left_out in tried.filter(|number| !expected.contains(number)) {
+                let kept = expected.iter().copied().filter(|&number| number <= last);
+                let lower = kept.filter(|&number| number < left_out).max();
                 assert_eq!(numbering.seq(left_out), None);
                 assert_eq!(numbering.number(numbering.seq_through(left_out)), lower.unwrap_or(0));
             }

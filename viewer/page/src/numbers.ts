@@ -13,9 +13,9 @@ export function numberOf(seq: number): number {
   return run ? run[1] + seq - run[0] : seq && lastKept + seq;
 }
 
-/** For a number that was left out, the call with the nearest lower one. */
+/** For a number that was left out, the call with the nearest lower one of the capture's. */
 export function positionOf(number: number): number {
-  if (number > lastKept) return number - lastKept;
+  if (number > lastKept && numberOf(number - lastKept) === number) return number - lastKept;
   const [run] = runs.filter((run) => run[1] <= number).sort((a, b) => b[1] - a[1]);
   return run ? run[0] + Math.min(number - run[1], run[2] - 1) : 0;
 }
