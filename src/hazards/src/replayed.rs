@@ -5,13 +5,21 @@ use cltap_trace::{Call, Error, Reader, Step, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checker::locate;
-use crate::{Finding, Report};
+use crate::{Fault, Finding, Report};
 
 impl Finding {
+    /// Those that name calls and objects. What a compiler or a kernel's source says is not among them.
     fn texts(&mut self) -> impl Iterator<Item = &mut String> {
-        let evidence = self.evidence.iter_mut().map(|evidence| &mut evidence.text);
-        let own = [&mut self.message, &mut self.cause.text];
-        own.into_iter().chain(&mut self.advice).chain(&mut self.remarks).chain(evidence)
+        let cause = self.cause_if_unexpected.as_ref().unwrap_or(&self.cause);
+        let quotes_compiler = self.id == "call-failed" && cause.fault == Fault::ProgramsCode;
+        let message = (!quotes_compiler).then_some(&mut self.message);
+        let remarks = self.remarks.iter_mut();
+        let remarks =
+            remarks.filter(move |text| !quotes_compiler || text.starts_with("this may bear on "));
+        let of_calls = self.evidence.iter_mut().filter(|evidence| evidence.in_kernel.is_none());
+        let evidence = of_calls.map(|evidence| &mut evidence.text);
+        let own = message.into_iter().chain([&mut self.cause.text]).chain(&mut self.advice);
+        own.chain(remarks).chain(evidence)
     }
 
     /// Rules know calls by position. This puts the numbers in its words.
@@ -123,13 +131,18 @@ fn is_between_names(c: char) -> bool {
     !(c.is_alphanumeric() || "#_-".contains(c))
 }
 
-/// `replace` is given each word, such as `#12` or `mem#3`.
+/// `replace` is given each word, such as `#12` or `mem#3`, that is not in a string of the program's.
 fn with_names_replaced(text: &str, replace: impl Fn(&str) -> Option<String>) -> String {
     let mut replaced = String::new();
+    let (mut is_quoted, mut is_escaped) = (false, false);
     for piece in text.split_inclusive(is_between_names) {
         let name = piece.trim_end_matches(is_between_names);
-        replaced += replace(name).as_deref().unwrap_or(name);
-        replaced += &piece[name.len()..];
+        let separator = &piece[name.len()..];
+        replaced += replace(name).filter(|_| !is_quoted).as_deref().unwrap_or(name);
+        replaced += separator;
+        is_escaped &= name.is_empty();
+        is_quoted ^= separator == "\"" && !is_escaped;
+        is_escaped = separator == "\\" && !is_escaped;
     }
     replaced
 }
@@ -145,5 +158,18 @@ mod tests {
             with_names_replaced("#1, (mem#1) svm#1 #12 #1-D é #1's #1", replace),
             "#10, (mem#10) svm#1 #12 #1-D é #10's #10"
         );
+        assert_eq!(
+            with_names_replaced(r##"f(mem#1, "\" #1\n", "#1\\") #1"##, replace),
+            r##"f(mem#10, "\" #1\n", "#1\\") #10"##
+        );
+    }
+
+    #[test]
+    fn of_a_failed_builds_remarks_only_the_one_on_another_finding_names_a_call() {
+        let mut finding = Finding { id: "call-failed", ..Finding::default() };
+        finding.says("see #12").cause(Fault::ProgramsCode.in_words("the source"));
+        finding.remark("a.h:3: see #12").remark("this may bear on leak at #12");
+        let texts: Vec<_> = finding.texts().map(|text| text.as_str()).collect();
+        assert_eq!(texts, ["the source", "this may bear on leak at #12"]);
     }
 }

@@ -56,6 +56,8 @@ fn every_command_gives_and_takes_the_captures_numbers_after_a_reduction() {
     let until = |last| quirk.cltap(&format!("replay small.cltap --until {last}")).run();
     until(read).says("compared 1 read");
     until(read - 1).says(&format!("up to #{made}"));
+    let highest = *kept_calls(&quirk, "t.cltap").0.keys().last().unwrap();
+    until(highest + 1).says("compared 1 read");
     let extract = |call| quirk.cltap(&format!("extract small.cltap --call {call} -o out")).run();
     extract(read).exits(0).says(&format!("call_{read}."));
     extract(read - 1).exits(2).says("no call");
@@ -91,4 +93,11 @@ fn a_refusal_on_another_device_is_explained_in_the_captures_terms() {
         .says("kernel#2<first>")
         .never_says("kernel#1")
         .never_says("nobody");
+
+    // The compiler's `#999` is no call. Taken for a position, it would get an added call's number.
+    picky.cltap(&format!("{replay} -o failed.cltap")).run().exits(1);
+    let checked = picky.cltap("check failed.cltap --notes").run();
+    checked
+        .says("FAILURE: no such feature here, see #999\n")
+        .says("^ no such feature here, see #999\n");
 }

@@ -7,7 +7,7 @@
 int main(void) {
     set_up();
     build_kernel("idle", "#ifdef PICKY\n"
-                         "#error no such feature here\n"
+                         "#error no such feature here, see #999\n"
                          "#endif\n"
                          "kernel void idle(void) {}");
     cl_kernel kernel = build_kernel("first", "kernel void first(global int *data) {\n"
