@@ -23,7 +23,7 @@ pub use function::{Api, Blocks, Function, Operands, Region, Returns, Role, Struc
 pub use image::Image;
 pub use image_description::ImageDescription;
 pub use invoke::{MARKS_CALLS, Word, invoke, is_inside_invoke, outside_invoke};
-pub use kernel_types::size_of_type;
+pub use kernel_types::{number_of_type, size_of_type, type_name};
 pub use opencl_sys as cl;
 pub use pixel::{ChannelType, Number, NumberKind};
 pub use typed::{Arg, Signature, nulls};

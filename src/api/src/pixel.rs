@@ -8,7 +8,7 @@ use opencl_sys::*;
 
 use crate::Image;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NumberKind {
     Unsigned,
     Signed,
@@ -27,7 +27,7 @@ impl NumberKind {
 }
 
 /// How a number is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Number {
     pub kind: NumberKind,
     pub bytes: usize,

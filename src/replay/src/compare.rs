@@ -1,10 +1,10 @@
 //! Compares bytes that came back, and says where they differ: as elements, if their type is known.
 
-use cltap_api::{ChannelType, Number, NumberKind};
+use cltap_api::{ChannelType, Number, NumberKind, type_name};
 use cltap_hazards::{count, plural};
 use serde::{Deserialize, Serialize};
 
-use crate::errors::{Errors, name_of};
+use crate::errors::Errors;
 use crate::pixels;
 use crate::plan::Origin;
 use crate::types::{Type, number_in};
@@ -35,9 +35,9 @@ pub struct Tolerance {
 /// What a tolerance makes of some bytes.
 #[derive(Clone, Copy, PartialEq)]
 enum Element {
-    /// A float, unless it looks like a small integer.
-    Guessed(Number),
-    Float(Number),
+    /// A buffer's float, unless it looks like a small integer: kernels keep indices among floats.
+    InBuffer(Number),
+    InImage(Number),
     Normalised(Number),
     Exact(usize),
 }
@@ -47,16 +47,17 @@ impl Element {
         let channel_type = origin.image.and_then(|image| ChannelType::of(image.channel_type));
         match (channel_type, known) {
             (Some(ChannelType::Normalised(number)), _) => Element::Normalised(number),
-            (_, Some(number)) if number.kind == NumberKind::Float => Element::Float(number),
-            (_, Some(number)) => Element::Exact(number.bytes),
+            (_, Some(number)) if number.kind != NumberKind::Float => Element::Exact(number.bytes),
+            (_, Some(number)) if origin.image.is_some() => Element::InImage(number),
+            (_, Some(number)) => Element::InBuffer(number),
             _ if origin.image.is_some() => Element::Exact(1),
-            _ => Element::Guessed(buffers.unwrap_or_default().number()),
+            _ => Element::InBuffer(buffers.unwrap_or_default().number()),
         }
     }
 
     fn bytes(self) -> usize {
         match self {
-            Element::Guessed(number) | Element::Float(number) | Element::Normalised(number) => {
+            Element::InBuffer(number) | Element::InImage(number) | Element::Normalised(number) => {
                 number.bytes
             }
             Element::Exact(bytes) => bytes,
@@ -67,13 +68,13 @@ impl Element {
     fn value(self, bytes: &[u8]) -> Option<f64> {
         match self {
             _ if bytes.len() != self.bytes() => None,
-            Element::Guessed(number) => {
+            Element::InBuffer(number) => {
                 let value = pixels::value(number.kind, bytes);
                 let is_subnormal =
                     value.is_subnormal() || (number.bytes == 4 && (value as f32).is_subnormal());
                 (!is_subnormal).then_some(value)
             }
-            Element::Float(number) => Some(pixels::value(number.kind, bytes)),
+            Element::InImage(number) => Some(pixels::value(number.kind, bytes)),
             Element::Normalised(number) => {
                 Some(pixels::value(number.kind, bytes) / number.largest())
             }
@@ -83,7 +84,7 @@ impl Element {
 
     fn error(self, expected: &[u8], actual: &[u8]) -> f64 {
         // Small negative integers look like NaNs, with all their high bits set.
-        let is_integer = matches!(self, Element::Guessed(_))
+        let is_integer = matches!(self, Element::InBuffer(_))
             && [expected, actual].iter().all(|side| side.ends_with(&[0xff, 0xff]));
         match (self.value(expected), self.value(actual)) {
             (Some(a), Some(b)) if a.is_nan() && b.is_nan() && !is_integer => 0.0,
@@ -134,19 +135,27 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Gives a test of whether the byte at a position in a piece still holds the mark. Where elements
-    /// are known, all of its element must, since one byte of a result often equals it.
-    pub fn mark_test(&self, mark: Option<u8>) -> impl Fn(&[u8], usize) -> bool + use<> {
-        let width = self.errors.as_ref().map_or(1, |errors| errors.number.bytes);
-        move |piece, at| piece[at - at % width..].iter().take(width).all(|&byte| Some(byte) == mark)
+    /// Gives a test of whether the byte at a position in the expected and the actual piece is unset.
+    /// One byte of a result often equals the mark, so all of a float must hold it. Kernels set some
+    /// bits of an integer and keep the rest, so there only the bytes that differ must.
+    pub fn mark_test(&self, mark: Option<u8>) -> impl Fn(&[u8], &[u8], usize) -> bool + use<> {
+        let number = self.errors.as_ref().map(|errors| errors.number);
+        let width = number.map_or(1, |number| number.bytes);
+        let is_float = number.is_some_and(|number| number.kind == NumberKind::Float);
+        move |expected, actual, at| {
+            let start = at - at % width;
+            let mut element = expected[start..].iter().zip(&actual[start..]).take(width);
+            element.all(|(wanted, byte)| Some(*byte) == mark || (!is_float && byte == wanted))
+        }
     }
 
     /// Whether the second side holds the mark where it first differs.
     pub fn begins_with_mark(&self, mark: Option<u8>) -> bool {
         match (&self.errors, &self.first) {
-            (Some(errors), _) => {
-                errors.first.first().is_some_and(|pair| self.mark_test(mark)(&pair.bytes[1], 0))
-            }
+            (Some(errors), _) => errors
+                .first
+                .first()
+                .is_some_and(|pair| self.mark_test(mark)(&pair.bytes[0], &pair.bytes[1], 0)),
             (None, first) => first.as_ref().is_some_and(|first| Some(first.1[1][0]) == mark),
         }
     }
@@ -189,10 +198,10 @@ impl<'a> Comparison<'a> {
         };
         let advice = match self.element {
             _ if self.largest_error >= 0.1 => String::new(),
-            Element::Guessed(_) if self.largest_error == 0.0 => String::new(),
-            Element::Guessed(number) => format!(
+            _ if self.errors.is_none() && self.largest_error == 0.0 => String::new(),
+            Element::InBuffer(number) if self.errors.is_none() => format!(
                 "\nif they are {}s, they differ by {:.1e} at most; see --tolerance",
-                name_of(number),
+                type_name(number),
                 self.largest_error
             ),
             // One digit, rounded up.
@@ -215,7 +224,7 @@ impl<'a> Comparison<'a> {
 
     fn as_elements(&self, errors: &Errors, first: u64, names: [&str; 2]) -> String {
         let width = errors.number.bytes as u64;
-        let name = name_of(errors.number);
+        let name = type_name(errors.number);
         let place = |index: u64| {
             let in_object = self.in_object(index * width) / width;
             let channel = || {
@@ -264,6 +273,10 @@ mod tests {
 
     use super::*;
 
+    fn known(number: &str) -> Option<Type> {
+        Some(Type { number: number.parse().unwrap(), basis: "".into() })
+    }
+
     fn differs(a: [u8; 4], b: [u8; 4], error: f64) -> bool {
         let origin = Origin::default();
         let mut comparison =
@@ -287,9 +300,8 @@ mod tests {
     fn a_known_type_decides_what_a_tolerance_spares_unless_the_user_names_one() {
         let described = |number: &str, [a, b]: [[u8; 8]; 2], error, buffers| {
             let origin = Origin::default();
-            let known = Type { number: number.parse().unwrap(), basis: "".into() };
             let mut comparison =
-                Comparison::new(&origin, Some(known), Tolerance { error, buffers });
+                Comparison::new(&origin, known(number), Tolerance { error, buffers });
             comparison.feed(&a, &b, |_| false);
             comparison.describe(["a", "b"])
         };
@@ -298,6 +310,39 @@ mod tests {
         assert_eq!(described("f64", close, 2e-9, None), None);
         assert!(described("i64", close, 2e-9, None).unwrap().contains("1 long element,"));
         assert_eq!(described("i64", close, 2e-9, Some(Floats::Double)), None);
+    }
+
+    #[test]
+    fn no_tolerance_spares_integers_that_are_kept_in_floats() {
+        for buffers in [None, Some(Floats::Float)] {
+            for pair in [[1, 1001], [0, 1000], [-1, -2]] {
+                let origin = Origin::default();
+                let mut comparison =
+                    Comparison::new(&origin, known("f32"), Tolerance { error: 0.01, buffers });
+                let [a, b] = pair.map(i32::to_le_bytes);
+                comparison.feed(&a, &b, |_| false);
+                let text = comparison.describe(["a", "b"]).unwrap();
+                assert!(
+                    text.contains("1 float element,") && !text.contains("--tolerance"),
+                    "{text}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_mark_excuses_part_of_an_integer_and_only_the_whole_of_a_float() {
+        const M: u8 = 0xa5;
+        for (number, actual, is_excused) in [
+            ("u32", [1, M, M, M], true),
+            ("u32", [9, M, M, M], false),
+            ("f32", [M, M, M, M], true),
+            ("f32", [1, M, 3, 4], false),
+        ] {
+            let origin = Origin::default();
+            let comparison = Comparison::new(&origin, known(number), Tolerance::default());
+            assert_eq!(comparison.mark_test(Some(M))(&[1, 2, 3, 4], &actual, 1), is_excused);
+        }
     }
 
     #[test]

@@ -41,16 +41,6 @@ pub struct Errors {
     pub infinities: [u64; 2],
 }
 
-/// As OpenCL C has it.
-pub fn name_of(number: Number) -> &'static str {
-    let names = match number.kind {
-        NumberKind::Unsigned => ["uchar", "ushort", "uint", "ulong"],
-        NumberKind::Signed => ["char", "short", "int", "long"],
-        NumberKind::Float => ["", "half", "float", "double"],
-    };
-    names[number.bytes.ilog2() as usize]
-}
-
 impl Errors {
     pub fn new(number: Number) -> Errors {
         Errors {

@@ -199,6 +199,14 @@ fn kernels_outputs_are_compared_where_nothing_is_read() {
 }
 
 #[test]
+fn the_unset_bytes_of_an_integer_that_is_partly_set_are_not_compared() {
+    let (dirty, sandbox) = (dirty_pocl(), Sandbox::pocl());
+    capture(&dirty, "replay/unread", "mask").exits(0);
+    fs::copy(dirty.path("t.cltap"), sandbox.path("t.cltap")).unwrap();
+    replays_and_exports(&sandbox);
+}
+
+#[test]
 fn unset_memory_that_happens_to_match_is_no_evidence() {
     // New memory holds the same pattern in every process here.
     let sandbox = dirty_pocl();

@@ -4,6 +4,7 @@
 // case: from-unset | args=from-unset | options=--capture
 // case: only-unset | args=only-unset | options=--capture
 // case: copies-unset | args=copies-unset | options=--capture
+// case: mask | args=mask | options=--capture
 // case: spare | args=spare | options=--capture
 // case: idle | args=idle | options=--capture
 // case: two-queues | args=two-queues | options=--capture
@@ -25,6 +26,7 @@ static const char source[] =
     "kernel void first(global float *out, global int *spare) {\n"
     "    out[get_global_id(0)] = 1 + BIAS;\n"
     "}\n"
+    "kernel void mask(global uint *d) { d[get_global_id(0)] &= ~0xffu; }\n"
     "kernel void idle(global int *spare) {}\n"
     "kernel void paint(write_only image2d_t out) {\n"
     "    write_imagef(out, (int2)(get_global_id(0), 0), (float4)(BIAS));\n"
@@ -64,6 +66,14 @@ static void read_spare(void) {
     CHECK(clEnqueueReadBuffer(queue, spare, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
 }
 
+/* Only one byte of each integer is set. */
+static void read_masked(void) {
+    cl_uint values[N];
+    cl_mem buffer = new_unset_buffer(BYTES);
+    run("mask", buffer, NULL);
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, BYTES, values, 0, NULL, NULL));
+}
+
 /* The fill may come before or after a read that follows the kernel on its own queue. */
 static void two_queues(void) {
     cl_command_queue other = new_queue(0);
@@ -82,7 +92,8 @@ static void call_unknown_function(void) {
 
 int main(int argc, char **argv) {
     read_mode(argc, argv,
-              "buffer image partly from-unset only-unset copies-unset spare idle two-queues large vendor");
+              "buffer image partly from-unset only-unset copies-unset mask spare idle "
+              "two-queues large vendor");
     set_up();
     if (mode_is("vendor"))
         call_unknown_function();
@@ -94,6 +105,8 @@ int main(int argc, char **argv) {
         derive_twice(new_unset_buffer(2 * BYTES));
     else if (mode_is("copies-unset"))
         copy_unset();
+    else if (mode_is("mask"))
+        read_masked();
     else if (mode_is("spare"))
         read_spare();
     else if (mode_is("idle"))

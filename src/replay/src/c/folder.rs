@@ -42,10 +42,10 @@ impl Folder {
     }
 
     /// The file that holds `content`, which is named for the first call that has it.
-    pub fn file(&mut self, content: &Content, seq: u64, role: &str) -> Result<String> {
+    pub fn file(&mut self, content: &Content, call_number: u64, role: &str) -> Result<String> {
         let key = (content.digest, content.size());
         if !self.names.contains_key(&key) {
-            let name = format!("data/{}_{role}_{seq}.bin", self.names.len() + 1);
+            let name = format!("data/{}_{role}_{call_number}.bin", self.names.len() + 1);
             self.copy(&name, content)?;
             self.names.insert(key, name);
         }

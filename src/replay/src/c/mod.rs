@@ -11,12 +11,12 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use cltap_api::type_name;
 use rustc_hash::FxHashSet;
 
 use self::folder::Folder;
 use self::literals::string;
 use crate::error::cannot;
-use crate::errors::name_of;
 use crate::plan::{Action, Origin, Step, works_on_data};
 pub use crate::sys::BUILD_AND_RUN;
 use crate::types::number_in;
@@ -84,17 +84,17 @@ pub fn export(plan: &Arc<Plan>, path: &Path) -> Result<u64> {
 
 impl Program<'_> {
     /// The position in the plan of the call with this number.
-    fn position(&self, number: u64) -> u64 {
-        self.plan.numbering.seq_through(number)
+    fn position(&self, call_number: u64) -> u64 {
+        self.plan.numbering.seq_through(call_number)
     }
 
     /// The `enum element` of what a call gives.
-    fn element_type(&self, seq: u64, origin: &Origin) -> String {
+    fn element_type(&self, call_number: u64, origin: &Origin) -> String {
         let number = match &origin.image {
             Some(image) => number_in(image),
-            None => self.plan.type_of(self.position(seq), origin).map(|known| known.number),
+            None => self.plan.type_of(self.position(call_number), origin).map(|known| known.number),
         };
-        format!("AS_{}", number.map_or("bytes", name_of).to_uppercase())
+        format!("AS_{}", number.map_or("bytes", type_name).to_uppercase())
     }
 
     /// Gives `name`, which `declaration` declares.
@@ -105,16 +105,16 @@ impl Program<'_> {
         name
     }
 
-    fn add(&mut self, Step { seq, worker, action }: Step) -> Result<()> {
+    fn add(&mut self, Step { seq: position, worker, action }: Step) -> Result<()> {
         // All that is written names calls by number.
-        let seq = self.plan.number(seq);
+        let call_number = self.plan.number(position);
         let mut lines = Vec::new();
         let mut apart = Vec::new();
         match action {
             Action::Call(call) if self.is_on_failed_link(&call) => {}
             Action::Call(call) => {
                 self.works_on_data |= works_on_data(call.function);
-                let [before, made] = self.call(seq, &call)?;
+                let [before, made] = self.call(call_number, &call)?;
                 lines = before;
                 if call.apart { apart = made } else { lines.extend(made) }
             }
@@ -123,21 +123,21 @@ impl Program<'_> {
                     p.then_awaits.push(worker);
                 }
             }
-            Action::Settle if self.declared.contains(&format!("done_{seq}")) => {
-                self.declared.remove(&format!("done_{seq}"));
-                lines.push(format!("wait_and_release(done_{seq});"));
+            Action::Settle if self.declared.contains(&format!("done_{call_number}")) => {
+                self.declared.remove(&format!("done_{call_number}"));
+                lines.push(format!("wait_and_release(done_{call_number});"));
             }
-            Action::Await(queue) if self.declared.contains(&format!("called_{seq}")) => {
+            Action::Await(queue) if self.declared.contains(&format!("called_{call_number}")) => {
                 let queue = queue.map_or("NULL".into(), |queue| self.object(queue));
-                lines.push(format!("await_callback(&called_{seq}, {queue});"));
+                lines.push(format!("await_callback(&called_{call_number}, {queue});"));
             }
-            Action::AwaitDestructor if self.declared.contains(&format!("called_{seq}")) => {
-                lines.push(format!("await_destructor(&called_{seq});"));
+            Action::AwaitDestructor if self.declared.contains(&format!("called_{call_number}")) => {
+                lines.push(format!("await_destructor(&called_{call_number});"));
             }
-            Action::Expect(expect) => lines = self.expect(seq, &expect)?,
+            Action::Expect(expect) => lines = self.expect(call_number, &expect)?,
             Action::ReadOutput(read) => lines.push(self.read_output(&read)),
-            Action::Output(output) => lines.push(self.output(seq, &output)?),
-            Action::Gap(why) => return cannot(format!("cannot export #{seq} {why}")),
+            Action::Output(output) => lines.push(self.output(call_number, &output)?),
+            Action::Gap(why) => return cannot(format!("cannot export #{call_number} {why}")),
             Action::Publish | Action::Settle | Action::Await(_) | Action::AwaitDestructor => {}
         }
         for (lines, is_apart) in [(lines, false), (apart, true)] {

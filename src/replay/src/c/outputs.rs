@@ -22,16 +22,17 @@ impl Program<'_> {
         invocation("read_output", &arguments, ";")
     }
 
-    pub(super) fn output(&mut self, seq: u64, output: &Output) -> Result<String> {
+    pub(super) fn output(&mut self, call_number: u64, output: &Output) -> Result<String> {
         let seen = self.variable("struct seen", format!("seen_in_mem_{}", output.mem.number()));
-        let file = self.folder.file(&output.content, seq, "output")?;
+        let file = self.folder.file(&output.content, call_number, "output")?;
         let mut arguments =
             vec![format!("&reading_{}", output.ticket), format!("&{seen}"), format!("\"{file}\"")];
         if !output.is_compared {
             return Ok(invocation("remember_output", &arguments, ";"));
         }
-        arguments.insert(0, format!("\"#{seq} {}, {}\"", output.origin.function, output.mem));
-        arguments.push(self.element_type(seq, &output.origin));
+        arguments
+            .insert(0, format!("\"#{call_number} {}, {}\"", output.origin.function, output.mem));
+        arguments.push(self.element_type(call_number, &output.origin));
         arguments.push(output.storage.number().to_string());
         arguments.push(u8::from(output.is_unset).to_string());
         Ok(invocation("expect_output", &arguments, ";"))

@@ -18,10 +18,10 @@ pub struct Report {
 
 impl Report {
     /// Gives a comment on the call, which holds no text from the trace.
-    pub fn on_call(&mut self, seq: u64, call: &Call) -> &'static str {
+    pub fn on_call(&mut self, call_number: u64, call: &Call) -> &'static str {
         match call.result {
             Expected::Unfinished => {
-                let call = format!("#{seq} {}", call.function.name);
+                let call = format!("#{call_number} {}", call.function.name);
                 self.faults
                     .push([format!("{call} returns."), "The recording ends inside it.".into()]);
                 ": the recording ends inside this call"
@@ -34,7 +34,7 @@ impl Report {
 
     pub fn on_wrong_read(
         &mut self,
-        seq: u64,
+        call_number: u64,
         (expect, known): (&Expect, Option<Type>),
         sent: &[u8],
         data: &Data,
@@ -46,7 +46,7 @@ impl Report {
             let name = expect.origin.function;
             let difference = comparison.describe(["expected", "actual"]);
             self.faults.push([
-                format!("#{seq} {name} gives back what was uploaded ({expected_file})."),
+                format!("#{call_number} {name} gives back what was uploaded ({expected_file})."),
                 format!("It gave {recorded_file}.\n{}", difference.unwrap_or_default()),
             ]);
         }

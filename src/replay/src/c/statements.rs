@@ -14,28 +14,32 @@ use crate::plan::{
 /// What the driver has given, by call.
 #[derive(Default)]
 pub struct Spaces {
+    /// By the number of the call that made them.
     allocations: FxHashMap<u64, String>,
-    /// With their recorded row pitches.
+    /// By that number too, with their recorded row pitches.
     mapped_images: FxHashMap<u64, (Image, u64)>,
     pub has_allocations: bool,
 }
 
 impl Spaces {
-    pub fn name(&self, seq: u64) -> String {
-        self.allocations.get(&seq).cloned().unwrap_or_else(|| format!("mapped_{seq}"))
+    pub fn name(&self, call_number: u64) -> String {
+        self.allocations
+            .get(&call_number)
+            .cloned()
+            .unwrap_or_else(|| format!("mapped_{call_number}"))
     }
 }
 
 impl Program<'_> {
     /// The statements that prepare for a call, and those that make it.
-    pub(super) fn call(&mut self, seq: u64, call: &Call) -> Result<[Vec<String>; 2]> {
+    pub(super) fn call(&mut self, call_number: u64, call: &Call) -> Result<[Vec<String>; 2]> {
         let function = call.function;
         let mut before = Vec::new();
         let mut after = Vec::new();
-        let label = format!("\"#{seq} {}\"", function.name);
+        let label = format!("\"#{call_number} {}\"", function.name);
         for (area, content) in &call.stores {
             let area = self.area(area, &mut before);
-            let file = self.folder.file(content, seq, "sent")?;
+            let file = self.folder.file(content, call_number, "sent")?;
             before.push(format!("put({area}, \"{file}\");"));
         }
         match (call.result, call.args.first().and_then(Value::object)) {
@@ -50,13 +54,13 @@ impl Program<'_> {
             (Expected::Answer(_) | Expected::Ended(_), _) => return Ok([before, Vec::new()]),
             _ => self.calls += 1,
         }
-        let title = format!("\n/* #{seq}{} */", self.report.on_call(seq, call));
+        let title = format!("\n/* #{call_number}{} */", self.report.on_call(call_number, call));
         call.headers.iter().try_for_each(|(path, content)| self.folder.copy(path, content))?;
-        let arguments =
-            (0..call.args.len()).map(|at| self.argument(seq, call, at, [&mut before, &mut after]));
+        let arguments = (0..call.args.len())
+            .map(|at| self.argument(call_number, call, at, [&mut before, &mut after]));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
 
-        let target = self.target(seq, call, &mut after);
+        let target = self.target(call_number, call, &mut after);
         let assigned = match (&target, function.returns) {
             (Some(target), _) => format!("{target} = "),
             (None, Returns::Status) => "status = ".into(),
@@ -64,7 +68,7 @@ impl Program<'_> {
         };
         let statement =
             invocation(&format!("{assigned}{}", self.function(function)), &arguments, ";");
-        let mut made = vec![self.on_any_version(seq, call, statement, &assigned)?];
+        let mut made = vec![self.on_any_version(call_number, call, statement, &assigned)?];
         let has_status = function.returns == Returns::Status || function.errcode.is_some();
         let expected = |status| scalar(Scalar::Enum(Group::ERROR), status as u64);
         made.extend(match (call.result, &target) {
@@ -95,7 +99,7 @@ impl Program<'_> {
     /// Adds to the call's `statement` what a platform of OpenCL 1.2 does in its place.
     fn on_any_version(
         &mut self,
-        seq: u64,
+        call_number: u64,
         call: &Call,
         statement: String,
         assigned: &str,
@@ -107,7 +111,7 @@ impl Program<'_> {
         let otherwise = match call.in_opencl_1_2() {
             Some(Older::Instead(older)) => {
                 let argument =
-                    |at| self.argument(seq, &older, at, [&mut Vec::new(), &mut Vec::new()]);
+                    |at| self.argument(call_number, &older, at, [&mut Vec::new(), &mut Vec::new()]);
                 let arguments = (0..older.args.len()).map(argument).collect::<Result<Vec<_>>>()?;
                 invocation(&format!("{assigned}{}", older.function.name), &arguments, ";")
             }
@@ -128,7 +132,7 @@ impl Program<'_> {
 
     fn argument(
         &mut self,
-        seq: u64,
+        call_number: u64,
         call: &Call,
         index: usize,
         [before, after]: [&mut Vec<String>; 2],
@@ -140,8 +144,8 @@ impl Program<'_> {
         }
         let keeps_event = Some(index) == call.function.event
             && call.settles
-            && self.plan.needs_event(self.position(seq));
-        let done = keeps_event.then(|| self.variable("cl_event", format!("done_{seq}")));
+            && self.plan.needs_event(self.position(call_number));
+        let done = keeps_event.then(|| self.variable("cl_event", format!("done_{call_number}")));
         Ok(match (value, param.shape.ty, done) {
             (_, Type::Errcode, _) => "&status".into(),
             (Value::Null, _, Some(done)) => format!("&{done}"),
@@ -151,7 +155,7 @@ impl Program<'_> {
                 format!("&{object}")
             }
             (Value::Made { room, objects }, Type::Array(Element::Scalar(handle), _), _) => {
-                let name = format!("made_{seq}_{index}");
+                let name = format!("made_{call_number}_{index}");
                 let made = self.declare(name, |name| {
                     format!("static {} {name}[{}];", type_of(handle), room + 1)
                 });
@@ -163,16 +167,22 @@ impl Program<'_> {
             (Value::Room(_), ..) if param.name.ends_with("_pitch") => {
                 format!(
                     "&{}",
-                    self.variable("size_t", format!("{}_{seq}", &param.name["image_".len()..]))
+                    self.variable(
+                        "size_t",
+                        format!("{}_{call_number}", &param.name["image_".len()..])
+                    )
                 )
             }
             (Value::List(strings), Type::Array(Element::Text(Some(_)), _), _)
                 if strings.len() == 1 =>
             {
                 let Value::Text(source) = &strings[0] else {
-                    return self.value(seq, param.shape.ty, value);
+                    return self.value(call_number, param.shape.ty, value);
                 };
-                let name = call.made().next().map_or(format!("source_{seq}"), |id| self.object(id))
+                let name = call
+                    .made()
+                    .next()
+                    .map_or(format!("source_{call_number}"), |id| self.object(id))
                     + ".cl";
                 self.folder.write(&name, source)?;
                 format!("(const char *[]){{load(\"{name}\")}}")
@@ -181,7 +191,7 @@ impl Program<'_> {
                 self.require_pitch(place.base, before);
                 self.place(*place)
             }
-            _ => self.value(seq, param.shape.ty, value)?,
+            _ => self.value(call_number, param.shape.ty, value)?,
         })
     }
 
@@ -204,22 +214,22 @@ impl Program<'_> {
     }
 
     /// The variable that takes what the call returns.
-    fn target(&mut self, seq: u64, call: &Call, after: &mut Vec<String>) -> Option<String> {
+    fn target(&mut self, call_number: u64, call: &Call, after: &mut Vec<String>) -> Option<String> {
         let Returns::Value(returned) = call.function.returns else { return None };
-        let space = Place { base: Base::Space(self.position(seq)), offset: 0 };
+        let space = Place { base: Base::Space(self.position(call_number)), offset: 0 };
         let (name, id, memory) = match call.returns {
             Returned::Nothing => {
-                (self.variable(type_of(returned), format!("result_{seq}")), None, None)
+                (self.variable(type_of(returned), format!("result_{call_number}")), None, None)
             }
             Returned::Object(id, memory) => (self.object(id), Some(id), memory),
             Returned::Mapping { extent, image } => {
                 self.spaces
                     .mapped_images
-                    .extend(image.map(|image| (seq, (image.0, extent.row_pitch))));
+                    .extend(image.map(|image| (call_number, (image.0, extent.row_pitch))));
                 (self.place(space), None, None)
             }
             Returned::Allocation { id, memory, address } => {
-                self.spaces.allocations.insert(seq, format!("svm_{}", id.number()));
+                self.spaces.allocations.insert(call_number, format!("svm_{}", id.number()));
                 self.spaces.has_allocations = true;
                 after.push(format!(
                     "allocated({}, {}, {address:#x});",
@@ -246,25 +256,28 @@ impl Program<'_> {
     }
 
     /// The variables that hold a mapped image's pitches, from row to row and from slice to slice.
-    fn pitches(&mut self, seq: u64, image: Image) -> [String; 2] {
+    fn pitches(&mut self, call_number: u64, image: Image) -> [String; 2] {
         let is_layered = image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
         let row = self.variable(
             "size_t",
-            format!("{}_pitch_{seq}", if is_layered { "slice" } else { "row" }),
+            format!("{}_pitch_{call_number}", if is_layered { "slice" } else { "row" }),
         );
         [
             row,
-            Some(format!("slice_pitch_{seq}"))
+            Some(format!("slice_pitch_{call_number}"))
                 .filter(|name| self.declared.contains(name))
                 .unwrap_or("0".into()),
         ]
     }
 
     fn require_pitch(&mut self, base: Base, lines: &mut Vec<String>) {
-        let Base::Space(seq) = base else { return };
-        let seq = self.plan.number(seq);
-        if let Some(&(image, recorded)) = self.spaces.mapped_images.get(&seq) {
-            lines.push(format!("require_pitch({}, {recorded});", self.pitches(seq, image)[0]));
+        let Base::Space(position) = base else { return };
+        let call_number = self.plan.number(position);
+        if let Some(&(image, recorded)) = self.spaces.mapped_images.get(&call_number) {
+            lines.push(format!(
+                "require_pitch({}, {recorded});",
+                self.pitches(call_number, image)[0]
+            ));
         }
     }
 
@@ -272,12 +285,12 @@ impl Program<'_> {
         let Extent { offset, width, rows, slices, row_pitch, slice_pitch } = area.extent;
         let start = self.place(Place { base: area.base, offset });
         let map = match area.base {
-            Base::Space(seq) if area.is_mapped_image => Some(self.plan.number(seq)),
+            Base::Space(position) if area.is_mapped_image => Some(self.plan.number(position)),
             _ => None,
         };
         let [row_pitch, slice_pitch] = match map {
-            Some(seq) if self.spaces.mapped_images.contains_key(&seq) => {
-                self.pitches(seq, self.spaces.mapped_images[&seq].0)
+            Some(call_number) if self.spaces.mapped_images.contains_key(&call_number) => {
+                self.pitches(call_number, self.spaces.mapped_images[&call_number].0)
             }
             _ => {
                 self.require_pitch(area.base, lines);
@@ -290,7 +303,7 @@ impl Program<'_> {
         format!("box({start}, {width}, {rows}, {slices}, {row_pitch}, {slice_pitch})")
     }
 
-    pub(super) fn expect(&mut self, seq: u64, expect: &Expect) -> Result<Vec<String>> {
+    pub(super) fn expect(&mut self, call_number: u64, expect: &Expect) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         let origin = &expect.origin;
         if origin.uploaded.is_some() {
@@ -302,31 +315,31 @@ impl Program<'_> {
                     "/* This should give back what was uploaded. In the recording it did not. */"
                         .into(),
                 );
-                let recorded = self.folder.file(&expect.content, seq, "recorded")?;
+                let recorded = self.folder.file(&expect.content, call_number, "recorded")?;
                 let file = if upload.size() == sent.len() as u64 {
-                    self.folder.file(upload, seq, "sent")?
+                    self.folder.file(upload, call_number, "sent")?
                 } else {
-                    let name = format!("data/expected_{seq}.bin");
+                    let name = format!("data/expected_{call_number}.bin");
                     self.folder.write(&name, &sent).map(|()| name)?
                 };
                 self.report.on_wrong_read(
-                    seq,
-                    (expect, self.plan.type_of(self.position(seq), origin)),
+                    call_number,
+                    (expect, self.plan.type_of(self.position(call_number), origin)),
                     &sent,
                     &self.folder.data,
                     [&file, &recorded],
                 )?;
                 file
             }
-            _ => self.folder.file(&expect.content, seq, "expected")?,
+            _ => self.folder.file(&expect.content, call_number, "expected")?,
         };
         let pixel_size = origin.image.and_then(|image| image.pixel_size()).unwrap_or(0);
-        let label = format!("\"#{seq} {}\"", origin.function);
+        let label = format!("\"#{call_number} {}\"", origin.function);
         let arguments = [
             label,
             self.area(&expect.area, &mut lines),
             format!("\"{file}\""),
-            self.element_type(seq, origin),
+            self.element_type(call_number, origin),
             pixel_size.to_string(),
             match origin.unset {
                 Unset::None => "NONE_UNSET",

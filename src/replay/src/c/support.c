@@ -238,11 +238,13 @@ static double distance(enum element element, const uint64_t bits[2]) {
     return (double)(a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a);
 }
 
-/* One byte of a result often equals the mark, so all of its element must. */
-static int is_marked(const unsigned char *row, size_t x, enum element element, unsigned char with) {
+/* One byte of a result often equals the mark, so all of a float must hold it. Kernels set some bits
+ * of an integer and keep the rest, so there only the bytes that differ must. */
+static int is_marked(const unsigned char *actual, const unsigned char *expected, size_t x,
+                     enum element element, unsigned char with) {
     size_t size = elements[element].size;
     for (size_t at = x - x % size; at < x - x % size + size; at++)
-        if (row[at] != with)
+        if (actual[at] != with && (element >= AS_HALF || actual[at] != expected[at]))
             return 0;
     return 1;
 }
@@ -404,7 +406,7 @@ void expect(const char *call, struct area area, const char *file, enum element e
     for (size_t row = 0; row < area.rows * area.slices; row++) {
         const unsigned char *actual = row_of(area, row), *wanted = expected + row * area.width;
         for (size_t x = 0; x < area.width; x++) {
-            if (actual[x] == wanted[x] || (excuses && is_marked(actual, x, element, mark)))
+            if (actual[x] == wanted[x] || (excuses && is_marked(actual, wanted, x, element, mark)))
                 continue;
             if (!tally.count)
                 first_actual = actual[x];
@@ -484,7 +486,7 @@ void expect_output(const char *call, struct reading *reading, struct seen *seen,
         unsigned char byte = now.actual[at];
         int is_untouched = before && byte == before[at] && now.expected[at] == seen->expected[at];
         if (byte == now.expected[at] || is_untouched ||
-            (excuses && is_marked(now.actual, at, element, own_mark)))
+            (excuses && is_marked(now.actual, now.expected, at, element, own_mark)))
             continue;
         count_byte(&tally, 0, at, now.actual, now.expected);
         if (byte != mark_of(number, output_marks[0]) && byte != mark_of(number, output_marks[1]))

@@ -37,7 +37,7 @@ impl Program<'_> {
 
     pub(super) fn place(&mut self, Place { base, offset }: Place) -> String {
         let name = match base {
-            Base::Space(seq) => self.spaces.name(self.plan.number(seq)),
+            Base::Space(position) => self.spaces.name(self.plan.number(position)),
             Base::Block(index) => {
                 let name = format!("host_{}", index + 1);
                 let block = self.plan.blocks[index];
@@ -93,7 +93,7 @@ impl Program<'_> {
         })
     }
 
-    pub(super) fn value(&mut self, seq: u64, ty: Type, value: &Value) -> Result<String> {
+    pub(super) fn value(&mut self, call_number: u64, ty: Type, value: &Value) -> Result<String> {
         Ok(match (value, ty) {
             (Value::Null, _) => "NULL".into(),
             (Value::Number(number), Type::Scalar(scalar)) => literals::scalar(scalar, *number),
@@ -109,30 +109,33 @@ impl Program<'_> {
             }
             (Value::Bytes(bytes), _) => literals::bytes(bytes),
             (Value::Text(text), _) => string(text),
-            (Value::Code(code), _) => format!("load(\"{}\")", self.folder.file(code, seq, "code")?),
-            (Value::List(items), _) => self.list(seq, ty, items)?,
+            (Value::Code(code), _) => {
+                format!("load(\"{}\")", self.folder.file(code, call_number, "code")?)
+            }
+            (Value::List(items), _) => self.list(call_number, ty, items)?,
             (Value::Room(size) | Value::Made { room: size, .. }, _) => {
                 let words = if let Value::Room(_) = value { size.div_ceil(8) } else { *size };
-                let name = format!("output_{seq}_{}", self.declared.len());
+                let name = format!("output_{call_number}_{}", self.declared.len());
                 let room =
                     self.declare(name, |name| format!("static cl_ulong {name}[{}];", words + 1));
                 format!("(void *){room}")
             }
             (Value::Callback, Type::Callback(id)) => {
-                self.variable("atomic_bool", format!("called_{seq}"));
+                self.variable("atomic_bool", format!("called_{call_number}"));
                 format!("on_{}", builtin().functions[usize::from(id)].name)
             }
             (Value::Callback | Value::UserData, _) => {
-                format!("&{}", self.variable("atomic_bool", format!("called_{seq}")))
+                format!("&{}", self.variable("atomic_bool", format!("called_{call_number}")))
             }
         })
     }
 
-    fn list(&mut self, seq: u64, ty: Type, items: &[Value]) -> Result<String> {
-        let mut each =
-            |ty| items.iter().map(|item| self.value(seq, ty, item)).collect::<Result<Vec<_>>>();
+    fn list(&mut self, call_number: u64, ty: Type, items: &[Value]) -> Result<String> {
+        let mut each = |ty| {
+            items.iter().map(|item| self.value(call_number, ty, item)).collect::<Result<Vec<_>>>()
+        };
         Ok(match (ty, items) {
-            (Type::Properties(entry), _) => self.properties(seq, entry, items)?,
+            (Type::Properties(entry), _) => self.properties(call_number, entry, items)?,
             (_, [Value::Object(_) | Value::Device]) => format!("&{}", each(ty)?[0]),
             (Type::Array(Element::Scalar(scalar), _), _) => {
                 let list = array(type_of(scalar), &each(Type::Scalar(scalar))?);
@@ -143,7 +146,7 @@ impl Program<'_> {
                 array("const void *", &each(Type::Array(Element::Struct(index), count))?)
             }
             (Type::Array(Element::Struct(index), _), _) => {
-                let structs = items.iter().map(|item| self.fields(seq, index, item));
+                let structs = items.iter().map(|item| self.fields(call_number, index, item));
                 match &structs.collect::<Result<Vec<_>>>()?[..] {
                     [one] => format!("&({}){one}", self.struct_type(index)),
                     all => array(&self.struct_type(index), all),
@@ -153,7 +156,7 @@ impl Program<'_> {
         })
     }
 
-    fn fields(&mut self, seq: u64, index: u8, item: &Value) -> Result<String> {
+    fn fields(&mut self, call_number: u64, index: u8, item: &Value) -> Result<String> {
         let description = &builtin().structs[usize::from(index)];
         let mut set = Vec::new();
         let values = if let Value::List(values) = item { &values[..] } else { &[] };
@@ -161,14 +164,14 @@ impl Program<'_> {
             // Headers differ on the union that `mem_object` is in.
             let name = if field.name == "mem_object" { "buffer" } else { &field.name };
             if ![Value::Null, Value::Number(0)].contains(value) {
-                set.push(format!(".{name} = {}", self.value(seq, field.shape.ty, value)?));
+                set.push(format!(".{name} = {}", self.value(call_number, field.shape.ty, value)?));
             }
         }
         let separator = if set.len() > 2 { ",\n        " } else { ", " };
         Ok(format!("{{{}}}", if set.is_empty() { "0".into() } else { set.join(separator) }))
     }
 
-    fn properties(&mut self, seq: u64, entry: Scalar, items: &[Value]) -> Result<String> {
+    fn properties(&mut self, call_number: u64, entry: Scalar, items: &[Value]) -> Result<String> {
         let c_type = if entry == Scalar::Size { "cl_context_properties" } else { "cl_ulong" };
         let mut scalars = vec![Scalar::Ulong; items.len()];
         // A handle ends no list.
@@ -187,7 +190,7 @@ impl Program<'_> {
         for (item, scalar) in items.iter().zip(scalars) {
             let cast =
                 if let Value::Number(_) = item { String::new() } else { "(intptr_t)".into() };
-            entries.push(cast + &self.value(seq, Type::Scalar(scalar), item)?);
+            entries.push(cast + &self.value(call_number, Type::Scalar(scalar), item)?);
         }
         entries.push("0".into());
         Ok(array(c_type, &entries))

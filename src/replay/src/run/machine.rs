@@ -362,7 +362,7 @@ impl Machine {
             let is_marked = comparison.mark_test(self.excuse(expect)?);
             self.host.zip(area, content, |expected, actual| {
                 comparison.feed(expected, actual, |at| {
-                    if is_marked(actual, at) {
+                    if is_marked(expected, actual, at) {
                         return true;
                     }
                     let is_address = self.addresses.explain(expected, actual, at);

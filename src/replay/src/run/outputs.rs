@@ -156,7 +156,7 @@ impl Machine {
             is_address
         };
         comparison.feed(&expected, actual, |at| {
-            is_untouched(at) || is_marked(actual, at) || is_address(at)
+            is_untouched(at) || is_marked(&expected, actual, at) || is_address(at)
         });
         let function = output.origin.function;
         let difference = match comparison.describe(["recorded", "replayed"]) {

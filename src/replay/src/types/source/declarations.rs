@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cltap_api::{Number, NumberKind};
+use cltap_api::{Number, NumberKind, number_of_type};
 use rustc_hash::FxHashMap;
 
 use super::Fuel;
@@ -51,33 +51,12 @@ pub fn is_qualifier(word: &str) -> bool {
     QUALIFIERS.contains(&word.trim_matches('_'))
 }
 
-/// A built-in scalar's or vector's.
-fn number_named(name: &str) -> Option<Number> {
-    use NumberKind::*;
-    let scalar = ["16", "2", "3", "4", "8"].iter().find_map(|items| name.strip_suffix(items));
-    let (kind, bytes) = match scalar.unwrap_or(name.trim_start_matches("atomic_")) {
-        "char" => (Signed, 1),
-        "uchar" => (Unsigned, 1),
-        "short" => (Signed, 2),
-        "ushort" => (Unsigned, 2),
-        "int" => (Signed, 4),
-        "uint" => (Unsigned, 4),
-        "long" => (Signed, 8),
-        "ulong" => (Unsigned, 8),
-        "half" => (Float, 2),
-        "float" => (Float, 4),
-        "double" => (Float, 8),
-        _ => return None,
-    };
-    Some(Number { kind, bytes })
-}
-
 /// Of words such as `unsigned short int`.
 fn integer_named(words: &[&str]) -> Option<Number> {
     let is_size = |word: &&&str| !["signed", "unsigned", "int"].contains(word);
     let number = match words.iter().filter(is_size).collect::<Vec<_>>()[..] {
-        [] if !words.is_empty() => number_named("int")?,
-        [&size @ ("char" | "short" | "long")] => number_named(size)?,
+        [] if !words.is_empty() => number_of_type("int")?,
+        [&size @ ("char" | "short" | "long")] => number_of_type(size)?,
         _ => return None,
     };
     let kind = if words.contains(&"unsigned") { NumberKind::Unsigned } else { number.kind };
@@ -214,6 +193,7 @@ impl Declarations {
     fn declared(&self, range: Range<usize>, fuel: &Fuel, depth: usize) -> Option<(usize, Type)> {
         let mut end = range.end;
         while end > range.start && self.before(end) == "]" {
+            fuel.spend(1)?;
             end = self.back(end);
         }
         let name = end.checked_sub(1).filter(|&at| at >= range.start && is_name(self.at(at)))?;
@@ -282,7 +262,9 @@ impl Declarations {
             _ => None,
         };
         let built_in = || match words[..] {
-            [name] => number_named(name).or_else(|| integer_named(&words)),
+            [name] => {
+                number_of_type(name.trim_start_matches("atomic_")).or_else(|| integer_named(&words))
+            }
             _ => integer_named(&words),
         };
         let named = named.unwrap_or_else(|| Type { number: built_in(), ..Type::default() });

@@ -121,6 +121,29 @@ fn a_pointer_counts_as_what_it_is_used_as() {
 }
 
 #[test]
+fn a_pointer_that_is_lost_has_no_type() {
+    for body in [
+        "atomic_xchg((global int *)&(p[i]), 1);",
+        "global int *b = (global int *)(i ? p : p + 1); b[i] = 1;",
+        "global float *all[1] = {p}; *(global int *)all[0] = 1;",
+        "s.to = p; *(global int *)s.to = 1;",
+        "*(global int *)(p += 1) = 1;",
+        "global float *a, *b; b = a = p; *(global int *)b = 1;",
+        "((global int *)p->array)[0] = 1;",
+        "elsewhere(p);",
+    ] {
+        check_body("global float *p", &format!("p[0] = 1; {body}"), "?:rw");
+    }
+    check_body("global float *p", "for (p += 1; i; ) sincos(1.0f, &p->x);", "f32:w");
+}
+
+#[test]
+fn a_variable_is_followed_once_however_often_it_is_assigned_and_declared() {
+    let body = "global int *q = p;".repeat(500) + &"global int *q;".repeat(500) + "*q = 1;";
+    check_body("global int *p", &body, "i32:w");
+}
+
+#[test]
 fn a_struct_has_a_type_only_if_all_its_fields_have_it() {
     for (definition, expected) in [
         ("typedef union { struct { float x, y; }; float2 both[1]; } T;", "f32:w"),

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cltap_api::{Number, NumberKind};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarations::{Declarations, Function, Type, is_qualifier};
 use super::tokens::is_name;
@@ -18,6 +18,12 @@ const ASSIGNMENTS: [&str; 13] =
 const TESTS: [&str; 9] = ["==", "!=", "<", ">", "<=", ">=", "!", "&&", "||"];
 /// A sum ends at these, as it does at tests and assignments.
 const BOUNDS: [&str; 12] = ["", "(", ")", "[", "]", "{", "}", ",", ";", "?", ":", "return"];
+/// Built-in functions that store a second result through a pointer.
+const SECOND_RESULTS: [&str; 6] = ["fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"];
+
+/// A search for a name is cheap for each token, and a step that may read a type is dear.
+const COMPARED_PER_FUEL: usize = 4;
+const FUEL_PER_TYPE: usize = 32;
 
 /// One for each parameter; `None` if the source has no such function.
 pub fn arguments(unit: &Declarations, kernel: &str, fuel: &Fuel) -> Option<Vec<Argument>> {
@@ -35,8 +41,16 @@ fn argument(
 ) -> Option<Argument> {
     let (name, declared) = unit.parameter(tokens, fuel).filter(|one| one.1.pointers == 1)?;
     let pointer = Pointer { function: kernel, name: unit.at(name), number: declared.number };
-    let mut follower =
-        Follower { unit, fuel, left: vec![pointer], found: Argument::UNUSED, has_converted: false };
+    let mut follower = Follower {
+        unit,
+        fuel,
+        left: Vec::new(),
+        seen: FxHashSet::default(),
+        assignees: FxHashMap::default(),
+        found: Argument::UNUSED,
+        has_converted: false,
+    };
+    follower.follow_later(pointer);
     let mut found = follower.follow_all().map_or(Argument::UNKNOWN, |()| follower.found);
     // Libraries move and mask data of any type as integers.
     let is_cast_to_integer = found.number != declared.number
@@ -68,21 +82,26 @@ struct Follower<'a> {
     unit: &'a Declarations,
     fuel: &'a Fuel,
     left: Vec<Pointer<'a>>,
+    /// All that have been in `left`: the start of the function's body, the name and the number.
+    seen: FxHashSet<(usize, &'a str, Option<Number>)>,
+    /// The variables that it has been assigned to, in the same way, and whether they are followed.
+    assignees: FxHashMap<(usize, &'a str), bool>,
     found: Argument,
     /// Some value that it stores is converted or saturated, as only a number is.
     has_converted: bool,
 }
 
 impl<'a> Follower<'a> {
+    fn follow_later(&mut self, pointer: Pointer<'a>) {
+        if self.seen.insert((pointer.function.body.start, pointer.name, pointer.number)) {
+            self.left.push(pointer);
+        }
+    }
+
     /// `None` where it has to give up.
     fn follow_all(&mut self) -> Option<()> {
-        let mut seen = FxHashSet::default();
         while let Some(Pointer { function, name, number }) = self.left.pop() {
-            let sort = number.map(|number| (number.kind.letter(), number.bytes));
-            if !seen.insert((function.body.start, name, sort)) {
-                continue;
-            }
-            self.fuel.spend(function.body.len() / 4)?;
+            self.fuel.spend(function.body.len().div_ceil(COMPARED_PER_FUEL))?;
             for at in function.body.clone() {
                 if self.unit.at(at) == name && ![".", "->"].contains(&self.unit.before(at)) {
                     let value = self.widest(Value { tokens: at..at + 1, number })?;
@@ -97,10 +116,12 @@ impl<'a> Follower<'a> {
     fn widest(&self, mut value: Value) -> Option<Value> {
         let unit = self.unit;
         loop {
-            self.fuel.spend(1)?;
+            self.fuel.spend(FUEL_PER_TYPE)?;
             let Range { start, end } = value.tokens;
             value.tokens = match (unit.before(start), unit.at(end)) {
-                ("&", "[") if self.is_prefix(start - 1) => start - 1..self.end_of_element(end)?,
+                ("&", "[" | "->") if self.is_prefix(start - 1) => {
+                    start - 1..self.end_of_element(end)?
+                }
                 (_, "[" | "->") => return Some(value),
                 (_, "++" | "--") => start..end + 1,
                 ("++" | "--", _) => start - 1..end,
@@ -182,14 +203,17 @@ impl<'a> Follower<'a> {
             (_, "[" | "->") => self.access(start..end, value.number)?,
             ("*", _) if self.is_prefix(start - 1) => self.access(start - 1..end, value.number)?,
             // It is cast to an integer, or to a type that is unknown.
-            (")", _) if !self.ends_head(start - 1) => self.lose(None),
+            (")", _) if !self.ends_head(start - 1) => self.lose(),
+            // The value of an assignment goes on.
+            ("=" | "?" | "return", "=" | "+=" | "-=") => self.lose(),
+            ("(", "=" | "+=" | "-=") if unit.before(start - 1) != "for" => self.lose(),
             // It is declared or changed.
             ("*", _) | (_, "=" | "+=" | "-=" | "?") => {}
             (before, after) if TESTS.contains(&before) || TESTS.contains(&after) => {}
-            ("=", ";" | "," | ")") => self.assigned(function, start - 2, value.number)?,
+            ("=", ";" | "," | ")") => self.assigned(function, start - 2)?,
             ("(" | ",", ")" | ",") => self.passed(start, value.number)?,
             (";" | "{" | "}" | ")" | "," | "else", ";" | "," | ")") => {}
-            _ => self.lose(value.number),
+            _ => self.lose(),
         }
         Some(())
     }
@@ -198,9 +222,9 @@ impl<'a> Follower<'a> {
         self.found = self.found.and(Argument { number, may_read, may_write });
     }
 
-    /// It goes where it cannot be followed. If it is to bytes, it is likely cast there.
-    fn lose(&mut self, number: Option<Number>) {
-        self.add(number.filter(|number| number.bytes > 1), true, true);
+    /// It goes where it cannot be followed, and may be cast to anything there.
+    fn lose(&mut self) {
+        self.found = self.found.and(Argument::UNKNOWN);
     }
 
     /// These tokens, with any indices and members after them, are in the argument's memory.
@@ -214,8 +238,10 @@ impl<'a> Follower<'a> {
         while (unit.before(start), unit.at(end)) == ("(", ")") && !is_name(unit.before(start - 1)) {
             (start, end) = (start - 1, self.end_of_element(end + 1)?);
         }
-        if unit.before(start) == "&" && self.is_prefix(start - 1) {
-            self.lose(number);
+        // An address is taken, or a member that is an array is cast.
+        let is_cast = unit.before(start) == ")" && self.cast_before(start).is_some();
+        if is_cast || (unit.before(start) == "&" && self.is_prefix(start - 1)) {
+            self.lose();
         } else {
             let writes =
                 ASSIGNMENTS.contains(&unit.at(end)) || ["++", "--"].contains(&unit.before(start));
@@ -238,31 +264,37 @@ impl<'a> Follower<'a> {
         Some(())
     }
 
-    /// Goes on with the variable whose name is here, as each of its declarations has it.
-    fn assigned(
-        &mut self,
-        function: &'a Function,
-        at: usize,
-        number: Option<Number>,
-    ) -> Option<()> {
-        let unit = self.unit;
-        let name = unit.at(at);
-        let waiting = self.left.len();
-        if is_name(name) && ![".", "->"].contains(&unit.before(at)) {
-            let start =
-                function.parameters.first().map_or(function.body.start, |first| first.start);
-            self.fuel.spend(function.body.len() / 4)?;
-            for place in (start..function.body.end).filter(|&place| unit.at(place) == name) {
-                if let Some(ty) = self.type_before(place).filter(|ty| ty.pointers != 0) {
-                    let number = ty.number.filter(|_| ty.pointers == 1);
-                    self.left.push(Pointer { function, name, number });
-                }
-            }
+    /// Goes on with the variable whose name is here.
+    fn assigned(&mut self, function: &'a Function, at: usize) -> Option<()> {
+        let name = self.unit.at(at);
+        let key = (function.body.start, name);
+        let is_variable = is_name(name) && ![".", "->"].contains(&self.unit.before(at));
+        if is_variable && !self.assignees.contains_key(&key) {
+            let is_followed = self.follow_declarations(function, name)?;
+            self.assignees.insert(key, is_followed);
         }
-        if self.left.len() == waiting {
-            self.lose(number);
+        if !is_variable || !self.assignees[&key] {
+            self.lose();
         }
         Some(())
+    }
+
+    /// Follows the name as each of its declarations has it. Tells whether any makes it a pointer.
+    fn follow_declarations(&mut self, function: &'a Function, name: &'a str) -> Option<bool> {
+        let unit = self.unit;
+        let start = function.parameters.first().map_or(function.body.start, |first| first.start);
+        let tokens = start..function.body.end;
+        self.fuel.spend(tokens.len().div_ceil(COMPARED_PER_FUEL))?;
+        let mut is_pointer = false;
+        for place in tokens.filter(|&place| unit.at(place) == name) {
+            self.fuel.spend(FUEL_PER_TYPE)?;
+            if let Some(ty) = self.type_before(place).filter(|ty| ty.pointers != 0) {
+                let number = ty.number.filter(|_| ty.pointers == 1);
+                self.follow_later(Pointer { function, name, number });
+                is_pointer = true;
+            }
+        }
+        Some(is_pointer)
     }
 
     /// If the name here is being declared.
@@ -292,7 +324,7 @@ impl<'a> Follower<'a> {
                 let (name, ty) =
                     unit.parameter(function.parameters.get(index)?.clone(), self.fuel)?;
                 let number = ty.number.filter(|_| ty.pointers == 1);
-                self.left.push(Pointer { function, name: unit.at(name), number });
+                self.follow_later(Pointer { function, name: unit.at(name), number });
             }
             None if unit.before(at) == ";" => {}
             None if ["if", "for", "while", "sizeof", "prefetch"].contains(&callee) => {}
@@ -302,7 +334,8 @@ impl<'a> Follower<'a> {
                 self.look_for_conversion(at)?;
             }
             None if starts(&["atom", "async_work_group"]) => self.add(number, true, true),
-            None => self.lose(number),
+            None if SECOND_RESULTS.contains(&callee) => self.add(number, false, true),
+            None => self.lose(),
         }
         Some(())
     }
