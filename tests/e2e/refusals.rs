@@ -76,10 +76,9 @@ fn a_build_with_a_callback_shows_its_errors_too() {
 #[test]
 fn a_released_kernel_is_asked_nothing() {
     let command = [&program("scenes/stale_refusal"), "released"];
-    let sandbox = Driver::Rusticl.sandbox();
-    let plain = sandbox.program(command[0]).args(&command[1..]).run();
-    assert_eq!(sandbox.trace("", &command).status, plain.status);
-    assert!(sandbox.alarms().contains(&"error:use-after-release".into()));
+    let ran = Sandbox::pocl().trace("--notes", &command).exits(0);
+    // With the driver's answers, it would give the number of arguments.
+    ran.says("kernel#1<increment> has no argument 9");
 }
 
 #[test]

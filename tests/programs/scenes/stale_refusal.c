@@ -9,9 +9,17 @@ static void CL_CALLBACK notify(const char *message, const void *details, size_t 
 int main(int argc, char **argv) {
     read_mode(argc, argv, "released notified");
     find_device();
-    context = CREATE(clCreateContext, NULL, 1, &device, mode_is("notified") ? notify : NULL, &device);
+    context = CREATE(clCreateContext, NULL, 1, &device, notify, &device);
+    queue = new_queue(0);
     cl_kernel kernel = build_increment();
-    if (mode_is("released"))
+    cl_event gate = new_gate();
+    if (mode_is("released")) {
+        // The pending launch keeps it in the driver, so the call below does no harm.
+        set_mem_arg(kernel, 0, new_buffer(0));
+        CHECK(clEnqueueTask(queue, kernel, 1, &gate, NULL));
         CHECK(clReleaseKernel(kernel));
-    return clSetKernelArg(kernel, 9, sizeof(int), &argc) == CL_SUCCESS;
+    }
+    EXPECT(CL_INVALID_ARG_INDEX, clSetKernelArg(kernel, 9, sizeof(int), &argc));
+    open_gate(gate);
+    CHECK(clFinish(queue));
 }
