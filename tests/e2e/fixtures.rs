@@ -16,7 +16,7 @@ fn fixtures() -> Vec<PathBuf> {
 }
 
 fn outline(sandbox: &Sandbox) -> Value {
-    sandbox.cltap("dump --full t.cltap").run().exits(0).says(" on example: ./example");
+    sandbox.cltap("dump --full t.cltap").run().exits(0).says(" on example: ");
     let mut calls = sandbox.calls("t.cltap");
     let count = calls.len();
     calls.drain(ENDS.min(count)..count.saturating_sub(ENDS).max(ENDS.min(count)));

@@ -4,7 +4,7 @@
 
 use cltap_api::cl::*;
 use cltap_api::names::{self, Info};
-use cltap_api::{Kind, Role, arg, calls, nulls};
+use cltap_api::{Kind, Role, arg, calls};
 use cltap_core::call::{Call, Object, PerProcess, Query, Route, output_to};
 use cltap_core::state::{declarations, objects};
 use cltap_trace::Note;
@@ -246,7 +246,6 @@ fn image_formats(call: &Call<'_>, context: Object<'_>) -> Option<Value> {
         num_entries: MAX_FORMATS as u32,
         image_formats: output_to(&mut formats[..]),
         num_image_formats: output_to(&mut count),
-        ..nulls()
     };
     let is_type = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&list.image_type);
     // SAFETY: the context is alive, and the outputs are ours.
