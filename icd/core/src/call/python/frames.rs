@@ -18,7 +18,8 @@ const MAX_TABLE_BYTES: usize = 64 << 20;
 /// A frame that has begun to run.
 #[derive(Clone, Copy)]
 pub struct Frame {
-    /// The addresses of three objects.
+    /// The addresses of four objects.
+    code: usize,
     pub file: usize,
     pub name: usize,
     line_table: usize,
@@ -48,36 +49,60 @@ impl<'a, M: Memory> Frames<'a, M> {
         let layout = self.interpreter.layout;
         while self.next != 0 && self.depth < MAX_DEPTH {
             self.depth += 1;
+            let frame = self.next;
             let size = layout.frame.owner.map_or(layout.frame.instruction + 8, |owner| owner + 1);
-            let frame = self.memory.read(self.next, size)?;
-            self.next = word(frame, layout.frame.previous);
-            if layout.frame.owner.is_some_and(|owner| frame[owner] >= OWNED_BY_INTERPRETER) {
-                continue;
-            }
+            let bytes = self.memory.read(frame, size)?;
+            self.next = word(bytes, layout.frame.previous);
+            let is_interpreters =
+                layout.frame.owner.is_some_and(|at| bytes[at] >= OWNED_BY_INTERPRETER);
             // Since 3.14, the low bits say how the reference is counted.
-            let address = word(frame, layout.frame.code) & !3;
-            let position = word(frame, layout.frame.instruction);
-            let code = self.memory.read(address, layout.code.size)?;
-            if word(code, TYPE) != self.interpreter.code_type {
+            let address = word(bytes, layout.frame.code) & !3;
+            let position = word(bytes, layout.frame.instruction);
+            // The position comes first, since it is what tells most calls apart.
+            self.used_words(
+                frame,
+                [layout.frame.instruction, layout.frame.code, layout.frame.previous],
+            );
+            layout.frame.owner.into_iter().for_each(|at| self.memory.used(frame + at, 1));
+            if is_interpreters || self.memory.word(address + TYPE)? != self.interpreter.code_type {
                 continue;
             }
+            let code = self.memory.read(address, layout.code.size)?;
             let (instruction, first) = match layout.code.instructions {
                 Some([first, all]) => {
                     (position.wrapping_sub(address + all) as isize / 2, int(code, first))
                 }
                 None => (position as i32 as isize, 0),
             };
+            let found = Frame {
+                code: address,
+                file: word(code, layout.code.file),
+                name: word(code, layout.code.name),
+                line_table: word(code, layout.code.line_table),
+                first_line: int(code, layout.code.first_line),
+                instruction: instruction as usize,
+            };
+            self.used_words(address, [layout.code.file]);
+            layout
+                .code
+                .instructions
+                .into_iter()
+                .for_each(|[at, _]| self.memory.used(address + at, 4));
             if instruction >= first as isize {
-                return Some(Frame {
-                    file: word(code, layout.code.file),
-                    name: word(code, layout.code.name),
-                    line_table: word(code, layout.code.line_table),
-                    first_line: int(code, layout.code.first_line),
-                    instruction: instruction as usize,
-                });
+                return Some(found);
             }
         }
         None
+    }
+
+    #[inline(always)]
+    fn used_words<const N: usize>(&mut self, object: usize, fields: [usize; N]) {
+        fields.into_iter().for_each(|at| self.memory.used(object + at, size_of::<usize>()));
+    }
+
+    /// The search's result depends on more than these frames.
+    pub fn used_more(&mut self) {
+        self.memory.used_more();
     }
 
     /// A string's characters, and the bytes that each takes. One of a subclass has none here.
@@ -87,17 +112,19 @@ impl<'a, M: Memory> Frames<'a, M> {
         const ASCII: u8 = 0x40;
         let head = self.memory.read(string, STRING_FLAGS + 1)?;
         let (length, flags) = (word(head, LENGTH).min(MAX_CHARACTERS), head[STRING_FLAGS]);
+        self.used_words(string, [LENGTH]);
+        self.memory.used(string + STRING_FLAGS, 1);
         let width = usize::from(flags >> 2 & 7);
         if flags & COMPACT == 0 || !matches!(width, 1 | 2 | 4) {
             return Some((&[], 1));
         }
         let start = self.interpreter.layout.characters[usize::from(flags & ASCII == 0)];
-        Some((self.memory.read(string + start, length * width)?, width))
+        Some((self.memory.all(string + start, length * width)?, width))
     }
 
     #[inline(always)]
     pub fn hash_of_text(&mut self, string: usize) -> Option<u64> {
-        match word(self.memory.read(string, STRING_FLAGS + 1)?, HASH) {
+        match self.memory.word(string + HASH)? {
             usize::MAX => {
                 let (bytes, width) = self.characters(string)?;
                 Some(xxh3_64_with_seed(bytes, width as u64))
@@ -119,12 +146,15 @@ impl<'a, M: Memory> Frames<'a, M> {
     #[inline(always)]
     fn line_table(&mut self, frame: &Frame) -> Option<&[u8]> {
         let length = self.memory.word(frame.line_table + LENGTH)?;
-        self.memory.read(frame.line_table + BYTES_CONTENT, length.min(MAX_TABLE_BYTES))
+        self.memory.all(frame.line_table + BYTES_CONTENT, length.min(MAX_TABLE_BYTES))
     }
 
     /// Frames of one file have the same line and function if they have the same of this.
     #[inline(always)]
     pub fn key(&mut self, frame: &Frame) -> Option<[u64; 4]> {
+        let code = &self.interpreter.layout.code;
+        self.used_words(frame.code, [code.name, code.line_table]);
+        self.memory.used(frame.code + code.first_line, 4);
         // A script's table is long, but the compiler has hashed it already.
         let table = match self.memory.word(frame.line_table + HASH)? {
             usize::MAX => xxh3_64_with_seed(self.line_table(frame)?, 0),

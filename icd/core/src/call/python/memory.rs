@@ -8,14 +8,29 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::interpreter::Interpreter;
+use super::trails::Trail;
 use crate::sys;
 
 pub trait Memory {
     fn read(&mut self, address: usize, length: usize) -> Option<&[u8]>;
 
+    /// Says which bytes of what was just read the search depends on.
+    fn used(&mut self, _address: usize, _length: usize) {}
+
+    /// The search depends on more than it reads.
+    fn used_more(&mut self) {}
+
+    /// [`Memory::read`], where every byte counts.
+    #[inline(always)]
+    fn all(&mut self, address: usize, length: usize) -> Option<&[u8]> {
+        self.read(address, length)?;
+        self.used(address, length);
+        self.read(address, length)
+    }
+
     #[inline(always)]
     fn word(&mut self, address: usize) -> Option<usize> {
-        Some(word(self.read(address, size_of::<usize>())?, 0))
+        Some(word(self.all(address, size_of::<usize>())?, 0))
     }
 }
 
@@ -29,19 +44,28 @@ pub fn int(bytes: &[u8], at: usize) -> i32 {
     i32::from_ne_bytes(*bytes[at..].first_chunk().expect("the field was read"))
 }
 
-/// Plain loads.
-pub struct Lasting(());
+/// Plain loads, which leave a trail.
+pub struct Lasting<'a>(&'a mut Trail);
 
-impl Lasting {
+impl Lasting<'_> {
     /// # Safety
     /// It must be given only what the calling thread's state leads to, and that thread must have
     /// the interpreter's lock or be its main thread.
-    pub unsafe fn new() -> Lasting {
-        Lasting(())
+    pub unsafe fn new(trail: &mut Trail) -> Lasting<'_> {
+        Lasting(trail)
     }
 }
 
-impl Memory for Lasting {
+impl Memory for Lasting<'_> {
+    fn used(&mut self, address: usize, length: usize) {
+        // SAFETY: they were just read.
+        unsafe { self.0.add(address, length) };
+    }
+
+    fn used_more(&mut self) {
+        self.0.mark_partial();
+    }
+
     #[inline(always)]
     fn read(&mut self, address: usize, length: usize) -> Option<&[u8]> {
         let is_null = address < 4096;

@@ -8,6 +8,7 @@ mod layout;
 mod line_table;
 mod memory;
 mod origin;
+mod trails;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -21,6 +22,7 @@ pub use self::interpreter::Interpreter;
 use self::interpreter::Known;
 use self::memory::{Copies, Lasting, Memory};
 use self::origin::Origin;
+use self::trails::Trails;
 use super::log::guard_rare;
 use super::{Thread, lock};
 use crate::sys::Module;
@@ -42,6 +44,7 @@ pub struct Python {
 pub struct Recent {
     known: Known,
     copies: Copies,
+    trails: Trails,
     tables: Tables,
 }
 
@@ -79,13 +82,18 @@ impl Python {
         caller: u64,
     ) -> Option<Lines<'a>> {
         let interpreter = Interpreter::found()?;
-        let Recent { known, copies, tables } = &mut **recent.get_or_insert_default();
+        let Recent { known, copies, trails, tables } = &mut **recent.get_or_insert_default();
         let state = interpreter.state(known)?;
         let search = Search { python: self, thread, minor: interpreter.layout.minor, tables };
         let place = if state.is_lasting {
             // SAFETY: that is what a lasting state means, and only its frames are read.
-            let memory = unsafe { Lasting::new() };
-            search.run(Frames::of(state.address, interpreter, memory)?, caller)
+            unsafe { trails.find(state.address) }.or_else(|| {
+                // SAFETY: as above.
+                let memory = unsafe { Lasting::new(trails.begin()) };
+                let place = search.run(Frames::of(state.address, interpreter, memory)?, caller)?;
+                trails.end(state.address, place);
+                Some(place)
+            })
         } else {
             search.run(Frames::of(state.address, interpreter, copies.refresh(interpreter))?, caller)
         }?;
@@ -141,6 +149,8 @@ impl Search<'_> {
             self.tables.frames.push((frame, file));
             self.tables.frames_origins.push(origin);
         }
+        // The caller plays a part from here on, and a stack is more than a place.
+        frames.used_more();
         let Tables { frames_origins, bindings, .. } = &mut *self.tables;
         let position = origin::place(frames_origins, || binding(bindings, caller))?;
         let (frame, file) = self.tables.frames[position];
