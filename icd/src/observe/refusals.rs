@@ -86,7 +86,7 @@ fn looks_alive(call: &Call<'_>, object: Object<'_>, status: i32) -> bool {
 /// For [`cltap_core::call::Process::on_refusal`].
 pub fn ask(call: &Call<'_>, status: i32) {
     // After these, the program may have no reference left.
-    let may_be_gone = matches!(call.role(), Role::Release | Role::Free)
+    let may_be_gone = call.role() == Role::Release
         || (call.role() == Role::Build && call.get(arg::pfn_notify) != 0);
     // SAFETY: like any other handle of the call, it is asked only if it looks alive.
     let platform =

@@ -185,6 +185,7 @@ static void others(void) {
     const cl_queue_properties sized[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE_DEFAULT, 0};
     WHY(MAKE(clCreateCommandQueueWithProperties, context, device, sized), "needs CL_QUEUE_ON_DEVICE");
     WHY(MAKE(clCreateContext, NULL, 1, &device, NULL, host), "user_data is given without");
+    WHY(!clSVMAlloc(context, CL_MEM_READ_WRITE, (size_t)-4096, 0), "returned null: size is");
     cl_event done;
     CHECK(clEnqueueMarkerWithWaitList(queue, 0, NULL, &done));
     CHECK(clFinish(queue));

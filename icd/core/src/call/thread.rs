@@ -300,7 +300,10 @@ impl Thread {
         call.forward();
         std::mem::forget(unwinding);
 
-        if call.status() != 0 && caller != BY_CLTAP {
+        // `clSVMAlloc` has no error code.
+        let is_refused =
+            call.status() != 0 || (call.role() == Role::Allocate && call.returned == 0);
+        if is_refused && caller != BY_CLTAP {
             self.refused(call.id(), args, call.status());
         }
         if self.close(anchor, outer) {

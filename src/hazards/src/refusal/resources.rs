@@ -21,7 +21,8 @@ const AFTER_A_FAULT: [i32; 4] = [
 pub fn reason(refused: &Refused<'_>) -> Option<Reason> {
     let (status, function) = (refused.call.status, refused.call.function);
     let allocates = function.makes(Kind::Mem) || function.role == Role::Allocate;
-    let is_out_of_memory = OUT_OF_MEMORY.contains(&status) || (status == 0 && allocates);
+    let is_out_of_memory =
+        OUT_OF_MEMORY.contains(&status) || (status == 0 && allocates && refused.device().is_some());
     let is_valid = refused.object_at(0).is_some_and(|subject| subject.references > 0);
     let may_follow_fault = AFTER_A_FAULT.contains(&status)
         && is_valid
