@@ -39,6 +39,10 @@ pub fn start(settings: &Settings) -> Option<&'static Sink> {
 /// At its first call, a process takes the run's name if that is free, or has the last run's trace.
 pub fn claim_name(process: &Process) {
     let Some(Claim { name, announcement }) = lock(&CLAIM).take() else { return };
+    // A run that is over has told the user where the trace is.
+    if !announcement.parent().is_some_and(Path::exists) {
+        return;
+    }
     let may_replace = launcher::take_permit(announcement.parent().unwrap_or(&announcement), &name);
     if process.sink.is_some_and(|sink| sink.rename(&name, may_replace).is_ok()) {
         _ = fs::write(announcement.with_extension(launcher::MOVED), "");

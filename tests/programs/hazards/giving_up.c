@@ -12,6 +12,8 @@
 //   | says=warning[call-failed]: clSetKernelArg returned -51
 // case: after-a-probe | args=after-a-probe | plain=1 | finds=warning:call-failed
 //   | says=warning[call-failed]: clEnqueueNDRangeKernel returned -52
+// case: ends-on-a-query | args=ends-on-a-query | plain=1 | finds=warning:call-failed
+//   | says=warning[call-failed]: clGetMemObjectInfo returned -30
 // case: driver | quirk=refuse-offset | args=offset | plain=1 | finds=warning:call-failed
 //   | says=the call meets every condition of the specification | says=cause: likely the driver
 // case: memory | quirk=little-memory | args=hoards | plain=1 | finds=warning:call-failed
@@ -20,6 +22,8 @@
 // case: legal-retries | args=retries | finds=note:call-failed
 // case: legal-fails-later | args=fails-later | plain=1 | finds=note:call-failed
 // case: legal-probes-last | args=probes-last | finds=note:call-failed
+// case: legal-tunes | args=tunes | finds=note:call-failed
+// case: legal-falls-back | args=falls-back | plain=1 | finds=note:call-failed
 // case: legal-offset | args=offset | absent=call-failed
 
 /* What a program does after a refusal decides whether that is news. */
@@ -38,7 +42,8 @@ static cl_kernel build_unchecked(const char *source) {
 int main(int argc, char **argv) {
     read_mode(argc, argv,
               "exits tidies-up returns-0 overlooks-launch overlooks-build offset hoards retries "
-              "fails-later shares-a-check after-a-probe probes-last");
+              "fails-later shares-a-check after-a-probe probes-last ends-on-a-query tunes "
+              "falls-back");
     set_up();
     cl_mem buffer = new_buffer(0);
     if (mode_is("exits") || mode_is("returns-0") || mode_is("tidies-up")) {
@@ -48,6 +53,16 @@ int main(int argc, char **argv) {
         EXPECT(CL_INVALID_MEM_OBJECT, clReleaseMemObject(NULL));
         CHECK(clReleaseMemObject(buffer));
         tear_down();
+        return 1;
+    }
+    if (mode_is("ends-on-a-query")) {
+        REFUSED(CL_INVALID_BUFFER_SIZE, clCreateBuffer, context, 0, 0, NULL);
+        require_buffer(buffer, 0);
+        return clGetMemObjectInfo(buffer, CL_MEM_SIZE, 1, &(char){0}, NULL) != CL_SUCCESS;
+    }
+    if (mode_is("falls-back")) {
+        REFUSED(CL_DEVICE_NOT_FOUND, clCreateContextFromType, NULL, CL_DEVICE_TYPE_GPU, NULL, NULL);
+        CREATE(clCreateContextFromType, NULL, CL_DEVICE_TYPE_CPU, NULL, NULL);
         return 1;
     }
     while (mode_is("hoards"))
@@ -72,6 +87,8 @@ int main(int argc, char **argv) {
         REFUSED(CL_INVALID_BUFFER_SIZE, clCreateBuffer, context, 0, 0, NULL);
         return 0;
     }
+    if (mode_is("tunes"))
+        CHECK(try_launch(kernel, 8));
     if (mode_is("offset")) {
         CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, &(size_t){1}, &(size_t){N - 1}, NULL, 0, NULL,
                                      NULL));

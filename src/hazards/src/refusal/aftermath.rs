@@ -21,6 +21,8 @@ pub struct Aftermath {
     function: &'static Function,
     /// The kernel and the index, for an argument.
     argument: Option<(ObjectId, u64)>,
+    /// What a transfer or a fill was to write.
+    written: Option<ObjectId>,
     /// Its own function, and those of its sequels.
     failed: Vec<&'static Function>,
     patience: u32,
@@ -28,6 +30,8 @@ pub struct Aftermath {
     pub is_over: bool,
     /// Some call other than a query has succeeded since.
     pub was_followed: bool,
+    /// And one that does not tidy up either.
+    has_worked: bool,
     /// Until the next launch: the arguments of one that was refused, or none if its kernel is unknown.
     unwritten: Option<Vec<ObjectId>>,
 }
@@ -35,6 +39,11 @@ pub struct Aftermath {
 fn argument_of(view: View<'_>, call: &Call) -> Option<(ObjectId, u64)> {
     let kernel = view.model.frame().first(Kind::Kernel)?;
     Some((kernel, call.arg("arg_index").number()?))
+}
+
+fn written_by(view: View<'_>, call: &Call) -> Option<ObjectId> {
+    let region = call.function.mem_regions().find(|region| region.usage == Use::Writes)?;
+    view.model.frame().object(region.base)
 }
 
 /// Whether a failure of `function` can be why a later call has earned `error`.
@@ -60,10 +69,12 @@ impl Aftermath {
             caller: call.caller,
             function,
             argument: argument_of(view, call),
+            written: written_by(view, call),
             failed: Vec::new(),
             patience: if is_command { PATIENCE_AFTER_COMMAND } else { PATIENCE_AFTER_CREATION },
             is_over: false,
             was_followed: false,
+            has_worked: false,
             unwritten: None,
         };
         aftermath.add_sequel(view, call);
@@ -72,6 +83,15 @@ impl Aftermath {
 
     pub fn is_of_query(&self) -> bool {
         is_query(&self.function.name)
+    }
+
+    pub fn may_be_giving_up(&self) -> bool {
+        !self.is_of_query() && !self.has_worked
+    }
+
+    /// The arguments of the launch that was refused have results all the same.
+    pub fn excuse_reads(&mut self) {
+        self.unwritten = None;
     }
 
     /// Whether it explains a later failure, for which the specification has `error`.
@@ -106,6 +126,7 @@ impl Aftermath {
                 | Role::Callback
         );
         self.was_followed |= !is_query(&function.name);
+        self.has_worked |= !is_query(&function.name) && !tidies_up;
         self.patience = self.patience.saturating_sub((!tidies_up).into());
         self.is_over |= self.patience == 0 || (!tidies_up && self.is_mended_by(view, call));
         self.unwritten_read_by(view, call)
@@ -114,19 +135,28 @@ impl Aftermath {
     fn is_mended_by(&self, view: View<'_>, call: &Call) -> bool {
         let (failed, function) = (self.function, call.function);
         let is_same = function.id == failed.id;
+        let makes_another = |kind| failed.makes(kind) && function.makes(kind);
         match failed.role {
             _ if self.is_of_query() => call.thread == self.thread || function.role == Role::Launch,
             Role::Launch => function.role == Role::Launch,
             // A kernel would run on without the data that a transfer has not moved.
             _ if failed.enqueues => {
                 let swaps_map_and_copy = (function.role == Role::Map) != (failed.role == Role::Map);
-                is_same || (swaps_map_and_copy && !function.regions.is_empty())
+                let writes_the_same =
+                    self.written.is_some() && written_by(view, call) == self.written;
+                is_same || writes_the_same || (swaps_map_and_copy && !function.regions.is_empty())
             }
             _ if function.role == Role::Launch => true,
             Role::SetArg => {
                 function.role == Role::SetArg && argument_of(view, call) == self.argument
             }
             Role::Build => function.role == Role::Build,
+            _ if makes_another(Kind::Context)
+                || makes_another(Kind::Queue)
+                || makes_another(Kind::Program) =>
+            {
+                true
+            }
             // Two creations may share one check, so only the same one counts. Python raises an error
             // at once, so there any line does.
             _ => is_same && address_of(call.caller) == address_of(self.caller),

@@ -21,7 +21,8 @@ A warning if the program does not get over the failure:
 - The process exits with a code other than 0, crashes or hangs, and has not found another way since
   its last failure: the same call has not succeeded, nor a launch after a creation, a build or an argument.
 - It is the run's only failure, no kernel has run, and the process exits at once.
-- A launch is refused, and the program reads one of its arguments with no launch in between.
+- A launch is refused, and the program reads one of its arguments with no launch in between. That does
+  not hold if the same kernel has just run, as in a tuner.
 
 Where one failure leads to others, as a failed build does to a null kernel, the first is the warning.
 A failure that another error or warning explains stays a note.
@@ -52,7 +53,8 @@ struct CallFailed {
     probed: FxHashSet<usize>,
     /// Without the queries and the sequels.
     failures: u64,
-    has_launched: bool,
+    /// The kernel of the latest launch that succeeded.
+    last_launched: Option<ObjectId>,
     exit_code: Option<i32>,
 }
 
@@ -213,7 +215,8 @@ impl CallFailed {
             }
             // A program that is giving up may ask for logs in vain, or release what it never made.
             Some(open)
-                if !open.is_of_query() && (is_of_query || call.function.role == Role::Release) =>
+                if open.may_be_giving_up()
+                    && (is_of_query || call.function.role == Role::Release) =>
             {
                 return;
             }
@@ -224,11 +227,18 @@ impl CallFailed {
             && call.function.param("param_name").is_some()
             && !self.probed.insert(call.function.id);
         self.failures += u64::from(!is_of_query);
-        self.latest = (!is_probe).then(|| Latest {
-            occurrence,
-            details,
-            aftermath: Aftermath::of(view, call),
-        });
+        if is_probe {
+            self.latest.take_if(|latest| latest.aftermath.is_of_query());
+            return;
+        }
+        let mut aftermath = Aftermath::of(view, call);
+        // A tuner that goes too far has the results of its last try.
+        if self.last_launched.is_some()
+            && self.last_launched == view.model.frame().first(Kind::Kernel)
+        {
+            aftermath.excuse_reads();
+        }
+        self.latest = Some(Latest { occurrence, details, aftermath });
     }
 
     /// Makes the latest failure a warning. `tell` adds what came of it.
@@ -267,7 +277,9 @@ impl Rule for CallFailed {
             Change::Note(note, Some(call)) => self.take_note(cx.view, note, call),
             Change::Exit(call) if call.failed() => self.failed(cx, call),
             Change::Exit(call) => {
-                self.has_launched |= call.function.role == Role::Launch;
+                if call.function.role == Role::Launch {
+                    self.last_launched = cx.model.frame().first(Kind::Kernel);
+                }
                 let view = cx.view;
                 let open = self.latest.as_mut().filter(|latest| !latest.aftermath.is_over);
                 if let Some(read) = open.and_then(|latest| latest.aftermath.succeeded(view, call)) {
@@ -292,7 +304,8 @@ impl Rule for CallFailed {
             (Fate::Crashed(_), _) | (Fate::Killed, Some(Ending::KilledForStall)) => true,
             (Fate::Exited, Some(Ending::Exited(code))) if code != 0 => true,
             (Fate::Exited, _) => {
-                let may_have_launched = self.has_launched || cx.model.program.dropped_through > 0;
+                let may_have_launched =
+                    self.last_launched.is_some() || cx.model.program.dropped_through > 0;
                 let is_all_it_did =
                     self.failures == 1 && !may_have_launched && !aftermath.was_followed;
                 is_all_it_did && !aftermath.is_of_query()
