@@ -3,6 +3,7 @@
 //   | says=the surface is 320x180 NV12, D3DPOOL_DEFAULT, on a D3D9Ex device
 //   | says=the program's releases balanced
 // case: forbidden-pool | quirk=stale-address | args=system-memory | plain=any | traced=1
+//   | finds=warning:call-failed | says=cause: the program; the specification has a driver refuse
 //   | says=gave -1022 | dumps=the extension allows no such resource
 // case: fixed | quirk=stale-address | options=--fix interop-copy | plain=any | traced=0
 // case: fixed-no-sharing | options=--fix interop-copy | plain=1 | traced=0

@@ -14,7 +14,7 @@ pub const OF_FLAGS: Conditions = Conditions {
         let allocates = function.makes(Kind::Mem) || function.name == "clSVMAlloc";
         allocates && function.param("flags").is_some()
     },
-    checks: &[flags_agree, host_pointer, within_parents_flags],
+    checks: &[flags_agree, host_pointer, within_parents_flags, allowed_surface],
 };
 
 pub const OF_BUFFERS: Conditions = Conditions {
@@ -100,6 +100,15 @@ fn within_parents_flags(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> 
             audit
                 .rule(CL_INVALID_VALUE, format!("flags has {asked}, and {id} was made with {has}"));
         }
+    }
+    Some(())
+}
+
+fn allowed_surface(refused: &Refused<'_>, audit: &mut Audit) -> Option<()> {
+    let surface = refused.view.model.program.surface_in(refused.call.seq);
+    if let Some(surface) = surface.filter(|surface| surface.is_forbidden) {
+        // Each extension has an error of its own for it.
+        audit.rule(refused.call.status, surface.to_string());
     }
     Some(())
 }

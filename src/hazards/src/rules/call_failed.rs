@@ -233,9 +233,11 @@ impl CallFailed {
         }
         let mut aftermath = Aftermath::of(view, call);
         // A tuner that goes too far has the results of its last try.
-        if self.last_launched.is_some()
-            && self.last_launched == view.model.frame().first(Kind::Kernel)
-        {
+        let may_have_run = match self.last_launched {
+            Some(kernel) => view.model.frame().first(Kind::Kernel) == Some(kernel),
+            None => view.model.program.dropped_through > 0,
+        };
+        if may_have_run {
             aftermath.excuse_reads();
         }
         self.latest = Some(Latest { occurrence, details, aftermath });
